@@ -1,0 +1,1 @@
+"""What a device is put through: one package per area."""
