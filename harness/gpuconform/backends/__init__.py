@@ -1,0 +1,45 @@
+"""One small interface over OpenCL, CUDA and the host. Importing it loads no driver."""
+
+from importlib import import_module
+from typing import cast
+
+from gpuconform.backends.interface import (
+    Argument,
+    Buffer,
+    Device,
+    Driver,
+    Kernel,
+    KernelDevice,
+    Listing,
+    Program,
+)
+from gpuconform.backends.status import (
+    ClStatus,
+    CuStatus,
+    DriverError,
+    DriverUnavailableError,
+    ToolchainError,
+)
+from gpuconform.device.identity import Backend
+
+__all__ = [
+    "Argument",
+    "Buffer",
+    "ClStatus",
+    "CuStatus",
+    "Device",
+    "Driver",
+    "DriverError",
+    "DriverUnavailableError",
+    "Kernel",
+    "KernelDevice",
+    "Listing",
+    "Program",
+    "ToolchainError",
+    "load_driver",
+]
+
+
+def load_driver(backend: Backend) -> Driver:
+    """Load a backend's driver into this process, which must hold no other."""
+    return cast(Driver, import_module(f"gpuconform.backends.{backend}.driver"))

@@ -1,0 +1,1 @@
+"""The host CPU, which runs the library itself and the Numba kernels."""

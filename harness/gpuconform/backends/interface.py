@@ -1,0 +1,278 @@
+"""The interface that workloads and checks are written against.
+
+Work goes to one in-order queue per device. Launches, fills and device copies return at once;
+reads, writes and ``synchronize`` wait, and raise the error of any work before them.
+"""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, Protocol, Self
+from weakref import WeakValueDictionary
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from gpuconform.backends.status import DriverError
+from gpuconform.device import (
+    DeviceDescription,
+    Identity,
+    Launch,
+    calculate_dimensionality,
+    validate_launch,
+)
+from gpuconform.errors import InputError
+from gpuconform.kernel import ArgumentError, LocalMemory
+from gpuconform.loader import Candidate, Format, MultiKernelLoaderSpec, Source, SpecError
+
+
+class Buffer(ABC):
+    """Device memory, released when the last reference goes or by ``release``."""
+
+    nbytes: int
+
+    def write(self, array: NDArray[Any], offset: int = 0) -> None:
+        """Copy an array's elements, in C order, to a byte offset."""
+        self._require_range(offset, array.nbytes)
+        if array.nbytes:
+            self._write(np.ascontiguousarray(array).reshape(-1).view(np.uint8), offset)
+
+    def read(
+        self, dtype: DTypeLike = np.uint8, count: int | None = None, offset: int = 0
+    ) -> NDArray[Any]:
+        """Return ``count`` elements from a byte offset; by default all that fit."""
+        if count is None:
+            count = (self.nbytes - offset) // np.dtype(dtype).itemsize
+        array = np.empty(count, dtype)
+        self.read_into(array, offset)
+        return array
+
+    def read_into(self, array: NDArray[Any], offset: int = 0) -> None:
+        """Fill a C-contiguous array from a byte offset."""
+        if not array.flags.c_contiguous:
+            raise InputError("a buffer can be read only into a C-contiguous array")
+        self._require_range(offset, array.nbytes)
+        if array.nbytes:
+            self._read(array.reshape(-1).view(np.uint8), offset)
+
+    def fill(self, pattern: bytes, offset: int = 0, nbytes: int | None = None) -> None:
+        """Repeat a pattern (on CUDA of 1, 2 or 4 bytes) over a range; by default to the end."""
+        nbytes = self.nbytes - offset if nbytes is None else nbytes
+        self._require_range(offset, nbytes)
+        if nbytes:
+            self._fill(pattern, offset, nbytes)
+
+    def copy_from(
+        self, source: Self, nbytes: int | None = None, offset: int = 0, source_offset: int = 0
+    ) -> None:
+        """Copy on the device; by default the rest of ``source``."""
+        nbytes = source.nbytes - source_offset if nbytes is None else nbytes
+        self._require_range(offset, nbytes)
+        source._require_range(source_offset, nbytes)
+        if nbytes:
+            self._copy(source, nbytes, offset, source_offset)
+
+    def view(self, offset: int, nbytes: int) -> Self:
+        """Return a sub-buffer. ``offset`` must be a multiple of the device's ``view_alignment``."""
+        self._require_range(offset, nbytes)
+        return self._view(offset, nbytes)
+
+    def _require_range(self, offset: int, nbytes: int) -> None:
+        if offset < 0 or nbytes < 0 or offset + nbytes > self.nbytes:
+            raise InputError(f"{nbytes} bytes at {offset} lie outside a buffer of {self.nbytes}")
+
+    @abstractmethod
+    def release(self) -> None: ...
+
+    @abstractmethod
+    def _write(self, data: NDArray[np.uint8], offset: int) -> None: ...
+
+    @abstractmethod
+    def _read(self, data: NDArray[np.uint8], offset: int) -> None: ...
+
+    @abstractmethod
+    def _fill(self, pattern: bytes, offset: int, nbytes: int) -> None: ...
+
+    @abstractmethod
+    def _copy(self, source: Self, nbytes: int, offset: int, source_offset: int) -> None: ...
+
+    @abstractmethod
+    def _view(self, offset: int, nbytes: int) -> Self: ...
+
+
+Argument = Buffer | LocalMemory | np.generic | NDArray[Any] | bytes | None
+"""NumPy scalars, small arrays (vectors, structs) and bytes go by value; ``None`` is null."""
+
+
+class Kernel(ABC):
+    """A loaded kernel. Arguments are copied when set, and persist across launches."""
+
+    device: "KernelDevice"
+    name: str
+    arity: int
+    group_size_limit: int
+    """The kernel's own limit, which may be below the device's."""
+    origin: str = ""
+    """Which slot of its loader spec it came from, and why not an earlier one."""
+
+    def launch(self, launch: Launch, *arguments: Argument) -> None:
+        """Set every argument and enqueue the kernel."""
+        self.set_arguments(*arguments)
+        self.enqueue(launch)
+
+    def launch_over(self, elements: int, *arguments: Argument, group: int | None = None) -> None:
+        """Launch at least ``elements`` work-items along x, in groups of at most ``group``."""
+        limit = min(self.group_size_limit, group or self.group_size_limit)
+        if elements:
+            shape = calculate_dimensionality(self.device.description, elements, limit)
+            self.launch(shape, *arguments)
+
+    def set_arguments(self, *arguments: Argument) -> None:
+        if len(arguments) != self.arity:
+            raise ArgumentError(f"{self.name} takes {self.arity} arguments, not {len(arguments)}")
+        for index, argument in enumerate(arguments):
+            self.set_argument(index, argument)
+
+    def set_argument(self, index: int, argument: Argument) -> None:
+        if isinstance(argument, np.generic | np.ndarray):
+            argument = argument.tobytes()
+        self._set_argument(index, argument)
+
+    def enqueue(self, launch: Launch) -> None:
+        """Enqueue the kernel with the arguments already set."""
+        validate_launch(self.device.description, launch, self.group_size_limit)
+        self._enqueue(launch)
+
+    @abstractmethod
+    def _set_argument(self, index: int, argument: Buffer | LocalMemory | bytes | None) -> None: ...
+
+    @abstractmethod
+    def _enqueue(self, launch: Launch) -> None: ...
+
+
+class Program(ABC):
+    """A program that the driver has built or loaded."""
+
+    log: str
+
+    @abstractmethod
+    def kernel(self, name: str) -> Kernel:
+        """Return a new kernel object, with no argument set."""
+
+    @abstractmethod
+    def binary(self) -> bytes:
+        """Return the driver's own compiled form: an OpenCL binary or a cubin."""
+
+
+class Device(ABC):
+    """A device that can be described. The host is only this; the others run kernels too."""
+
+    identity: Identity
+    description: DeviceDescription
+    capabilities: frozenset[str]
+    """``fp64``, ``fp16`` (arithmetic), ``int64``, ``images``, and every extension and feature."""
+    is_simulator: bool = False
+    """Whether kernels are interpreted, and so about a thousand times slower."""
+
+    @abstractmethod
+    def queries(self) -> dict[str, Any]:
+        """Return every raw device query that the driver answers, as JSON values."""
+
+    @abstractmethod
+    def toolchain(self) -> dict[str, str]:
+        """Return the versions of the host software that shapes what the driver is given."""
+
+    @abstractmethod
+    def free_memory(self) -> int:
+        """Return how many bytes can be allocated now, as far as can be told."""
+
+
+class KernelDevice(Device):
+    """An OpenCL or CUDA device."""
+
+    view_alignment: int
+    binary_format: Format
+    """The format of ``Program.binary``."""
+
+    def __init__(self) -> None:
+        self._programs: WeakValueDictionary[object, Program] = WeakValueDictionary()
+        self._kernels: dict[tuple[Source, str], Kernel] = {}
+
+    def kernel(self, source: Source, name: str) -> Kernel:
+        """Return the one shared kernel for this source and name, loading it on first use."""
+        if (source, name) not in self._kernels:
+            self._kernels[source, name] = self.load(self.spec_for(source, name))
+        return self._kernels[source, name]
+
+    def load(self, spec: MultiKernelLoaderSpec) -> Kernel:
+        """Load a new kernel from the first slot that works, or raise the last slot's error."""
+        candidates = list(self.candidates(spec))
+        passed_over: list[str] = []
+        for candidate in candidates:
+            try:
+                kernel = self._load_candidate(spec, candidate)
+            except (DriverError, InputError) as error:
+                if candidate is candidates[-1] or getattr(error, "sticky", False):
+                    raise
+                passed_over.append(f"{candidate} failed: {error}")
+            else:
+                kernel.origin = "; ".join([str(candidate), *passed_over])
+                return kernel
+        raise SpecError(f"kernel {spec.name} has no program that suits {self.identity.name}")
+
+    def upload(self, array: NDArray[Any]) -> Buffer:
+        """Return a new buffer that holds the array. An empty array gets one byte."""
+        buffer = self.allocate(max(array.nbytes, 1))
+        buffer.write(array)
+        return buffer
+
+    def _load_candidate(self, spec: MultiKernelLoaderSpec, candidate: Candidate) -> Kernel:
+        image = candidate.read()
+        key = (candidate.format, hashlib.sha256(image).digest(), spec.options)
+        program = self._programs.get(key)
+        if program is None:
+            program = self._programs[key] = self.build(candidate.format, image, spec.options)
+        kernel = program.kernel(spec.name)
+        if spec.arity not in (None, kernel.arity):
+            raise SpecError(f"kernel {spec.name} takes {kernel.arity} arguments, not {spec.arity}")
+        return kernel
+
+    @abstractmethod
+    def spec_for(self, source: Source, name: str) -> MultiKernelLoaderSpec:
+        """Wrap source for this device: as OpenCL text, or compiled to compressed PTX."""
+
+    @abstractmethod
+    def candidates(self, spec: MultiKernelLoaderSpec) -> Iterator[Candidate]:
+        """Yield the programs of a spec that suit this device, best first."""
+
+    @abstractmethod
+    def build(self, kind: Format, image: bytes, options: Sequence[str] = ()) -> Program:
+        """Hand a program to the driver, with no cache of ours in between."""
+
+    @abstractmethod
+    def allocate(self, nbytes: int) -> Buffer:
+        """Ask the driver for memory, with no pool or validation of ours in between."""
+
+    @abstractmethod
+    def synchronize(self) -> None:
+        """Wait for all enqueued work, and raise if any of it failed."""
+
+    @abstractmethod
+    def time(self, enqueue: Callable[[], object]) -> float:
+        """Return the seconds, by device events, of the work that ``enqueue`` submits."""
+
+
+class Listing(NamedTuple):
+    """How many devices a driver has, and what the user should know about those it lacks."""
+
+    devices: int
+    notes: tuple[str, ...] = ()
+
+
+class Driver(Protocol):
+    """What each backend's ``driver`` module offers."""
+
+    def list_devices(self) -> Listing:
+        """Raise ``DriverUnavailableError`` or ``DriverError`` if the driver is there but broken."""
+
+    def open_device(self, index: int) -> Device: ...

@@ -1,0 +1,70 @@
+"""An OpenCL device, with its context and queue."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import psutil
+import pyopencl as cl
+
+from gpuconform.backends.interface import KernelDevice
+from gpuconform.backends.opencl import describe, raw
+from gpuconform.backends.opencl.errors import driver_errors
+from gpuconform.backends.opencl.memory import OpenCLBuffer
+from gpuconform.backends.opencl.program import OpenCLProgram
+from gpuconform.backends.opencl.queue import Queue
+from gpuconform.loader import Candidate, Format, MultiKernelLoaderSpec, Source, opencl_candidates
+
+
+class OpenCLDevice(KernelDevice):
+    binary_format = Format.OPENCL_BINARY
+
+    @driver_errors()
+    def __init__(self, handle: cl.Device) -> None:
+        super().__init__()
+        self.handle = handle
+        self.identity = describe.identify(handle)
+        self.description = describe.describe(handle, self.identity)
+        self.capabilities = describe.read_capabilities(handle)
+        self.is_simulator = self.identity.family == "oclgrind"
+        self.view_alignment = max(handle.mem_base_addr_align // 8, 1)
+        claimed = re.match(r"OpenCL (\d+)\.(\d+)", handle.version)
+        self.version = (int(claimed[1]), int(claimed[2])) if claimed else (1, 0)
+        """The version of the standard that the device claims, and is judged by."""
+        self.context = cl.Context([handle])
+        self.queue = Queue(self.context, handle)
+
+    @driver_errors()
+    def queries(self) -> dict[str, Any]:
+        return describe.read_queries(self.handle)
+
+    def toolchain(self) -> dict[str, str]:
+        return {}  # The compiler is part of the driver.
+
+    def free_memory(self) -> int:
+        # OpenCL has no such query. A CPU device shares the host's memory.
+        total: int = self.handle.global_mem_size
+        return (
+            min(total, psutil.virtual_memory().available) if self.identity.kind == "cpu" else total
+        )
+
+    def spec_for(self, source: Source, name: str) -> MultiKernelLoaderSpec:
+        spec = MultiKernelLoaderSpec(name, options=source.options)
+        return spec.add_opencl_text_in_memory(source.full_text)
+
+    def candidates(self, spec: MultiKernelLoaderSpec) -> Iterator[Candidate]:
+        return opencl_candidates(spec)
+
+    def build(self, kind: Format, image: bytes, options: Sequence[str] = ()) -> OpenCLProgram:
+        return OpenCLProgram(self, kind, image, options)
+
+    def allocate(self, nbytes: int) -> OpenCLBuffer:
+        flags = cl.mem_flags.READ_WRITE
+        pointer = raw.create("clCreateBuffer", self.context.int_ptr, flags, nbytes, None)
+        return OpenCLBuffer(self.queue, cl.Buffer.from_int_ptr(pointer, retain=False), nbytes)
+
+    def synchronize(self) -> None:
+        self.queue.finish()
+
+    def time(self, enqueue: Callable[[], object]) -> float:
+        return self.queue.time(enqueue)

@@ -1,0 +1,48 @@
+"""A command queue that lets no failed command pass unnoticed."""
+
+from collections.abc import Callable
+
+import pyopencl as cl
+
+from gpuconform.backends.opencl.errors import driver_errors
+from gpuconform.backends.status import DriverError
+from gpuconform.errors import InputError
+
+
+class Queue:
+    """Keeps each command's event: some drivers report a failed launch nowhere else."""
+
+    @driver_errors()
+    def __init__(self, context: cl.Context, device: cl.Device) -> None:
+        profiling = cl.command_queue_properties.PROFILING_ENABLE
+        self.handle = cl.CommandQueue(context, device, properties=profiling)
+        self._pending: list[cl.Event] = []
+        self._timed: list[cl.Event] | None = None
+
+    def track(self, event: cl.Event) -> None:
+        self._pending.append(event)
+        if self._timed is not None:
+            self._timed.append(event)
+
+    @driver_errors()
+    def finish(self) -> None:
+        """Wait for every command, and raise the status of the first that failed."""
+        events, self._pending = self._pending, []
+        self.handle.finish()
+        for event in events:
+            if (status := event.command_execution_status) < 0:
+                raise DriverError("an enqueued command", status)
+
+    @driver_errors()
+    def time(self, enqueue: Callable[[], object]) -> float:
+        """Return the seconds from the start of the first command to the end of the last."""
+        self.finish()
+        events = self._timed = []
+        try:
+            enqueue()
+        finally:
+            self._timed = None
+        self.finish()
+        if not events:
+            raise InputError("there is nothing to time: no command was enqueued")
+        return float(events[-1].profile.end - events[0].profile.start) * 1e-9

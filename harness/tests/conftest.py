@@ -1,0 +1,15 @@
+import os
+
+import pytest
+
+from support.drivers import POCL
+
+
+@pytest.fixture(scope="session")
+def opencl(tmp_path_factory):
+    """Debian's PoCL where it is installed, else the embedded one: this process's only driver."""
+    os.environ["OCL_ICD_VENDORS"] = POCL
+    os.environ["POCL_CACHE_DIR"] = str(tmp_path_factory.mktemp("pocl-cache"))
+    from gpuconform.backends import load_driver
+
+    return load_driver("opencl").open_device(0)
