@@ -1,0 +1,1 @@
+"""Speed measurements, each of which also verifies its result."""

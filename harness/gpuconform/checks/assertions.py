@@ -1,0 +1,141 @@
+"""Shared assertions, which write the messages and the failure signatures."""
+
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from gpuconform.backends.status import DriverError, status_name
+from gpuconform.checks.evidence import record_error_share
+from gpuconform.report.model import Signature
+
+Inputs = Mapping[str, ArrayLike]
+"""Per-element operands by name, of which a failure quotes those of the wrong element."""
+
+
+class NonconformanceError(AssertionError):
+    """The device broke a rule."""
+
+    def __init__(
+        self,
+        kind: str,
+        message: str,
+        *,
+        expected: object = None,
+        actual: object = None,
+        status: int | None = None,
+        worst_error: float | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.expected = None if expected is None else str(expected)
+        self.actual = None if actual is None else str(actual)
+        self.signature = Signature(
+            kind=kind,
+            status=None if status is None else status_name(status),
+            worst_error=None if worst_error is None else min(worst_error, sys.float_info.max),
+        )
+
+
+def assert_equal(actual: object, expected: object, what: str) -> None:
+    """Require two plain values to be equal."""
+    if actual != expected:
+        message = f"{what}: expected {expected!r}, got {actual!r}"
+        raise NonconformanceError("wrong-value", message, expected=expected, actual=actual)
+
+
+def assert_exact(
+    actual: NDArray[Any], expected: ArrayLike, what: str, inputs: Inputs | None = None
+) -> None:
+    """Require the same bits in every element, signs of zero included. Any NaN equals any other."""
+    wanted = np.broadcast_to(np.asarray(expected).astype(actual.dtype, copy=False), actual.shape)
+    if np.array_equal(_bytes(actual), _bytes(wanted)):
+        return
+    differing = (_bytes(actual) != _bytes(wanted)).reshape(*actual.shape, -1).any(axis=-1)
+    wrong = differing & ~((actual != actual) & (wanted != wanted))
+    if wrong.any():
+        where = _index(np.argmax(wrong), actual.shape)
+        raise _mismatch("wrong-value", what, wrong, where, actual, str(wanted[where]), inputs)
+
+
+def assert_within(
+    actual: NDArray[Any],
+    expected: ArrayLike,
+    bound: ArrayLike,
+    what: str,
+    inputs: Inputs | None = None,
+) -> None:
+    """Require each element within its absolute bound, and record the share used under ``what``.
+
+    Where a NaN or an infinity is expected, only that is right.
+    """
+    wanted = np.broadcast_to(expected, actual.shape)
+    bounds = np.broadcast_to(bound, actual.shape)
+    shares = _error_shares(actual, wanted, bounds)
+    worst = float(shares.max(initial=0.0))
+    record_error_share(what, worst)
+    if worst > 1:
+        where = _index(np.argmax(shares), actual.shape)
+        allowed = f"{wanted[where]} ± {bounds[where]:.3g}"
+        raise _mismatch("inaccurate", what, shares > 1, where, actual, allowed, inputs, worst)
+
+
+@contextmanager
+def refused_with(*allowed: int) -> Iterator[None]:
+    """Require the driver to refuse the block's call with one of these statuses, or else any."""
+    names = " or ".join(map(status_name, allowed)) or "an error"
+    try:
+        yield
+    except DriverError as error:
+        if error.sticky:
+            raise
+        if allowed and error.status not in allowed:
+            got = status_name(error.status)
+            message = f"{error.call} returned {got}, where the standard requires {names}"
+            raise NonconformanceError(
+                "wrong-status", message, expected=names, actual=got, status=error.status
+            ) from None
+    else:
+        message = f"the driver accepted a call for which the standard requires {names}"
+        raise NonconformanceError("accepted", message, expected=names, actual="success")
+
+
+def _bytes(array: NDArray[Any]) -> NDArray[np.uint8]:
+    return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+
+
+def _index(flat: np.intp, shape: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(int(axis) for axis in np.unravel_index(flat, shape))
+
+
+def _error_shares(actual: NDArray[Any], wanted: NDArray[Any], bounds: NDArray[Any]) -> NDArray[Any]:
+    with np.errstate(all="ignore"):
+        wide = actual.astype(np.complex128 if np.iscomplexobj(actual) else np.float64)
+        shares = np.abs(wide - wanted) / bounds
+    same = (wide == wanted) | (np.isnan(wide) & np.isnan(wanted))
+    return np.where(same, 0.0, np.where(np.isnan(shares), np.inf, shares))
+
+
+def _mismatch(
+    kind: str,
+    what: str,
+    wrong: NDArray[np.bool_],
+    where: tuple[int, ...],
+    actual: NDArray[Any],
+    expected: str,
+    inputs: Inputs | None,
+    worst_error: float | None = None,
+) -> NonconformanceError:
+    operands = "".join(
+        f", {name} = {np.broadcast_to(values, actual.shape)[where]!s}"
+        for name, values in (inputs or {}).items()
+    )
+    message = (
+        f"{what}: {np.count_nonzero(wrong)} of {wrong.size} elements are wrong; "
+        f"at {list(where)}{operands}: expected {expected}, got {actual[where]!s}"
+    )
+    return NonconformanceError(
+        kind, message, expected=expected, actual=actual[where], worst_error=worst_error
+    )

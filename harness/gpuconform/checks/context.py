@@ -1,0 +1,55 @@
+"""What this process tests, and how deeply. A process has one device, so this is global."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, TypeVar
+
+from hypothesis import strategies as st
+
+from gpuconform.backends import Device, load_driver
+from gpuconform.runner.job import SuiteOptions, Target
+
+T = TypeVar("T")
+
+
+@dataclass
+class _Context:
+    options: SuiteOptions
+    target: Target | None = None
+
+
+_context = _Context(SuiteOptions())
+
+
+def configure(options: SuiteOptions, target: Target | None) -> None:
+    _context.options, _context.target = options, target
+    current_device.cache_clear()
+
+
+def suite_options() -> SuiteOptions:
+    """Return the profile, seed, workload and so on. They are known before collection."""
+    return _context.options
+
+
+def current_target() -> Target:
+    if _context.target is None:
+        raise RuntimeError("no device is selected: load the gpuconform.checks.plugin plugin")
+    return _context.target
+
+
+@cache
+def current_device() -> Device:
+    """Return the device under test, loading its driver on first use."""
+    target = current_target()
+    return load_driver(target.backend).open_device(target.index)
+
+
+def pick(smoke: T, standard: T, full: T) -> T:
+    """Return the value for the current profile."""
+    return {"smoke": smoke, "standard": standard, "full": full}[suite_options().profile]
+
+
+def from_device(strategy_for: Callable[[Any], st.SearchStrategy[T]]) -> st.SearchStrategy[T]:
+    """Build a strategy from the device, once it is first drawn from."""
+    return st.just(None).flatmap(cache(lambda _: strategy_for(current_device())))

@@ -1,0 +1,88 @@
+"""What a check records beside its outcome."""
+
+import hashlib
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from gpuconform.checks.context import current_target, suite_options
+from gpuconform.report import store
+from gpuconform.report.model import Benchmark, CheckResult
+
+
+@dataclass
+class Evidence:
+    check_id: str = ""
+    observations: dict[str, Any] = field(default_factory=dict)
+    error_shares: dict[str, float] = field(default_factory=dict)
+    fingerprints: dict[str, str] = field(default_factory=dict)
+    artifacts: dict[str, str] = field(default_factory=dict)
+    details: dict[str, Any] = field(default_factory=dict)
+    benchmark: Benchmark | None = None
+
+
+_current = Evidence()
+
+
+def begin(check_id: str) -> Evidence:
+    """Start collecting for another check."""
+    global _current
+    _current = Evidence(check_id)
+    return _current
+
+
+def current() -> Evidence:
+    return _current
+
+
+def observe(name: str, value: object) -> None:
+    """Record behaviour that the standard leaves open. It must be steady between runs."""
+    _current.observations[name] = _as_json(value)
+
+
+def note(name: str, value: object) -> None:
+    """Record a fact for the reader, which no gate compares."""
+    _current.details[name] = _as_json(value)
+
+
+def record_error_share(name: str, share: float) -> None:
+    """Keep the largest share of an error bound that was used under this name."""
+    largest = max(float(share), _current.error_shares.get(name, 0.0))
+    _current.error_shares[name] = min(largest, sys.float_info.max)
+
+
+def fingerprint(name: str, output: NDArray[Any]) -> None:
+    """Hash an output on fixed inputs, so that a gate sees results drift while they conform."""
+    data = np.ascontiguousarray(output).tobytes()
+    _current.fingerprints[name] = hashlib.sha256(data).hexdigest()[:16]
+
+
+def save_artifact(name: str, data: bytes) -> None:
+    """Keep bytes in the run folder, for a later run that has this one as its baseline."""
+    if folder := suite_options().run_folder:
+        _current.artifacts[name] = store.save_artifact(Path(folder), data)
+
+
+def baseline_artifacts(name: str, check_id: str | None = None) -> Iterator[bytes]:
+    """Yield what this check, or another, saved under a name on this device in each baseline."""
+    for folder, device_id in current_target().baselines:
+        result = _baseline_results(folder, device_id).get(check_id or _current.check_id)
+        if result and name in result.artifacts:
+            yield store.load_artifact(Path(folder), result.artifacts[name])
+
+
+@cache
+def _baseline_results(folder: str, device_id: str) -> dict[str, CheckResult]:
+    reports = store.load_run(Path(folder)).devices
+    return {c.id: c for report in reports if report.device.id == device_id for c in report.checks}
+
+
+def _as_json(value: object) -> Any:
+    return msgspec.to_builtins(value, enc_hook=lambda item: item.tolist(), str_keys=True)

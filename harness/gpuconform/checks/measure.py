@@ -1,0 +1,100 @@
+"""Timing an operation through pytest-benchmark, by the clock that suits it."""
+
+import time
+from collections.abc import Callable
+from typing import Any, Literal
+
+from gpuconform.backends import Device, KernelDevice
+from gpuconform.checks import evidence
+from gpuconform.checks.context import pick
+from gpuconform.report.model import Benchmark
+
+Clock = Literal["device", "host", "cpu"]
+_MOST_SAMPLES = 200
+
+
+class Stopwatch:
+    """The timer that pytest-benchmark reads. It advances only by what a sample measured."""
+
+    __name__ = "gpuconform"
+
+    def __init__(self) -> None:
+        self.seconds = 0.0
+
+    def __call__(self) -> float:
+        return self.seconds
+
+
+STOPWATCH = Stopwatch()
+
+
+class Measure:
+    """The ``measure`` fixture. A benchmark calls it once, then verifies what was computed."""
+
+    def __init__(self, benchmark: Any, device: Device, revision: int, primary: bool) -> None:
+        self._benchmark = benchmark
+        self._device = device
+        self._revision = revision
+        self._primary = primary
+
+    def __call__(
+        self,
+        operation: Callable[[], object],
+        *,
+        unit: str,
+        parameters: dict[str, Any],
+        work: float | None = None,
+        clock: Clock = "device",
+        peak: float | None = None,
+        repeats: int = 1,
+        setup: Callable[[], object] | None = None,
+        least_samples: int = 3,
+        warm_up: bool = True,
+    ) -> None:
+        """Warm up, then sample ``operation`` for about a tenth of a second.
+
+        ``work / seconds`` is the rate in ``unit``, so ``GB/s`` takes bytes / 1e9; without
+        ``work``, ``unit`` is ``s``, ``ms`` or ``us``. The ``device`` clock uses events (on the
+        host, the wall clock), ``host`` includes the wait for the device, and ``cpu`` is this
+        process's CPU time. ``repeats`` is how many operations one call holds. ``setup`` runs,
+        untimed, before each sample. Only equal ``parameters`` are compared between runs.
+        """
+
+        def sample() -> None:
+            if setup:
+                setup()
+            STOPWATCH.seconds += self._seconds(operation, clock) / repeats
+
+        count = least_samples
+        if warm_up:
+            sample()
+            started = time.perf_counter()
+            sample()
+            affordable = pick(0.03, 0.1, 0.5) / (time.perf_counter() - started)
+            count = max(least_samples, min(int(affordable), _MOST_SAMPLES))
+        STOPWATCH.seconds = 0.0
+        self._benchmark.pedantic(sample, rounds=count)
+        record = evidence.current()
+        record.benchmark = Benchmark(
+            id=record.check_id,
+            unit=unit,
+            samples=[[float(f"{seconds:.5g}") for seconds in self._benchmark.stats.stats.data]],
+            revision=self._revision,
+            primary=self._primary,
+            clock=clock,
+            parameters=parameters,
+            work=work,
+            peak=peak,
+        )
+
+    def _seconds(self, operation: Callable[[], object], clock: Clock) -> float:
+        device = self._device if isinstance(self._device, KernelDevice) else None
+        if device and clock == "device":
+            return device.time(operation)
+        wait = device.synchronize if device else lambda: None
+        now = time.process_time if clock == "cpu" else time.perf_counter
+        wait()
+        started = now()
+        operation()
+        wait()
+        return now() - started

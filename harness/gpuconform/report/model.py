@@ -1,0 +1,216 @@
+"""What a run stores. Within one format, fields may be added with a default, but never changed."""
+
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+FORMAT = 1
+
+AREAS = (
+    "loading",
+    "description",
+    "launch",
+    "arguments",
+    "gemm",
+    "rnn",
+    "numerics",
+    "integers",
+    "memory",
+    "concurrency",
+    "stability",
+    "custom",
+    "benchmarks",
+)
+FREE_MEMORY = "free memory"
+"""What a skipped check misses when the device has the memory, but another tenant holds it."""
+
+Outcome = Literal["pass", "fail", "crash", "timeout", "skip", "error"]
+ProfileName = Literal["smoke", "standard", "full"]
+FAILING: frozenset[Outcome] = frozenset({"fail", "crash", "timeout"})
+
+
+class Record(Struct, kw_only=True, omit_defaults=True):
+    """A stored object, which leaves out the fields that hold their defaults."""
+
+
+class Signature(Record, kw_only=True):
+    """How a check failed, so that a worse failure cannot hide behind an old one."""
+
+    kind: str
+    """Such as ``wrong-value``, ``inaccurate``, ``accepted``, ``wrong-status`` or ``signal``."""
+    status: str | None = None
+    """The driver's status, or the signal, by name."""
+    worst_error: float | None = None
+    """The largest error, as a multiple of what is allowed."""
+
+
+class Examples(Record, kw_only=True):
+    """The generated inputs that a check saw, up to its first failure."""
+
+    count: int
+    digest: str
+    trail: list[str] = field(default_factory=list)
+    """The digest after 1, 2, 4, 8… examples, to compare with a side that stopped early."""
+
+
+class CheckResult(Record, kw_only=True):
+    id: str
+    area: str
+    outcome: Outcome
+    message: str
+    revision: int = 1
+    clause: str = ""
+    seconds: float = 0.0
+    signature: Signature | None = None
+    counterexample: dict[str, Any] | None = None
+    """The smallest failing input by argument name, encoded by ``report.values``."""
+    expected: str | None = None
+    actual: str | None = None
+    stderr: str = ""
+    missing: str | None = None
+    """The capability for want of which the check was skipped."""
+    recurrence: Literal["steady", "intermittent"] | None = None
+    """Whether the failure came back in a fresh process."""
+    known_issue: str | None = None
+    """The reason given by the known issue or waiver that covers this failure."""
+    examples: Examples | None = None
+    observations: dict[str, Any] = field(default_factory=dict)
+    """Behaviour that the standard leaves open: compared between runs, but failing none."""
+    error_shares: dict[str, float] = field(default_factory=dict)
+    """The largest share of an error bound that was used; the rest is headroom."""
+    fingerprints: dict[str, str] = field(default_factory=dict)
+    """Hashes of outputs on fixed inputs."""
+    artifacts: dict[str, str] = field(default_factory=dict)
+    """Names, and the SHA-256 under which each is stored in ``artifacts/``."""
+    details: dict[str, Any] = field(default_factory=dict)
+    """Facts for the reader that are never judged, such as the solution that was chosen."""
+
+
+class Benchmark(Record, kw_only=True):
+    id: str
+    unit: str
+    samples: list[list[float]]
+    """Seconds per operation: one list for each fresh process."""
+    revision: int = 1
+    primary: bool = False
+    """Whether the gate judges it."""
+    clock: Literal["device", "host", "cpu"] = "host"
+    parameters: dict[str, Any] = field(default_factory=dict)
+    work: float | None = None
+    """What one operation does: ``work / seconds`` is a rate in ``unit``. Without it, the figure
+    is a duration, and ``unit`` is ``s``, ``ms`` or ``us``."""
+    peak: float | None = None
+    """The device's nominal rate in ``unit``, where that is known."""
+
+
+class Telemetry(Record, kw_only=True):
+    """The state of the machine and the device around one benchmark process."""
+
+    foreign_cpu_share: float | None = None
+    """The share of the cores' time that went to other work meanwhile, from 0 to 1."""
+    load_average: float | None = None
+    sm_clock_mhz: int | None = None
+    memory_clock_mhz: int | None = None
+    temperature_c: int | None = None
+    throttling: list[str] = field(default_factory=list)
+    """Reasons, such as ``thermal``; ``power-cap`` is normal under our own load."""
+    ecc_corrected: int | None = None
+    """New since the run began, as are ``ecc_uncorrected`` and ``xid_errors``."""
+    ecc_uncorrected: int | None = None
+    xid_errors: list[int] = field(default_factory=list)
+    other_processes: int | None = None
+
+
+class DeviceInfo(Record, kw_only=True):
+    id: str
+    backend: Literal["cuda", "opencl", "host"]
+    name: str
+    driver_version: str
+    family: str
+    kind: Literal["gpu", "cpu", "accelerator"]
+    model: str
+    position: int = 0
+    """Among the devices of the same backend, family and kind."""
+    driver_details: dict[str, str] = field(default_factory=dict)
+    uuid: str | None = None
+    pci_address: str | None = None
+    partition: str | None = None
+    simulator: bool = False
+    description: dict[str, Any] = field(default_factory=dict)
+    """The known fields of ``DeviceDescription``."""
+    readable: dict[str, str] = field(default_factory=dict)
+    """The description's readable map."""
+    capabilities: list[str] = field(default_factory=list)
+    queries: dict[str, Any] = field(default_factory=dict)
+    toolchain: dict[str, str] = field(default_factory=dict)
+    """Versions of CuPy, NVRTC and cuBLAS, where the device uses them."""
+
+
+class DeviceReport(Record, kw_only=True):
+    """``devices/<id>.json``."""
+
+    format: int
+    complete: bool
+    device: DeviceInfo
+    checks: list[CheckResult]
+    benchmarks: list[Benchmark]
+    run_id: str = ""
+    died: str | None = None
+    """Why the device was given up on. Its remaining checks have no result."""
+    telemetry: list[Telemetry] = field(default_factory=list)
+
+
+class Selection(Record, kw_only=True):
+    """What the user asked to be run. Empty means everything."""
+
+    devices: list[str] = field(default_factory=list)
+    areas: list[str] = field(default_factory=list)
+    keyword: str = ""
+    disruptive: bool = False
+    workload: str | None = None
+    """The SHA-256 of the workload file."""
+    custom: list[str] = field(default_factory=list)
+    """The names of the custom manifests and test files."""
+
+
+class DiscoveryFailure(Record, kw_only=True):
+    backend: str
+    driver: str
+    message: str
+
+
+class Note(Record, kw_only=True):
+    message: str
+    prominent: bool = False
+
+
+class Environment(Record, kw_only=True):
+    system: dict[str, str] = field(default_factory=dict)
+    libraries: dict[str, str] = field(default_factory=dict)
+    variables: dict[str, str] = field(default_factory=dict)
+    """Only those on the allow-list of variables that affect drivers."""
+
+
+class RunInfo(Record, kw_only=True):
+    """``run.json``: written before the first check, and again at the end."""
+
+    format: int
+    complete: bool
+    run_id: str
+    version: str
+    runner: str
+    started: str
+    profile: ProfileName
+    seed: int
+    selection: Selection
+    expected_devices: list[str]
+    expected_checks: dict[str, list[str]]
+    """Check ids by backend."""
+    finished: str | None = None
+    interruption: str | None = None
+    """Why the run stopped early, where it could still say so."""
+    discovery_failures: list[DiscoveryFailure] = field(default_factory=list)
+    unmet: list[str] = field(default_factory=list)
+    """Each ``--require`` and ``--expect-driver`` that did not hold."""
+    notes: list[Note] = field(default_factory=list)
+    environment: Environment = field(default_factory=Environment)

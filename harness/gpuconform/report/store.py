@@ -1,0 +1,124 @@
+"""Reading and writing run folders."""
+
+import hashlib
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from gpuconform.errors import InputError
+from gpuconform.report.model import FORMAT, DeviceReport, RunInfo
+
+Stored = TypeVar("Stored", RunInfo, DeviceReport)
+_SAFE_NAME = re.compile(r"\w[\w.+-]*")
+
+
+class ReportError(InputError):
+    """A report cannot be read. The message names the file."""
+
+
+@dataclass
+class Run:
+    """A run folder in memory."""
+
+    folder: Path
+    info: RunInfo
+    devices: list[DeviceReport]
+
+    @property
+    def complete(self) -> bool:
+        return self.info.complete and all(report.complete for report in self.devices)
+
+
+class _Header(msgspec.Struct):
+    format: int
+
+
+def load_run(folder: Path) -> Run:
+    """Read a run. Only an unfinished one may lack a device's file."""
+    if folder.name == "run.json" and folder.is_file():
+        folder = folder.parent
+    if not (folder / "run.json").is_file():
+        raise ReportError(f"{folder} is not a run folder: there is no {folder / 'run.json'}")
+    info = _read(folder / "run.json", RunInfo)
+    devices = []
+    for device_id in info.expected_devices:
+        path = _inside(folder / "devices", f"{device_id}.json")
+        if info.complete or path.exists():
+            devices.append(report := _read(path, DeviceReport))
+            if report.device.id != device_id or report.run_id not in ("", info.run_id):
+                raise ReportError(f"{path} belongs to another run or device")
+    return Run(folder, info, devices)
+
+
+def save_info(folder: Path, info: RunInfo) -> None:
+    write_atomically(folder / "run.json", msgspec.json.format(msgspec.json.encode(info)))
+
+
+def save_device(folder: Path, report: DeviceReport) -> None:
+    write_atomically(folder / "devices" / f"{report.device.id}.json", msgspec.json.encode(report))
+
+
+def save_artifact(folder: Path, data: bytes) -> str:
+    """Store bytes under their SHA-256, and return it."""
+    digest = hashlib.sha256(data).hexdigest()
+    write_atomically(folder / "artifacts" / digest, data)
+    return digest
+
+
+def load_artifact(folder: Path, digest: str) -> bytes:
+    path = _inside(folder / "artifacts", digest)
+    data = _read_bytes(path)
+    if hashlib.sha256(data).hexdigest() != digest:
+        raise ReportError(f"{path} is damaged: it does not match its hash")
+    return data
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """Replace a file whole or not at all, so that a kill or a full disk leaves the old one."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        partial.write_bytes(data)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _inside(folder: Path, name: str) -> Path:
+    if not _SAFE_NAME.fullmatch(name):
+        raise ReportError(f"the report in {folder.parent} names an impossible file: {name!r}")
+    return folder / name
+
+
+def _read_bytes(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise ReportError(f"cannot read {path}: {error.strerror}") from None
+
+
+def _read(path: Path, kind: type[Stored]) -> Stored:
+    data = _read_bytes(path)
+    if not data.strip():
+        raise ReportError(f"{path} is empty")
+    try:
+        _require_known_format(path, msgspec.json.decode(data, type=_Header).format)
+        return msgspec.json.decode(data, type=kind)
+    except msgspec.ValidationError as error:
+        raise ReportError(f"{path} is not a gpuconform report: {error}") from None
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise ReportError(f"{path} is truncated or not JSON: {error}") from None
+
+
+def _require_known_format(path: Path, version: int) -> None:
+    if version > FORMAT:
+        raise ReportError(
+            f"{path} has report format {version}, and this gpuconform reads up to {FORMAT}: "
+            "upgrade gpuconform"
+        )
+    if version < 1:
+        raise ReportError(f"{path} is not a gpuconform report: there is no format {version}")

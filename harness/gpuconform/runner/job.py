@@ -1,0 +1,98 @@
+"""What the runner asks of a worker, and what the worker answers."""
+
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+from gpuconform.device.identity import Backend
+from gpuconform.report.model import Benchmark, CheckResult, ProfileName
+
+DEFAULT_SEED = 20240229
+PROFILES: tuple[ProfileName, ...] = ("smoke", "standard", "full")
+
+
+class SuiteOptions(Struct, kw_only=True):
+    """The options that checks may read."""
+
+    profile: ProfileName = "standard"
+    seed: int = DEFAULT_SEED
+    disruptive: bool = False
+    workload: str | None = None
+    custom: list[str] = field(default_factory=list)
+    run_folder: str | None = None
+
+
+class Target(Struct, kw_only=True):
+    """How a process reaches one device."""
+
+    backend: Backend
+    index: int = 0
+    variables: dict[str, str] = field(default_factory=dict)
+    """What selects this device's driver alone."""
+    baselines: list[tuple[str, str]] = field(default_factory=list)
+    """Each baseline's folder, and the id that this device has there."""
+
+
+class Job(Struct, kw_only=True):
+    mode: Literal["list", "run"]
+    target: Target
+    options: SuiteOptions
+    areas: list[str]
+    keyword: str = ""
+    checks: list[str] = field(default_factory=list)
+    """The ids to run, in this order."""
+    replays: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """Stored inputs by check id, to use in place of generated ones."""
+
+
+class Planned(Struct):
+    id: str
+    area: str
+    clause: str
+    revision: int
+    primary: bool
+
+
+class Listed(Struct, tag=True):
+    checks: list[Planned]
+
+
+class Ready(Struct, tag=True):
+    """The device is open, and answers."""
+
+    uuid: str | None
+    name: str
+
+
+class Started(Struct, tag=True):
+    id: str
+
+
+class Attempt(Struct, tag=True):
+    """An example that is about to reach the driver, or one that has just drawn more."""
+
+    arguments: dict[str, Any]
+    extends: bool = False
+
+
+class Failed(Struct, tag=True):
+    """The smallest failure so far, which stands if the worker dies while shrinking."""
+
+    result: CheckResult
+
+
+class Finished(Struct, tag=True):
+    result: CheckResult
+    benchmark: Benchmark | None = None
+    last: bool = False
+    """The device's context is spoilt, so this worker runs nothing more."""
+
+
+class Aborted(Struct, tag=True):
+    """The worker cannot go on, for a fault in the user's input, the device or gpuconform."""
+
+    blame: Literal["input", "device", "harness"]
+    message: str
+
+
+Event = Listed | Ready | Started | Attempt | Failed | Finished | Aborted
