@@ -1,0 +1,241 @@
+"""What a judgement of one run, of an upgrade or of a fleet consists of."""
+
+from collections.abc import Iterable
+from enum import StrEnum
+from typing import Literal
+
+from msgspec import Struct, field
+
+from gpuconform.report.model import FORMAT
+
+
+class Decision(StrEnum):
+    """Listed worst first. For a run with no baseline, GO is a pass and NO-GO a failure."""
+
+    NO_GO = "NO-GO"
+    INCONCLUSIVE = "INCONCLUSIVE"
+    GO = "GO"
+
+    @property
+    def exit_status(self) -> int:
+        return {Decision.GO: 0, Decision.NO_GO: 1, Decision.INCONCLUSIVE: 3}[self]
+
+
+class Effect(StrEnum):
+    """What a reason does to the decision, worst first."""
+
+    NO_GO = "no-go"
+    INCONCLUSIVE = "inconclusive"
+    WARNING = "warning"
+    NOTE = "note"
+
+
+class Code(StrEnum):
+    """Why a reason was given. Within one effect, reasons are listed in this order."""
+
+    DEVICE_VANISHED = "device-vanished"
+    DEVICE_DIED = "device-died"
+    HARDWARE_ERROR = "hardware-error"
+    REQUIREMENT_UNMET = "requirement-unmet"
+    CHECK_REGRESSED = "check-regressed"
+    CHECK_WORSENED = "check-worsened"
+    CHECK_FAILED = "check-failed"
+    CAPABILITY_LOST = "capability-lost"
+    LIMIT_LOWERED = "limit-lowered"
+    CHECK_NOW_SKIPPED = "check-now-skipped"
+    CHECK_MISSING = "check-missing"
+    SLOWER = "slower"
+    REPORT_UNREADABLE = "report-unreadable"
+    RUNNER_MISSING = "runner-missing"
+    RUNNER_SICK = "runner-sick"
+    NO_BASELINE = "no-baseline"
+    UNFINISHED = "unfinished"
+    DISCOVERY_FAILED = "discovery-failed"
+    NOTHING_TESTED = "nothing-tested"
+    SETTINGS_DIFFER = "settings-differ"
+    TOOLCHAIN_CHANGED = "toolchain-changed"
+    FEWER_DEVICES = "fewer-devices"
+    HARDWARE_DIFFERS = "hardware-differs"
+    OWN_ERROR = "own-error"
+    NEW_CHECK_FAILS = "new-check-fails"
+    EXAMPLES_DIFFER = "examples-differ"
+    AREA_WITHOUT_PASS = "area-without-pass"
+    MEMORY_TAKEN = "memory-taken"
+    THROTTLED = "throttled"
+    BUSY = "busy"
+    SPEED_UNCLEAR = "speed-unclear"
+    OUTLIER = "outlier"
+    NUMERIC_DRIFT = "numeric-drift"
+    WAIVER_EXPIRED = "waiver-expired"
+    WAIVER_UNUSED = "waiver-unused"
+    NEW_DEVICE = "new-device"
+    KNOWN_ISSUE = "known-issue"
+    SPEED_NOT_JUDGED = "speed-not-judged"
+    REMARK = "remark"
+
+
+class Reason(Struct, kw_only=True):
+    code: Code
+    effect: Effect
+    message: str
+    """What happened. It names the subject, but not the device."""
+    device: str | None = None
+    """The device's id in the candidate, or in the baseline if it vanished."""
+    subject: str | None = None
+    """The id of the check or benchmark, ``capability.NAME`` or ``limit.NAME``."""
+    advice: str | None = None
+    """What to do about it."""
+    waived: str | None = None
+    """The reason of the user's waiver that made this a note."""
+    runners: list[str] = field(default_factory=list)
+    """In a fleet, the runners that it concerns."""
+
+
+class Change(Struct, kw_only=True):
+    """Something that differs between the two sides. ``None`` means absent."""
+
+    kind: Literal[
+        "driver",
+        "toolchain",
+        "system",
+        "variable",
+        "limit",
+        "description",
+        "capability",
+        "observation",
+        "fingerprint",
+        "error-share",
+    ]
+    name: str
+    before: str | None
+    after: str | None
+
+
+SpeedStatus = Literal["slower", "faster", "same", "unclear"]
+
+
+class Speed(Struct, kw_only=True):
+    """One benchmark on both sides. Ratios are candidate time / baseline time: 1.2 is slower."""
+
+    id: str
+    status: SpeedStatus
+    ratio: float
+    low: float | None
+    high: float | None
+    """``low`` to ``high`` is the interval; it has no ends if a side has too few processes."""
+    judged: bool
+    """Whether it had a say in the decision."""
+    baseline_seconds: float
+    candidate_seconds: float
+    baseline_count: int
+    candidate_count: int
+    """Processes; in a fleet, runners."""
+    unit: str
+    work: float | None = None
+
+
+class DeviceVerdict(Struct, kw_only=True):
+    """A pair of devices, or one that has no partner."""
+
+    id: str
+    baseline_id: str | None
+    candidate_id: str | None
+    name: str
+    model: str
+    backend: str
+    family: str
+    kind: str
+    partition: str | None = None
+    driver_before: str | None
+    driver_after: str | None
+    decision: Decision = Decision.GO
+    compared: int = 0
+    """Checks with a result of the same revision on both sides."""
+    already_failing: list[str] = field(default_factory=list)
+    mended: list[str] = field(default_factory=list)
+    added: list[str] = field(default_factory=list)
+    revised: list[str] = field(default_factory=list)
+    retired: list[str] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)
+    speeds: list[Speed] = field(default_factory=list)
+    speed_not_judged: str | None = None
+    """Why no benchmark of this device had a say, such as ``smoke profile``."""
+    slowdown_not_ruled_out: float | None = None
+    """The highest ``high`` among the judged benchmarks."""
+
+
+class RunSummary(Struct, kw_only=True):
+    folder: str
+    run_id: str
+    runner: str
+    started: str
+    profile: str
+
+
+class Verdict(Struct, kw_only=True):
+    """What all verdicts share, and the whole verdict on a run with no baseline."""
+
+    format: int = FORMAT
+    decision: Decision
+    headline: str
+    """The first line, which begins with the decision (for a single run: PASS, FAIL…)."""
+    reasons: list[Reason]
+    """Worst first."""
+
+
+class GateVerdict(Verdict, kw_only=True):
+    baselines: list[RunSummary]
+    candidate: RunSummary
+    devices: list[DeviceVerdict]
+    changes: list[Change]
+    """Those of the environment. Each device lists its own."""
+    slowdown_threshold: float
+    """As a ratio: 1.05."""
+    speed_summary: str
+    """One sentence: the largest slowdown not ruled out, or why speed was not judged."""
+
+
+class GroupVerdict(Struct, kw_only=True):
+    """All of a fleet's devices of one model that went from one driver to another."""
+
+    model: str
+    backend: str
+    family: str
+    partition: str | None
+    driver_before: str
+    driver_after: str
+    decision: Decision
+    runners: int
+    devices: int
+    reasons: list[Reason]
+    speeds: list[Speed]
+    """Pooled over the runners."""
+    slowdown_not_ruled_out: float | None = None
+
+
+class RunnerVerdict(Struct, kw_only=True):
+    name: str
+    decision: Decision
+    summary: str
+    """Its worst reason, or an empty string."""
+
+
+class FleetVerdict(Verdict, kw_only=True):
+    """Its ``reasons`` concern the whole fleet, or whole runners. Each group has its own."""
+
+    groups: list[GroupVerdict]
+    runners: list[RunnerVerdict]
+    """Worst first, as are the groups."""
+    slowdown_threshold: float
+
+
+def decide(reasons: Iterable[Reason]) -> Decision:
+    effects = {reason.effect for reason in reasons}
+    if Effect.NO_GO in effects:
+        return Decision.NO_GO
+    return Decision.INCONCLUSIVE if Effect.INCONCLUSIVE in effects else Decision.GO
+
+
+def worst_first(reasons: Iterable[Reason]) -> list[Reason]:
+    effects, codes = list(Effect), list(Code)
+    return sorted(reasons, key=lambda r: (effects.index(r.effect), codes.index(r.code)))
