@@ -1,0 +1,40 @@
+"""OpenCL's further queues, and its buffers that involve host memory."""
+
+from typing import cast
+
+import numpy as np
+import pyopencl as cl
+
+from gpuconform.backends.opencl.device import OpenCLDevice
+from gpuconform.backends.opencl.errors import driver_errors
+from gpuconform.backends.opencl.memory import OpenCLBuffer
+from gpuconform.backends.opencl.queue import Queue
+from gpuconform.backends.opencl.stream import OpenCLStream
+from gpuconform.backends.runtime import Bytes, Runtime
+
+
+class OpenCLRuntime(Runtime):
+    def __init__(self, device: OpenCLDevice) -> None:
+        self.device = device
+
+    def stream(self) -> OpenCLStream:
+        return OpenCLStream(self.device, Queue(self.device.context, self.device.handle))
+
+    @driver_errors()
+    def pinned(self, nbytes: int) -> Bytes:
+        # OpenCL has no call for this. A mapped ALLOC_HOST_PTR buffer is what vendors pin.
+        buffer = cl.Buffer(self.device.context, cl.mem_flags.ALLOC_HOST_PTR, nbytes)
+        access = cl.map_flags.READ | cl.map_flags.WRITE
+        queue = self.device.queue.handle
+        view, _ = cl.enqueue_map_buffer(queue, buffer, access, 0, (nbytes,), np.uint8)
+        return cast(Bytes, view)
+
+    @driver_errors()
+    def buffer_from(self, host: Bytes, *flags: str) -> OpenCLBuffer:
+        """Create a buffer from host memory, with flags named as ``USE_HOST_PTR`` is."""
+        bits = sum(getattr(cl.mem_flags, flag) for flag in flags)
+        handle = cl.Buffer(self.device.context, bits, hostbuf=host)
+        return OpenCLBuffer(self.device.queue, handle, host.nbytes)
+
+
+open_runtime = OpenCLRuntime
