@@ -1,0 +1,98 @@
+"""CUDA kernels. The driver reads whatever it is given, so arguments are checked here."""
+
+from typing import TYPE_CHECKING, Any
+
+from gpuconform.backends.cuda import cubin, raw
+from gpuconform.backends.cuda.memory import CudaBuffer
+from gpuconform.backends.cuda.parameters import Parameters, Value, size_of
+from gpuconform.backends.interface import Buffer, Kernel
+from gpuconform.backends.status import CuStatus, DriverError
+from gpuconform.device import Launch
+from gpuconform.kernel import ArgumentError, LocalMemory
+
+if TYPE_CHECKING:
+    from gpuconform.backends.cuda.device import CudaDevice
+    from gpuconform.backends.cuda.program import CudaProgram
+
+_DYNAMIC_SHARED = "MAX_DYNAMIC_SHARED_SIZE_BYTES"
+_MOST_LOCAL_BYTES = 2**24  # Far above any GPU's; a sum of such sizes still fits the API's int.
+
+
+class CudaKernel(Kernel):
+    device: "CudaDevice"
+
+    def __init__(self, program: "CudaProgram", name: str) -> None:
+        self.program = program
+        self.device = program.device
+        self.name = name
+        self.handle = self.device.call("cuModuleGetFunction", program.handle, name.encode())
+        self.group_size_limit = self.attribute("MAX_THREADS_PER_BLOCK")
+        self.registers = self.attribute("NUM_REGS")
+        self.static_shared_bytes = self.attribute("SHARED_SIZE_BYTES")
+        self.parameter_sizes = self._read_parameter_sizes()
+        self.arity = len(self.parameter_sizes)
+        self._values: dict[int, Value] = {}
+        self._packed: Parameters | None = None
+
+    def attribute(self, name: str) -> int:
+        """Ask the driver for ``CU_FUNC_ATTRIBUTE_<name>``."""
+        return int(self.device.call("cuFuncGetAttribute", _function_attribute(name), self.handle))
+
+    def parameters(self) -> Parameters:
+        """Return the arguments packed for a launch, once all are set."""
+        if self._packed is None:
+            unset = [str(index) for index in range(self.arity) if index not in self._values]
+            if unset:
+                raise ArgumentError(f"{self.name} has no value for argument {', '.join(unset)}")
+            packed = Parameters([self._values[index] for index in range(self.arity)])
+            self._allow_shared(packed.shared_bytes)
+            self._packed = packed
+        for buffer in self._packed.buffers:
+            buffer.require_live()
+        return self._packed
+
+    def enqueue_on(self, stream: Any, launch: Launch) -> None:
+        """Enqueue on any stream. The launch's shape reaches the driver unchecked."""
+        packed = self.parameters()
+        shape = (*launch.blocks, *launch.threads, packed.shared_bytes)
+        self.device.call("cuLaunchKernel", self.handle, *shape, stream, packed.address, 0)
+
+    def _enqueue(self, launch: Launch) -> None:
+        self.enqueue_on(self.device.stream, launch)
+
+    def _set_argument(self, index: int, argument: Buffer | LocalMemory | bytes | None) -> None:
+        if not 0 <= index < self.arity:
+            raise ArgumentError(f"{self.name} takes {self.arity} arguments: {index} is no index")
+        where = f"argument {index} of {self.name}"
+        if not (argument is None or isinstance(argument, CudaBuffer | LocalMemory | bytes)):
+            raise ArgumentError(f"{where} cannot be a {type(argument).__name__}")
+        if isinstance(argument, LocalMemory) and not 0 < argument.nbytes <= _MOST_LOCAL_BYTES:
+            raise ArgumentError(f"{where} cannot be {argument.nbytes} bytes of local memory")
+        if size_of(argument) != self.parameter_sizes[index]:
+            expected = self.parameter_sizes[index]
+            raise ArgumentError(f"{where} takes {expected} bytes, not {size_of(argument)}")
+        self._values[index] = argument
+        self._packed = None
+
+    def _allow_shared(self, nbytes: int) -> None:
+        """Opt in to more than 48 KiB. Other kernel objects share the limit, so it only grows."""
+        if nbytes and nbytes > self.attribute(_DYNAMIC_SHARED):
+            raw.call(
+                "cuFuncSetAttribute", self.handle, _function_attribute(_DYNAMIC_SHARED), nbytes
+            )
+
+    def _read_parameter_sizes(self) -> tuple[int, ...]:
+        sizes: list[int] = []
+        try:
+            while True:
+                sizes.append(raw.call("cuFuncGetParamInfo", self.handle, len(sizes))[1])
+        except DriverError as error:
+            if error.status == CuStatus.INVALID_VALUE:  # One past the last parameter.
+                return tuple(sizes)
+            if error.status == CuStatus.NOT_SUPPORTED:  # Before CUDA 12.4.
+                return cubin.parameter_sizes(self.program.binary(), self.name)
+            raise
+
+
+def _function_attribute(name: str) -> Any:
+    return getattr(raw.api.CUfunction_attribute, f"CU_FUNC_ATTRIBUTE_{name}")

@@ -1,0 +1,41 @@
+"""The driver's library, as it can be seen without the Python bindings."""
+
+import ctypes
+import re
+from pathlib import Path
+
+from gpuconform.backends.status import DriverUnavailableError
+
+_NAME = "libcuda.so.1"
+_RELEASE = r"\d{3,}\.\d+(?:\.\d+)?"
+
+
+def load() -> ctypes.CDLL | None:
+    """Return the library, or ``None`` where none is installed."""
+    try:
+        library = ctypes.CDLL(_NAME)
+    except OSError as error:
+        if str(error).startswith(f"{_NAME}: cannot open shared object file: No such file"):
+            return None
+        raise DriverUnavailableError(f"cannot load the CUDA driver: {error}") from None
+    if not hasattr(library, "cuInit"):
+        raise DriverUnavailableError(f"cannot load the CUDA driver: {_NAME} has no cuInit")
+    return library
+
+
+def loaded_version() -> str | None:
+    """Return the release of the library in this process, which only its file name tells."""
+    return _search(rf"/libcuda\.so\.({_RELEASE})", Path("/proc/self/maps"))
+
+
+def kernel_module_version() -> str | None:
+    paths = Path("/sys/module/nvidia/version"), Path("/proc/driver/nvidia/version")
+    return next(filter(None, (_search(f"({_RELEASE})", path) for path in paths)), None)
+
+
+def _search(pattern: str, path: Path) -> str | None:
+    try:
+        found = re.search(pattern, path.read_text(errors="replace"))
+    except OSError:
+        return None
+    return found[1] if found else None

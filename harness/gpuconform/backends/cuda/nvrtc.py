@@ -1,0 +1,99 @@
+"""Compiling CUDA C with NVRTC, which needs neither a driver nor a GPU."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+from gpuconform.backends.status import ToolchainError
+from gpuconform.loader import Source
+
+Capability = tuple[int, int]
+
+
+class CompileError(ToolchainError):
+    """NVRTC refused a program. The message holds its log."""
+
+
+def to_ptx(source: Source, capability: Capability) -> str:
+    with _compiled(source, "compute_{}{}".format(*capability)) as program:
+        return _fetch(program, "PTX").rstrip(b"\0").decode()
+
+
+def to_cubin(source: Source, capability: Capability) -> bytes:
+    with _compiled(source, "sm_{}{}".format(*capability)) as program:
+        return _fetch(program, "CUBIN")
+
+
+def version() -> tuple[int, int]:
+    major, minor = _call("nvrtcVersion")
+    return major, minor
+
+
+def capabilities() -> list[Capability]:
+    """Return the compute capabilities that this NVRTC can target, oldest first."""
+    (numbers,) = _call("nvrtcGetSupportedArchs")
+    return sorted(divmod(number, 10) for number in numbers)
+
+
+def target_for(device: Capability) -> Capability:
+    """Return the newest target whose PTX the device runs, even if it is newer than NVRTC."""
+    targets = [capability for capability in capabilities() if capability <= device]
+    if not targets:
+        raise ToolchainError(
+            "NVRTC {}.{} cannot compile for compute capability {}.{}: ".format(*version(), *device)
+            + "install gpuconform[cuda12]"
+        )
+    return targets[-1]
+
+
+@contextmanager
+def _compiled(source: Source, architecture: str) -> Iterator[Any]:
+    options = [f"--gpu-architecture={architecture}", *_include_options(), *source.options]
+    (program,) = _call("nvrtcCreateProgram", source.full_text.encode(), b"kernel.cu", 0, [], [])
+    try:
+        encoded = [option.encode() for option in options]
+        (status,) = _api().nvrtcCompileProgram(program, len(encoded), encoded)
+        if status:
+            log = _fetch(program, "ProgramLog").rstrip(b"\0").decode(errors="replace")
+            raise CompileError(f"NVRTC returned {status.name} for {architecture}\n{log}".strip())
+        yield program
+    finally:
+        _call("nvrtcDestroyProgram", program)
+
+
+def _fetch(program: Any, what: str) -> bytes:
+    (size,) = _call(f"nvrtcGet{what}Size", program)
+    output = bytearray(size)
+    _call(f"nvrtcGet{what}", program, output)
+    return bytes(output)
+
+
+@cache
+def _include_options() -> tuple[str, ...]:
+    """Name the headers in NVIDIA's wheels, or else in an installed toolkit."""
+    from cuda.pathfinder import find_nvidia_header_directory
+
+    folders = (find_nvidia_header_directory(part) for part in ("cudart", "nvcc", "cccl"))
+    return tuple(f"--include-path={folder}" for folder in dict.fromkeys(folders) if folder)
+
+
+def _call(name: str, *arguments: Any) -> list[Any]:
+    status, *results = getattr(_api(), name)(*arguments)
+    if status:
+        raise ToolchainError(f"{name} returned {status.name}")
+    return results
+
+
+@cache
+def _api() -> Any:
+    try:
+        from cuda.bindings import nvrtc
+
+        nvrtc.nvrtcVersion()  # The first call loads the library.
+    except (ImportError, RuntimeError) as error:
+        reason = str(error).partition("\n")[0]
+        raise ToolchainError(
+            f"cannot load NVRTC ({reason}): install gpuconform[cuda12] or gpuconform[cuda13]"
+        ) from None
+    return nvrtc

@@ -1,0 +1,29 @@
+"""Which version of PTX a driver reads."""
+
+import re
+
+Version = tuple[int, int]
+
+# PTX ISA, "Release Notes": the version that came with each CUDA release.
+_CAME_WITH = {(12, 6): (8, 5), (12, 7): (8, 6), (12, 8): (8, 7), (12, 9): (8, 8)}
+_DIRECTIVE = re.compile(r"^\.version (\d+)\.(\d+)", re.MULTILINE)
+
+
+def newest_for(cuda: Version) -> Version:
+    """Return the newest PTX that a driver for this CUDA version must accept."""
+    major, minor = cuda
+    return _CAME_WITH.get(cuda, (major - 4, minor))
+
+
+def declared(ptx: str) -> Version | None:
+    found = _DIRECTIVE.search(ptx)
+    return (int(found[1]), int(found[2])) if found else None
+
+
+def relabel(ptx: str, version: Version) -> str:
+    return _DIRECTIVE.sub(".version {}.{}".format(*version), ptx, count=1)
+
+
+def at_most(ptx: str, version: Version) -> str:
+    """Lower the declared version. NVRTC declares its own, whatever the instructions need."""
+    return relabel(ptx, min(version, declared(ptx) or version))
