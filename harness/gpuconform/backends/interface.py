@@ -7,6 +7,7 @@ reads, writes and ``synchronize`` wait, and raise the error of any work before t
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple, Protocol, Self
 from weakref import WeakValueDictionary
 
@@ -16,19 +17,30 @@ from numpy.typing import DTypeLike, NDArray
 from gpuconform.backends.status import DriverError
 from gpuconform.device import (
     DeviceDescription,
+    Dim3,
     Identity,
     Launch,
     calculate_dimensionality,
+    divide_ceil,
     validate_launch,
 )
 from gpuconform.errors import InputError
-from gpuconform.kernel import ArgumentError, LocalMemory
+from gpuconform.kernel import (
+    ArgumentError,
+    ArgumentList,
+    DeviceObject,
+    Kind,
+    LocalMemory,
+    Signature,
+    Value,
+)
 from gpuconform.loader import Candidate, Format, MultiKernelLoaderSpec, Source, SpecError
 
 
-class Buffer(ABC):
+class Buffer(DeviceObject, ABC):
     """Device memory, released when the last reference goes or by ``release``."""
 
+    kind = Kind.BUFFER
     nbytes: int
 
     def write(self, array: NDArray[Any], offset: int = 0) -> None:
@@ -100,7 +112,7 @@ class Buffer(ABC):
     def _view(self, offset: int, nbytes: int) -> Self: ...
 
 
-Argument = Buffer | LocalMemory | np.generic | NDArray[Any] | bytes | None
+Argument = DeviceObject | LocalMemory | np.generic | NDArray[Any] | bytes | None
 """NumPy scalars, small arrays (vectors, structs) and bytes go by value; ``None`` is null."""
 
 
@@ -109,11 +121,23 @@ class Kernel(ABC):
 
     device: "KernelDevice"
     name: str
-    arity: int
+    signature: Signature
     group_size_limit: int
     """The kernel's own limit, which may be below the device's."""
     origin: str = ""
     """Which slot of its loader spec it came from, and why not an earlier one."""
+    required_group: Dim3 | None = None
+    """The only group shape that the kernel may be launched with, if it names one."""
+    _valid_launch: Launch | None = None
+
+    @property
+    def arity(self) -> int:
+        return len(self.signature)
+
+    @cached_property
+    def arguments(self) -> ArgumentList:
+        """What is set. It keeps buffers alive, which a driver's kernel does not."""
+        return ArgumentList(self.name, self.signature)
 
     def launch(self, launch: Launch, *arguments: Argument) -> None:
         """Set every argument and enqueue the kernel."""
@@ -122,10 +146,14 @@ class Kernel(ABC):
 
     def launch_over(self, elements: int, *arguments: Argument, group: int | None = None) -> None:
         """Launch at least ``elements`` work-items along x, in groups of at most ``group``."""
-        limit = min(self.group_size_limit, group or self.group_size_limit)
-        if elements:
+        if not elements:
+            return
+        if required := self.required_group:
+            shape = Launch(Dim3(divide_ceil(elements, required.x)), required)
+        else:
+            limit = min(self.group_size_limit, group or self.group_size_limit)
             shape = calculate_dimensionality(self.device.description, elements, limit)
-            self.launch(shape, *arguments)
+        self.launch(shape, *arguments)
 
     def set_arguments(self, *arguments: Argument) -> None:
         if len(arguments) != self.arity:
@@ -134,17 +162,22 @@ class Kernel(ABC):
             self.set_argument(index, argument)
 
     def set_argument(self, index: int, argument: Argument) -> None:
-        if isinstance(argument, np.generic | np.ndarray):
-            argument = argument.tobytes()
-        self._set_argument(index, argument)
+        """Raise ``ArgumentError``, and keep the previous value, unless the argument suits."""
+        value = self.arguments.validated(index, argument)
+        self._set_argument(index, value)
+        self.arguments.values[index] = value
 
     def enqueue(self, launch: Launch) -> None:
         """Enqueue the kernel with the arguments already set."""
-        validate_launch(self.device.description, launch, self.group_size_limit)
+        self.arguments.require_specified()
+        if launch != self._valid_launch:
+            description = self.device.description
+            validate_launch(description, launch, self.group_size_limit, self.required_group)
+            self._valid_launch = launch
         self._enqueue(launch)
 
     @abstractmethod
-    def _set_argument(self, index: int, argument: Buffer | LocalMemory | bytes | None) -> None: ...
+    def _set_argument(self, index: int, argument: Value) -> None: ...
 
     @abstractmethod
     def _enqueue(self, launch: Launch) -> None: ...

@@ -14,6 +14,9 @@ class Dim3(NamedTuple):
     def volume(self) -> int:
         return self.x * self.y * self.z
 
+    def __str__(self) -> str:
+        return str(tuple(self))
+
 
 class Launch(NamedTuple):
     """``blocks`` groups in the grid, each of ``threads`` work-items."""
@@ -24,4 +27,5 @@ class Launch(NamedTuple):
     @property
     def global_size(self) -> Dim3:
         """Work-items along each axis of the whole grid."""
-        return Dim3(*(b * t for b, t in zip(self.blocks, self.threads, strict=True)))
+        blocks, threads = self
+        return Dim3(blocks.x * threads.x, blocks.y * threads.y, blocks.z * threads.z)

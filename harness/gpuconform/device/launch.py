@@ -41,23 +41,28 @@ def block_dim_ok(description: DeviceDescription, blocks: Dim3) -> bool:
 
 
 def validate_launch(
-    description: DeviceDescription, launch: Launch, kernel_limit: int | None = None
+    description: DeviceDescription,
+    launch: Launch,
+    kernel_limit: int | None = None,
+    required: Dim3 | None = None,
 ) -> None:
     """Raise ``LaunchError``, naming the limit, unless the launch fits."""
+    if required not in (None, launch.threads):
+        raise LaunchError(f"the kernel requires groups of {required}, not {launch.threads}")
     if not thread_dim_ok(description, launch.threads, kernel_limit):
         raise LaunchError(
-            f"a group of {tuple(launch.threads)} does not fit: each axis must be from 1 to "
+            f"a group of {launch.threads} does not fit: each axis must be from 1 to "
             f"{description.thread_dim_limit}, with at most "
             f"{group_size_limit(description, kernel_limit)} work-items in all"
         )
     if not block_dim_ok(description, launch.blocks):
         raise LaunchError(
-            f"a grid of {tuple(launch.blocks)} does not fit: each axis must be from 1 to "
+            f"a grid of {launch.blocks} does not fit: each axis must be from 1 to "
             f"{description.block_dim_limit or 'any size'}"
         )
     bits = description.device_address_bits
     if bits is not None and max(launch.global_size) >= 2**bits:
-        raise LaunchError(f"{tuple(launch.global_size)} work-items overflow {bits} bits")
+        raise LaunchError(f"{launch.global_size} work-items overflow {bits} bits")
 
 
 def calculate_dimensionality(

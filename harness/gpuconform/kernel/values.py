@@ -2,11 +2,15 @@
 
 from dataclasses import dataclass
 
-from gpuconform.errors import InputError
+from gpuconform.kernel.signature import Access, Kind
 
 
-class ArgumentError(InputError):
-    """An argument that does not suit the kernel."""
+class DeviceObject:
+    """A buffer, image or sampler: something that is passed by its handle."""
+
+    kind: Kind
+    access: Access = Access.READ_WRITE
+    """What its memory flags let a kernel do."""
 
 
 @dataclass(frozen=True)
@@ -14,3 +18,7 @@ class LocalMemory:
     """An argument that gives each group ``nbytes`` of local (CUDA: dynamic shared) memory."""
 
     nbytes: int
+
+
+Value = DeviceObject | LocalMemory | bytes | None
+"""An argument as it is kept: bytes go by value, and ``None`` is a null pointer."""

@@ -49,7 +49,9 @@ class OpenCLDevice(KernelDevice):
         )
 
     def spec_for(self, source: Source, name: str) -> MultiKernelLoaderSpec:
-        spec = MultiKernelLoaderSpec(name, options=source.options)
+        # Without this option a driver need not tell the signature, by which we validate.
+        arg_info = ("-cl-kernel-arg-info",) if self.version >= (1, 2) else ()
+        spec = MultiKernelLoaderSpec(name, options=(*source.options, *arg_info))
         return spec.add_opencl_text_in_memory(source.full_text)
 
     def candidates(self, spec: MultiKernelLoaderSpec) -> Iterator[Candidate]:

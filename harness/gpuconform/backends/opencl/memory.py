@@ -1,6 +1,6 @@
 """OpenCL buffers."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pyopencl as cl
@@ -9,9 +9,17 @@ from numpy.typing import NDArray
 from gpuconform.backends.interface import Buffer
 from gpuconform.backends.opencl.errors import driver_errors
 from gpuconform.backends.opencl.queue import Queue
+from gpuconform.kernel import DeviceObject
 
 
-class OpenCLBuffer(Buffer):
+class OpenCLObject(DeviceObject):
+    """A buffer, image or sampler, behind pyopencl's ``handle``."""
+
+    handle: Any
+    released = False
+
+
+class OpenCLBuffer(Buffer, OpenCLObject):
     def __init__(
         self, queue: Queue, handle: cl.Buffer, nbytes: int, within: tuple[Self, int] | None = None
     ) -> None:
@@ -22,7 +30,9 @@ class OpenCLBuffer(Buffer):
 
     @driver_errors()
     def release(self) -> None:
-        self.handle.release()
+        if not self.released:
+            self.released = True
+            self.handle.release()
 
     @driver_errors()
     def _write(self, data: NDArray[np.uint8], offset: int) -> None:

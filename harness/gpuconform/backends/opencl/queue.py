@@ -13,9 +13,9 @@ class Queue:
     """Keeps each command's event: some drivers report a failed launch nowhere else."""
 
     @driver_errors()
-    def __init__(self, context: cl.Context, device: cl.Device) -> None:
+    def __init__(self, context: cl.Context, device: cl.Device, properties: int = 0) -> None:
         profiling = cl.command_queue_properties.PROFILING_ENABLE
-        self.handle = cl.CommandQueue(context, device, properties=profiling)
+        self.handle = cl.CommandQueue(context, device, properties=profiling | properties)
         self._pending: list[cl.Event] = []
         self._timed: list[cl.Event] | None = None
 

@@ -1,6 +1,8 @@
 """Calls into the ICD loader that pyopencl uses, without pyopencl's validation or caches."""
 
 import ctypes
+import struct
+import sys
 from ctypes import c_int, c_size_t, c_uint, c_uint64, c_void_p
 from functools import cache
 from typing import Any
@@ -58,6 +60,15 @@ def query(name: str, *arguments: Any) -> bytes:
 
 def as_text(value: bytes) -> str:
     return value.split(b"\0", 1)[0].decode(errors="replace").strip()
+
+
+def as_number(value: bytes) -> int:
+    return int.from_bytes(value, sys.byteorder)
+
+
+def handle_bytes(handle: Any) -> bytes:
+    """Return a pyopencl object as the value of a kernel argument."""
+    return struct.pack("P", handle.int_ptr)
 
 
 @cache
