@@ -6,14 +6,13 @@ from importlib import metadata
 from gpuconform.backends.cuda import nvrtc
 from gpuconform.backends.status import ToolchainError
 
-# The distribution that provides each part, by the major version of CUDA.
+# The distribution that provides each part, for CUDA 12 and for CUDA 13. The runtime's holds the
+# headers that kernels include.
 _DISTRIBUTIONS = {
-    "12": {
-        "cupy": "cupy-cuda12x",
-        "nvrtc": "nvidia-cuda-nvrtc-cu12",
-        "cublas": "nvidia-cublas-cu12",
-    },
-    "13": {"cupy": "cupy-cuda13x", "nvrtc": "nvidia-cuda-nvrtc", "cublas": "nvidia-cublas"},
+    "cublas": ("nvidia-cublas-cu12", "nvidia-cublas"),
+    "cuda-runtime": ("nvidia-cuda-runtime-cu12", "nvidia-cuda-runtime"),
+    "cupy": ("cupy-cuda12x", "cupy-cuda13x"),
+    "nvrtc": ("nvidia-cuda-nvrtc-cu12", "nvidia-cuda-nvrtc"),
 }
 
 
@@ -24,7 +23,7 @@ def versions() -> dict[str, str]:
     with suppress(ToolchainError):
         found["nvrtc"] = "{}.{}".format(*nvrtc.version())  # All that a toolkit's NVRTC tells.
     # The bindings load the libraries of their own major version.
-    for part, distribution in _DISTRIBUTIONS.get(bindings.partition(".")[0], {}).items():
+    for part, (for_12, for_13) in _DISTRIBUTIONS.items():
         with suppress(metadata.PackageNotFoundError):
-            found[part] = metadata.version(distribution)
+            found[part] = metadata.version(for_12 if bindings.startswith("12.") else for_13)
     return found

@@ -1,0 +1,125 @@
+"""Gives tox's run environments the CUDA packages that suit this machine's driver.
+
+tox loads this file before anything is installed, so it uses only tox and the standard library.
+"""
+
+import argparse
+import ctypes
+import json
+import logging
+import re
+import subprocess
+import sys
+import tomllib
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from tox.config.loader.memory import MemoryLoader
+from tox.config.sets import EnvConfigSet
+from tox.plugin import impl
+from tox.session.state import State
+
+ROOT = Path(__file__).parent
+RUN_ENVIRONMENTS = ("run", "smoke", "full")
+
+_PROBE_SECONDS = 120
+_NO_GPU = (34, 100)  # CUDA_ERROR_STUB_LIBRARY, CUDA_ERROR_NO_DEVICE
+_CAPABILITY_ATTRIBUTES = (75, 76)  # The major and the minor compute capability.
+_OLDEST_GPU_OF_CUDA_13 = (7, 5)
+_VERSION = re.compile(r"(\d+)(\.\w+)+")
+
+
+@impl
+def tox_add_env_config(env_conf: EnvConfigSet, state: State) -> None:
+    if env_conf.name in RUN_ENVIRONMENTS:
+        arguments = state.conf.pos_args(ROOT) or ()
+        if pins := cuda_requirements(newest_cuda(), baseline_toolchain(arguments)):
+            env_conf.loaders.insert(0, MemoryLoader(deps="\n".join(pins)))
+
+
+def cuda_requirements(newest: int | None, baseline: dict[str, str]) -> list[str]:
+    """Return the baseline's packages if this machine can use them, else the pins that suit it."""
+    if newest is None:
+        return []
+    major = int(baseline.get("cuda-bindings", "0").partition(".")[0])
+    if not 12 <= major <= newest:
+        if baseline:
+            logging.warning("this driver or GPU cannot use the baseline's CUDA %d packages", major)
+        return _pins(newest)
+    names = [pin.partition("==")[0] for pin in _pins(major)]
+    # An NVRTC from a toolkit is recorded without its patch level.
+    return [
+        f"{name}=={version}.*" if version.count(".") == 1 else f"{name}=={version}"
+        for name in names
+        for part, version in baseline.items()
+        if part in name
+    ]
+
+
+def baseline_toolchain(arguments: Sequence[str]) -> dict[str, str]:
+    """Return the toolchain of the first CUDA device in the ``--baseline`` folders."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--baseline", action="append", nargs="?", const="", default=[])
+    folders = filter(None, parser.parse_known_args(arguments)[0].baseline)
+    reports = (
+        path
+        for folder in folders
+        for path in sorted(ROOT.joinpath(folder, "devices").glob("*.json"))
+    )
+    return next(filter(None, map(_cuda_toolchain, reports)), {})
+
+
+@cache
+def newest_cuda() -> int | None:
+    """Return 12 or 13, or ``None`` with no GPU. The driver may crash, so a child asks it."""
+    try:
+        probe = subprocess.run(
+            [sys.executable, __file__], capture_output=True, check=True, timeout=_PROBE_SECONDS
+        )
+    except subprocess.SubprocessError:
+        return 12  # Every driver takes this; the run will say what is wrong with this one.
+    return {b"12": 12, b"13": 13}.get(probe.stdout.strip()[-2:])
+
+
+def _ask_driver() -> int | None:
+    try:
+        libcuda = ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return None
+    if libcuda.cuInit(0) in _NO_GPU:
+        return None
+
+    def ask(function: str, *arguments: int) -> int:
+        answer = ctypes.c_int()
+        libcuda[function](ctypes.byref(answer), *arguments)
+        return answer.value
+
+    devices = [ask("cuDeviceGet", index) for index in range(ask("cuDeviceGetCount"))]
+    capabilities = (
+        tuple(
+            ask("cuDeviceGetAttribute", attribute, device) for attribute in _CAPABILITY_ATTRIBUTES
+        )
+        for device in devices
+    )
+    has_old_gpu = any(capability < _OLDEST_GPU_OF_CUDA_13 for capability in capabilities)
+    return 12 if has_old_gpu or ask("cuDriverGetVersion") < 13000 else 13
+
+
+def _cuda_toolchain(report: Path) -> dict[str, str]:
+    """Read what can be read: the run itself reports a damaged baseline."""
+    try:
+        toolchain = json.loads(report.read_bytes())["device"]["toolchain"]
+        versions = {part: text for part, text in toolchain.items() if _VERSION.fullmatch(text)}
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        return {}
+    return versions if "cuda-bindings" in versions else {}
+
+
+def _pins(major: int) -> list[str]:
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    return list(project["optional-dependencies"][f"cuda{major}"])
+
+
+if __name__ == "__main__":
+    print(_ask_driver())
