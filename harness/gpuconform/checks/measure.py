@@ -10,7 +10,8 @@ from gpuconform.checks.context import pick
 from gpuconform.report.model import Benchmark
 
 Clock = Literal["device", "host", "cpu"]
-_MOST_SAMPLES = 200
+_MOST_SAMPLES = 100
+_SHORTEST_CREDIBLE_SECONDS = 1e-7
 
 
 class Stopwatch:
@@ -55,8 +56,8 @@ class Measure:
 
         ``work / seconds`` is the rate in ``unit``, so ``GB/s`` takes bytes / 1e9; without
         ``work``, ``unit`` is ``s``, ``ms`` or ``us``. The ``device`` clock uses events (on the
-        host, the wall clock), ``host`` includes the wait for the device, and ``cpu`` is this
-        process's CPU time. ``repeats`` is how many operations one call holds. ``setup`` runs,
+        host, the wall clock), ``host`` includes the wait for the device, and ``cpu`` is the
+        CPU time that the driver burns. ``repeats`` is how many operations one call holds. ``setup`` runs,
         untimed, before each sample. Only equal ``parameters`` are compared between runs.
         """
 
@@ -67,7 +68,10 @@ class Measure:
 
         count = least_samples
         if warm_up:
-            sample()
+            if setup:
+                setup()
+            if self._seconds(operation, clock) < _SHORTEST_CREDIBLE_SECONDS and clock == "device":
+                clock = "host"  # Some drivers' event timestamps are counters, not times.
             started = time.perf_counter()
             sample()
             affordable = pick(0.03, 0.1, 0.5) / (time.perf_counter() - started)
@@ -92,9 +96,13 @@ class Measure:
         if device and clock == "device":
             return device.time(operation)
         wait = device.synchronize if device else lambda: None
-        now = time.process_time if clock == "cpu" else time.perf_counter
+        now = self._cpu_clock() if clock == "cpu" else time.perf_counter
         wait()
         started = now()
         operation()
         wait()
         return now() - started
+
+    def _cpu_clock(self) -> Callable[[], float]:
+        """On a CPU device the process's other threads are the device itself."""
+        return time.thread_time if self._device.identity.kind == "cpu" else time.process_time

@@ -1,12 +1,15 @@
 """What the runner asks of a worker, and what the worker answers."""
 
+from importlib.resources import files
+from pathlib import Path
 from typing import Any, Literal
 
 from msgspec import Struct, field
 
 from gpuconform.device.identity import Backend
-from gpuconform.report.model import Benchmark, CheckResult, ProfileName
+from gpuconform.report.model import Benchmark, CheckResult, ProfileName, Telemetry
 
+SUITE_ROOT = Path(str(files("gpuconform_suite")))
 DEFAULT_SEED = 20240229
 PROFILES: tuple[ProfileName, ...] = ("smoke", "standard", "full")
 
@@ -43,6 +46,8 @@ class Job(Struct, kw_only=True):
     """The ids to run, in this order."""
     replays: dict[str, dict[str, Any]] = field(default_factory=dict)
     """Stored inputs by check id, to use in place of generated ones."""
+    script: str | None = None
+    """Where to write a failure's driver calls as a standalone script."""
 
 
 class Planned(Struct):
@@ -62,10 +67,6 @@ class Ready(Struct, tag=True):
 
     uuid: str | None
     name: str
-
-
-class Started(Struct, tag=True):
-    id: str
 
 
 class Attempt(Struct, tag=True):
@@ -88,6 +89,10 @@ class Finished(Struct, tag=True):
     """The device's context is spoilt, so this worker runs nothing more."""
 
 
+class Measured(Struct, tag=True):
+    telemetry: Telemetry
+
+
 class Aborted(Struct, tag=True):
     """The worker cannot go on, for a fault in the user's input, the device or gpuconform."""
 
@@ -95,4 +100,4 @@ class Aborted(Struct, tag=True):
     message: str
 
 
-Event = Listed | Ready | Started | Attempt | Failed | Finished | Aborted
+Event = Listed | Ready | Attempt | Failed | Finished | Measured | Aborted

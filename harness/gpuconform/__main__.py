@@ -1,0 +1,3 @@
+from gpuconform.cli import main
+
+main()

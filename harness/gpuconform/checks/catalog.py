@@ -1,0 +1,51 @@
+"""Reading a collected pytest item as a check."""
+
+from pathlib import Path
+
+import pytest
+
+from gpuconform.checks.marks import DEFAULT_BACKENDS, DEFAULT_EXAMPLES
+from gpuconform.device.identity import Backend
+from gpuconform.runner.job import PROFILES, SUITE_ROOT, Planned, SuiteOptions
+
+
+def is_shipped(path: Path) -> bool:
+    return path.is_relative_to(SUITE_ROOT)
+
+
+def plan(item: pytest.Item, backend: Backend) -> Planned:
+    """Describe an item. Its id is its area and name, which no move between files changes."""
+    area = item.path.relative_to(SUITE_ROOT).parts[0] if is_shipped(item.path) else "custom"
+    classes = [node.name for node in item.listchain() if isinstance(node, pytest.Class)]
+    clause = item.get_closest_marker("clause")
+    revision = item.get_closest_marker("revision")
+    return Planned(
+        id=".".join([area, *classes, item.name.removeprefix("test_")]),
+        area=area,
+        clause=clause.kwargs.get(backend, clause.args[0]) if clause else "",
+        revision=revision.args[0] if revision else 1,
+        primary=item.get_closest_marker("primary") is not None,
+    )
+
+
+def applies(item: pytest.Item, backend: Backend, options: SuiteOptions) -> bool:
+    """Tell whether the check exists for this backend at this depth."""
+    depth = PROFILES.index(options.profile)
+    if any(PROFILES.index(mark.args[0]) > depth for mark in item.iter_markers("from_profile")):
+        return False
+    if item.get_closest_marker("disruptive") and not options.disruptive:
+        return False
+    if backends := item.get_closest_marker("backends"):
+        return backend in backends.args
+    needs_no_device = not is_shipped(item.path) and "device" not in _fixture_names(item)
+    return needs_no_device or backend in DEFAULT_BACKENDS
+
+
+def example_count(item: pytest.Item, options: SuiteOptions) -> int:
+    mark = item.get_closest_marker("examples")
+    count: int = (mark.kwargs if mark else DEFAULT_EXAMPLES)[options.profile]
+    return count
+
+
+def _fixture_names(item: pytest.Item) -> list[str]:
+    return item.fixturenames if isinstance(item, pytest.Function) else []

@@ -1,0 +1,128 @@
+"""The pytest plugin: options, fixtures, and which checks exist for the device.
+
+With it, plain pytest runs the suite, or a user's own checks, on one device::
+
+    pytest -p gpuconform.checks.plugin my_checks.py --device cuda --profile smoke
+"""
+
+import inspect
+import os
+import tempfile
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any
+
+import pytest
+from hypothesis import is_hypothesis_test
+
+from gpuconform.backends import Device, KernelDevice
+from gpuconform.checks import catalog, context, evidence
+from gpuconform.checks.marks import MARKS
+from gpuconform.checks.measure import STOPWATCH, Measure
+from gpuconform.checks.properties import Listener, Property, fix_examples
+from gpuconform.checks.requirements import require
+from gpuconform.errors import InputError
+from gpuconform.runner.job import DEFAULT_SEED, PROFILES, Planned, SuiteOptions, Target
+
+PLANNED = pytest.StashKey[Planned]()
+LISTENER = pytest.StashKey[Listener]()
+REPLAY = pytest.StashKey[dict[str, Any]]()
+WORKER_PLUGIN = "gpuconform-worker"
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("gpuconform")
+    group.addoption("--device", help="an id, or cuda, opencl, host, gpu, cpu: the first match")
+    group.addoption("--profile", choices=PROFILES, default="standard")
+    group.addoption("--seed", type=int, default=DEFAULT_SEED)
+    group.addoption("--workload", help="a log or CSV file of GEMM problems")
+    group.addoption("--custom", action="append", default=[], help="a manifest of custom kernels")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    for mark in MARKS:
+        config.addinivalue_line("markers", f"{mark}: see gpuconform.checks.{mark}")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_sessionstart(session: pytest.Session) -> None:
+    if not session.config.pluginmanager.has_plugin(WORKER_PLUGIN):
+        option = session.config.option
+        options = SuiteOptions(
+            profile=option.profile, seed=option.seed, workload=option.workload, custom=option.custom
+        )
+        context.configure(options, _select_target(session.config))
+
+
+def pytest_itemcollected(item: pytest.Item) -> None:
+    item.stash[PLANNED] = catalog.plan(item, context.current_target().backend)
+    item.extra_keyword_matches.add(item.stash[PLANNED].id)
+    if isinstance(item, pytest.Function) and "measure" in item.fixturenames:
+        item.add_marker(pytest.mark.benchmark(timer=STOPWATCH, disable_gc=True))
+
+
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    backend, options = context.current_target().backend, context.suite_options()
+    items[:] = [item for item in items if catalog.applies(item, backend, options)]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    evidence.begin(item.stash[PLANNED].id)
+    for mark in item.iter_markers("needs"):
+        require(context.current_device(), *mark.args)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
+    """Wait for the device, so that a late error lands on the check that caused it."""
+    yield
+    if isinstance(device := context.current_device(), KernelDevice):
+        device.synchronize()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> bool | None:
+    item, options = pyfuncitem, context.suite_options()
+    count = catalog.example_count(item, options)
+    settings = fix_examples(options.seed, item.stash[PLANNED].id, count)
+    if not is_hypothesis_test(item.obj):
+        return None
+    wanted = inspect.signature(item.obj).parameters
+    fixtures = {name: value for name, value in item.funcargs.items() if name in wanted}
+    check = Property(item.obj, fixtures, item.config.stash.get(LISTENER, None))
+    if REPLAY in item.stash:
+        check.replay(item.stash[REPLAY])
+    else:
+        check.search(settings, shrink_seconds=context.pick(2, 10, 60))
+    return True
+
+
+@pytest.fixture(scope="session")
+def device() -> Device:
+    """The device under test."""
+    return context.current_device()
+
+
+@pytest.fixture
+def measure(request: pytest.FixtureRequest, benchmark: Any, device: Device) -> Measure:
+    """Times one operation, and records it as this check's benchmark."""
+    planned = request.node.stash[PLANNED]
+    return Measure(benchmark, device, planned.revision, planned.primary)
+
+
+def _select_target(config: pytest.Config) -> Target:
+    """Find the device in child processes, then let this process see its driver alone."""
+    from gpuconform.runner.discovery import discover_one
+    from gpuconform.runner.environment import driver_environment
+
+    try:
+        target = discover_one(config.option.device).target
+    except InputError as error:
+        raise pytest.UsageError(str(error)) from None
+    caches = tempfile.TemporaryDirectory(prefix="gpuconform-")
+    config.add_cleanup(caches.cleanup)
+    environment = driver_environment(target, Path(caches.name))
+    os.environ.clear()
+    os.environ.update(environment)
+    return target

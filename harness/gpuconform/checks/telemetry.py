@@ -1,0 +1,53 @@
+"""Watching the machine and the device while benchmarks run."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import NamedTuple
+
+import psutil
+
+from gpuconform.checks.context import current_device
+from gpuconform.report.model import Telemetry
+from gpuconform.runner.job import Job
+
+
+class _CpuSeconds(NamedTuple):
+    available: float
+    busy: float
+    ours: float
+
+
+@contextmanager
+def watching(job: Job, report: Callable[[Telemetry], None]) -> Iterator[None]:
+    """Report the conditions under which the block ran, if the job is one of benchmarks."""
+    if job.areas != ["benchmarks"]:
+        yield
+        return
+    identity = current_device().identity
+    with ExitStack() as stack:
+        monitor = None
+        if identity.family == "nvidia" and identity.uuid:
+            from gpuconform.backends.cuda.nvml import Monitor
+
+            monitor = stack.enter_context(Monitor(identity.uuid))
+        before = _cpu_seconds()
+        yield
+        available, busy, ours = (b - a for a, b in zip(before, _cpu_seconds(), strict=True))
+        report(
+            Telemetry(
+                foreign_cpu_share=round(min(max(busy - ours, 0) / available, 1), 3),
+                load_average=round(psutil.getloadavg()[0], 2),
+                **(monitor.reading() if monitor else {}),
+            )
+        )
+
+
+def _cpu_seconds() -> _CpuSeconds:
+    """Add up the cores that this process may use. Time stolen by a hypervisor counts as busy."""
+    allowed = os.sched_getaffinity(0)
+    everywhere = psutil.cpu_times(percpu=True)
+    cores = [times for core, times in enumerate(everywhere) if core in allowed] or everywhere
+    busy = sum(times.user + times.nice + times.system + times.steal for times in cores)
+    return _CpuSeconds(time.monotonic() * len(cores), busy, sum(os.times()[:4]))

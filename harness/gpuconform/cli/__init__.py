@@ -1,0 +1,59 @@
+"""The command line. Commands import what they need when called, so that ``gate`` starts fast."""
+
+import sys
+import traceback
+from typing import Annotated
+
+import typer
+
+from gpuconform import __version__
+from gpuconform.cli.compare import compare
+from gpuconform.cli.devices import devices
+from gpuconform.cli.fleet import fleet
+from gpuconform.cli.gate import gate
+from gpuconform.cli.run import run
+from gpuconform.errors import GpuconformError, InputError
+from gpuconform.report.text import printable
+
+BAD_INPUT = 2
+INCONCLUSIVE = 3
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (devices, run, gate, compare, fleet):
+    app.command()(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"gpuconform {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _describe(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Test CUDA and OpenCL devices, and decide whether a driver upgrade may go out.
+
+    Exit status: 0 pass or GO, 1 failure or NO-GO, 2 bad usage or input, 3 inconclusive.
+    """
+
+
+def main() -> None:
+    """Run a command. A fault of our own exits 3, since Python's 1 would blame the device."""
+    try:
+        app(prog_name="gpuconform")
+    except (GpuconformError, OSError) as error:
+        print(f"gpuconform: {printable(str(error))}", file=sys.stderr)
+        sys.exit(BAD_INPUT if isinstance(error, InputError) else INCONCLUSIVE)
+    except Exception:
+        traceback.print_exc()
+        print("gpuconform: this is a fault in gpuconform, not in a device", file=sys.stderr)
+        sys.exit(INCONCLUSIVE)

@@ -1,0 +1,68 @@
+"""A run's progress: live bars on a terminal, plain lines in a log."""
+
+import time
+from typing import Self
+
+from rich import progress as bars
+from rich.console import Console
+from rich.table import Column
+from rich.text import Text
+
+from gpuconform.report.model import CheckResult
+from gpuconform.report.text import printable
+
+_LINE_EVERY_SECONDS = 10
+
+
+class ConsoleProgress:
+    def __init__(self, console: Console) -> None:
+        self._console = console
+        self._bars = bars.Progress(
+            bars.TextColumn("{task.description}", markup=False),
+            bars.BarColumn(20),
+            bars.MofNCompleteColumn(),
+            bars.TimeElapsedColumn(),
+            bars.TextColumn(
+                "{task.fields[check]}", markup=False, table_column=Column(no_wrap=True, ratio=1)
+            ),
+            console=console,
+            expand=True,
+            transient=True,
+            refresh_per_second=2,
+            disable=not console.is_interactive,
+        )
+        self._tasks: dict[str, bars.Task] = {}
+        self._reported: set[tuple[str, str]] = set()
+        self._last_line = time.monotonic()
+
+    def __enter__(self) -> Self:
+        self._bars.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._bars.stop()
+
+    def planned(self, device_id: str, steps: int) -> None:
+        if device_id not in self._tasks:
+            number = self._bars.add_task(device_id, total=0, check="")
+            self._tasks[device_id] = self._bars.tasks[number]
+        task = self._tasks[device_id]
+        self._bars.update(task.id, total=(task.total or 0) + steps)
+
+    def started(self, device_id: str, check_id: str) -> None:
+        task = self._tasks[device_id]
+        self._bars.update(task.id, check=printable(check_id))
+        if self._bars.disable and time.monotonic() > self._last_line + _LINE_EVERY_SECONDS:
+            self.say(f"{device_id}: {task.completed:.0f}/{task.total:.0f}, at {check_id}")
+
+    def finished(self, device_id: str, result: CheckResult) -> None:
+        self._bars.update(self._tasks[device_id].id, advance=1, check="")
+        is_news = result.outcome not in ("pass", "skip") and not result.known_issue
+        if is_news and (device_id, result.id) not in self._reported:
+            self._reported.add((device_id, result.id))
+            summary = result.message.partition("\n")[0][:200]
+            self.say(f"{device_id}: {result.outcome.upper()} {result.id}: {summary}")
+
+    def say(self, message: str) -> None:
+        self._last_line = time.monotonic()
+        self._console.print(Text(printable(message)), soft_wrap=True)

@@ -1,0 +1,101 @@
+"""``gpuconform run``."""
+
+import secrets
+import socket
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from gpuconform.errors import InputError
+from gpuconform.report.model import ProfileName
+
+_SELECTORS = "an id, or cuda, opencl, host, gpu, cpu"
+
+
+def run(
+    device: Annotated[
+        list[str] | None, Option(metavar="SEL", help=f"Test only these: {_SELECTORS}. Repeatable.")
+    ] = None,
+    require: Annotated[
+        list[str] | None,
+        Option(metavar="SEL[=COUNT]", help="Fail without this many such devices. Repeatable."),
+    ] = None,
+    profile: Annotated[
+        ProfileName | None, Option(help="How deeply to test. Default: the baseline's, or standard.")
+    ] = None,
+    only: Annotated[
+        list[str] | None, Option(metavar="AREA,…", help="Run only these areas.")
+    ] = None,
+    keyword: Annotated[
+        str, Option("-k", metavar="EXPR", help="Run only the checks that match, as in pytest.")
+    ] = "",
+    seed: Annotated[
+        str | None, Option(metavar="N|random", help="Default: the baseline's, or a fixed one.")
+    ] = None,
+    timeout: Annotated[float | None, Option(metavar="SECONDS", help="For each check.")] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="A new or empty folder. Default: under reports/.")
+    ] = None,
+    runner: Annotated[
+        str | None,
+        Option(metavar="NAME", help="This machine's lasting name. Default: its host name."),
+    ] = None,
+    expect_driver: Annotated[
+        str | None, Option(metavar="VERSION", help="Fail unless the driver has this version.")
+    ] = None,
+    disruptive: Annotated[
+        bool, Option("--disruptive", help="Also fault on purpose, and nearly fill memory.")
+    ] = False,
+    workload: Annotated[
+        Path | None, Option(metavar="FILE", help="A rocBLAS or cuBLAS log, or a CSV, of GEMMs.")
+    ] = None,
+    custom: Annotated[
+        list[Path] | None,
+        Option(metavar="PATH", exists=True, help="A manifest, pytest file or folder. Repeatable."),
+    ] = None,
+    policy: Annotated[
+        Path | None, Option(metavar="FILE", help="Thresholds, required devices and waivers.")
+    ] = None,
+    baseline: Annotated[
+        list[Path] | None,
+        Option(metavar="DIR", help="Gate against this run, and exit as the gate does. Repeatable."),
+    ] = None,
+) -> None:
+    """Test every device, and write a run folder."""
+    from gpuconform.cli.conduct import conduct
+    from gpuconform.report.store import load_run
+    from gpuconform.runner.job import DEFAULT_SEED
+    from gpuconform.runner.request import Request
+    from gpuconform.runner.selection import parse_requirement
+    from gpuconform.verdict import load_policy
+
+    baselines = [load_run(folder) for folder in baseline or ()]
+    earlier = baselines[0].info if baselines else None
+    request = Request(
+        runner=socket.gethostname() if runner is None else runner,
+        devices=device or [],
+        requirements=[parse_requirement(text) for text in require or ()],
+        expect_driver=expect_driver,
+        profile=profile or (earlier.profile if earlier else "standard"),
+        areas=[area.strip() for text in only or () for area in text.split(",")],
+        keyword=keyword,
+        seed=_parse_seed(seed, earlier.seed if earlier else DEFAULT_SEED),
+        timeout=timeout,
+        out=out,
+        disruptive=disruptive,
+        workload=workload,
+        custom=custom or [],
+    )
+    raise typer.Exit(conduct(request, baselines, load_policy(policy)))
+
+
+def _parse_seed(text: str | None, default: int) -> int:
+    if text is None:
+        return default
+    if text == "random":
+        return secrets.randbits(32)
+    if not (text.isascii() and text.isdigit() and len(text) < 20 and int(text) < 2**63):
+        raise InputError(f"--seed takes random, or a whole number below 2^63, not {text!r}")
+    return int(text)

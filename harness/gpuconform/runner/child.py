@@ -1,0 +1,45 @@
+"""The child's end of the link to the runner: a request on stdin, JSON lines on a pipe."""
+
+import ctypes
+import os
+import resource
+import signal
+import sys
+import traceback
+from collections.abc import Callable
+from typing import Any, NoReturn, TypeVar
+
+import msgspec
+
+from gpuconform.runner.job import Aborted
+
+Request = TypeVar("Request")
+_PR_SET_PDEATHSIG = 1
+
+
+def serve(kind: type[Request], work: Callable[[Request, Callable[[Any], None]], None]) -> NoReturn:
+    """Read the request, do the work and exit, without giving a driver's exit handlers a turn."""
+    parent, descriptor = map(int, sys.argv[1:3])
+    _die_with(parent)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    os.set_inheritable(descriptor, False)
+    channel = os.fdopen(descriptor, "wb")
+
+    def send(message: Any) -> None:
+        channel.write(msgspec.json.encode(message) + b"\n")
+        channel.flush()
+
+    try:
+        work(msgspec.json.decode(sys.stdin.buffer.read(), type=kind), send)
+    except Exception as error:
+        traceback.print_exc()
+        send(Aborted("harness", f"{type(error).__name__}: {error}"))
+    sys.stderr.flush()
+    os._exit(0)
+
+
+def _die_with(parent: int) -> None:
+    """Have the kernel kill us when the runner dies, even inside a driver call."""
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    if os.getppid() != parent:
+        os._exit(1)

@@ -1,0 +1,201 @@
+"""Finding every device, with each driver in a process of its own."""
+
+import os
+import tempfile
+from collections import Counter
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from gpuconform.device import pci
+from gpuconform.device.identity import Backend
+from gpuconform.errors import InputError
+from gpuconform.report.model import DeviceInfo, DiscoveryFailure, Note
+from gpuconform.runner import icd, nvidia, probe, selection
+from gpuconform.runner.environment import child_environment
+from gpuconform.runner.job import Aborted, Target
+from gpuconform.runner.process import Child, Stop
+
+_EMBEDDED_FIX = (
+    "Install a linker and libgcc (Debian: binutils and libgcc-dev), or a PoCL that knows this CPU "
+    "(Debian: pocl-opencl-icd; conda-forge: pocl-cpu)"
+)
+
+
+@dataclass
+class Found:
+    info: DeviceInfo
+    target: Target
+    other_clients: int | None = None
+
+
+@dataclass
+class Discovery:
+    devices: list[Found] = field(default_factory=list)
+    failures: list[DiscoveryFailure] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
+
+    def extend(self, other: "Discovery") -> None:
+        self.devices += other.devices
+        self.failures += other.failures
+        self.notes += other.notes
+
+
+@dataclass(frozen=True)
+class Prober:
+    """How each driver is asked for its devices."""
+
+    seconds: float = 120
+    count_clients: bool = False
+    stop: Stop = field(default_factory=Stop)
+
+    def ask(self, backend: Backend, driver: str) -> Discovery:
+        variables = icd.selecting(driver) if backend == "opencl" else {}
+        embedded = backend == "opencl" and icd.is_embedded(driver)
+        request = probe.Probe(backend, embedded, self.count_clients)
+        result = Discovery()
+        with tempfile.TemporaryDirectory(prefix="gpuconform-") as scratch:
+            environment = child_environment(
+                Target(backend=backend, variables=variables), Path(scratch)
+            )
+            with Child(probe.__name__, request, probe.Answer, environment, self.stop) as child:
+                while self._take(child, result, backend, driver, variables):
+                    pass
+        if embedded:
+            for found in result.devices:
+                # Its own family: it must never stand in for a system PoCL that has vanished.
+                found.info.family = "pocl-embedded"
+        return result
+
+    def _take(
+        self,
+        child: Child,
+        into: Discovery,
+        backend: Backend,
+        driver: str,
+        variables: dict[str, str],
+    ) -> bool:
+        """Record the child's next answer, and tell whether another will follow."""
+
+        def fail(message: str) -> None:
+            into.failures.append(DiscoveryFailure(backend=backend, driver=driver, message=message))
+
+        match child.receive(self.seconds):
+            case probe.Described(index, info, clients):
+                target = Target(backend=backend, index=index, variables=variables)
+                into.devices.append(Found(info, target, clients))
+            case probe.Unbuildable(problem):
+                message = f"The embedded PoCL cannot build kernels here. {_EMBEDDED_FIX}. {problem}"
+                into.notes.append(Note(message=message, prominent=True))
+            case Aborted(_, message):
+                fail(message)
+            case probe.Surveyed(notes):
+                into.notes += [Note(message=f"{driver}: {note}") for note in notes]
+                return False
+            case ending:
+                if not into.failures:
+                    fail(f"the process that loaded it {ending}\n{child.take_stderr()}".strip())
+                return False
+        return True
+
+
+def discover(selectors: Sequence[str] = (), prober: Prober | None = None) -> Discovery:
+    """Return the selected devices, and the failures and notes that bear on the selection."""
+    wanted = {backend for selector in selectors for backend in selection.backends_of(selector)}
+    everything = _ask_drivers(wanted or set(selection.BACKENDS), prober or Prober())
+    _name_devices([found.info for found in everything.devices])
+    result = _select(everything, selectors)
+    result.notes += _untested_gpus([found.info for found in result.devices])
+    return result
+
+
+def discover_one(selector: str | None) -> Found:
+    """Return the first device that matches, for work that takes a single one."""
+    result = discover([selector] if selector else [])
+    if not result.devices:
+        raise InputError("; ".join(f"{f.driver}: {f.message}" for f in result.failures))
+    return result.devices[0]
+
+
+def _ask_drivers(backends: set[Backend], prober: Prober) -> Discovery:
+    names = {"cuda": ["libcuda"], "opencl": icd.installed_drivers(), "host": ["host"]}
+    drivers = [(b, name) for b in selection.BACKENDS if b in backends for name in names[b]]
+    result = Discovery()
+    # Counting a GPU's clients must not count our own other probes.
+    with ThreadPoolExecutor(1 if prober.count_clients else None) as pool:
+        for answer in pool.map(lambda driver: prober.ask(*driver), drivers):
+            result.extend(answer)
+    served = {found.info.backend for found in result.devices}
+    if "opencl" in backends and served <= {"host"} and not icd.names_one_driver():
+        if embedded := icd.embedded_driver():
+            result.extend(prober.ask("opencl", embedded))
+        else:
+            result.notes.append(Note(message="There is no OpenCL device: install a driver."))
+    if "cuda" in backends and "cuda" not in served | {f.backend for f in result.failures}:
+        result.failures += _silent_nvidia_nodes()
+    result.devices.sort(key=lambda found: selection.BACKENDS.index(found.info.backend))
+    return result
+
+
+def _silent_nvidia_nodes() -> list[DiscoveryFailure]:
+    nodes = nvidia.accessible_device_nodes()
+    if not nodes or nvidia.hidden_by_variables(os.environ):
+        return []
+    message = f"{nodes[0]} is accessible, but CUDA has no device: is the driver installed whole?"
+    return [DiscoveryFailure(backend="cuda", driver="libcuda", message=message)]
+
+
+def _name_devices(devices: list[DeviceInfo]) -> None:
+    """Give each a position, and an id that does not depend on which other GPUs are visible."""
+    positions: Counter[tuple[str, ...]] = Counter()
+    stems: Counter[str] = Counter()
+    for device in devices:
+        group = (device.backend, device.family, device.kind)
+        device.position = positions[group]
+        positions[group] += 1
+        stem = _id_stem(device)
+        stems[stem] += 1
+        device.id = stem if stems[stem] == 1 else f"{stem}-{stems[stem]}"
+
+
+def _id_stem(device: DeviceInfo) -> str:
+    if device.backend == "host":
+        return "host"
+    prefix = "cuda" if device.backend == "cuda" else f"opencl-{device.family}"
+    if device.kind != "cpu" and device.uuid:
+        # Only NVIDIA's UUIDs are random; other vendors' identical GPUs share most digits.
+        return f"{prefix}-{device.uuid[:8] if device.family == 'nvidia' else device.uuid}"
+    if device.kind != "cpu" and device.pci_address:
+        return f"{prefix}-{device.pci_address.replace(':', '-')}"
+    return f"{prefix}-{device.kind}{device.position}"
+
+
+def _select(everything: Discovery, selectors: Sequence[str]) -> Discovery:
+    if not selectors:
+        return everything
+    chosen = [f for f in everything.devices if any(selection.matches(s, f.info) for s in selectors)]
+    unmatched = [s for s in selectors if not any(selection.matches(s, f.info) for f in chosen)]
+    # A broken driver matters unless it is certain to have held no selected device.
+    open_ended = [s for s in selectors if selection.is_group(s) or s in unmatched]
+    at_stake = {backend for selector in open_ended for backend in selection.backends_of(selector)}
+    failures = [failure for failure in everything.failures if failure.backend in at_stake]
+    seen = ", ".join(found.info.id for found in everything.devices) or "none"
+    failures += [
+        DiscoveryFailure(
+            backend=selection.backends_of(selector)[0],
+            driver=f"--device {selector}",
+            message=f"no device matches (found: {seen})",
+        )
+        for selector in unmatched
+    ]
+    return Discovery(chosen, failures, everything.notes)
+
+
+def _untested_gpus(tested: list[DeviceInfo]) -> list[Note]:
+    addresses = {device.pci_address for device in tested}
+    return [
+        Note(message=f"The {gpu.vendor} GPU at {gpu.address} was not tested.", prominent=True)
+        for gpu in pci.gpus_on_bus()
+        if gpu.address not in addresses
+    ]

@@ -1,0 +1,86 @@
+"""File locks that keep this run's workers, and other runs', out of each other's way."""
+
+import fcntl
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from gpuconform.errors import InputError
+from gpuconform.report.model import DeviceInfo
+from gpuconform.runner.process import Stop
+
+FOLDER_VARIABLE = "GPUCONFORM_LOCK_DIR"
+# Not TMPDIR, which CI jobs on one machine do not share.
+_DEFAULT_FOLDER = "/tmp/gpuconform-locks"
+_POLL_SECONDS = 0.05
+
+
+def hardware_names(device: DeviceInfo) -> list[str]:
+    """Name the physical GPU by all that is known of it: one API may give what the other omits."""
+    names = [device.pci_address, device.uuid] if device.kind != "cpu" else []
+    return [name.replace(":", "-") for name in names if name] or (
+        [] if device.kind == "cpu" else [device.id]
+    )
+
+
+class Locks:
+    """Checks share the machine and hold their GPU; a benchmark holds the machine alone."""
+
+    def __init__(self, stop: Stop, waiting: Callable[[str], None]) -> None:
+        self._stop = stop
+        self._waiting = waiting
+        self._folder = Path(os.environ.get(FOLDER_VARIABLE) or _DEFAULT_FOLDER)
+        os.close(self._open("machine"))
+
+    @contextmanager
+    def for_checks(self, device: DeviceInfo) -> Iterator[None]:
+        with ExitStack() as stack:
+            stack.enter_context(self._hold("machine", fcntl.LOCK_SH))
+            for name in hardware_names(device):
+                stack.enter_context(self._hold(f"gpu-{name}", fcntl.LOCK_EX))
+            yield
+
+    @contextmanager
+    def for_benchmarks(self) -> Iterator[None]:
+        with self._hold("machine", fcntl.LOCK_EX):
+            yield
+
+    @contextmanager
+    def _hold(self, name: str, mode: int) -> Iterator[None]:
+        descriptor = self._open(name)
+        try:
+            if not _try_lock(descriptor, mode):
+                self._waiting(f"waiting for another run to release {self._folder / name}")
+                while not _try_lock(descriptor, mode):
+                    self._stop.check()
+                    time.sleep(_POLL_SECONDS)
+            yield
+        finally:
+            os.close(descriptor)
+
+    def _open(self, name: str) -> int:
+        """Open a lock file so that any user's run can too."""
+        path = self._folder / name
+        try:
+            with suppress(FileExistsError):
+                self._folder.mkdir(parents=True)
+                self._folder.chmod(0o1777)
+            with suppress(FileExistsError):
+                path.touch(exist_ok=False)
+                path.chmod(0o644)
+            return os.open(path, os.O_RDONLY)
+        except OSError as error:
+            raise InputError(
+                f"cannot use the lock {path}: {error.strerror}; set {FOLDER_VARIABLE} to a folder "
+                "that every run on this machine can write"
+            ) from None
+
+
+def _try_lock(descriptor: int, mode: int) -> bool:
+    try:
+        fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

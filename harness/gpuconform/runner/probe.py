@@ -1,0 +1,99 @@
+"""A child process that loads one driver and describes its devices."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct
+
+from gpuconform.device.identity import Backend
+from gpuconform.errors import GpuconformError
+from gpuconform.report.model import DeviceInfo
+from gpuconform.runner.child import serve
+from gpuconform.runner.job import Aborted
+
+if TYPE_CHECKING:
+    from gpuconform.backends import Device
+
+
+class Probe(Struct):
+    backend: Backend
+    try_building: bool = False
+    count_clients: bool = False
+
+
+class Described(Struct, tag=True):
+    index: int
+    device: DeviceInfo
+    """Still without its id and position, which depend on the other drivers' devices."""
+    other_clients: int | None = None
+
+
+class Unbuildable(Struct, tag=True):
+    message: str
+
+
+class Surveyed(Struct, tag=True):
+    notes: list[str]
+
+
+Answer = Described | Unbuildable | Surveyed | Aborted
+
+
+def survey(probe: Probe, send: Callable[[Answer], None]) -> None:
+    from gpuconform.backends import load_driver
+
+    try:
+        driver = load_driver(probe.backend)
+        listing = driver.list_devices()
+    except (GpuconformError, ImportError) as error:
+        send(Aborted("device", str(error)))
+        return
+    for index in range(listing.devices):
+        try:
+            send(_describe(driver.open_device(index), index, probe))
+        except GpuconformError as error:
+            send(Aborted("device", f"device {index}: {error}"))
+    send(Surveyed(list(listing.notes)))
+
+
+def _describe(device: "Device", index: int, probe: Probe) -> Answer:
+    if probe.try_building and (problem := _build_problem(device)):
+        return Unbuildable(problem)
+    description: dict[str, Any] = dataclasses.asdict(device.description)
+    info = DeviceInfo(
+        id="",
+        **dataclasses.asdict(device.identity),
+        simulator=device.is_simulator,
+        description={name: value for name, value in description.items() if value is not None},
+        readable=device.description.to_map(),
+        capabilities=sorted(device.capabilities),
+        queries=device.queries(),
+        toolchain=device.toolchain(),
+    )
+    return Described(index, info, _other_clients(info) if probe.count_clients else None)
+
+
+def _build_problem(device: Any) -> str | None:
+    """Build and run a kernel: some drivers link only at the first launch."""
+    from gpuconform.loader import Source
+
+    try:
+        flag = device.allocate(4)
+        flag.fill(b"\0")
+        device.kernel(Source.from_fixture("probe.kernel"), "probe").launch_over(1, flag)
+        return None if flag.read().any() else "a kernel ran without effect"
+    except GpuconformError as error:
+        return str(error)
+
+
+def _other_clients(info: DeviceInfo) -> int | None:
+    if info.family != "nvidia" or info.uuid is None:
+        return None
+    from gpuconform.backends.cuda.nvml import other_clients
+
+    return other_clients(info.uuid, own_contexts=int(info.backend == "opencl"))
+
+
+if __name__ == "__main__":
+    serve(Probe, survey)

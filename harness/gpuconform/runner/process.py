@@ -1,0 +1,166 @@
+"""The runner's end of a child process that may crash, hang or refuse to die."""
+
+import os
+import selectors
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Self
+
+import msgspec
+
+from gpuconform.errors import GpuconformError
+
+_TICK_SECONDS = 0.2
+_KILL_SECONDS = 10
+_STDERR_BYTES = 4000
+
+
+class InterruptedRunError(GpuconformError):
+    """The run was told to stop, or cannot go on. The message says why."""
+
+
+class Stop:
+    """A request that every thread of a run stop, with the first reason given."""
+
+    def __init__(self) -> None:
+        self.reason: str | None = None
+
+    def request(self, reason: str) -> None:
+        self.reason = self.reason or reason
+
+    def check(self) -> None:
+        if self.reason:
+            raise InterruptedRunError(self.reason)
+
+
+@dataclass(frozen=True)
+class Exited:
+    code: int
+
+    @property
+    def signal_name(self) -> str | None:
+        if self.code >= 0:
+            return None
+        return signal.Signals(-self.code).name if -self.code in _NAMED else f"signal {-self.code}"
+
+    def __str__(self) -> str:
+        name = self.signal_name
+        return f"was killed by {name}" if name else f"exited with status {self.code}"
+
+
+@dataclass(frozen=True)
+class TimedOut:
+    seconds: float
+
+    def __str__(self) -> str:
+        return f"did not finish in {self.seconds:g} s"
+
+
+_NAMED = {member.value for member in signal.Signals}
+
+
+class Child:
+    """``python -m module``, in a process group of its own. Leaving the block kills the group.
+
+    It also dies with the thread that started it, so that thread must outlive the block.
+    """
+
+    def __init__(
+        self, module: str, request: object, answers: Any, environment: Mapping[str, str], stop: Stop
+    ) -> None:
+        self.abandoned = False
+        """Whether it outlived SIGKILL, as a process stuck in a kernel driver does."""
+        self._stop = stop
+        self._decoder = msgspec.json.Decoder(answers)
+        self._unread = bytearray()
+        self._stderr = bytearray()
+        self._answers, theirs = os.pipe()
+        self._errors, their_errors = os.pipe()
+        try:
+            self._process = subprocess.Popen(
+                # -P: a numpy.py in the user's working directory is not ours to import.
+                [sys.executable, "-P", "-m", module, str(os.getpid()), str(theirs)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=their_errors,
+                pass_fds=[theirs],
+                env=environment,
+                start_new_session=True,
+            )
+        finally:
+            os.close(theirs)
+            os.close(their_errors)
+        self._selector = selectors.DefaultSelector()
+        self._selector.register(self._answers, selectors.EVENT_READ, self._unread)
+        self._selector.register(self._errors, selectors.EVENT_READ, self._stderr)
+        threading.Thread(target=self._send, args=[request], daemon=True).start()
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
+    def receive(
+        self, seconds: float, since: float | None = None, idle: Callable[[], None] | None = None
+    ) -> Any:
+        """Return the next message, ``Exited``, or ``TimedOut`` once ``seconds`` have passed."""
+        deadline = (time.monotonic() if since is None else since) + seconds
+        while True:
+            self._stop.check()
+            if time.monotonic() > deadline:
+                return TimedOut(seconds)
+            if (end := self._unread.find(b"\n")) >= 0:
+                line = bytes(self._unread[:end])
+                del self._unread[: end + 1]
+                return self._decoder.decode(line)
+            code = self._process.poll()
+            if not self._read(0 if code is not None else _TICK_SECONDS) and code is not None:
+                return Exited(code)
+            if idle:
+                idle()
+
+    def take_stderr(self) -> str:
+        """Return the end of what the child has printed since this was last called."""
+        self._read(0)
+        text = self._stderr.decode(errors="replace").strip()
+        self._stderr.clear()
+        return text
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        with suppress(ProcessLookupError):
+            os.killpg(self.pid, signal.SIGKILL)
+        try:
+            self._process.wait(_KILL_SECONDS)
+        except subprocess.TimeoutExpired:
+            self.abandoned = True
+        self._selector.close()
+        os.close(self._answers)
+        os.close(self._errors)
+
+    def _send(self, request: object) -> None:
+        if pipe := self._process.stdin:
+            with suppress(BrokenPipeError), pipe:
+                pipe.write(msgspec.json.encode(request))
+
+    def _read(self, seconds: float) -> bool:
+        """Take in what is waiting on either pipe, and tell whether there was anything."""
+        if not self._selector.get_map():
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(seconds)
+            return False
+        ready = self._selector.select(seconds)
+        for key, _ in ready:
+            if data := os.read(key.fd, 1 << 16):
+                key.data.extend(data)
+            else:
+                self._selector.unregister(key.fd)
+        del self._stderr[:-_STDERR_BYTES]
+        return bool(ready)

@@ -1,0 +1,92 @@
+"""Keeping one device's report current on disk."""
+
+import shutil
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from gpuconform.report import store
+from gpuconform.report.model import (
+    FAILING,
+    Benchmark,
+    CheckResult,
+    DeviceInfo,
+    DeviceReport,
+    Telemetry,
+)
+from gpuconform.runner.job import Planned
+from gpuconform.runner.process import InterruptedRunError
+from gpuconform.runner.progress import Progress
+
+Excuse = Callable[[CheckResult, DeviceInfo], str | None]
+"""Returns the reason of the known issue or waiver that covers a result."""
+
+_SAVE_EVERY_SECONDS = 0.25
+_LEAST_FREE_BYTES = 4 * 2**20
+
+
+class Recorder:
+    """Takes a supervisor's results. One that repeats a check adds to the first, or overturns it."""
+
+    def __init__(
+        self, report: DeviceReport, folder: Path, scratch: Path, excuse: Excuse, progress: Progress
+    ) -> None:
+        self.report = report
+        self._folder = folder
+        self._scratch = scratch
+        self._excuse = excuse
+        self._progress = progress
+        self._places: dict[str, int] = {}
+        self._unsaved_since: float | None = None
+        self._benchmarking = False
+
+    def result_of(self, check_id: str) -> CheckResult | None:
+        return self.report.checks[self._places[check_id]] if check_id in self._places else None
+
+    def started(self, check: Planned) -> None:
+        self._benchmarking = check.area == "benchmarks"
+        self._progress.started(self.report.device.id, check.id)
+
+    def finished(self, result: CheckResult, benchmark: Benchmark | None) -> None:
+        if result.outcome not in ("pass", "skip"):
+            self._require_disk_space()
+        result.known_issue = self._excuse(result, self.report.device)
+        earlier = self.result_of(result.id)
+        if earlier is None:
+            self._places[result.id] = len(self.report.checks)
+            self.report.checks.append(result)
+        elif earlier.outcome in FAILING:
+            earlier.recurrence = "steady" if result.outcome in FAILING else "intermittent"
+        elif result.outcome not in ("pass", "skip"):
+            result.recurrence = "intermittent" if result.outcome in FAILING else None
+            self.report.checks[self._places[result.id]] = result
+        if benchmark and not (earlier and earlier.outcome in FAILING):
+            self._add_samples(benchmark)
+        self._unsaved_since = self._unsaved_since or time.monotonic()
+        self._progress.finished(self.report.device.id, result)
+
+    def measured(self, telemetry: Telemetry) -> None:
+        self.report.telemetry.append(telemetry)
+
+    def idle(self) -> None:
+        """Save what has waited long enough, unless that would disturb a measurement."""
+        waited = time.monotonic() - (self._unsaved_since or float("inf"))
+        if waited > (5 if self._benchmarking else _SAVE_EVERY_SECONDS):
+            self.save()
+
+    def save(self) -> None:
+        self._unsaved_since = None
+        store.save_device(self._folder, self.report)
+
+    def _add_samples(self, benchmark: Benchmark) -> None:
+        for known in self.report.benchmarks:
+            if known.id == benchmark.id:
+                known.samples += benchmark.samples
+                return
+        self.report.benchmarks.append(benchmark)
+
+    def _require_disk_space(self) -> None:
+        """A driver that cannot write its temporary files fails through no fault of its own."""
+        for folder in (self._scratch, self._folder):
+            if shutil.disk_usage(folder).free < _LEAST_FREE_BYTES:
+                raise InterruptedRunError(f"the disk that holds {folder} is full")

@@ -1,0 +1,176 @@
+"""A whole run: find the devices, list their checks, and fill a new run folder."""
+
+import secrets
+import tempfile
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from gpuconform import __version__
+from gpuconform.errors import GpuconformError, InputError
+from gpuconform.report import store
+from gpuconform.report.model import FORMAT, DeviceInfo, DeviceReport, RunInfo
+from gpuconform.report.store import Run
+from gpuconform.runner import environment, selection
+from gpuconform.runner.discovery import Discovery, Found, Prober, discover
+from gpuconform.runner.job import Planned
+from gpuconform.runner.locks import Locks
+from gpuconform.runner.process import Stop
+from gpuconform.runner.progress import Progress
+from gpuconform.runner.recorder import Excuse, Recorder
+from gpuconform.runner.request import Request
+from gpuconform.runner.schedule import ROUNDS, Lane, Schedule
+from gpuconform.runner.supervisor import Supervisor, Workshop
+
+
+@dataclass(frozen=True)
+class Advisers:
+    """The judgements that a run needs on its way, which are not the runner's to make."""
+
+    excuse: Excuse
+    baselines_of: Callable[[list[DeviceInfo]], dict[str, list[tuple[str, str]]]]
+    """For each device id: the baselines' folders, and the device's id in each."""
+    suspects: Callable[[Run], dict[str, list[str]]]
+    """For each device id: the benchmarks to measure again."""
+
+
+def execute(request: Request, advisers: Advisers, progress: Progress, stop: Stop) -> Run:
+    """Carry out a request. Once the folder exists, whatever happens is recorded in it."""
+    if request.out:
+        _require_unused(request.out)
+    locks = Locks(stop, progress.say)
+    with tempfile.TemporaryDirectory(prefix="gpuconform-", ignore_cleanup_errors=True) as scratch:
+        workshop = Workshop(request.suite_options(), request.seconds_per_check, Path(scratch), stop)
+        found = discover(
+            request.devices, Prober(workshop.startup_seconds, request.disruptive, stop)
+        )
+        if request.disruptive:
+            _require_sole_client(found.devices)
+        checks = _list_checks(request, found.devices, workshop)
+        run = _open_run(request, found, checks)
+        workshop.options.run_folder = str(run.folder.resolve())
+        baselines = advisers.baselines_of([device.info for device in found.devices])
+        lanes = []
+        for device, report in zip(found.devices, run.devices, strict=True):
+            device.target.baselines = baselines.get(device.info.id, [])
+            recorder = Recorder(report, run.folder, workshop.scratch, advisers.excuse, progress)
+            rounds = ROUNDS[request.profile] if _is_speed_judged(device.info, run) else 1
+            lanes.append(
+                Lane(checks[device.info.backend], rounds, Supervisor(device, workshop), recorder)
+            )
+            progress.say(
+                f"{device.info.id}: {device.info.name}, driver {device.info.driver_version}"
+            )
+        _work_through(run, Schedule(lanes, locks, stop, progress), advisers)
+    return run
+
+
+def _work_through(run: Run, schedule: Schedule, advisers: Advisers) -> None:
+    try:
+        _save(run)
+        if run.devices:
+            schedule.run()
+            schedule.measure_again(advisers.suspects(run))
+        _close(run, None)
+    except (GpuconformError, OSError) as error:
+        # On a full disk this fails too; what is there already says that it is incomplete.
+        with suppress(OSError):
+            _close(run, str(error))
+
+
+def _close(run: Run, interruption: str | None) -> None:
+    run.info.finished = _now().isoformat()
+    run.info.interruption = interruption
+    run.info.complete = interruption is None
+    for report in run.devices:
+        report.complete = run.info.complete
+    _save(run)
+
+
+def _save(run: Run) -> None:
+    for report in run.devices:
+        store.save_device(run.folder, report)
+    store.save_info(run.folder, run.info)
+
+
+def _list_checks(
+    request: Request, devices: list[Found], workshop: Workshop
+) -> dict[str, list[Planned]]:
+    targets = {device.info.backend: device.target for device in devices}
+    with ThreadPoolExecutor() as pool:
+        listings = {
+            backend: pool.submit(
+                workshop.list_checks, target, request.selected_areas, request.keyword
+            )
+            for backend, target in targets.items()
+        }
+    return {backend: listing.result() for backend, listing in listings.items()}
+
+
+def _open_run(request: Request, found: Discovery, checks: dict[str, list[Planned]]) -> Run:
+    started = _now()
+    devices = [device.info for device in found.devices]
+    info = RunInfo(
+        format=FORMAT,
+        complete=False,
+        run_id=f"{started:%Y%m%d-%H%M%S}-{secrets.token_hex(3)}",
+        version=__version__,
+        runner=request.runner,
+        started=started.isoformat(),
+        profile=request.profile,
+        seed=request.seed,
+        selection=request.selection(),
+        expected_devices=[device.id for device in devices],
+        expected_checks={backend: [c.id for c in listed] for backend, listed in checks.items()},
+        discovery_failures=found.failures,
+        unmet=selection.unmet_requirements(request.requirements, devices)
+        + selection.unmet_driver(request.expect_driver, devices),
+        notes=found.notes,
+        environment=environment.capture(),
+    )
+    folder = request.out or Path("reports", info.run_id)
+    try:
+        # Of two runs that were given one folder, only one can make this.
+        (folder / "devices").mkdir(parents=True)
+        (folder / "artifacts").mkdir()
+    except OSError as error:
+        raise InputError(f"cannot start a run in {folder}: {error.strerror}") from None
+    store.save_info(folder, info)
+    reports = [
+        DeviceReport(
+            format=FORMAT,
+            complete=False,
+            device=device,
+            checks=[],
+            benchmarks=[],
+            run_id=info.run_id,
+        )
+        for device in devices
+    ]
+    return Run(folder, info, reports)
+
+
+def _require_unused(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} is not an empty folder, and a run never overwrites another")
+
+
+def _require_sole_client(devices: list[Found]) -> None:
+    for device in devices:
+        if device.other_clients:
+            raise InputError(
+                f"--disruptive is refused: {device.info.id} has {device.other_clients} other "
+                "clients, whose work a deliberate fault could end"
+            )
+
+
+def _is_speed_judged(device: DeviceInfo, run: Run) -> bool:
+    has_gpu = any(report.device.kind == "gpu" for report in run.devices)
+    return not device.simulator and not (device.backend == "host" and has_gpu)
+
+
+def _now() -> datetime:
+    return datetime.now(UTC).replace(microsecond=0)

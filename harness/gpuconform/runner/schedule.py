@@ -1,0 +1,150 @@
+"""The order of a run: stages of checks, with rounds of benchmarks spread between them."""
+
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from gpuconform.report.model import AREAS, CheckResult, ProfileName
+from gpuconform.runner.job import Planned
+from gpuconform.runner.locks import Locks, hardware_names
+from gpuconform.runner.process import Stop
+from gpuconform.runner.progress import Progress
+from gpuconform.runner.recorder import Recorder
+from gpuconform.runner.supervisor import DeviceDiedError, Supervisor
+
+ROUNDS: dict[ProfileName, int] = {"smoke": 1, "standard": 12, "full": 24}
+"""Fresh processes per primary benchmark: one process understates the noise between runs."""
+EXTRA_ROUNDS = 12
+
+
+@dataclass
+class Lane:
+    """One device's share of a run."""
+
+    checks: list[Planned]
+    rounds: int
+    supervisor: Supervisor
+    recorder: Recorder
+
+    @property
+    def device_id(self) -> str:
+        return self.recorder.report.device.id
+
+    def in_areas(self, areas: Iterable[str]) -> list[Planned]:
+        return [check for check in self.checks if check.area in areas]
+
+    def where(self, test: Callable[[CheckResult], bool]) -> list[Planned]:
+        """Return the checks whose result so far passes a test."""
+        results = ((check, self.recorder.result_of(check.id)) for check in self.checks)
+        return [check for check, result in results if result and test(result)]
+
+
+class Schedule:
+    def __init__(self, lanes: list[Lane], locks: Locks, stop: Stop, progress: Progress) -> None:
+        self._lanes = lanes
+        self._locks = locks
+        self._stop = stop
+        self._progress = progress
+
+    def run(self) -> None:
+        """Run every check, repeat the primary benchmarks, then try each failure again."""
+        for lane in self._lanes:
+            repeats = sum(check.primary for check in lane.checks) * (lane.rounds - 1)
+            self._progress.planned(lane.device_id, len(lane.checks) + repeats)
+        rounds = max(lane.rounds for lane in self._lanes)
+        stages = self._stages(rounds)
+        for number, areas in enumerate(stages):
+            self._side_by_side(partial(self._run_areas, areas))
+            first, end = (n * rounds // len(stages) for n in (number, number + 1))
+            for round_number in range(first, end):
+                self._benchmark_round(round_number)
+        self._side_by_side(self._confirm_failures)
+
+    def measure_again(self, suspects: dict[str, list[str]]) -> None:
+        """Give some benchmarks, by device, more processes."""
+        lanes = [lane for lane in self._lanes if lane.rounds > 1 and suspects.get(lane.device_id)]
+        for lane in lanes:
+            count = len(suspects[lane.device_id])
+            self._progress.say(f"{lane.device_id}: measuring {count} benchmarks again")
+            self._progress.planned(lane.device_id, count * EXTRA_ROUNDS)
+        for _ in range(EXTRA_ROUNDS):
+            for lane in lanes:
+                passing = lane.where(lambda result: result.outcome == "pass")
+                self._benchmark(lane, [c for c in passing if c.id in suspects[lane.device_id]])
+
+    def _stages(self, rounds: int) -> list[list[str]]:
+        """One stage an area; but with nothing to spread, one worker can do them all."""
+        checks = [check for lane in self._lanes for check in lane.checks]
+        areas = [a for a in AREAS if a != "benchmarks" and any(c.area == a for c in checks)]
+        spreads = rounds > 1 and areas and any(check.primary for check in checks)
+        return [[area] for area in areas] if spreads else [areas]
+
+    def _run_areas(self, areas: list[str], lane: Lane) -> None:
+        self._run(lane, lane.in_areas(areas))
+
+    def _benchmark_round(self, number: int) -> None:
+        for lane in self._lanes:
+            if number == 0:
+                self._benchmark(lane, lane.in_areas(["benchmarks"]))
+            elif number < lane.rounds:
+                passing = lane.where(lambda result: result.outcome == "pass")
+                self._benchmark(lane, [check for check in passing if check.primary])
+
+    def _benchmark(self, lane: Lane, checks: Sequence[Planned]) -> None:
+        if checks:
+            with self._locks.for_benchmarks():
+                self._supervise(lane, checks)
+
+    def _confirm_failures(self, lane: Lane) -> None:
+        """Repeat each failure in a fresh process, on the input that showed it."""
+        failed = lane.where(_is_worth_repeating)
+        results = [lane.recorder.result_of(check.id) for check in failed]
+        replays = {r.id: r.counterexample for r in results if r and r.counterexample is not None}
+        self._progress.planned(lane.device_id, len(failed))
+        self._run(lane, failed, replays=replays)
+
+    def _run(self, lane: Lane, checks: Sequence[Planned], **job_fields: Any) -> None:
+        if checks:
+            with self._locks.for_checks(lane.recorder.report.device):
+                self._supervise(lane, checks, **job_fields)
+
+    def _supervise(self, lane: Lane, checks: Sequence[Planned], **job_fields: Any) -> None:
+        report = lane.recorder.report
+        if report.died:
+            return
+        try:
+            lane.supervisor.run(checks, lane.recorder, **job_fields)
+        except DeviceDiedError as error:
+            report.died = str(error)
+            self._progress.say(f"{lane.device_id}: given up on: {error}")
+        lane.recorder.save()
+
+    def _side_by_side(self, work: Callable[[Lane], None]) -> None:
+        """Separate GPUs work at once. Devices that share hardware, the CPU too, take turns."""
+        groups: dict[str, list[Lane]] = {}
+        for lane in self._lanes:
+            names = hardware_names(lane.recorder.report.device)
+            groups.setdefault(names[0] if names else "cpu", []).append(lane)
+        errors: list[Exception] = []
+
+        def take_turns(lanes: list[Lane]) -> None:
+            try:
+                for lane in lanes:
+                    work(lane)
+            except Exception as error:
+                errors.append(error)
+                self._stop.request(str(error))
+
+        with ThreadPoolExecutor(len(groups)) as pool:
+            pool.map(take_turns, groups.values())
+        if errors:
+            raise errors[0]
+
+
+def _is_worth_repeating(result: CheckResult) -> bool:
+    """A hang would cost its timeout again, and a known crash a worker, to learn little."""
+    if result.recurrence:
+        return False
+    return result.outcome == "fail" or (result.outcome == "crash" and not result.known_issue)
