@@ -1,0 +1,41 @@
+"""``gpuconform fleet``: the gate over the runs of many runners."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gpuconform.cli.gate import JsonOption, PolicyOption
+
+
+def fleet(
+    baselines: Annotated[
+        Path, typer.Argument(metavar="BASELINES", help="A folder of runs of the old driver.")
+    ],
+    candidates: Annotated[
+        Path, typer.Argument(metavar="CANDIDATES", help="A folder of runs of the new driver.")
+    ],
+    as_json: JsonOption = False,
+    policy: PolicyOption = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Write fleet.json, fleet.md, fleet.xml and fleet.html."),
+    ] = None,
+) -> None:
+    """Judge an upgrade across runners, each against its own baseline."""
+    from rich.console import Console
+
+    from gpuconform import verdict
+    from gpuconform.report import publish, terminal
+
+    if out:
+        publish.refuse_run_folder(out)
+    judged = verdict.judge_fleet(baselines, candidates, verdict.load_policy(policy))
+    if as_json:
+        typer.echo(publish.verdict_json(judged), nl=False)
+    else:
+        terminal.print_fleet(Console(), judged)
+    if out:
+        publish.write_fleet_views(out, judged)
+        typer.echo(f"Report: {out / 'fleet.html'}", err=as_json)
+    raise typer.Exit(judged.decision.exit_status)

@@ -1,0 +1,101 @@
+"""A verdict's reasons for a reader: merged over devices, with the evidence beside them."""
+
+import shlex
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+
+from gpuconform.report.content.document import Finding, Tone
+from gpuconform.report.model import FAILING, CheckResult
+from gpuconform.report.store import Run
+from gpuconform.report.text import clipped
+from gpuconform.report.values import show_arguments
+from gpuconform.report.verdict import Code, Effect, Reason
+
+GATE_LABELS = {effect: effect.value for effect in Effect}
+RUN_LABELS = GATE_LABELS | {Effect.NO_GO: "fail"}
+BLOCKING = (Effect.NO_GO, Effect.INCONCLUSIVE)
+_TONES: dict[Effect, Tone] = {
+    Effect.NO_GO: "bad",
+    Effect.INCONCLUSIVE: "warn",
+    Effect.WARNING: "warn",
+    Effect.NOTE: "muted",
+}
+_LONGEST_FACT = 2000
+
+
+def replay_command(folder: Path, check_id: str, device_id: str) -> str:
+    return shlex.join(["gpuconform", "replay", str(folder), check_id, "--device", device_id])
+
+
+def evidence(result: CheckResult) -> dict[str, str]:
+    """Return what explains an outcome, by label."""
+    facts = {
+        "Input": show_arguments(result.counterexample or {}),
+        "Expected": result.expected,
+        "Actual": result.actual,
+        "Clause": result.clause,
+        "Recurrence": result.recurrence,
+    }
+    return {label: clipped(text, _LONGEST_FACT) for label, text in facts.items() if text}
+
+
+def findings(
+    reasons: list[Reason], run: Run | None = None, labels: Mapping[Effect, str] = GATE_LABELS
+) -> list[Finding]:
+    """Merge equal reasons. The evidence comes from ``run``, for the first of the devices."""
+    alike = defaultdict(list)
+    for reason in reasons:
+        alike[reason.effect, reason.code, reason.message, reason.waived].append(reason)
+    failures = _failures(run) if run else {}
+    merged = []
+    for group in alike.values():
+        first = group[0]
+        facts, command = failures.get((first.device, first.subject), ({}, None))
+        advice = {"Waived": first.waived, "Advice": first.advice}
+        facts = facts | {label: text for label, text in advice.items() if text}
+        label, tone = labels[first.effect], _TONES[first.effect]
+        merged.append(Finding(first, label, tone, _places(group), facts, command))
+    return merged
+
+
+def shortlist(found: list[Finding], count: int) -> list[Finding]:
+    """Choose what to show in little room, keeping the order.
+
+    The first of each kind goes in before the second of any, so that a hundred failed checks do
+    not hide that a benchmark slowed down too. Notes take what room is left.
+    """
+    seen: Counter[tuple[Effect, Code]] = Counter()
+    ranks = []
+    for position, finding in enumerate(found):
+        effect, code = finding.reason.effect, finding.reason.code
+        repeats = seen[effect, code]
+        seen[effect, code] += 1
+        minor = effect is Effect.NOTE or (repeats > 0 and effect not in BLOCKING)
+        ranks.append((minor, repeats, position))
+    chosen = sorted(position for *_, position in sorted(ranks)[:count])
+    return [found[position] for position in chosen]
+
+
+def left_out(found: list[Finding], shown: list[Finding]) -> str:
+    """Say how many findings of each weight a shortlist lacks."""
+    counts = Counter(f.label for f in found) - Counter(f.label for f in shown)
+    parts = ", ".join(f"{count:,} {label}" for label, count in counts.items())
+    return f"… and {counts.total():,} more ({parts})" if counts else ""
+
+
+def _places(reasons: list[Reason]) -> list[str]:
+    names = (name for reason in reasons for name in reason.runners or [reason.device])
+    return list(dict.fromkeys(filter(None, names)))
+
+
+def _failures(run: Run) -> dict[tuple[str | None, str | None], tuple[dict[str, str], str]]:
+    return {
+        (report.device.id, result.id): (
+            evidence(result),
+            replay_command(run.folder, result.id, report.device.id),
+        )
+        for report in run.devices
+        for result in report.checks
+        if result.outcome in FAILING
+    }

@@ -1,0 +1,117 @@
+"""What is said of an upgrade on one runner."""
+
+from collections import Counter, defaultdict
+
+from gpuconform.report.content.document import (
+    DECISION_TONES,
+    Cell,
+    Document,
+    Table,
+    cells,
+    decision_cell,
+)
+from gpuconform.report.content.findings import findings
+from gpuconform.report.content.speeds import percent_change, speed_tables
+from gpuconform.report.store import Run
+from gpuconform.report.text import counted, listed
+from gpuconform.report.verdict import DeviceVerdict, GateVerdict
+
+_CHECK_LISTS = {
+    "mended": "mended",
+    "already_failing": "already failing",
+    "added": "new in the suite",
+    "revised": "revised in the suite",
+    "retired": "retired from the suite",
+}
+_DRIFT = ("fingerprint", "error-share")
+
+_Changes = dict[tuple[str, str, str | None, str | None], list[str]]
+"""The devices on which each (kind, name, before, after) was seen."""
+
+
+def gate_document(gate: GateVerdict, candidate: Run) -> Document:
+    changes = _changes(gate)
+    drift = {change: ids for change, ids in changes.items() if change[0] in _DRIFT}
+    others = {change: ids for change, ids in changes.items() if change not in drift}
+    speeds = [(device.id, speed) for device in gate.devices for speed in device.speeds]
+    return Document(
+        kind="Gate",
+        headline=gate.headline,
+        tone=DECISION_TONES[gate.decision],
+        summary=[Cell(_check_summary(gate)), Cell(gate.speed_summary), _change_summary(changes)],
+        findings=findings(gate.reasons, candidate),
+        tables=[
+            _devices(gate),
+            *speed_tables(speeds, gate.slowdown_threshold, "Device", "Processes"),
+            _change_table("What changed", others),
+            _change_table("Numeric drift", drift),
+            _other_checks(gate),
+            _runs(gate),
+        ],
+    )
+
+
+def _check_summary(gate: GateVerdict) -> str:
+    parts = [f"{sum(device.compared for device in gate.devices):,} compared"]
+    for name, words in _CHECK_LISTS.items():
+        if count := sum(len(getattr(device, name)) for device in gate.devices):
+            parts.append(f"{count:,} {words}")
+    return f"Checks on {counted(len(gate.devices), 'device')}: {', '.join(parts)}."
+
+
+def _changes(gate: GateVerdict) -> _Changes:
+    changes: _Changes = defaultdict(list)
+    sources = [(device.id, device.changes) for device in gate.devices]
+    for place, found in [*sources, ("environment", gate.changes)]:
+        for change in found:
+            changes[change.kind, change.name, change.before, change.after].append(place)
+    return changes
+
+
+def _change_summary(changes: _Changes) -> Cell:
+    kinds = Counter(kind for kind, *_ in changes)
+    parts = ", ".join(f"{kind} ({count:,})" for kind, count in kinds.items())
+    return Cell(f"Changed: {parts or 'nothing'}.")
+
+
+def _change_table(title: str, changes: _Changes) -> Table:
+    absent = Cell("absent", "muted")
+    rows = [
+        cells(kind, name, *(absent if side is None else side for side in sides), listed(places))
+        for (kind, name, *sides), places in changes.items()
+    ]
+    return Table(title, ["Kind", "Name", "Baseline", "Candidate", "Where"], rows)
+
+
+def _devices(gate: GateVerdict) -> Table:
+    header = ["Device", "Verdict", "Driver", "Checks compared", "Slowdown not ruled out"]
+    return Table("Devices", header, [_device_row(device) for device in gate.devices])
+
+
+def _device_row(device: DeviceVerdict) -> list[Cell]:
+    slowdown = Cell("not judged", "muted", device.speed_not_judged or "")
+    if device.slowdown_not_ruled_out:
+        slowdown = Cell(percent_change(device.slowdown_not_ruled_out))
+    return cells(
+        Cell(device.id, note=device.name),
+        decision_cell(device.decision),
+        f"{device.driver_before or 'absent'} → {device.driver_after or 'absent'}",
+        f"{device.compared:,}",
+        slowdown,
+    )
+
+
+def _other_checks(gate: GateVerdict) -> Table:
+    places = defaultdict(list)
+    for name, words in _CHECK_LISTS.items():
+        for device in gate.devices:
+            for check_id in getattr(device, name):
+                places[check_id, words].append(device.id)
+    rows = [cells(check_id, words, listed(ids)) for (check_id, words), ids in places.items()]
+    return Table("Mended, already failing or not compared", ["Check", "State", "Where"], rows)
+
+
+def _runs(gate: GateVerdict) -> Table:
+    sides = [*(("baseline", run) for run in gate.baselines), ("candidate", gate.candidate)]
+    rows = [cells(side, run.folder, run.runner, run.started, run.profile) for side, run in sides]
+    return Table("Runs", ["Side", "Folder", "Runner", "Started", "Profile"], rows)

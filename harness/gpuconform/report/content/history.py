@@ -1,0 +1,68 @@
+"""Several runs of one device, in the order of their driver versions."""
+
+import re
+from collections import defaultdict
+from itertools import pairwise
+
+from gpuconform.report.comparison import Column
+from gpuconform.report.content.document import Cell, Table, Tone, cells
+from gpuconform.report.content.outcomes import results_of, tally, tally_cell
+from gpuconform.report.content.speeds import times_as_fast
+from gpuconform.report.figures import geometric_mean
+from gpuconform.report.model import FAILING
+from gpuconform.report.text import counted, listed
+
+_HEADER = ["Driver", "Checks", "Broken", "Mended", "Speed"]
+_CAPTION = (
+    "Each run is compared with the one above it. Speed is the geometric mean over the benchmarks "
+    "that solved the same problem, and is no verdict."
+)
+
+
+def history_tables(columns: list[Column]) -> list[Table]:
+    by_device = defaultdict(list)
+    for column in columns:
+        by_device[_identity(column)].append(column)
+    return [_history(sorted(runs, key=_age)) for runs in by_device.values() if len(runs) > 1]
+
+
+def _identity(column: Column) -> tuple[object, ...]:
+    """Leave out the name, which an upgrade may change."""
+    device = column.device
+    place = device.uuid or (column.run.info.runner, device.pci_address or device.position)
+    return device.backend, device.family, device.kind, device.model, device.partition, place
+
+
+def _age(column: Column) -> tuple[list[int], str]:
+    numbers = re.findall(r"\d{1,9}", column.device.driver_version)
+    return list(map(int, numbers)), column.run.info.started
+
+
+def _history(columns: list[Column]) -> Table:
+    rows = [cells(*_state(columns[0]), "", "", "")]
+    for before, after in pairwise(columns):
+        broken, mended = _turned(before, after, "bad"), _turned(after, before, "good")
+        rows.append([*_state(after), broken, mended, _speed(before, after)])
+    latest = columns[-1]
+    title = f"History of {latest.device.id} on {latest.run.info.runner}"
+    return Table(title, _HEADER, rows, _CAPTION)
+
+
+def _state(column: Column) -> list[Cell]:
+    driver = Cell(column.device.driver_version, note=column.run.info.started)
+    return [driver, tally_cell(tally(results_of(column.run, column.report)))]
+
+
+def _turned(passing: Column, failing: Column, tone: Tone) -> Cell:
+    """Count the checks that pass in one run and fail in the other, at the same revision."""
+    passed = {(c.id, c.revision) for c in passing.report.checks if c.outcome == "pass"}
+    failed = (c for c in failing.report.checks if c.outcome in FAILING)
+    names = [check.id for check in failed if (check.id, check.revision) in passed]
+    return Cell(f"{len(names):,}", tone if names else "muted", listed(names, 2))
+
+
+def _speed(before: Column, after: Column) -> Cell:
+    speeds = [speed for name in after.figures if (speed := after.speed_against(before, name))]
+    if not speeds:
+        return Cell("–", "muted")
+    return Cell(times_as_fast(geometric_mean(speeds)), note=counted(len(speeds), "benchmark"))

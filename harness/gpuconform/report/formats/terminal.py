@@ -1,0 +1,128 @@
+"""Documents on a terminal or in a CI log. Nothing is ever read as Rich markup."""
+
+import math
+import textwrap
+
+from rich import box
+from rich.console import Console
+from rich.table import Table as RichTable
+from rich.text import Text
+
+from gpuconform.report.content.document import Cell, Document, Finding, Table, Tone
+from gpuconform.report.content.findings import BLOCKING, left_out, shortlist
+from gpuconform.report.text import clipped, listed, one_line, printable
+
+SCREEN_LINES = 22
+"""A screen of 24 lines, less one for the report's location and one for the prompt."""
+_SUMMARY_LINES = 8
+_COLUMN_WIDTH = 18
+_STYLES: dict[Tone, str] = {
+    "plain": "none",
+    "good": "green",
+    "bad": "red",
+    "warn": "yellow",
+    "muted": "dim",
+}
+
+
+def print_verdict(console: Console, document: Document) -> None:
+    """Print the headline, and as many of the reasons as fit on one screen."""
+    width = max(console.width, 40)
+    for count in range(min(len(document.findings), SCREEN_LINES), -1, -1):
+        lines = _screen(document, shortlist(document.findings, count), width)
+        if count <= 1 or _height(lines, width) <= SCREEN_LINES:
+            break
+    for line in lines:
+        console.print(line, soft_wrap=True)
+
+
+def print_tables(console: Console, document: Document) -> None:
+    """Print the tables, splitting those with more columns than the screen can hold."""
+    for line in [_headline(document), *map(_summary_line, document.summary)]:
+        console.print(line, soft_wrap=True)
+    across = max(console.width // _COLUMN_WIDTH - 1, 2)
+    for table in document.filled_tables:
+        if not table.folded:
+            console.print(Text(f"\n{one_line(table.title)}", "bold"))
+            if table.caption:
+                console.print(Text(one_line(table.caption), "dim"))
+            for start in range(1, len(table.header), across):
+                columns = [0, *range(start, min(start + across, len(table.header)))]
+                console.print(_grid(table, columns))
+
+
+def _screen(document: Document, shown: list[Finding], width: int) -> list[Text]:
+    """Lay out a verdict. The headline and the command stay whole, to be grepped and copied."""
+    lines = [_headline(document)]
+    explained = next((f for f in shown if f.command and f.reason.effect in BLOCKING), None)
+    advised = set()
+    for finding in shown:
+        lines += _finding_lines(finding, width)
+        if finding is explained:
+            lines += _explanation(finding, width)
+        if finding.reason.advice and finding.reason.advice not in advised:
+            advised.add(finding.reason.advice)
+            lines += _wrapped(f"→ {finding.reason.advice}", width, indent=4, most=2)
+    if rest := left_out(document.findings, shown):
+        lines.append(Text(f"  {rest}", "dim"))
+    return lines + _summary(document.summary, width)
+
+
+def _headline(document: Document) -> Text:
+    return Text(one_line(document.headline), f"bold {_STYLES[document.tone]}")
+
+
+def _finding_lines(finding: Finding, width: int) -> list[Text]:
+    places = f" {listed(finding.places, 2)}" if finding.places else ""
+    lines = _wrapped(f"{finding.label}{places}: {finding.reason.message}", width, 2, most=3)
+    lines[0].stylize(_STYLES[finding.tone], 2, 2 + len(finding.label))
+    return lines
+
+
+def _explanation(finding: Finding, width: int) -> list[Text]:
+    lines = []
+    for label in ("Input", "Clause"):
+        if label in finding.facts:
+            lines += _wrapped(f"{label.lower()}: {finding.facts[label]}", width, 4, most=1)
+    command = printable(finding.command or "").replace("\n", r"\n")
+    return [*lines, Text(f"    {command}", "cyan")]
+
+
+def _summary(summary: list[Cell], width: int) -> list[Text]:
+    lines = [_summary_line(cell) for cell in summary]
+    while _height(lines, width) > _SUMMARY_LINES:
+        lines.pop()
+    if rest := len(summary) - len(lines):
+        lines.append(Text(f"… and {rest:,} more", "dim"))
+    return lines
+
+
+def _summary_line(cell: Cell) -> Text:
+    note = f" ({one_line(cell.note)})" if cell.note else ""
+    return Text.assemble((one_line(cell.text), _STYLES[cell.tone]), (note, "dim"))
+
+
+def _wrapped(text: str, width: int, indent: int, most: int) -> list[Text]:
+    lines = textwrap.wrap(
+        one_line(clipped(text, 2 * most * width)),
+        width,
+        initial_indent=" " * indent,
+        subsequent_indent=" " * (indent + 2),
+        break_on_hyphens=False,
+        max_lines=most,
+        placeholder=" …",
+    )
+    return [Text(line) for line in lines]
+
+
+def _height(lines: list[Text], width: int) -> int:
+    return sum(math.ceil(line.cell_len / width) for line in lines)
+
+
+def _grid(table: Table, columns: list[int]) -> RichTable:
+    grid = RichTable(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for column in columns:
+        grid.add_column(Text(one_line(table.header[column])), overflow="fold")
+    for row in table.rows:
+        grid.add_row(*(_summary_line(row[column]) for column in columns))
+    return grid

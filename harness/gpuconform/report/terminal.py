@@ -1,0 +1,28 @@
+"""Printing verdicts, each on one screen, and comparisons."""
+
+from rich.console import Console
+
+from gpuconform.report.comparison import Comparison
+from gpuconform.report.content.compare import comparison_document
+from gpuconform.report.content.fleet import fleet_document
+from gpuconform.report.content.gate import gate_document
+from gpuconform.report.content.run import run_document
+from gpuconform.report.formats.terminal import print_tables, print_verdict
+from gpuconform.report.store import Run
+from gpuconform.report.verdict import FleetVerdict, GateVerdict, Verdict
+
+
+def print_run(console: Console, run: Run, verdict: Verdict) -> None:
+    print_verdict(console, run_document(run, verdict))
+
+
+def print_gate(console: Console, gate: GateVerdict, candidate: Run) -> None:
+    print_verdict(console, gate_document(gate, candidate))
+
+
+def print_fleet(console: Console, fleet: FleetVerdict) -> None:
+    print_verdict(console, fleet_document(fleet))
+
+
+def print_comparison(console: Console, comparison: Comparison) -> None:
+    print_tables(console, comparison_document(comparison))
