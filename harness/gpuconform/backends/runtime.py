@@ -86,10 +86,10 @@ class Stream(ABC):
         """Make the next command wait for events, which may be of other streams."""
 
     @abstractmethod
-    def held(self) -> AbstractContextManager[None]:
+    def held(self) -> AbstractContextManager[Event]:
         """Delay the block's commands, so that whatever fails to wait for them overtakes them.
 
-        The block must not wait for this stream.
+        The block is given the event that ends the delay. It must not wait for this stream.
         """
 
     @abstractmethod

@@ -18,7 +18,19 @@ class OpenCLRuntime(Runtime):
         self.device = device
 
     def stream(self) -> OpenCLStream:
-        return OpenCLStream(self.device, Queue(self.device.context, self.device.handle))
+        return OpenCLStream(self.device, self._queue())
+
+    def blocking_stream(self) -> OpenCLStream:
+        """Create a stream whose reads, writes and maps are blocking calls."""
+        return OpenCLStream(self.device, self._queue(), blocking=True)
+
+    @driver_errors()
+    def out_of_order_stream(self) -> OpenCLStream | None:
+        """Create a stream that only events order, if the device has such queues."""
+        out_of_order = cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
+        if not self.device.handle.queue_properties & out_of_order:
+            return None
+        return OpenCLStream(self.device, self._queue(out_of_order))
 
     @driver_errors()
     def pinned(self, nbytes: int) -> Bytes:
@@ -35,6 +47,9 @@ class OpenCLRuntime(Runtime):
         bits = sum(getattr(cl.mem_flags, flag) for flag in flags)
         handle = cl.Buffer(self.device.context, bits, hostbuf=host)
         return OpenCLBuffer(self.device.queue, handle, host.nbytes)
+
+    def _queue(self, properties: int = 0) -> Queue:
+        return Queue(self.device.context, self.device.handle, properties)
 
 
 open_runtime = OpenCLRuntime

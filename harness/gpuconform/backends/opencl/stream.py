@@ -1,7 +1,9 @@
-"""Further command queues, whose commands do not block and take wait lists."""
+"""Further command queues, whose commands take wait lists."""
 
+import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, NamedTuple, Self, cast
 
@@ -11,13 +13,14 @@ import pyopencl as cl
 from gpuconform.backends.interface import Argument, Buffer, Kernel
 from gpuconform.backends.opencl.device import OpenCLDevice
 from gpuconform.backends.opencl.errors import driver_errors
+from gpuconform.backends.opencl.kernel import OpenCLKernel
 from gpuconform.backends.opencl.memory import OpenCLBuffer
-from gpuconform.backends.opencl.program import OpenCLKernel
 from gpuconform.backends.opencl.queue import Queue
 from gpuconform.backends.runtime import Bytes, Event, Memory, Placement, Stream
 from gpuconform.device import Dim3, Launch
 
-_HOLD_SECONDS = 0.004
+_HOLD_SECONDS = 0.002
+_LONGEST_HOLD_SECONDS = 1.0
 
 
 class Timestamps(NamedTuple):
@@ -50,8 +53,9 @@ class OpenCLEvent(Event):
 
 
 class OpenCLStream(Stream):
-    def __init__(self, device: OpenCLDevice, queue: Queue) -> None:
+    def __init__(self, device: OpenCLDevice, queue: Queue, blocking: bool = False) -> None:
         self._device = device
+        self._blocking = blocking
         self._queue = queue
         self._wait_list: list[cl.Event] = []
         self._last: cl.Event | None = None
@@ -62,10 +66,10 @@ class OpenCLStream(Stream):
         options: dict[str, Any]
         if isinstance(source, np.ndarray):
             source = source[source_offset:][:nbytes]
-            options = {"dst_offset": offset, "is_blocking": False}
+            options = {"dst_offset": offset, "is_blocking": self._blocking}
         elif isinstance(target, np.ndarray):
             target = target[offset:][:nbytes]
-            options = {"src_offset": source_offset, "is_blocking": False}
+            options = {"src_offset": source_offset, "is_blocking": self._blocking}
         else:
             options = {"byte_count": nbytes, "dst_offset": offset, "src_offset": source_offset}
         self._enqueue(cl.enqueue_copy, _native(target), _native(source), **options)
@@ -73,12 +77,13 @@ class OpenCLStream(Stream):
     def copy_box(
         self, target: Memory, source: Memory, extent: Dim3, to: Placement, out_of: Placement
     ) -> None:
+        blocking = {"is_blocking": self._blocking}
         if isinstance(source, np.ndarray):
-            options = {**_placed("buffer", to), **_placed("host", out_of), "is_blocking": False}
+            options = _placed("buffer", to) | _placed("host", out_of) | blocking
         elif isinstance(target, np.ndarray):
-            options = {**_placed("host", to), **_placed("buffer", out_of), "is_blocking": False}
+            options = _placed("host", to) | _placed("buffer", out_of) | blocking
         else:
-            options = {**_placed("dst", to), **_placed("src", out_of)}
+            options = _placed("dst", to) | _placed("src", out_of)
         self._enqueue(cl.enqueue_copy, _native(target), _native(source), region=extent, **options)
 
     def fill(self, target: Buffer, pattern: bytes, offset: int, nbytes: int) -> None:
@@ -113,7 +118,7 @@ class OpenCLStream(Stream):
             (nbytes,),
             np.uint8,
             wait_for=self._wait_list,
-            is_blocking=False,
+            is_blocking=self._blocking,
         )
         self._track(event)
         return cast(Bytes, view)
@@ -134,17 +139,19 @@ class OpenCLStream(Stream):
         self._wait_list += [cast(OpenCLEvent, event).handle for event in events]
 
     @contextmanager
-    def held(self) -> Iterator[None]:
-        """Hold the block's first command, for the whole block, with a user event."""
-        with driver_errors():
+    def held(self) -> Iterator[OpenCLEvent]:
+        """Hold the block's first command with a user event, until just after the block."""
+        block_ended = threading.Event()
+        with driver_errors(), ThreadPoolExecutor(1) as opener:
             gate = cl.UserEvent(self._device.context)
             self._wait_list.append(gate)
+            opened = opener.submit(_open_after, block_ended, gate)
             try:
-                yield
+                yield OpenCLEvent(gate)
                 self.mark()
-                time.sleep(_HOLD_SECONDS)
             finally:
-                gate.set_status(cl.command_execution_status.COMPLETE)
+                block_ended.set()
+            opened.result()
 
     def finish(self) -> None:
         self._queue.finish()
@@ -160,6 +167,13 @@ class OpenCLStream(Stream):
     def _track(self, event: cl.Event) -> None:
         self._queue.track(event)
         self._last, self._wait_list = event, []
+
+
+def _open_after(block_ended: threading.Event, gate: cl.UserEvent) -> None:
+    # A driver may block in any call, so a block that does not end must not be waited for.
+    block_ended.wait(_LONGEST_HOLD_SECONDS)
+    time.sleep(_HOLD_SECONDS)
+    gate.set_status(cl.command_execution_status.COMPLETE)
 
 
 def _native(memory: Memory) -> Any:

@@ -1,0 +1,67 @@
+"""CUDA's further streams, its memory that the host can reach, and its other GPUs."""
+
+import ctypes
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from gpuconform.backends.cuda import raw
+from gpuconform.backends.cuda.device import CudaDevice
+from gpuconform.backends.cuda.memory import CudaBuffer
+from gpuconform.backends.cuda.stream import CudaStream, context_of
+from gpuconform.backends.runtime import Bytes, Runtime
+from gpuconform.backends.status import CuStatus, DriverError
+
+_ATTACH_GLOBAL = 1
+_IN_USE = (CuStatus.DEVICE_UNAVAILABLE, CuStatus.OUT_OF_MEMORY)
+
+
+class CudaRuntime(Runtime):
+    def __init__(self, device: CudaDevice) -> None:
+        self.device = device
+
+    def stream(self) -> CudaStream:
+        return CudaStream(self.device)
+
+    def pinned(self, nbytes: int) -> Bytes:
+        address = int(self.device.call("cuMemHostAlloc", nbytes, 0))
+        memory = (ctypes.c_uint8 * nbytes).from_address(address)
+        raw.destroy_with(memory, "cuMemFreeHost", address)
+        return np.frombuffer(memory, np.uint8)
+
+    def managed(self, nbytes: int) -> tuple[CudaBuffer, Bytes]:
+        """Return managed memory, and the host's view of it, which is valid while it lives."""
+        address = int(self.device.call("cuMemAllocManaged", nbytes, _ATTACH_GLOBAL))
+        view = np.frombuffer((ctypes.c_uint8 * nbytes).from_address(address), np.uint8)
+        return CudaBuffer(self.device, address, nbytes).own(), view
+
+    def peer(self) -> CudaDevice | None:
+        """Return the next visible GPU, unless there is none or other work leaves no room on it."""
+        ordinal = (self.device.ordinal + 1) % self.device.call("cuDeviceGetCount")
+        if ordinal == self.device.ordinal:
+            return None
+        peer = CudaDevice(ordinal)
+        try:
+            context_of(peer)
+        except DriverError as error:
+            if error.status not in _IN_USE:
+                raise
+            return None
+        return peer
+
+    @contextmanager
+    def direct_access_to(self, peer: CudaDevice) -> Iterator[None]:
+        """Let the block's copies bypass the host, where the two GPUs are so connected."""
+        if not self.device.call("cuDeviceCanAccessPeer", self.device.handle, peer.handle):
+            yield
+            return
+        context = context_of(peer)
+        self.device.call("cuCtxEnablePeerAccess", context, 0)
+        try:
+            yield
+        finally:
+            self.device.call("cuCtxDisablePeerAccess", context)
+
+
+open_runtime = CudaRuntime
