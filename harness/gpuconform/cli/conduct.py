@@ -31,10 +31,10 @@ def conduct(request: Request, baselines: list[Run], policy: verdict.Policy) -> i
     try:
         publish.write_run_views(run, standing)
         if gated:
-            publish.write_gate_views(run.folder, gated)
+            publish.write_gate_views(run.folder, gated, run)
     finally:
         if gated:
-            terminal.print_gate(console, gated)
+            terminal.print_gate(console, gated, run)
         else:
             terminal.print_run(console, run, standing)
     return (gated or standing).decision.exit_status

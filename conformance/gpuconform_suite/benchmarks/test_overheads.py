@@ -1,0 +1,104 @@
+"""What the driver itself costs: launches, allocations, queues and waiting."""
+
+import numpy as np
+
+from gpuconform.backends import KernelDevice
+from gpuconform.backends.runtime import runtime_of
+from gpuconform.checks import Measure, assert_equal, assert_exact, clause, from_profile, primary
+from gpuconform.device import Dim3, Launch
+from gpuconform_suite.benchmarks import sources
+from gpuconform_suite.benchmarks.sizing import MIB, sized
+
+pytestmark = clause("Every command that is enqueued runs exactly once")
+
+_ONE_ITEM = Launch(Dim3(1), Dim3(1))
+
+
+class Tally:
+    """A kernel that counts its launches on the device, as we do on the host."""
+
+    def __init__(self, device: KernelDevice) -> None:
+        self._kernel = device.kernel(sources.TALLY, "tally")
+        self._counter = device.upload(np.zeros(1, np.uint32))
+        self._kernel.set_arguments(self._counter)
+        self._launches = 0
+
+    def launch(self, times: int = 1) -> None:
+        for _ in range(times):
+            self._kernel.enqueue(_ONE_ITEM)
+        self._launches += times
+
+    def verify(self) -> None:
+        assert_exact(self._counter.read(np.uint32), self._launches, "the number of launches")
+
+
+@primary()
+def test_launch_latency(device: KernelDevice, measure: Measure) -> None:
+    tally, trips = Tally(device), 20
+
+    def round_trips() -> None:
+        for _ in range(trips):
+            tally.launch()
+            device.synchronize()
+
+    measure(round_trips, unit="us", clock="host", repeats=trips, parameters={})
+    tally.verify()
+
+
+@primary()
+def test_launch_throughput(device: KernelDevice, measure: Measure) -> None:
+    tally, launches = Tally(device), sized(device, simulator=10, cpu=200, gpu=200)
+    measure(
+        lambda: tally.launch(launches),
+        unit="launches/s",
+        work=launches,
+        clock="host",
+        parameters={"launches": launches},
+    )
+    tally.verify()
+
+
+@primary()
+def test_allocation(device: KernelDevice, measure: Measure) -> None:
+    """Each buffer is also touched, as most drivers commit memory only then."""
+    nbytes, word = 4 * MIB, np.array([0x600DF00D], np.uint32)
+    read_back: set[int] = set()
+
+    def allocate() -> None:
+        buffer = device.allocate(nbytes)
+        buffer.write(word, offset=nbytes - 4)
+        read_back.update(buffer.read(np.uint32, offset=nbytes - 4).tolist())
+        buffer.release()
+
+    measure(allocate, unit="us", clock="host", parameters={"bytes": nbytes})
+    assert_equal(read_back, {int(word[0])}, "the words read back")
+
+
+@primary()
+def test_queue_creation(device: KernelDevice, measure: Measure) -> None:
+    """Each queue is also used once, as most drivers set it up only then."""
+    runtime, buffer, created = runtime_of(device), device.allocate(4), 0
+
+    def create() -> None:
+        nonlocal created
+        created += 1
+        with runtime.stream() as stream:
+            stream.fill(buffer, np.uint32(created).tobytes(), 0, 4)
+
+    measure(create, unit="us", clock="host", parameters={})
+    assert_exact(buffer.read(np.uint32), created, "what the last queue wrote")
+
+
+@from_profile("standard")
+def test_cpu_while_waiting(device: KernelDevice, measure: Measure) -> None:
+    """The CPU time of one wait for a kernel of some milliseconds, which shows a spinning driver."""
+    items, rounds = sized(device, simulator=(64, 4), cpu=(64, 2**13), gpu=(64, 2**15))
+    kernel = device.kernel(sources.arithmetic("uint"), "arithmetic")
+    sums, one = device.allocate(4 * items), np.uint32(1)
+    measure(
+        lambda: kernel.launch_over(items, sums, one, one, np.uint32(rounds)),
+        unit="ms",
+        clock="cpu",
+        parameters={"items": items, "rounds": rounds},
+    )
+    assert_exact(sums.read(np.uint32), sources.arithmetic_sums(items, rounds), "the sums")

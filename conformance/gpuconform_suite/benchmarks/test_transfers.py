@@ -1,0 +1,59 @@
+"""Copies between host and device, by size, direction and kind of host memory."""
+
+from typing import Any
+
+import numpy as np
+import pytest
+
+from gpuconform.backends import KernelDevice
+from gpuconform.backends.runtime import runtime_of
+from gpuconform.checks import Measure, assert_exact, clause, from_profile, primary, require_memory
+from gpuconform_suite.benchmarks.sizing import MIB
+
+_SIZES = {"4KiB": 4096, "1MiB": MIB, "64MiB": 64 * MIB}
+_PRIMARY = {("pageable", "4KiB"), ("pageable", "64MiB"), ("pinned", "64MiB")}
+_SMOKE = {("pageable", "4KiB"), ("pinned", "1MiB")}
+
+
+def _case(memory: str, size: str) -> Any:
+    marks = [primary()] if (memory, size) in _PRIMARY else []
+    marks += [] if (memory, size) in _SMOKE else [from_profile("standard")]
+    return pytest.param(memory, _SIZES[size], id=f"{memory}-{size}", marks=marks)
+
+
+@clause("A copy delivers every byte")
+@pytest.mark.parametrize(
+    ("memory", "nbytes"),
+    [_case(memory, size) for memory in ("pageable", "pinned") for size in _SIZES],
+)
+@pytest.mark.parametrize("direction", ["upload", "download"])
+def test_transfer(
+    device: KernelDevice, measure: Measure, direction: str, memory: str, nbytes: int
+) -> None:
+    nbytes = min(nbytes, MIB) if device.is_simulator else nbytes
+    require_memory(device, 2 * nbytes, largest=nbytes)
+    pattern = np.arange(nbytes // 8, dtype=np.uint64)
+    host = (
+        runtime_of(device).pinned(nbytes).view(np.uint64) if memory == "pinned" else pattern.copy()
+    )
+    buffer = device.allocate(nbytes)
+    if direction == "upload":
+        host[:] = pattern
+        transfer = buffer.write
+    else:
+        host[:] = 0
+        buffer.write(pattern)
+        transfer = buffer.read_into
+
+    measure(
+        lambda: transfer(host),
+        unit="GB/s",
+        work=nbytes / 1e9,
+        clock="host",
+        parameters={"bytes": nbytes},
+    )
+
+    if direction == "upload":
+        host[:] = 0
+        buffer.read_into(host)
+    assert_exact(host, pattern, "the copied words")
