@@ -3,7 +3,7 @@
 from gpuconform.report.comparison import Column, Comparison
 from gpuconform.report.content.document import Cell, Document, Table, cells
 from gpuconform.report.content.gemm_sizes import gemm_table
-from gpuconform.report.content.history import history_tables
+from gpuconform.report.content.history import history_table
 from gpuconform.report.content.outcomes import results_of, state_of, tally, tally_cell
 from gpuconform.report.content.properties import property_table, split_properties
 from gpuconform.report.content.speeds import times_as_fast
@@ -28,7 +28,7 @@ def comparison_document(comparison: Comparison) -> Document:
         summary=[Cell(differences), *_cautions(comparison)],
         tables=[
             _devices(columns),
-            *history_tables(columns),
+            history_table(columns),
             property_table("Capabilities and limits that differ", labels, differing),
             checks,
             _benchmarks(comparison),

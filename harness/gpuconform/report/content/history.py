@@ -10,20 +10,22 @@ from gpuconform.report.content.outcomes import results_of, tally, tally_cell
 from gpuconform.report.content.speeds import times_as_fast
 from gpuconform.report.figures import geometric_mean
 from gpuconform.report.model import FAILING
-from gpuconform.report.text import counted, listed
+from gpuconform.report.text import counted
 
-_HEADER = ["Driver", "Checks", "Broken", "Mended", "Speed"]
+_HEADER = ["Device", "Driver", "Checks", "Broken", "Mended", "Speed"]
 _CAPTION = (
     "Each run is compared with the one above it. Speed is the geometric mean over the benchmarks "
     "that solved the same problem, and is no verdict."
 )
 
 
-def history_tables(columns: list[Column]) -> list[Table]:
+def history_table(columns: list[Column]) -> Table:
     by_device = defaultdict(list)
     for column in columns:
         by_device[_identity(column)].append(column)
-    return [_history(sorted(runs, key=_age)) for runs in by_device.values() if len(runs) > 1]
+    histories = [sorted(runs, key=_age) for runs in by_device.values() if len(runs) > 1]
+    rows = [row for history in histories for row in _rows(history)]
+    return Table("History by driver version", _HEADER, rows, _CAPTION)
 
 
 def _identity(column: Column) -> tuple[object, ...]:
@@ -38,27 +40,26 @@ def _age(column: Column) -> tuple[list[int], str]:
     return list(map(int, numbers)), column.run.info.started
 
 
-def _history(columns: list[Column]) -> Table:
-    rows = [cells(*_state(columns[0]), "", "", "")]
+def _rows(columns: list[Column]) -> list[list[Cell]]:
+    first = columns[0]
+    rows = [cells(Cell(first.device.id, note=first.run.info.runner), *_state(first), "", "", "")]
     for before, after in pairwise(columns):
         broken, mended = _turned(before, after, "bad"), _turned(after, before, "good")
-        rows.append([*_state(after), broken, mended, _speed(before, after)])
-    latest = columns[-1]
-    title = f"History of {latest.device.id} on {latest.run.info.runner}"
-    return Table(title, _HEADER, rows, _CAPTION)
+        rows.append(cells("", *_state(after), broken, mended, _speed(before, after)))
+    return rows
 
 
 def _state(column: Column) -> list[Cell]:
-    driver = Cell(column.device.driver_version, note=column.run.info.started)
+    driver = Cell(column.device.driver_version, note=column.run.info.started.partition("T")[0])
     return [driver, tally_cell(tally(results_of(column.run, column.report)))]
 
 
 def _turned(passing: Column, failing: Column, tone: Tone) -> Cell:
     """Count the checks that pass in one run and fail in the other, at the same revision."""
     passed = {(c.id, c.revision) for c in passing.report.checks if c.outcome == "pass"}
-    failed = (c for c in failing.report.checks if c.outcome in FAILING)
-    names = [check.id for check in failed if (check.id, check.revision) in passed]
-    return Cell(f"{len(names):,}", tone if names else "muted", listed(names, 2))
+    failed = {(c.id, c.revision) for c in failing.report.checks if c.outcome in FAILING}
+    count = len(passed & failed)
+    return Cell(f"{count:,}", tone if count else "muted")
 
 
 def _speed(before: Column, after: Column) -> Cell:

@@ -15,7 +15,8 @@ from gpuconform.report.text import clipped, listed, one_line, printable
 SCREEN_LINES = 22
 """A screen of 24 lines, less one for the report's location and one for the prompt."""
 _SUMMARY_LINES = 8
-_COLUMN_WIDTH = 18
+_NARROW_COLUMN = 12
+_GUTTER = 2
 _STYLES: dict[Tone, str] = {
     "plain": "none",
     "good": "green",
@@ -40,15 +41,13 @@ def print_tables(console: Console, document: Document) -> None:
     """Print the tables, splitting those with more columns than the screen can hold."""
     for line in [_headline(document), *map(_summary_line, document.summary)]:
         console.print(line, soft_wrap=True)
-    across = max(console.width // _COLUMN_WIDTH - 1, 2)
     for table in document.filled_tables:
         if not table.folded:
             console.print(Text(f"\n{one_line(table.title)}", "bold"))
             if table.caption:
                 console.print(Text(one_line(table.caption), "dim"))
-            for start in range(1, len(table.header), across):
-                columns = [0, *range(start, min(start + across, len(table.header)))]
-                console.print(_grid(table, columns))
+            for widths in _slices(table, console.width):
+                console.print(_grid(table, widths))
 
 
 def _screen(document: Document, shown: list[Finding], width: int) -> list[Text]:
@@ -119,10 +118,35 @@ def _height(lines: list[Text], width: int) -> int:
     return sum(math.ceil(line.cell_len / width) for line in lines)
 
 
-def _grid(table: Table, columns: list[int]) -> RichTable:
-    grid = RichTable(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-    for column in columns:
-        grid.add_column(Text(one_line(table.header[column])), overflow="fold")
+def _slices(table: Table, room: int) -> list[dict[int, int]]:
+    """Return, for each slice that fits the screen, the width of its columns by their index."""
+    first, *others = (_column_width(table, column) for column in range(len(table.header)))
+    first = min(first, room // 2)
+    slices = [{0: first}]
+    for column, wanted in enumerate(others, start=1):
+        width = min(wanted, room // 4)
+        if sum(taken + _GUTTER for taken in slices[-1].values()) + width > room:
+            slices.append({0: first})
+        slices[-1][column] = width
+    return slices
+
+
+def _column_width(table: Table, column: int) -> int:
+    """Keep a cell's text and any word of the header whole. Notes may wrap."""
+    texts = [*table.header[column].split(), *(row[column].text for row in table.rows)]
+    notes = (min(len(row[column].note), _NARROW_COLUMN) for row in table.rows)
+    return max(1, *notes, *(Text(one_line(text)).cell_len for text in texts))
+
+
+def _grid(table: Table, widths: dict[int, int]) -> RichTable:
+    grid = RichTable(box=box.SIMPLE_HEAD, padding=(0, 1, 0, 0), pad_edge=False, show_edge=False)
+    for column, width in widths.items():
+        grid.add_column(Text(one_line(table.header[column])), overflow="fold", width=width)
     for row in table.rows:
-        grid.add_row(*(_summary_line(row[column]) for column in columns))
+        grid.add_row(*(_stacked(row[column]) for column in widths))
     return grid
+
+
+def _stacked(cell: Cell) -> Text:
+    note = f"\n{one_line(cell.note)}" if cell.note else ""
+    return Text.assemble((one_line(cell.text), _STYLES[cell.tone]), (note, "dim"))
