@@ -1,0 +1,1 @@
+"""LSTM and GRU kernels, on the host through Numba and on every device."""

@@ -1,0 +1,147 @@
+"""`target += source @ weights` on weights that are packed once.
+
+BLAS packs its operands on every call. A sequence multiplies a few rows by the same weights at
+every step, so there the packing would cost more than the arithmetic.
+"""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+from numba import njit, prange, types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from gpuconform.rnn.attributes import Array, FloatType
+from gpuconform.rnn.engine import CACHE_LINE
+from gpuconform.rnn.host.vectors import (
+    INDEX,
+    Emitter,
+    MatrixArgument,
+    Vector,
+    lane_count,
+    matrix_type,
+    vector_bytes,
+)
+
+# Source rows per pass over the weights: a multiple of the tallest tile that stays in L2.
+ROW_BLOCK = 96
+PREFETCH_BYTES = 2048
+
+
+def panel_vectors() -> int:
+    """Six rows of this many vectors fill three quarters of the registers."""
+    return 4 if vector_bytes() == 64 else 2
+
+
+def panel_width(dtype: FloatType) -> int:
+    return panel_vectors() * lane_count(dtype)
+
+
+def pack(weights: Array, packed: Array) -> None:
+    """Lay each panel of columns out as one row, in the order that a tile reads it."""
+    width = panel_width(weights.dtype)
+    packed[-1] = 0
+    for index, panel in enumerate(packed):
+        columns = weights[:, index * width : (index + 1) * width]
+        panel.reshape(-1, width)[:, : columns.shape[1]] = columns
+
+
+class Tile:
+    """Emits the product of a few source rows and one panel, with the sums in registers."""
+
+    def __init__(self, emitter: Emitter, height: int, first_row: Any, panel: Any) -> None:
+        self._emitter = emitter
+        self._builder = emitter.builder
+        self._panel = panel
+        self._rows = [self._builder.add(first_row, INDEX(row)) for row in range(height)]
+        zero = emitter.constant(0).value
+        self._sums = [
+            [cgutils.alloca_once_value(self._builder, zero) for _ in range(panel_vectors())]
+            for _ in self._rows
+        ]
+
+    def accumulate(self, source: MatrixArgument, packed: MatrixArgument) -> None:
+        emitter, builder = self._emitter, self._builder
+        with cgutils.for_range(builder, source.columns) as loop:
+            addresses = [packed.address(self._panel, at) for at in self._columns(loop.index)]
+            weights = [emitter.load(address) for address in addresses]
+            for address in addresses[:: CACHE_LINE // vector_bytes()]:
+                emitter.prefetch(cgutils.pointer_add(builder, address, PREFETCH_BYTES))
+            for row, sums in zip(self._rows, self._sums, strict=True):
+                x = Vector(emitter, emitter.splat(builder.load(source.address(row, loop.index))))
+                for weight, total in zip(weights, sums, strict=True):
+                    builder.store(x.multiply_add(weight, self._value(total)).value, total)
+
+    def add_to(self, target: MatrixArgument) -> None:
+        emitter = self._emitter
+        for index, column in enumerate(self._columns(self._panel)):
+            mask = emitter.first_lanes(self._builder.sub(target.columns, column))
+            for row, sums in zip(self._rows, self._sums, strict=True):
+                address = target.address(row, column)
+                emitter.store(emitter.load(address, mask) + self._value(sums[index]), address, mask)
+
+    def _columns(self, group: Any) -> list[Any]:
+        """Where each vector of the `group`th run of one panel's width starts."""
+        width = panel_width(self._emitter.dtype)
+        start = self._builder.mul(group, INDEX(width))
+        return [self._builder.add(start, INDEX(at)) for at in range(0, width, self._emitter.lanes)]
+
+    def _value(self, variable: Any) -> Vector:
+        return Vector(self._emitter, self._builder.load(variable))
+
+
+def _tile(dtype: FloatType, height: int) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Sequence[Any]) -> None:
+        *arrays, row, panel = values
+        typed = zip(signature.args, arrays, strict=False)
+        source, packed, target = (MatrixArgument(context, builder, *array) for array in typed)
+        tile = Tile(Emitter(builder, dtype), height, row, panel)
+        tile.accumulate(source, packed)
+        tile.add_to(target)
+
+    def multiply_tile(_: Any, source: Any, packed: Any, target: Any, row: Any, panel: Any) -> Any:
+        return types.void(source, packed, target, row, panel), emit
+
+    return intrinsic(multiply_tile)
+
+
+@cache
+def serial_product(dtype: FloatType) -> Any:
+    """A Numba function of (source, packed, target, first panel, end panel)."""
+    six_rows, four_rows, two_rows, one_row = (_tile(dtype, height) for height in (6, 4, 2, 1))
+
+    def multiply(source: Any, packed: Any, target: Any, first_panel: int, end_panel: int) -> None:
+        for block in range(0, source.shape[0], ROW_BLOCK):
+            end = min(block + ROW_BLOCK, source.shape[0])
+            left_over = (end - block) % 6
+            for panel in range(first_panel, end_panel):
+                for row in range(block, end - left_over, 6):
+                    six_rows(source, packed, target, row, panel)
+                if left_over >= 4:
+                    four_rows(source, packed, target, end - left_over, panel)
+                elif left_over >= 2:
+                    two_rows(source, packed, target, end - left_over, panel)
+                if left_over % 2:
+                    one_row(source, packed, target, end - 1, panel)
+
+    matrix = matrix_type(dtype)
+    signature = types.void(matrix, matrix, matrix, types.intp, types.intp)
+    return njit(signature, nogil=True, error_model="numpy", no_cfunc_wrapper=True)(multiply)
+
+
+@cache
+def parallel_product(dtype: FloatType) -> Any:
+    """A Numba function of (source, packed, target, threads). A thread keeps its panels cached."""
+    multiply = serial_product(dtype)
+
+    def share_panels(source: Any, packed: Any, target: Any, threads: int) -> None:
+        panels = packed.shape[0]
+        for thread in prange(threads):
+            share = types.intp(thread)
+            first, end = panels * share // threads, panels * (share + 1) // threads
+            multiply(source, packed, target, first, end)
+
+    matrix = matrix_type(dtype)
+    signature = types.void(matrix, matrix, matrix, types.intp)
+    return njit(signature, nogil=True, parallel=True, error_model="numpy")(share_panels)
