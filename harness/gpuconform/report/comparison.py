@@ -67,7 +67,7 @@ def compare_runs(runs: list[Run], against: str = "1") -> Comparison:
             run,
             report,
             {result.id: result for result in report.checks},
-            figures(report.benchmarks),
+            figures(report),
         )
         for number, (run, report) in enumerate(found, start=1)
     ]

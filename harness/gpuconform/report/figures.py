@@ -1,23 +1,32 @@
 """The figure that stands for a benchmark's samples, in seconds and in its own unit."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gpuconform.report.model import Benchmark
+from gpuconform.report.model import Benchmark, DeviceReport
 from gpuconform.report.text import number
 
 _PER_SECOND = {"ms": 1e3, "us": 1e6}
+_SHORTEST_SECONDS = 1e-12
+
+
+def measured(report: DeviceReport) -> dict[str, Benchmark]:
+    """Return the benchmarks that have samples, and whose results were not found wrong."""
+    unsound = {result.id for result in report.checks if result.outcome != "pass"}
+    return {b.id: b for b in report.benchmarks if b.id not in unsound and any(b.samples)}
 
 
 def process_seconds(benchmark: Benchmark) -> list[float]:
-    """Return each process's 10th percentile, which other work on the machine disturbs least."""
-    processes = (sorted(s for s in samples if s > 0) for samples in benchmark.samples)
-    return [samples[len(samples) // 10] for samples in processes if samples]
+    """Return each process's 10th percentile: disturbances only add time."""
+    processes = (sorted(samples) for samples in benchmark.samples if samples)
+    return [max(samples[len(samples) // 10], _SHORTEST_SECONDS) for samples in processes]
 
 
-def typical_seconds(benchmark: Benchmark) -> float:
-    """Return the geometric mean over the processes, of which there must be one."""
-    return geometric_mean(process_seconds(benchmark))
+def trimmed(values: Sequence[float]) -> list[float]:
+    """Sort, and drop the extreme tenths, so that one stalled process decides nothing."""
+    cut = len(values) // 10
+    return sorted(values)[cut : len(values) - cut]
 
 
 def geometric_mean(values: list[float]) -> float:
@@ -46,12 +55,12 @@ class Figure:
         return f"{number(self.value)} {self.benchmark.unit}"
 
 
-def figures(benchmarks: list[Benchmark]) -> dict[str, Figure]:
-    """Return the figures by id, of those benchmarks that measured anything."""
-    return {b.id: _figure(b, seconds) for b in benchmarks if (seconds := process_seconds(b))}
+def figures(report: DeviceReport) -> dict[str, Figure]:
+    return {name: _figure(benchmark) for name, benchmark in measured(report).items()}
 
 
-def _figure(benchmark: Benchmark, seconds: list[float]) -> Figure:
-    typical = geometric_mean(seconds)
+def _figure(benchmark: Benchmark) -> Figure:
+    seconds = process_seconds(benchmark)
+    typical = geometric_mean(trimmed(seconds))
     value, *by_process = (in_unit(s, benchmark.unit, benchmark.work) for s in [typical, *seconds])
     return Figure(benchmark, typical, value, by_process)

@@ -1,17 +1,18 @@
 """What is said of devices side by side. Differences come first."""
 
 from gpuconform.report.comparison import Column, Comparison
-from gpuconform.report.content.document import Cell, Document, Table, cells
+from gpuconform.report.content.document import Cell, Document, Table, Tone, cells
 from gpuconform.report.content.gemm_sizes import gemm_table
 from gpuconform.report.content.history import history_table
 from gpuconform.report.content.outcomes import results_of, state_of, tally, tally_cell
 from gpuconform.report.content.properties import property_table, split_properties
 from gpuconform.report.content.speeds import times_as_fast
+from gpuconform.report.figures import Figure, same_problem
 from gpuconform.report.model import FAILING, CheckResult
-from gpuconform.report.text import clipped, counted, one_line, pairs
+from gpuconform.report.text import counted, pairs
 
 _ABSENT = Cell("–", "muted")
-_LONGEST_NOTE = 80
+_LEAST_PROCESSES = 3
 
 
 def comparison_document(comparison: Comparison) -> Document:
@@ -78,30 +79,45 @@ def _disagreeing_checks(comparison: Comparison) -> Table:
 def _outcome_cell(result: CheckResult | None) -> Cell:
     if result is None:
         return _ABSENT
-    reason = "" if result.outcome == "pass" else result.missing or result.message
-    note = "known issue" if result.known_issue else clipped(one_line(reason), _LONGEST_NOTE)
-    return Cell(result.outcome, state_of(result).tone, note)
+    signature = result.signature
+    notes = [
+        result.missing and f"needs {result.missing}",
+        signature and (signature.status or signature.kind),
+        result.known_issue and "known issue",
+    ]
+    return Cell(result.outcome, state_of(result).tone, ", ".join(map(str, filter(None, notes))))
 
 
 def _benchmarks(comparison: Comparison) -> Table:
+    rows = [_benchmark_row(comparison, name) for name in comparison.benchmark_ids()]
+    caption = f"Speed against {comparison.reference.label}, where both solved the same problem."
+    legend = "A figure is coloured where the processes of the two devices do not overlap."
+    return Table("Benchmarks", ["Benchmark", *comparison.labels], rows, caption, legend)
+
+
+def _benchmark_row(comparison: Comparison, name: str) -> list[Cell]:
+    """The row names the reference's problem, or else the first. A cell says how its own differs."""
     reference = comparison.reference
-    rows = [
-        cells(name, *(_figure_cell(column, reference, name) for column in comparison.columns))
-        for name in comparison.benchmark_ids()
-    ]
-    caption = f"Speed against {reference.label}, only where both solved the same problem."
-    return Table("Benchmarks", ["Benchmark", *comparison.labels], rows, caption)
+    named = next(c.figures[name] for c in [reference, *comparison.columns] if name in c.figures)
+    row = [Cell(name, note=pairs(named.benchmark.parameters))]
+    for column in comparison.columns:
+        figure = column.figures.get(name)
+        speed = None if column is reference else column.speed_against(reference, name)
+        row.append(_figure_cell(figure, named, speed) if figure else _ABSENT)
+    return row
 
 
-def _figure_cell(column: Column, reference: Column, benchmark_id: str) -> Cell:
-    figure = column.figures.get(benchmark_id)
-    if figure is None:
-        return _ABSENT
-    problem = pairs(figure.benchmark.parameters)
-    if column is reference or benchmark_id not in reference.figures:
-        return Cell(str(figure), note=problem)
-    if speed := column.speed_against(reference, benchmark_id):
-        return Cell(str(figure), note=times_as_fast(speed))
-    theirs = reference.figures[benchmark_id].benchmark.parameters.items()
+def _figure_cell(figure: Figure, named: Figure, speed: float | None) -> Cell:
+    if speed:
+        tone: Tone = "good" if speed > 1 else "warn"
+        return Cell(str(figure), tone if _apart(figure, named) else "plain", times_as_fast(speed))
+    if same_problem(figure.benchmark, named.benchmark):
+        return Cell(str(figure))
+    theirs = named.benchmark.parameters.items()
     other = dict(item for item in figure.benchmark.parameters.items() if item not in theirs)
-    return Cell(str(figure), "muted", f"no ratio: {pairs(other) or 'another revision'}")
+    return Cell(str(figure), "muted", f"no ratio: {pairs(other) or 'measured another way'}")
+
+
+def _apart(first: Figure, second: Figure) -> bool:
+    lower, higher = sorted([first.by_process, second.by_process], key=min)
+    return min(len(lower), len(higher)) >= _LEAST_PROCESSES and max(lower) < min(higher)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from gpuconform.report.text import listed
 from gpuconform.report.verdict import Decision, Reason
 
 Tone = Literal["plain", "good", "bad", "warn", "muted"]
@@ -41,6 +42,8 @@ class Table:
     header: list[str]
     rows: list[list[Cell]]
     caption: str = ""
+    legend: str = ""
+    """How to read the bars, where they are drawn."""
     folded: bool = False
     """Background that a page shows on request, and the terminal leaves out."""
 
@@ -53,8 +56,16 @@ class Finding:
     label: str
     tone: Tone
     places: list[str]
+    """The devices or runners of which the message is true."""
+    similar: list[Reason]
+    """What other devices say of the same check or benchmark, in other words or figures."""
     facts: dict[str, str]
     command: str | None
+
+    @property
+    def where(self) -> str:
+        more = f", similarly on {len(self.similar):,} more" if self.similar else ""
+        return listed(self.places, 2) + more
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -43,10 +43,11 @@ def evidence(result: CheckResult) -> dict[str, str]:
 def findings(
     reasons: list[Reason], run: Run | None = None, labels: Mapping[Effect, str] = GATE_LABELS
 ) -> list[Finding]:
-    """Merge equal reasons. The evidence comes from ``run``, for the first of the devices."""
+    """Merge the reasons about one subject. ``run`` gives the evidence for the first device."""
     alike = defaultdict(list)
     for reason in reasons:
-        alike[reason.effect, reason.code, reason.message, reason.waived].append(reason)
+        topic = reason.subject if reason.subject and reason.device else reason.message
+        alike[reason.effect, reason.code, topic, reason.waived].append(reason)
     failures = _failures(run) if run else {}
     merged = []
     for group in alike.values():
@@ -55,7 +56,9 @@ def findings(
         advice = {"Waived": first.waived, "Advice": first.advice}
         facts = facts | {label: text for label, text in advice.items() if text}
         label, tone = labels[first.effect], _TONES[first.effect]
-        merged.append(Finding(first, label, tone, _places(group), facts, command))
+        places = _places([reason for reason in group if reason.message == first.message])
+        similar = [reason for reason in group if reason.message != first.message]
+        merged.append(Finding(first, label, tone, places, similar, facts, command))
     return merged
 
 

@@ -52,7 +52,7 @@ def group_name(group: GroupVerdict) -> str:
 def _runner_summary(fleet: FleetVerdict) -> Cell:
     counts = Counter(runner.decision for runner in fleet.runners)
     parts = ", ".join(f"{counts[decision]:,} {decision}" for decision in Decision)
-    return Cell(f"Runners, each on its own: {parts}.")
+    return Cell(f"runners: {parts}")
 
 
 def _group_summary(group: GroupVerdict) -> Cell:

@@ -38,25 +38,27 @@ def gate_document(gate: GateVerdict, candidate: Run) -> Document:
         kind="Gate",
         headline=gate.headline,
         tone=DECISION_TONES[gate.decision],
-        summary=[Cell(_check_summary(gate)), Cell(gate.speed_summary), _change_summary(changes)],
+        summary=[Cell(gate.speed_summary), _change_summary(changes), *_check_summary(gate)],
         findings=findings(gate.reasons, candidate),
         tables=[
-            _devices(gate),
             *speed_tables(speeds, gate.slowdown_threshold, "Device", "Processes"),
             _change_table("What changed", others),
             _change_table("Numeric drift", drift),
             _other_checks(gate),
+            _devices(gate),
             _runs(gate),
         ],
     )
 
 
-def _check_summary(gate: GateVerdict) -> str:
-    parts = [f"{sum(device.compared for device in gate.devices):,} compared"]
+def _check_summary(gate: GateVerdict) -> list[Cell]:
+    compared = counted(sum(device.compared for device in gate.devices), "check")
+    lines = [f"{compared} compared on {counted(len(gate.devices), 'device')}"]
     for name, words in _CHECK_LISTS.items():
-        if count := sum(len(getattr(device, name)) for device in gate.devices):
-            parts.append(f"{count:,} {words}")
-    return f"Checks on {counted(len(gate.devices), 'device')}: {', '.join(parts)}."
+        check_ids = (check_id for device in gate.devices for check_id in getattr(device, name))
+        if names := list(dict.fromkeys(check_ids)):
+            lines.append(f"{words}: {listed(names, 1)}")
+    return cells(*lines)
 
 
 def _changes(gate: GateVerdict) -> _Changes:
@@ -71,7 +73,7 @@ def _changes(gate: GateVerdict) -> _Changes:
 def _change_summary(changes: _Changes) -> Cell:
     kinds = Counter(kind for kind, *_ in changes)
     parts = ", ".join(f"{kind} ({count:,})" for kind, count in kinds.items())
-    return Cell(f"Changed: {parts or 'nothing'}.")
+    return Cell(f"changed: {parts or 'nothing'}")
 
 
 def _change_table(title: str, changes: _Changes) -> Table:

@@ -41,17 +41,20 @@ def _age(column: Column) -> tuple[list[int], str]:
 
 
 def _rows(columns: list[Column]) -> list[list[Cell]]:
-    first = columns[0]
-    rows = [cells(Cell(first.device.id, note=first.run.info.runner), *_state(first), "", "", "")]
+    rows = [cells(*_state(columns[0]), "", "", "")]
     for before, after in pairwise(columns):
         broken, mended = _turned(before, after, "bad"), _turned(after, before, "good")
-        rows.append(cells("", *_state(after), broken, mended, _speed(before, after)))
+        rows.append(cells(*_state(after), broken, mended, _speed(before, after)))
     return rows
 
 
 def _state(column: Column) -> list[Cell]:
-    driver = Cell(column.device.driver_version, note=column.run.info.started.partition("T")[0])
-    return [driver, tally_cell(tally(results_of(column.run, column.report)))]
+    info = column.run.info
+    return [
+        Cell(column.device.id, note=info.runner),
+        Cell(column.device.driver_version, note=info.started.partition("T")[0]),
+        tally_cell(tally(results_of(column.run, column.report))),
+    ]
 
 
 def _turned(passing: Column, failing: Column, tone: Tone) -> Cell:

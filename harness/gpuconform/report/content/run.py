@@ -60,8 +60,8 @@ def _headroom(run: Run) -> Table:
         "ULP headroom",
         ["Check", "Share of the bound used", "Headroom", "Tightest on"],
         [_headroom_row(*key, shares[key]) for key in tightest_first],
-        "The largest error seen, against the error allowed. The line is the bound, and each dot "
-        "is a device.",
+        "The largest error seen, against the error allowed.",
+        "The dashed mark is the bound, and each dot is a device.",
     )
 
 

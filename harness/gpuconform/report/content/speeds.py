@@ -15,6 +15,7 @@ _TONES: dict[SpeedStatus, Tone] = {
     "same": "plain",
 }
 _WIDEST_AXIS = 4.0
+_LEGEND = "The solid mark is no change, and the dashed one is the threshold."
 
 
 def speed_tables(
@@ -23,15 +24,15 @@ def speed_tables(
     """Tabulate (place, speed) pairs worst first, with the judged benchmarks apart."""
     header = ["Benchmark", place, "Status", "Change in time", "Baseline", "Candidate", replicates]
     caption = (
-        f"The dot is the change in time, and the line its interval. Right of the dashed threshold "
-        f"({percent_change(threshold)}) is slower."
+        "A benchmark is slower when its whole interval lies beyond the threshold, "
+        f"{percent_change(threshold)}."
     )
     ordered = sorted(speeds, key=lambda item: (list(_TONES).index(item[1].status), -item[1].ratio))
     judged = [(name, speed) for name, speed in ordered if speed.judged]
     others = [(name, speed) for name, speed in ordered if not speed.judged]
     return [
-        Table("Speed", header, _rows(judged, threshold), caption),
-        Table("Speed, not judged", header, _rows(others, threshold), caption, folded=True),
+        Table("Speed", header, _rows(judged, threshold), caption, _LEGEND),
+        Table("Speed, not judged", header, _rows(others, threshold), caption, _LEGEND, folded=True),
     ]
 
 

@@ -17,8 +17,8 @@ from gpuconform.report.content.outcomes import (
 )
 from gpuconform.report.model import CheckResult
 from gpuconform.report.store import Run
-from gpuconform.report.text import clipped, listed, one_line, printable
-from gpuconform.report.verdict import Decision, Effect, Verdict
+from gpuconform.report.text import clipped, one_line, printable
+from gpuconform.report.verdict import Decision, Effect, Reason, Verdict
 
 _DECISION_TAGS = {Decision.NO_GO: "failure", Decision.INCONCLUSIVE: "error"}
 _EFFECT_TAGS = {Effect.NO_GO: "failure", Effect.INCONCLUSIVE: "error"}
@@ -54,16 +54,16 @@ def verdict_junit(verdict: Verdict, found: list[Finding], parts: dict[str, Decis
 
 
 def _verdict_case(verdict: Verdict) -> Element:
-    blocking = (reason for reason in verdict.reasons if reason.effect in _EFFECT_TAGS)
-    lines = [": ".join(filter(None, [reason.device, reason.message])) for reason in blocking]
+    lines = [_located(reason) for reason in verdict.reasons if reason.effect in _EFFECT_TAGS]
     tag = _DECISION_TAGS.get(verdict.decision)
     return _case("verdict", "overall", tag, verdict.headline, lines)
 
 
 def _reason_case(finding: Finding) -> Element:
     reason = finding.reason
-    name = ": ".join(filter(None, [listed(finding.places), reason.subject or reason.message]))
+    name = ": ".join(filter(None, [finding.where, reason.subject or reason.message]))
     lines = _labelled(finding.facts | {"Replay": finding.command or ""})
+    lines += map(_located, finding.similar)
     return _case(reason.code, name, _EFFECT_TAGS[reason.effect], reason.message, lines)
 
 
@@ -80,6 +80,10 @@ def _check_case(run: Run, device_id: str, check_id: str, result: CheckResult | N
     case = _case(group, check_id, _STATE_TAGS.get(state), message, _labelled(facts))
     case.set("time", f"{result.seconds:.3f}")
     return case
+
+
+def _located(reason: Reason) -> str:
+    return f"{reason.device}: {reason.message}" if reason.device else reason.message
 
 
 def _labelled(facts: dict[str, str]) -> list[str]:

@@ -5,7 +5,7 @@ import re
 
 from gpuconform.report.content.document import Cell, Document, Finding, Table
 from gpuconform.report.content.findings import left_out, shortlist
-from gpuconform.report.text import clipped, listed, one_line, printable
+from gpuconform.report.text import clipped, one_line, printable
 
 # An underscore inside a word is no markup. The colon and the dot would make links.
 _MARKUP = re.compile(r"[\\`*\[\]|~$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
@@ -44,8 +44,8 @@ def _findings(found: list[Finding]) -> list[str]:
 
 
 def _finding(finding: Finding) -> str:
-    places = f" {escape(listed(finding.places))}" if finding.places else ""
-    lines = [f"- **{finding.label}**{places}: {escape(finding.reason.message)}"]
+    lead = f"**{finding.label}** {escape(finding.where)}".rstrip()
+    lines = [f"- {lead}: {escape(finding.reason.message)}"]
     lines += [f"  - {label}: {escape(text)}" for label, text in finding.facts.items()]
     if finding.command:
         lines.append(f"  - Replay: {_code(finding.command)}")

@@ -8,10 +8,11 @@ from markupsafe import Markup
 from gpuconform.report.content import outcomes
 from gpuconform.report.content.charts import Measured, bar_charts
 from gpuconform.report.content.document import Document
+from gpuconform.report.content.findings import shortlist
 from gpuconform.report.content.gemm_sizes import GEMM_TITLE, gemm_charts
 from gpuconform.report.figures import figures
 from gpuconform.report.store import Run
-from gpuconform.report.text import listed, printable
+from gpuconform.report.text import printable
 
 
 def render_page(document: Document) -> str:
@@ -19,7 +20,7 @@ def render_page(document: Document) -> str:
 
 
 def render_run_page(document: Document, run: Run) -> str:
-    measured = {report.device.id: figures(report.benchmarks) for report in run.devices}
+    measured = {report.device.id: figures(report) for report in run.devices}
     return _render(
         "run.html",
         document=document,
@@ -50,7 +51,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(listed=listed, percent="{:.1%}".format)
+    environment.filters.update(shortlist=shortlist, percent="{:.1%}".format)
     return environment
 
 

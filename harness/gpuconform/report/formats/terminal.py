@@ -10,12 +10,12 @@ from rich.text import Text
 
 from gpuconform.report.content.document import Cell, Document, Finding, Table, Tone
 from gpuconform.report.content.findings import BLOCKING, left_out, shortlist
-from gpuconform.report.text import clipped, listed, one_line, printable
+from gpuconform.report.text import clipped, one_line, printable
 
 SCREEN_LINES = 22
 """A screen of 24 lines, less one for the report's location and one for the prompt."""
 _SUMMARY_LINES = 8
-_NARROW_COLUMN = 12
+_NARROW_COLUMN = 14
 _GUTTER = 2
 _STYLES: dict[Tone, str] = {
     "plain": "none",
@@ -72,8 +72,8 @@ def _headline(document: Document) -> Text:
 
 
 def _finding_lines(finding: Finding, width: int) -> list[Text]:
-    places = f" {listed(finding.places, 2)}" if finding.places else ""
-    lines = _wrapped(f"{finding.label}{places}: {finding.reason.message}", width, 2, most=3)
+    lead = f"{finding.label} {finding.where}".rstrip()
+    lines = _wrapped(f"{lead}: {finding.reason.message}", width, indent=2, most=4)
     lines[0].stylize(_STYLES[finding.tone], 2, 2 + len(finding.label))
     return lines
 

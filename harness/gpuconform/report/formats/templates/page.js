@@ -21,20 +21,21 @@ function makeSearchable(list) {
   function update() {
     const wanted = Object.fromEntries(new FormData(form));
     const found = items.filter((item) => matches(item, wanted));
-    const shown = new Set(found.slice(0, limit));
+    const leading = found.filter((item) => "leading" in item.dataset);
+    const shown = new Set([...new Set([...leading, ...found])].slice(0, limit));
     for (const item of items) item.hidden = !shown.has(item);
     form.querySelector("output").value = `${found.length} of ${items.length}`;
     more.textContent = `Show all ${found.length}`;
     more.hidden = found.length <= limit;
-    return found;
   }
 
   form.addEventListener("input", update);
   form.addEventListener("submit", (event) => event.preventDefault());
   more.addEventListener("click", () => {
-    const firstNew = limit;
+    const hidden = items.filter((item) => item.hidden);
     limit = Infinity;
-    moveFocusTo(update()[firstNew]);
+    update();
+    moveFocusTo(hidden.find((item) => !item.hidden));
   });
   form.hidden = false;
   update();
@@ -52,6 +53,12 @@ function filterChecksBy(link) {
   form.elements.device.value = link.dataset.device;
   form.elements.area.value = link.dataset.area;
   form.dispatchEvent(new Event("input"));
+}
+
+function nameDeviceOfMark({ target }) {
+  if (!target.matches(".marks .mark")) return;
+  const column = [...target.parentElement.children].indexOf(target);
+  target.title = document.querySelector("#checks form").elements.device.options[column + 1].text;
 }
 
 function buildNavigation(nav) {
@@ -87,4 +94,5 @@ for (const link of document.querySelectorAll(".matrix a")) {
 }
 buildNavigation(document.querySelector("nav"));
 document.querySelector("#theme").addEventListener("click", switchTheme);
+document.addEventListener("mouseover", nameDeviceOfMark);
 document.addEventListener("keydown", focusSearchOnSlash);
