@@ -65,10 +65,10 @@ def run(
 ) -> None:
     """Test every device, and write a run folder."""
     from gpuconform.cli.conduct import conduct
+    from gpuconform.report.selection import parse_requirement
     from gpuconform.report.store import load_run
     from gpuconform.runner.job import DEFAULT_SEED
     from gpuconform.runner.request import Request
-    from gpuconform.runner.selection import parse_requirement
     from gpuconform.verdict import load_policy
 
     baselines = [load_run(folder) for folder in baseline or ()]

@@ -41,9 +41,7 @@ def load_run(folder: Path) -> Run:
     """Read a run. Only an unfinished one may lack a device's file."""
     if folder.name == "run.json" and folder.is_file():
         folder = folder.parent
-    if not (folder / "run.json").is_file():
-        raise ReportError(f"{folder} is not a run folder: there is no {folder / 'run.json'}")
-    info = _read(folder / "run.json", RunInfo)
+    info = load_info(folder)
     devices = []
     for device_id in info.expected_devices:
         path = _inside(folder / "devices", f"{device_id}.json")
@@ -52,6 +50,12 @@ def load_run(folder: Path) -> Run:
             if report.device.id != device_id or report.run_id not in ("", info.run_id):
                 raise ReportError(f"{path} belongs to another run or device")
     return Run(folder, info, devices)
+
+
+def load_info(folder: Path) -> RunInfo:
+    if not (folder / "run.json").is_file():
+        raise ReportError(f"{folder} is not a run folder: there is no {folder / 'run.json'}")
+    return _read(folder / "run.json", RunInfo)
 
 
 def save_info(folder: Path, info: RunInfo) -> None:

@@ -74,7 +74,7 @@ class Code(StrEnum):
     REMARK = "remark"
 
 
-class Reason(Struct, kw_only=True):
+class Reason(Struct):
     code: Code
     effect: Effect
     message: str
@@ -91,21 +91,24 @@ class Reason(Struct, kw_only=True):
     """In a fleet, the runners that it concerns."""
 
 
+ChangeKind = Literal[
+    "driver",
+    "toolchain",
+    "system",
+    "variable",
+    "limit",
+    "description",
+    "capability",
+    "observation",
+    "fingerprint",
+    "error-share",
+]
+
+
 class Change(Struct, kw_only=True):
     """Something that differs between the two sides. ``None`` means absent."""
 
-    kind: Literal[
-        "driver",
-        "toolchain",
-        "system",
-        "variable",
-        "limit",
-        "description",
-        "capability",
-        "observation",
-        "fingerprint",
-        "error-share",
-    ]
+    kind: ChangeKind
     name: str
     before: str | None
     after: str | None

@@ -11,8 +11,9 @@ from pathlib import Path
 from gpuconform.device import pci
 from gpuconform.device.identity import Backend
 from gpuconform.errors import InputError
+from gpuconform.report import selection
 from gpuconform.report.model import DeviceInfo, DiscoveryFailure, Note
-from gpuconform.runner import icd, nvidia, probe, selection
+from gpuconform.runner import icd, nvidia, probe
 from gpuconform.runner.environment import child_environment
 from gpuconform.runner.job import Aborted, Target
 from gpuconform.runner.process import Child, Stop

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from gpuconform.errors import InputError
 from gpuconform.report.model import AREAS, ProfileName, Selection
+from gpuconform.report.selection import Requirement, backends_of
 from gpuconform.runner.job import DEFAULT_SEED, SuiteOptions
-from gpuconform.runner.selection import Requirement, backends_of
 
 DEFAULT_TIMEOUTS: dict[ProfileName, float] = {"smoke": 60, "standard": 120, "full": 1800}
 

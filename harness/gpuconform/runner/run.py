@@ -11,10 +11,10 @@ from pathlib import Path
 
 from gpuconform import __version__
 from gpuconform.errors import GpuconformError, InputError
-from gpuconform.report import store
+from gpuconform.report import selection, store
 from gpuconform.report.model import FORMAT, DeviceInfo, DeviceReport, RunInfo
 from gpuconform.report.store import Run
-from gpuconform.runner import environment, selection
+from gpuconform.runner import environment
 from gpuconform.runner.discovery import Discovery, Found, Prober, discover
 from gpuconform.runner.job import Planned
 from gpuconform.runner.locks import Locks

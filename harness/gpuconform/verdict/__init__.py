@@ -1,0 +1,21 @@
+"""Judging reports: one run, an upgrade on one runner, or a fleet. No driver is ever loaded."""
+
+from gpuconform.verdict.fleet import judge_fleet
+from gpuconform.verdict.identity import pair_devices
+from gpuconform.verdict.policy import Policy, load_policy
+from gpuconform.verdict.remeasure import suspects
+from gpuconform.verdict.single_run import judge_run
+from gpuconform.verdict.upgrade import gate
+from gpuconform.verdict.waivers import known_issue_for, mark_known_issues
+
+__all__ = [
+    "Policy",
+    "gate",
+    "judge_fleet",
+    "judge_run",
+    "known_issue_for",
+    "load_policy",
+    "mark_known_issues",
+    "pair_devices",
+    "suspects",
+]

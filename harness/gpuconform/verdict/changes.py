@@ -1,0 +1,70 @@
+"""Listing what differs between the sides. Other modules judge it."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from gpuconform.report.model import DeviceInfo, Environment
+from gpuconform.report.verdict import Change, ChangeKind
+from gpuconform.verdict.limits import is_limit
+
+# Queries that repeat the capabilities or the description, or that change by the second.
+_UNLISTED_QUERIES = {
+    "DRIVER_VERSION",
+    "EXTENSIONS",
+    "EXTENSIONS_WITH_VERSION",
+    "GLOBAL_FREE_MEMORY_AMD",
+    "NAME",
+    "OPENCL_C_FEATURES",
+    "PLATFORM_VERSION",
+    "PROFILING_TIMER_OFFSET_AMD",
+    "VERSION",
+}
+
+
+def differences(
+    kind: ChangeKind, before: Mapping[str, Any], after: Mapping[str, Any], prefix: str = ""
+) -> Iterator[Change]:
+    if before == after:
+        return
+    for name in sorted(before.keys() | after.keys()):
+        old, new = before.get(name), after.get(name)
+        if old != new:
+            yield Change(kind=kind, name=prefix + name, before=_shown(old), after=_shown(new))
+
+
+def environment_changes(old: Environment, new: Environment) -> list[Change]:
+    return [
+        *differences("toolchain", old.libraries, new.libraries),
+        *differences("system", old.system, new.system),
+        *differences("variable", old.variables, new.variables),
+    ]
+
+
+def device_changes(old: DeviceInfo, new: DeviceInfo) -> list[Change]:
+    figures = list(differences("description", _figures(old), _figures(new)))
+    for change in figures:
+        if is_limit(change.name):
+            change.kind = "limit"
+    return [
+        *differences("driver", _versions(old), _versions(new)),
+        *differences("toolchain", old.toolchain, new.toolchain),
+        *differences("capability", _present(old), _present(new)),
+        *figures,
+    ]
+
+
+def _versions(device: DeviceInfo) -> dict[str, str]:
+    return {"version": device.driver_version, **device.driver_details}
+
+
+def _present(device: DeviceInfo) -> dict[str, str]:
+    return dict.fromkeys(device.capabilities, "present")
+
+
+def _figures(device: DeviceInfo) -> dict[str, Any]:
+    queries = {k: v for k, v in device.queries.items() if k not in _UNLISTED_QUERIES}
+    return queries | {k: v for k, v in device.description.items() if not k.endswith("_version")}
+
+
+def _shown(value: Any) -> str | None:
+    return None if value is None else str(value)

@@ -1,0 +1,87 @@
+"""The entry that known issues and waivers share."""
+
+import re
+from datetime import UTC, date, datetime
+from functools import cache
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from gpuconform.device.identity import Backend
+from gpuconform.report.model import CheckResult, DeviceInfo, Signature
+from gpuconform.verdict import versions
+from gpuconform.verdict.identity import lineage
+
+Text = Annotated[str, Meta(min_length=1)]
+Patterns = Text | Annotated[tuple[Text, ...], Meta(min_length=1)]
+Excusable = Literal["fail", "crash", "timeout", "skip"]
+
+
+class Exemption(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
+    """It applies where every key that it gives matches."""
+
+    check: Patterns
+    reason: Text
+    backend: Backend | tuple[Backend, ...] | None = None
+    family: Patterns | None = None
+    device: Patterns | None = None
+    driver: str | None = None
+    outcome: Excusable | tuple[Excusable, ...] | None = None
+    kind: Patterns | None = None
+    status: Patterns | None = None
+    worst_error: Annotated[float, Meta(gt=0)] | None = None
+    expires: date | None = None
+
+    def __post_init__(self) -> None:
+        if self.driver is not None:
+            versions.parse_range(self.driver)
+
+    @property
+    def expired(self) -> bool:
+        return self.expires is not None and self.expires < datetime.now(UTC).date()
+
+    @property
+    def label(self) -> str:
+        return ", ".join(_alternatives(self.check))
+
+    def covers(self, subject: str, device: DeviceInfo, result: CheckResult | None) -> bool:
+        """``result`` is absent where the subject is a slowdown, a limit or a capability."""
+        return (
+            _matches(self.check, subject)
+            and self._covers_device(device)
+            and self._covers_result(result)
+            and not self.expired
+        )
+
+    def _covers_device(self, device: DeviceInfo) -> bool:
+        return (
+            _matches(self.backend, device.backend)
+            and _matches(self.family, device.family, lineage(device))
+            and _matches(self.device, device.id, device.name, device.model)
+            and (self.driver is None or versions.in_range(device.driver_version, self.driver))
+        )
+
+    def _covers_result(self, result: CheckResult | None) -> bool:
+        signature = (result and result.signature) or Signature(kind="")
+        error = signature.worst_error
+        return (
+            _matches(self.outcome, result.outcome if result else None)
+            and _matches(self.kind, signature.kind)
+            and _matches(self.status, signature.status)
+            and (self.worst_error is None or (error is not None and error <= self.worst_error))
+        )
+
+
+def _matches(patterns: Patterns | None, *texts: str | None) -> bool:
+    return patterns is None or any(_compiled(patterns).fullmatch(text) for text in texts if text)
+
+
+@cache
+def _compiled(patterns: Patterns) -> re.Pattern[str]:
+    """Not ``fnmatch``: the brackets in a check's id must stand for themselves."""
+    choices = (".*".join(map(re.escape, text.split("*"))) for text in _alternatives(patterns))
+    return re.compile("|".join(choices), re.DOTALL)
+
+
+def _alternatives(patterns: Patterns) -> tuple[str, ...]:
+    return (patterns,) if isinstance(patterns, str) else patterns

@@ -1,0 +1,105 @@
+"""The little that a fleet keeps of each device, and the groups that devices fall into."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from gpuconform.report.model import DeviceInfo
+from gpuconform.report.verdict import Code, DeviceVerdict, Effect, GateVerdict, Reason, Speed
+
+ABSENT = "absent"
+"""In place of the driver version of a device that one side lacks."""
+
+DISTURBANCES = {Code.BUSY, Code.THROTTLED}
+
+Finding = tuple[Code, Effect, str | None]
+
+
+class GroupKey(NamedTuple):
+    model: str
+    backend: str
+    family: str
+    kind: str
+    partition: str | None
+    driver_before: str
+    driver_after: str
+
+
+class Example(NamedTuple):
+    """The first reason given for a finding, which stands for those of the other runners."""
+
+    runner: str
+    reason: Reason
+
+
+@dataclass(slots=True)
+class Member:
+    runner: str
+    device: DeviceInfo
+    """Just enough for a waiver to match."""
+    examples: list[Example]
+    disturbed: bool
+    """Whether it was busy or throttled, so that its timings stay out of the pool."""
+    speeds: list[Speed]
+    """Only the judged ones."""
+
+
+def finding_of(reason: Reason) -> Finding:
+    return reason.code, reason.effect, reason.subject
+
+
+class Roster:
+    """Collects runners' verdicts. Equal findings share one reason, which keeps memory small."""
+
+    def __init__(self) -> None:
+        self._members: dict[GroupKey, list[Member]] = defaultdict(list)
+        self._examples: dict[tuple[GroupKey, Finding], Example] = {}
+
+    def add(self, runner: str, verdict: GateVerdict, devices: dict[str, DeviceInfo]) -> None:
+        """A reason that concerns the whole run counts against each of its devices."""
+        by_device = defaultdict(list)
+        for reason in verdict.reasons:
+            by_device[reason.device].append(reason)
+        for device in verdict.devices:
+            key = _key_of(device)
+            examples = [
+                self._examples.setdefault((key, finding_of(reason)), Example(runner, reason))
+                for reason in by_device[device.id] + by_device[None]
+            ]
+            speeds = [speed for speed in device.speeds if speed.judged]
+            disturbed = any(e.reason.code in DISTURBANCES and not e.reason.waived for e in examples)
+            member = Member(runner, _bare(devices[device.id]), examples, disturbed, speeds)
+            self._members[key].append(member)
+
+    def groups(self) -> dict[GroupKey, list[Member]]:
+        """A vanished device has no new driver, so it joins the upgrade that most peers had."""
+        merged: dict[GroupKey, list[Member]] = defaultdict(list)
+        for key, members in self._members.items():
+            merged[self._usual_upgrade(key) if key.driver_after == ABSENT else key] += members
+        return merged
+
+    def _usual_upgrade(self, vanished: GroupKey) -> GroupKey:
+        upgrades = [
+            key
+            for key in self._members
+            if key != vanished and key._replace(driver_after=ABSENT) == vanished
+        ]
+        return max(upgrades, key=lambda key: len(self._members[key]), default=vanished)
+
+
+def _key_of(device: DeviceVerdict) -> GroupKey:
+    return GroupKey(
+        device.model,
+        device.backend,
+        device.family,
+        device.kind,
+        device.partition,
+        device.driver_before or ABSENT,
+        device.driver_after or ABSENT,
+    )
+
+
+def _bare(device: DeviceInfo) -> DeviceInfo:
+    return replace(device, description={}, readable={}, capabilities=[], queries={})

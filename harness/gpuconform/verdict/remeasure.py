@@ -1,0 +1,51 @@
+"""Choosing the benchmarks that deserve more processes before the verdict."""
+
+import math
+from collections.abc import Sequence
+
+from gpuconform.report.store import Run
+from gpuconform.verdict import statistics
+from gpuconform.verdict.matching import Match, match_devices
+from gpuconform.verdict.policy import Policy, SpeedPolicy
+from gpuconform.verdict.speed import SpeedComparison, measured, tail_for_each, why_never_judged
+
+_ROOM_FOR_NOISE = 4
+"""Standard errors of a ratio that must fit below a gross slowdown for a GO to be likely."""
+
+
+def suspects(baselines: Sequence[Run], candidate: Run, policy: Policy) -> dict[str, list[str]]:
+    """Return benchmark ids by device id. Ask once, and add the new processes to the old.
+
+    Whatever looks slower at first is measured again, so a NO-GO can come only from the one
+    test on all processes. Asking until the answer suits would raise the false alarms.
+    """
+    comparisons = [SpeedComparison(m, policy.speed) for m in match_devices(baselines, candidate)]
+    tail = tail_for_each(comparisons, statistics.FALSE_ALARM_RATE)
+    found = {
+        each.match.device.id: sorted(
+            _noisy(each.match, policy.speed) | _doubtful(each, tail, policy.speed)
+        )
+        for each in comparisons
+        if not why_never_judged(each.match)
+    }
+    return {device_id: names for device_id, names in found.items() if names}
+
+
+def _noisy(match: Match, policy: SpeedPolicy) -> set[str]:
+    """Name those that would be unclear against their own like. Any run may become a baseline."""
+    allowed = math.log(policy.gross_ratio(match.device.kind)) / _ROOM_FOR_NOISE / math.sqrt(2)
+    return {
+        benchmark.id
+        for benchmark in measured(match.report).values()
+        if benchmark.primary
+        and statistics.trimmed_mean(statistics.process_levels([benchmark])).error > allowed
+    }
+
+
+def _doubtful(comparison: SpeedComparison, tail: float, policy: SpeedPolicy) -> set[str]:
+    gross = policy.gross_ratio(comparison.match.device.kind)
+    return {
+        speed.id
+        for speed in comparison.speeds(tail)
+        if speed.judged and (speed.ratio > policy.slow_ratio or (speed.high or math.inf) > gross)
+    }

@@ -1,0 +1,96 @@
+"""Whether a run tested what it set out to. This holds with or without a baseline."""
+
+from collections.abc import Iterator
+
+from gpuconform.report.model import FAILING, FREE_MEMORY, CheckResult, DeviceReport
+from gpuconform.report.selection import parse_requirement, unmet_requirements
+from gpuconform.report.store import Run
+from gpuconform.report.verdict import Code, Effect, Reason
+from gpuconform.verdict.matching import devices_of
+from gpuconform.verdict.policy import Policy
+from gpuconform.verdict.waivers import Waivers
+from gpuconform.verdict.wording import counted, first_few, what_happened
+
+
+def run_reasons(run: Run, policy: Policy, called: str) -> Iterator[Reason]:
+    """``called`` is how the messages refer to the run."""
+    info = run.info
+    unmet = list(info.unmet)
+    if run.complete:
+        unmet += unmet_requirements(map(parse_requirement, policy.require), devices_of(run))
+    for message in dict.fromkeys(unmet):
+        yield Reason(Code.REQUIREMENT_UNMET, Effect.NO_GO, message)
+    if not run.complete:
+        yield unfinished(run, called)
+    elif emptiness := _emptiness(run):
+        yield Reason(Code.NOTHING_TESTED, Effect.INCONCLUSIVE, f"{called} {emptiness}")
+    for failure in info.discovery_failures:
+        message = f"the {failure.backend} driver {failure.driver} failed: {failure.message}"
+        advice = "Repair the driver, or leave it out with --device."
+        yield Reason(Code.DISCOVERY_FAILED, Effect.INCONCLUSIVE, message, advice=advice)
+    for note in info.notes:
+        if note.prominent:
+            yield Reason(Code.REMARK, Effect.WARNING, note.message)
+
+
+def unfinished(run: Run, called: str) -> Reason:
+    cause = f": {run.info.interruption}" if run.info.interruption else ""
+    return Reason(Code.UNFINISHED, Effect.INCONCLUSIVE, f"{called} did not finish{cause}")
+
+
+def device_reasons(
+    run: Run, report: DeviceReport, waivers: Waivers, missing_effect: Effect
+) -> Iterator[Reason]:
+    """A death or an interruption explains missing results, so then they are not listed."""
+    device_id = report.device.id
+    if report.died is not None:
+        yield Reason(Code.DEVICE_DIED, Effect.NO_GO, f"the device died: {report.died}", device_id)
+    elif run.complete:
+        done = {result.id for result in report.checks}
+        expected = run.info.expected_checks.get(report.device.backend, [])
+        if missing := [check_id for check_id in expected if check_id not in done]:
+            message = f"no result for {counted(len(missing), 'check')}: {first_few(missing)}"
+            yield Reason(Code.CHECK_MISSING, missing_effect, message, device_id)
+        for area in _areas_without_pass(report, waivers):
+            message = f"no check of the area {area} passed"
+            yield Reason(Code.AREA_WITHOUT_PASS, Effect.INCONCLUSIVE, message, device_id)
+
+
+def own_error(result: CheckResult, device_id: str, where: str = "") -> Reason:
+    message = f"{where}{result.id} {what_happened(result)}"
+    advice = "This is a fault of gpuconform or its set-up, not of the device."
+    return Reason(Code.OWN_ERROR, Effect.INCONCLUSIVE, message, device_id, result.id, advice)
+
+
+def lacked_free_memory(result: CheckResult) -> bool:
+    return result.outcome == "skip" and result.missing == FREE_MEMORY
+
+
+def memory_taken(result: CheckResult, device_id: str, effect: Effect) -> Reason:
+    message = f"{result.id} is skipped: another tenant holds the memory that it needs"
+    advice = "Run again while the device is free."
+    return Reason(Code.MEMORY_TAKEN, effect, message, device_id, result.id, advice)
+
+
+def _emptiness(run: Run) -> str | None:
+    if not run.devices:
+        return "found no device"
+    if not any(report.checks or report.died for report in run.devices):
+        return "selected no check"
+    outcomes = (result.outcome for report in run.devices for result in report.checks)
+    if all(outcome == "skip" for outcome in outcomes) and not any(r.died for r in run.devices):
+        return "skipped every check"
+    return None
+
+
+def _areas_without_pass(report: DeviceReport, waivers: Waivers) -> list[str]:
+    """An area that is wholly skipped is unsupported, and one of known faults is accounted for."""
+
+    def accounted_for(result: CheckResult) -> bool:
+        if result.outcome in FAILING:
+            return bool(result.known_issue or waivers.covering(result.id, report.device, result))
+        return result.outcome == "skip"
+
+    passed = {result.area for result in report.checks if result.outcome == "pass"}
+    rest = (result for result in report.checks if result.area not in passed)
+    return sorted({result.area for result in rest if not accounted_for(result)})

@@ -1,0 +1,77 @@
+"""Comparing timings. The unit of replication is a process, and all sums are of logarithms."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from gpuconform.report.figures import process_seconds
+from gpuconform.report.model import Benchmark
+from gpuconform.verdict.student import t_quantile
+
+FALSE_ALARM_RATE = 0.05
+"""For a whole verdict, were every benchmark slower by exactly the threshold."""
+ONE_SIDED_TAIL = 0.05
+
+_TRIMMED_SHARE = 0.1
+_CPU_DRIFT = 0.03
+_LEAST_GPU_DRIFT = 0.005
+_LARGEST_LOGARITHM = 50.0
+
+
+class Estimate(NamedTuple):
+    """A logarithm and its standard error. Without degrees of freedom, the error is unknown."""
+
+    value: float
+    error: float
+    degrees: float
+
+    def lower(self, tail: float) -> float:
+        return exp(self.value - self.error * t_quantile(tail, self.degrees))
+
+    def upper(self, tail: float) -> float:
+        return exp(self.value + self.error * t_quantile(tail, self.degrees))
+
+
+def exp(logarithm: float) -> float:
+    """Stays finite and above zero, however wild the bound of two noisy processes is."""
+    return math.exp(max(-_LARGEST_LOGARITHM, min(logarithm, _LARGEST_LOGARITHM)))
+
+
+def process_levels(benchmarks: Iterable[Benchmark]) -> list[float]:
+    return [math.log(seconds) for each in benchmarks for seconds in process_seconds(each)]
+
+
+def trimmed_mean(values: Sequence[float]) -> Estimate:
+    """Drop the extreme tenths, so that one stalled process decides nothing (Yuen's method)."""
+    cut = int(_TRIMMED_SHARE * len(values))
+    kept = sorted(values)[cut : len(values) - cut]
+    mean = sum(kept) / len(kept)
+    if len(kept) < 2:
+        return Estimate(mean, 0.0, 0)
+    winsorized = [kept[0]] * cut + kept + [kept[-1]] * cut
+    centre = sum(winsorized) / len(winsorized)
+    squares = sum([(value - centre) ** 2 for value in winsorized])
+    return Estimate(mean, math.sqrt(squares / (len(kept) * (len(kept) - 1))), len(kept) - 1)
+
+
+def difference(before: Estimate, after: Estimate, device_kind: str) -> Estimate:
+    """Return the logarithm of after / before, with Welch's error or the drift between runs."""
+    value = after.value - before.value
+    if not (before.degrees and after.degrees):
+        return Estimate(value, 0.0, 0)
+    error = math.hypot(before.error, after.error)
+    spread = sum(side.error**4 / side.degrees for side in (before, after))
+    degrees = error**4 / spread if spread else before.degrees + after.degrees
+    return Estimate(value, max(error, _drift(before, after, device_kind)), degrees)
+
+
+def _drift(before: Estimate, after: Estimate, device_kind: str) -> float:
+    """Whole runs differ by an amount that no number of processes averages away.
+
+    On a GPU it is taken as half the spread between processes, so that a benchmark which the
+    host's noise reaches gets the host's allowance.
+    """
+    if device_kind == "cpu":
+        return _CPU_DRIFT
+    spread = min(side.error * math.sqrt(side.degrees + 1) for side in (before, after))
+    return min(max(spread / 2, _LEAST_GPU_DRIFT), _CPU_DRIFT)

@@ -1,0 +1,162 @@
+"""The gate: whether one runner's upgrade may go out."""
+
+from collections.abc import Iterator, Sequence
+
+from gpuconform.errors import InputError
+from gpuconform.report.model import DeviceInfo
+from gpuconform.report.store import Run
+from gpuconform.report.verdict import (
+    Code,
+    DeviceVerdict,
+    Effect,
+    GateVerdict,
+    Reason,
+    RunSummary,
+    decide,
+    worst_first,
+)
+from gpuconform.verdict import changes, comparability, conditions, headline, limits, soundness
+from gpuconform.verdict.absence import explain_absence
+from gpuconform.verdict.drift import Drift
+from gpuconform.verdict.matching import Match, latest_first, match_devices, unmatched
+from gpuconform.verdict.outcomes import OutcomeComparison
+from gpuconform.verdict.policy import Policy
+from gpuconform.verdict.speed import OTHER_MACHINE, SpeedComparison, not_ruled_out, tail_for_each
+from gpuconform.verdict.statistics import FALSE_ALARM_RATE
+from gpuconform.verdict.waivers import Waivers
+
+Judged = tuple[DeviceVerdict, list[Reason]]
+
+
+def gate(baselines: Sequence[Run], candidate: Run, policy: Policy) -> GateVerdict:
+    """Judge a candidate against one or more runs of the old driver."""
+    judge = Gate(policy)
+    verdict = judge.weigh(baselines, candidate)
+    verdict.reasons = worst_first([*verdict.reasons, *judge.waivers.review()])
+    return verdict
+
+
+class Gate:
+    """Applies a policy. A fleet uses one for all runners, with a smaller rate of false alarms."""
+
+    def __init__(self, policy: Policy, false_alarm_rate: float = FALSE_ALARM_RATE) -> None:
+        self.waivers = Waivers(policy)
+        self._policy = policy
+        self._false_alarm_rate = false_alarm_rate
+
+    def weigh(self, baselines: Sequence[Run], candidate: Run) -> GateVerdict:
+        if not baselines:
+            raise InputError("a gate needs at least one baseline")
+        # A run that is given twice would count its processes twice.
+        baselines = latest_first(list({run.info.run_id: run for run in baselines}.values()))
+        judged = [*self._present(baselines, candidate), *_absent(baselines, candidate)]
+        reasons = _run_reasons(baselines, candidate, self._policy)
+        overall = [reason for reason in reasons if reason.effect is Effect.INCONCLUSIVE]
+        for device, own in judged:
+            device.decision = decide(own + overall)
+            reasons += own
+        devices = [device for device, _ in judged]
+        decision = decide(reasons)
+        environments = baselines[0].info.environment, candidate.info.environment
+        return GateVerdict(
+            decision=decision,
+            headline=headline.first_line(decision, devices),
+            reasons=worst_first(reasons),
+            baselines=[_summary(run) for run in baselines],
+            candidate=_summary(candidate),
+            devices=devices,
+            changes=changes.environment_changes(*environments),
+            slowdown_threshold=self._policy.speed.slow_ratio,
+            speed_summary=headline.speed_summary(devices),
+        )
+
+    def _present(self, baselines: Sequence[Run], candidate: Run) -> Iterator[Judged]:
+        matches = match_devices(baselines, candidate)
+        comparisons = [SpeedComparison(match, self._policy.speed) for match in matches]
+        tail = tail_for_each(comparisons, self._false_alarm_rate)
+        for match, comparison in zip(matches, comparisons, strict=True):
+            old = match.latest.report.device if match.baselines else None
+            verdict = _blank_verdict(match.device, old, match.device)
+            reasons = [*self._correctness(match, verdict), *self._speed(comparison, verdict, tail)]
+            yield verdict, reasons
+
+    def _correctness(self, match: Match, verdict: DeviceVerdict) -> Iterator[Reason]:
+        policy, device = self._policy, match.device
+        outcomes = OutcomeComparison(match, verdict, self.waivers)
+        yield from outcomes.reasons()
+        yield from soundness.device_reasons(match.run, match.report, self.waivers, Effect.NO_GO)
+        earlier_reports = [earlier.report for earlier in match.baselines]
+        yield from conditions.hardware_errors(match.report, earlier_reports, Effect.INCONCLUSIVE)
+        if not match.baselines:
+            message = f"{device.name} ({device.backend}) is not in the baseline"
+            yield Reason(Code.NEW_DEVICE, Effect.WARNING, message, device.id)
+            return
+        yield from comparability.device_reasons(match, policy)
+        before, after = match.latest.run.info, match.run.info
+        same_inputs = (before.profile, before.seed) == (after.profile, after.seed)
+        drift = Drift(outcomes.passed_on_both if same_inputs else [], policy.bitwise_reproducible)
+        verdict.changes = changes.device_changes(match.latest.report.device, device) + drift.changes
+        for reason in (
+            *limits.losses(match.latest, device, policy.memory_tolerance),
+            *drift.reasons(device.id),
+        ):
+            yield self.waivers.apply(reason, device)
+
+    def _speed(
+        self, comparison: SpeedComparison, verdict: DeviceVerdict, tail: float
+    ) -> Iterator[Reason]:
+        device = comparison.match.device
+        verdict.speeds = comparison.speeds(tail)
+        verdict.speed_not_judged = comparison.why_not_judged
+        if worst := not_ruled_out(verdict.speeds):
+            verdict.slowdown_not_ruled_out = worst.high
+        yield from comparison.reasons(verdict.speeds, self.waivers)
+        if verdict.speed_not_judged == OTHER_MACHINE:
+            message = f"speed not judged: {OTHER_MACHINE}"
+            advice = "If it is the same one, name it with --runner; or set speed.across_machines."
+            yield Reason(Code.SPEED_NOT_JUDGED, Effect.WARNING, message, device.id, advice=advice)
+
+
+def _run_reasons(baselines: Sequence[Run], candidate: Run, policy: Policy) -> list[Reason]:
+    reasons = list(soundness.run_reasons(candidate, policy, "the candidate"))
+    for baseline in baselines:
+        reasons += comparability.baseline_reasons(baseline, candidate)
+    return list({reason.message: reason for reason in reasons}.values())
+
+
+def _absent(baselines: Sequence[Run], candidate: Run) -> Iterator[Judged]:
+    seen = set()
+    for baseline in baselines:
+        for device in unmatched(baseline, candidate):
+            if device.id not in seen:
+                seen.add(device.id)
+                reason = explain_absence(device, baseline, candidate)
+                yield _blank_verdict(device, device, None), [reason]
+
+
+def _blank_verdict(
+    shown: DeviceInfo, old: DeviceInfo | None, new: DeviceInfo | None
+) -> DeviceVerdict:
+    return DeviceVerdict(
+        id=shown.id,
+        baseline_id=old.id if old else None,
+        candidate_id=new.id if new else None,
+        name=shown.name,
+        model=shown.model,
+        backend=shown.backend,
+        family=shown.family,
+        kind=shown.kind,
+        partition=shown.partition,
+        driver_before=old.driver_version if old else None,
+        driver_after=new.driver_version if new else None,
+    )
+
+
+def _summary(run: Run) -> RunSummary:
+    return RunSummary(
+        folder=str(run.folder),
+        run_id=run.info.run_id,
+        runner=run.info.runner,
+        started=run.info.started,
+        profile=run.info.profile,
+    )
