@@ -31,6 +31,7 @@ from gpuconform.kernel import (
     DeviceObject,
     Kind,
     LocalMemory,
+    Resources,
     Signature,
     Value,
 )
@@ -176,6 +177,15 @@ class Kernel(ABC):
             self._valid_launch = launch
         self._enqueue(launch)
 
+    def enqueue_unchecked(self, launch: Launch) -> None:
+        """Let the driver alone judge the launch's shape and its use of local memory."""
+        self.arguments.require_specified()
+        self._enqueue(launch)
+
+    @abstractmethod
+    def resources(self) -> Resources:
+        """Ask the driver what the kernel needs, with the arguments as they are now."""
+
     @abstractmethod
     def _set_argument(self, index: int, argument: Value) -> None: ...
 
@@ -226,6 +236,8 @@ class KernelDevice(Device):
     view_alignment: int
     binary_format: Format
     """The format of ``Program.binary``."""
+    parent: "KernelDevice | None" = None
+    """The device of which this one is a part."""
 
     def __init__(self) -> None:
         self._programs: WeakValueDictionary[object, Program] = WeakValueDictionary()

@@ -1,6 +1,7 @@
 """What a device is and which launches fit it. Pure: nothing here touches a driver."""
 
-from gpuconform.device.description import DescriptionBuilder, DeviceDescription
+from gpuconform.device.builder import BuilderError, DescriptionBuilder
+from gpuconform.device.description import DeviceDescription
 from gpuconform.device.geometry import Dim3, Launch
 from gpuconform.device.identity import Identity
 from gpuconform.device.launch import (
@@ -13,6 +14,7 @@ from gpuconform.device.launch import (
 )
 
 __all__ = [
+    "BuilderError",
     "DescriptionBuilder",
     "DeviceDescription",
     "Dim3",

@@ -1,11 +1,10 @@
-"""An immutable description of a device, and its single-use builder."""
+"""An immutable description of a device."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any
 
 from gpuconform.device.geometry import Dim3
-from gpuconform.errors import GpuconformError
 
 UNKNOWN = "<undefined>"
 
@@ -55,35 +54,6 @@ class DeviceDescription:
             key: UNKNOWN if value is None else show(value)
             for key, (value, show) in sorted(values.items())
         }
-
-
-class BuilderError(GpuconformError):
-    """A description builder was used after it had built, or given an unknown field."""
-
-
-class DescriptionBuilder:
-    """Collects fields, none of them mandatory, and builds one description."""
-
-    def __init__(self) -> None:
-        self._values: dict[str, Any] | None = {}
-
-    def set(self, **values: Any) -> Self:
-        """Set fields by name, and return the builder."""
-        unknown = values.keys() - {field.name for field in fields(DeviceDescription)}
-        if unknown:
-            raise BuilderError(f"a device description has no field {', '.join(sorted(unknown))}")
-        self._pending().update(values)
-        return self
-
-    def build(self) -> DeviceDescription:
-        description = DeviceDescription(**self._pending())
-        self._values = None
-        return description
-
-    def _pending(self) -> dict[str, Any]:
-        if self._values is None:
-            raise BuilderError("this builder has already built its description")
-        return self._values
 
 
 def format_bytes(count: int) -> str:

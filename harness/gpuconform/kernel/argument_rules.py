@@ -18,7 +18,8 @@ from gpuconform.kernel.values import DeviceObject
 RawValue = DeviceObject | bytes | None
 """What ``arg_value`` points at: a valid handle, other bytes, or nothing."""
 
-_EMPTY_LOCAL_ALLOWED_FROM = (3, 1)
+# This version allows empty local memory, and drops the clause on values that are not valid.
+_RELAXED_FROM = (3, 1)
 
 
 def argument_faults(
@@ -28,25 +29,25 @@ def argument_faults(
     if not 0 <= index < len(signature):
         return [Fault(ClStatus.INVALID_ARG_INDEX, f"there are {len(signature)} arguments")]
     parameter = signature[index]
+    strict = version < _RELAXED_FROM
     if parameter.space is AddressSpace.LOCAL:
-        return list(_local_faults(size, value, version))
-    faults = list(_RULES.get(parameter.kind, _by_value_faults)(parameter, value))
+        return list(_local_faults(size, value, strict))
+    faults = []
+    if parameter.kind in _OBJECT_RULES:
+        faults.extend(_OBJECT_RULES[parameter.kind](parameter, value))
+    elif value is None:
+        faults.append(Fault(ClStatus.INVALID_ARG_VALUE, "it needs a value", strict))
     if parameter.size not in (None, size):
         reason = f"it takes {parameter.size} bytes, not {size}"
         faults.append(Fault(ClStatus.INVALID_ARG_SIZE, reason))
     return faults
 
 
-def _local_faults(size: int, value: RawValue, version: Version) -> Iterator[Fault]:
+def _local_faults(size: int, value: RawValue, strict: bool) -> Iterator[Fault]:
     if value is not None:
-        yield Fault(ClStatus.INVALID_ARG_VALUE, "local memory takes a size and no value")
-    if size < (0 if version >= _EMPTY_LOCAL_ALLOWED_FROM else 1):
+        yield Fault(ClStatus.INVALID_ARG_VALUE, "local memory takes a size and no value", strict)
+    if size < (1 if strict else 0):
         yield Fault(ClStatus.INVALID_ARG_SIZE, f"local memory cannot have {size} bytes")
-
-
-def _by_value_faults(parameter: Parameter, value: RawValue) -> Iterator[Fault]:
-    if value is None:
-        yield Fault(ClStatus.INVALID_ARG_VALUE, "it needs a value")
 
 
 def _buffer_faults(parameter: Parameter, value: RawValue) -> Iterator[Fault]:
@@ -76,7 +77,7 @@ def _is_of_kind(value: RawValue, kind: Kind) -> bool:
     return isinstance(value, DeviceObject) and value.kind is kind
 
 
-_RULES = {
+_OBJECT_RULES = {
     Kind.BUFFER: _buffer_faults,
     Kind.SAMPLER: _sampler_faults,
     **dict.fromkeys(IMAGES, _image_faults),

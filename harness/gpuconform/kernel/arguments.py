@@ -35,7 +35,12 @@ class ArgumentList:
     @property
     def has_locals(self) -> bool:
         declared = any(parameter.space is AddressSpace.LOCAL for parameter in self.signature)
-        return declared or any(isinstance(value, LocalMemory) for value in self.values.values())
+        return declared or bool(self.local_indices)
+
+    @property
+    def local_indices(self) -> list[int]:
+        """The arguments that are set to local memory."""
+        return [index for index, value in self.values.items() if isinstance(value, LocalMemory)]
 
     @property
     def local_bytes(self) -> int:
@@ -48,11 +53,12 @@ class ArgumentList:
     def validated(self, index: int, argument: object) -> Value:
         """Return the copy to keep, or raise ``ArgumentError``."""
         value: Value
+        shape: Hashable
         if isinstance(argument, DeviceObject):
             value, shape = argument, (index, argument.kind, argument.access)
         elif isinstance(argument, np.generic | np.ndarray):
             value = argument.tobytes()
-            shape = (index, type(argument), len(value))  # type: ignore[assignment]
+            shape = (index, type(argument), len(value))
         else:
             return self._checked(index, argument, self._copy(index, argument))
         # Launches repeat, and the rules depend only on the argument's type and size.

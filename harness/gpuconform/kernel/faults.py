@@ -14,6 +14,8 @@ class Fault(NamedTuple):
 
     status: ClStatus
     reason: str
+    mandatory: bool = True
+    """False where the version at hand lists no error, so that a driver may accept the call."""
 
 
 class KernelError(InputError):

@@ -7,7 +7,6 @@ from enum import Enum, IntEnum, IntFlag, auto
 from functools import cached_property
 
 HANDLE_SIZE = struct.calcsize("P")
-VECTOR_WIDTHS = (2, 3, 4, 8, 16)
 
 
 class AddressSpace(IntEnum):
@@ -68,7 +67,7 @@ _LANE_SIZES = {
     Kind.BUFFER: HANDLE_SIZE,
     Kind.IMAGE_2D: HANDLE_SIZE,
     Kind.IMAGE_3D: HANDLE_SIZE,
-    Kind.SAMPLER: HANDLE_SIZE,
+    Kind.SAMPLER: 4,
 }
 
 
@@ -95,7 +94,9 @@ class Parameter:
 
     @cached_property
     def size(self) -> int | None:
-        """The bytes that a value must have. Three lanes occupy four."""
+        """The bytes that a value must have. Three lanes occupy four; a sampler is a handle."""
+        if self.kind is Kind.SAMPLER:
+            return HANDLE_SIZE
         lanes = 4 if self.width == 3 else self.width
         return None if self.value_size is None else self.value_size * lanes
 

@@ -1,14 +1,26 @@
-"""CUDA kernels. The driver reads whatever it is given, so arguments are checked here."""
+"""CUDA kernels. The driver reads whatever it is given, so the signature is the only guard."""
 
+from contextlib import suppress
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from gpuconform.backends.cuda import cubin, raw
 from gpuconform.backends.cuda.memory import CudaBuffer
-from gpuconform.backends.cuda.parameters import Parameters, Value, size_of
-from gpuconform.backends.interface import Buffer, Kernel
+from gpuconform.backends.cuda.parameters import Parameters
+from gpuconform.backends.interface import Kernel
 from gpuconform.backends.status import CuStatus, DriverError
 from gpuconform.device import Launch
-from gpuconform.kernel import ArgumentError, LocalMemory
+from gpuconform.kernel import (
+    ArgumentError,
+    KernelError,
+    LocalMemory,
+    Resources,
+    Signature,
+    Value,
+    ptx_signature,
+    sized_signature,
+)
+from gpuconform.loader import Format
 
 if TYPE_CHECKING:
     from gpuconform.backends.cuda.device import CudaDevice
@@ -29,22 +41,28 @@ class CudaKernel(Kernel):
         self.group_size_limit = self.attribute("MAX_THREADS_PER_BLOCK")
         self.registers = self.attribute("NUM_REGS")
         self.static_shared_bytes = self.attribute("SHARED_SIZE_BYTES")
-        self.parameter_sizes = self._read_parameter_sizes()
-        self.arity = len(self.parameter_sizes)
-        self._values: dict[int, Value] = {}
+        self.signature = self._read_signature()
         self._packed: Parameters | None = None
 
     def attribute(self, name: str) -> int:
         """Ask the driver for ``CU_FUNC_ATTRIBUTE_<name>``."""
         return int(self.device.call("cuFuncGetAttribute", _function_attribute(name), self.handle))
 
+    def resources(self) -> Resources:
+        return Resources(
+            group_size_limit=self.group_size_limit,
+            required_group=None,
+            local_bytes=self.static_shared_bytes + self.arguments.local_bytes,
+            private_bytes=self.attribute("LOCAL_SIZE_BYTES"),
+            preferred_multiple=self.device.description.threads_per_warp or 1,
+        )
+
     def parameters(self) -> Parameters:
         """Return the arguments packed for a launch, once all are set."""
         if self._packed is None:
-            unset = [str(index) for index in range(self.arity) if index not in self._values]
-            if unset:
-                raise ArgumentError(f"{self.name} has no value for argument {', '.join(unset)}")
-            packed = Parameters([self._values[index] for index in range(self.arity)])
+            self.arguments.require_specified()
+            values: list[Any] = [self.arguments.values[index] for index in range(self.arity)]
+            packed = Parameters(values)
             self._allow_shared(packed.shared_bytes)
             self._packed = packed
         for buffer in self._packed.buffers:
@@ -60,19 +78,20 @@ class CudaKernel(Kernel):
     def _enqueue(self, launch: Launch) -> None:
         self.enqueue_on(self.device.stream, launch)
 
-    def _set_argument(self, index: int, argument: Buffer | LocalMemory | bytes | None) -> None:
-        if not 0 <= index < self.arity:
-            raise ArgumentError(f"{self.name} takes {self.arity} arguments: {index} is no index")
+    def _set_argument(self, index: int, argument: Value) -> None:
         where = f"argument {index} of {self.name}"
         if not (argument is None or isinstance(argument, CudaBuffer | LocalMemory | bytes)):
             raise ArgumentError(f"{where} cannot be a {type(argument).__name__}")
-        if isinstance(argument, LocalMemory) and not 0 < argument.nbytes <= _MOST_LOCAL_BYTES:
+        if isinstance(argument, LocalMemory) and argument.nbytes > _MOST_LOCAL_BYTES:
             raise ArgumentError(f"{where} cannot be {argument.nbytes} bytes of local memory")
-        if size_of(argument) != self.parameter_sizes[index]:
-            expected = self.parameter_sizes[index]
-            raise ArgumentError(f"{where} takes {expected} bytes, not {size_of(argument)}")
-        self._values[index] = argument
         self._packed = None
+
+    def _read_signature(self) -> Signature:
+        """PTX tells types and pointers; for a cubin there are only sizes."""
+        if self.program.format is Format.PTX:
+            with suppress(KernelError):
+                return ptx_signature(self.program.image.decode(errors="replace"), self.name)
+        return sized_signature(self.parameter_sizes)
 
     def _allow_shared(self, nbytes: int) -> None:
         """Opt in to more than 48 KiB. Other kernel objects share the limit, so it only grows."""
@@ -81,7 +100,9 @@ class CudaKernel(Kernel):
                 "cuFuncSetAttribute", self.handle, _function_attribute(_DYNAMIC_SHARED), nbytes
             )
 
-    def _read_parameter_sizes(self) -> tuple[int, ...]:
+    @cached_property
+    def parameter_sizes(self) -> tuple[int, ...]:
+        """The bytes of each parameter, as the driver tells them."""
         sizes: list[int] = []
         try:
             while True:

@@ -14,12 +14,6 @@ _OFFSET_BYTES = 4
 _SHARED_ALIGNMENT = 16
 
 
-def size_of(value: Value) -> int:
-    if isinstance(value, bytes):
-        return len(value)
-    return _OFFSET_BYTES if isinstance(value, LocalMemory) else _POINTER_BYTES
-
-
 class Parameters:
     """A copy of each argument, and the array of their addresses.
 

@@ -101,6 +101,10 @@ def read_capabilities(device: cl.Device) -> frozenset[str]:
         "fp16": "cl_khr_fp16" in extensions,
         "int64": device.profile == "FULL_PROFILE" or "cles_khr_int64" in extensions,
         "images": device.image_support,
+        "sub_devices": (_ask(device, "PARTITION_MAX_SUB_DEVICES") or 0) > 1
+        and cl.device_partition_property.EQUALLY in (_ask(device, "PARTITION_PROPERTIES") or ()),
+        "non_uniform_groups": device.version.startswith("OpenCL 2.")
+        or (device.version >= "OpenCL 3" and _ask(device, "NON_UNIFORM_WORK_GROUP_SUPPORT")),
     }
     return frozenset(extensions | features | {name for name, has in derived.items() if has})
 

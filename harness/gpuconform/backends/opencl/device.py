@@ -20,8 +20,9 @@ class OpenCLDevice(KernelDevice):
     binary_format = Format.OPENCL_BINARY
 
     @driver_errors()
-    def __init__(self, handle: cl.Device) -> None:
+    def __init__(self, handle: cl.Device, parent: "OpenCLDevice | None" = None) -> None:
         super().__init__()
+        self.parent = parent
         self.handle = handle
         self.identity = describe.identify(handle)
         self.description = describe.describe(handle, self.identity)
@@ -37,6 +38,12 @@ class OpenCLDevice(KernelDevice):
     @driver_errors()
     def queries(self) -> dict[str, Any]:
         return describe.read_queries(self.handle)
+
+    @driver_errors()
+    def sub_device(self) -> "OpenCLDevice":
+        """Return one compute unit as a device of its own. It needs ``sub_devices``."""
+        parts = self.handle.create_sub_devices([cl.device_partition_property.EQUALLY, 1])
+        return OpenCLDevice(parts[0], self)
 
     def toolchain(self) -> dict[str, str]:
         return {}  # The compiler is part of the driver.

@@ -1,6 +1,7 @@
 """OpenCL kernels, and what a driver tells about them."""
 
 import struct
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import pyopencl as cl
@@ -9,6 +10,7 @@ from gpuconform.backends.interface import Kernel
 from gpuconform.backends.opencl import raw
 from gpuconform.backends.opencl.errors import driver_errors
 from gpuconform.backends.opencl.memory import OpenCLObject
+from gpuconform.backends.opencl.raw_kernel import RawKernel
 from gpuconform.backends.status import DriverError
 from gpuconform.device import Dim3, Launch, LaunchError
 from gpuconform.kernel import (
@@ -17,9 +19,11 @@ from gpuconform.kernel import (
     AddressSpace,
     ArgInfo,
     ArgumentError,
+    ArgumentList,
     LocalMemory,
     Parameter,
     Qualifier,
+    Resources,
     Value,
     opencl_parameter,
 )
@@ -48,8 +52,23 @@ class OpenCLKernel(Kernel):
         self.required_group = Dim3(*required) if all(required) else None
         self._has_locals = False
 
-    def info(self, parameter: int) -> bytes:
-        return raw.query("clGetKernelInfo", self.handle.int_ptr, parameter)
+    @property
+    def unvalidated(self) -> RawKernel:
+        return RawKernel(self)
+
+    @cached_property
+    def arguments(self) -> ArgumentList:
+        return ArgumentList(self.name, self.signature, self.device.version)
+
+    def enqueue(self, launch: Launch) -> None:
+        if self._has_locals:
+            self._require_local_memory()
+        super().enqueue(launch)
+
+    def resources(self) -> Resources:
+        asked = _GROUP.LOCAL_MEM_SIZE, _GROUP.PRIVATE_MEM_SIZE
+        answers = map(self.work_group_info, (*asked, _GROUP.PREFERRED_WORK_GROUP_SIZE_MULTIPLE))
+        return Resources(self.group_size_limit, self.required_group, *map(raw.as_number, answers))
 
     def work_group_info(self, parameter: int) -> bytes:
         handles = self.handle.int_ptr, self.device.handle.int_ptr
@@ -90,8 +109,6 @@ class OpenCLKernel(Kernel):
         return raw.handle_bytes(argument.handle)
 
     def _enqueue(self, launch: Launch) -> None:
-        if self._has_locals:
-            self._require_local_memory()
         queue = self.device.queue
         try:  # driver_errors would cost a tenth of a launch.
             event = cl.enqueue_nd_range_kernel(

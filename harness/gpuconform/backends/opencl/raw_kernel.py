@@ -1,0 +1,64 @@
+"""A kernel's calls with no validation of ours or pyopencl's, for checks of the driver's own."""
+
+import ctypes
+from typing import TYPE_CHECKING, Any
+
+import pyopencl as cl
+
+from gpuconform.backends.opencl import raw
+from gpuconform.backends.opencl.memory import OpenCLObject
+from gpuconform.backends.opencl.queue import Queue
+from gpuconform.kernel import LaunchState, NDRange
+from gpuconform.kernel.argument_rules import RawValue
+
+if TYPE_CHECKING:
+    from gpuconform.backends.opencl.kernel import OpenCLKernel
+
+# A driver that trusts a wrong size or dimension count must still read memory that is ours.
+_SPARE_BYTES = 256
+_SPARE_AXES = (1,) * 8
+
+
+class RawKernel:
+    def __init__(self, kernel: "OpenCLKernel") -> None:
+        self._kernel = kernel
+        self.pointer: int | None = kernel.handle.int_ptr
+
+    def set_arg(self, index: int, size: int, value: RawValue) -> None:
+        """Call ``clSetKernelArg``, then spoil the value, which the driver must have copied."""
+        data = raw.handle_bytes(value.handle) if isinstance(value, OpenCLObject) else value
+        copy = None
+        if isinstance(data, bytes):
+            copy = ctypes.create_string_buffer(data, max(size, len(data)) + _SPARE_BYTES)
+        raw.call("clSetKernelArg", self.pointer, index, size, copy)
+        if copy is not None:
+            ctypes.memset(copy, 0, len(copy))
+
+    def enqueue(self, shape: NDRange, queue: Queue | None = None) -> None:
+        """Call ``clEnqueueNDRangeKernel``, by default on the device's own queue."""
+        queue = queue or self._kernel.device.queue
+        sizes = map(_size_array, (shape.offset, shape.global_size, shape.local_size))
+        event = ctypes.c_void_p()
+        arguments = (shape.dimensions, *sizes, 0, None, ctypes.byref(event))
+        raw.call("clEnqueueNDRangeKernel", queue.handle.int_ptr, self.pointer, *arguments)
+        if event.value:
+            queue.track(cl.Event.from_int_ptr(event.value, retain=False))
+
+    def launch_state(self) -> LaunchState:
+        """Return the limits by which to predict a launch of uniform groups."""
+        device = self._kernel.device
+        return LaunchState(
+            version=device.version,
+            axis_limits=tuple(device.handle.max_work_item_sizes),
+            device_limit=device.handle.max_work_group_size,
+            kernel_limit=self._kernel.group_size_limit,
+            address_bits=device.handle.address_bits,
+            required_group=self._kernel.required_group,
+            arguments_specified=self._kernel.arguments.specified,
+        )
+
+
+def _size_array(sizes: tuple[int, ...] | None) -> Any:
+    if sizes is None:
+        return None
+    return (ctypes.c_size_t * (len(sizes) + len(_SPARE_AXES)))(*sizes, *_SPARE_AXES)
