@@ -50,6 +50,8 @@ def target_for(device: Capability) -> Capability:
 @contextmanager
 def _compiled(source: Source, architecture: str) -> Iterator[Any]:
     options = [f"--gpu-architecture={architecture}", *_include_options(), *source.options]
+    if version() >= (12, 9):
+        options.append("--no-cache")  # Or it would start the driver, to share the driver's cache.
     (program,) = _call("nvrtcCreateProgram", source.full_text.encode(), b"kernel.cu", 0, [], [])
     try:
         encoded = [option.encode() for option in options]

@@ -1,0 +1,127 @@
+#include "compiler.h"
+
+#include <elf.h>
+#include <nvJitLink.h>
+
+#include <algorithm>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <sstream>
+
+namespace {
+
+// The PTX ISA's release notes, for the CUDA versions that the tests play.
+const std::map<int, int> NEWEST_PTX{{12000, 80}, {12020, 82}, {12040, 84}, {12060, 85}, {12080, 87}, {12090, 88}, {13000, 90}};
+
+int number_after(const std::string &text, const char *label)
+{
+    std::size_t at = text.find(label);
+    int major = 0, minor = 0;
+    if (at != text.npos && sscanf(&text[at + strlen(label)], "%d.%d", &major, &minor) == 2)
+        return major * 10 + minor;
+    return major;
+}
+
+void assemble(Compiled &result)
+{
+    std::string target = "-arch=sm_" + std::to_string(architecture());
+    const char *options[] = {target.c_str(), "-no-cache"};
+    nvJitLinkHandle link;
+    size_t bytes = 0;
+    nvJitLinkCreate(&link, 2, options);
+    if (nvJitLinkAddData(link, NVJITLINK_INPUT_PTX, result.ptx.c_str(), result.ptx.size() + 1, "ptx") || nvJitLinkComplete(link)) {
+        result.status = CUDA_ERROR_INVALID_PTX;
+        nvJitLinkGetErrorLogSize(link, &bytes);
+        result.log.resize(bytes);
+        nvJitLinkGetErrorLog(link, result.log.data());
+    } else {
+        nvJitLinkGetLinkedCubinSize(link, &bytes);
+        result.cubin.resize(bytes);
+        nvJitLinkGetLinkedCubin(link, result.cubin.data());
+    }
+    nvJitLinkDestroy(&link);
+}
+
+std::string read_file(const std::filesystem::path &path)
+{
+    return (std::ostringstream() << std::ifstream(path).rdbuf()).str();
+}
+
+}  // namespace
+
+Compiled compile(const std::string &ptx)
+{
+    Compiled result{CUDA_SUCCESS, ptx};
+    int newest = number_setting("NEWEST_PTX", NEWEST_PTX.at(number_setting("API_VERSION", 13000)));
+    if (ptx.find(".version") == ptx.npos)
+        result.status = CUDA_ERROR_INVALID_IMAGE;
+    else if (number_after(ptx, ".version") > newest)
+        result.status = CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
+    else
+        assemble(result);
+    return result;
+}
+
+// Each record is a pair of files, NAME.cubin and NAME.ptx; sitecustomize.py adds NVRTC's.
+Compiled recall(const char *image)
+{
+    auto header = (const Elf64_Ehdr *)image;
+    std::string cubin(image, std::max(header->e_phoff + header->e_phnum * header->e_phentsize,
+                                      header->e_shoff + header->e_shnum * header->e_shentsize));
+    for (std::filesystem::path path : std::filesystem::directory_iterator(setting("CUBINS"))) {
+        if (path.extension() != ".cubin" || read_file(path).compare(0, cubin.size(), cubin))
+            continue;
+        int target = atoi(path.filename().c_str());
+        if (target / 10 != architecture() / 10 || target > architecture())
+            return {CUDA_ERROR_NO_BINARY_FOR_GPU};
+        return {CUDA_SUCCESS, read_file(path.replace_extension(".ptx")), cubin};
+    }
+    return {CUDA_ERROR_INVALID_IMAGE};
+}
+
+int registers_of(const std::string &cubin, const std::string &kernel)
+{
+    const char *image = cubin.data();
+    auto header = (const Elf64_Ehdr *)image;
+    auto sections = (const Elf64_Shdr *)(image + header->e_shoff);
+    auto section = [&](const char *name) {
+        const char *names = image + sections[header->e_shstrndx].sh_offset;
+        return std::find_if(sections, sections + header->e_shnum, [&](auto &s) { return !strcmp(names + s.sh_name, name); });
+    };
+    auto symbols = (const Elf64_Sym *)(image + section(".symtab")->sh_offset);
+    const char *symbol_names = image + section(".strtab")->sh_offset;
+    auto records = (const std::uint32_t *)(image + section(".nv.info")->sh_offset);
+    constexpr std::uint32_t REGISTER_COUNT = 0x00082f04;  // Then a symbol, then its count.
+    for (std::size_t at = 0; at + 2 < section(".nv.info")->sh_size / 4; at++)
+        if (records[at] == REGISTER_COUNT && kernel == symbol_names + symbols[records[at + 1]].st_name)
+            return records[at + 2];
+    return 0;
+}
+
+struct CUlinkState_st {
+    Compiled result;
+};
+
+CUresult cuLinkCreate(unsigned, CUjit_option *, void **, CUlinkState *link)
+{
+    return in_context([&] { return *link = new CUlinkState_st, CUDA_SUCCESS; });
+}
+
+CUresult cuLinkAddData(CUlinkState link, CUjitInputType, void *ptx, size_t, const char *, unsigned, CUjit_option *, void **)
+{
+    return (link->result = compile((const char *)ptx)).status;
+}
+
+CUresult cuLinkComplete(CUlinkState link, void **cubin, size_t *bytes)
+{
+    Compiled &result = link->result;
+    std::string name = std::to_string(architecture()) + "-" + std::to_string(std::hash<std::string>()(result.cubin));
+    std::ofstream(setting("CUBINS") + "/" + name + ".ptx") << result.ptx;
+    std::ofstream(setting("CUBINS") + "/" + name + ".cubin") << result.cubin;
+    *cubin = result.cubin.data();
+    *bytes = result.cubin.size();
+    return result.status;
+}
+
+CUresult cuLinkDestroy(CUlinkState link) { return delete link, CUDA_SUCCESS; }

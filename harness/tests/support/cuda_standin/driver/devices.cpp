@@ -1,0 +1,185 @@
+// Entry points, devices and contexts. The figures are those of a small Hopper GPU.
+#include <dlfcn.h>
+
+#include <cstring>
+#include <mutex>
+
+#include "standin.h"
+
+namespace {
+
+constexpr int MOST_DEVICES = 16;
+char contexts[MOST_DEVICES];
+thread_local CUcontext current;
+bool is_initialised;
+CUresult sticky_status;
+std::recursive_mutex lock;
+
+#define ATTRIBUTE(name, value) {CU_DEVICE_ATTRIBUTE_##name, value}
+const std::map<int, int> ATTRIBUTES{
+    ATTRIBUTE(MAX_THREADS_PER_BLOCK, 1024),
+    ATTRIBUTE(MAX_BLOCK_DIM_X, 1024),
+    ATTRIBUTE(MAX_BLOCK_DIM_Y, 1024),
+    ATTRIBUTE(MAX_BLOCK_DIM_Z, 64),
+    ATTRIBUTE(MAX_GRID_DIM_X, 2147483647),
+    ATTRIBUTE(MAX_GRID_DIM_Y, 65535),
+    ATTRIBUTE(MAX_GRID_DIM_Z, 65535),
+    ATTRIBUTE(MAX_SHARED_MEMORY_PER_BLOCK, 49152),
+    ATTRIBUTE(MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 232448),
+    ATTRIBUTE(MAX_SHARED_MEMORY_PER_MULTIPROCESSOR, 233472),
+    ATTRIBUTE(RESERVED_SHARED_MEMORY_PER_BLOCK, 1024),
+    ATTRIBUTE(TOTAL_CONSTANT_MEMORY, 65536),
+    ATTRIBUTE(WARP_SIZE, 32),
+    ATTRIBUTE(MAX_PITCH, 2147483647),
+    ATTRIBUTE(MAX_REGISTERS_PER_BLOCK, 65536),
+    ATTRIBUTE(MAX_REGISTERS_PER_MULTIPROCESSOR, 65536),
+    ATTRIBUTE(MAX_THREADS_PER_MULTIPROCESSOR, 2048),
+    ATTRIBUTE(MAX_BLOCKS_PER_MULTIPROCESSOR, 32),
+    ATTRIBUTE(MULTIPROCESSOR_COUNT, 2),
+    ATTRIBUTE(CLOCK_RATE, 1980000),
+    ATTRIBUTE(MEMORY_CLOCK_RATE, 2619000),
+    ATTRIBUTE(GLOBAL_MEMORY_BUS_WIDTH, 5120),
+    ATTRIBUTE(L2_CACHE_SIZE, 262144),
+    ATTRIBUTE(TEXTURE_ALIGNMENT, 512),
+    ATTRIBUTE(ASYNC_ENGINE_COUNT, 3),
+    ATTRIBUTE(ECC_ENABLED, 1),
+    ATTRIBUTE(CAN_MAP_HOST_MEMORY, 1),
+    ATTRIBUTE(CONCURRENT_KERNELS, 1),
+    ATTRIBUTE(CONCURRENT_MANAGED_ACCESS, 1),
+    ATTRIBUTE(MANAGED_MEMORY, 1),
+    ATTRIBUTE(MEMORY_POOLS_SUPPORTED, 1),
+    ATTRIBUTE(UNIFIED_ADDRESSING, 1),
+};
+
+int driver_version() { return number_setting("API_VERSION", 13000); }
+bool is_mig() { return !setting("MIG").empty(); }
+
+// The machine's GPUs that CUDA_VISIBLE_DEVICES leaves, which may name them by index only.
+std::vector<int> visible_devices()
+{
+    std::vector<int> devices;
+    const int count = number_setting("DEVICES", 1);
+    const char *list = getenv("CUDA_VISIBLE_DEVICES");
+    for (int index = 0; !list && index < count; index++)
+        devices.push_back(index);
+    for (char *end; list && isdigit(*list) && atoi(list) < count; list = end + (*end == ','))
+        devices.push_back(strtol(list, &end, 10));
+    return devices;
+}
+
+CUresult on_device(CUdevice device, const std::function<void(int)> &body)
+{
+    if (!is_initialised)
+        return CUDA_ERROR_NOT_INITIALIZED;
+    if (device < 0 || device >= int(visible_devices().size()))
+        return CUDA_ERROR_INVALID_DEVICE;
+    body(visible_devices()[device]);
+    return CUDA_SUCCESS;
+}
+
+// The first version of cuDeviceGetUuid: on MIG, every instance answers with its GPU's.
+CUresult whole_gpu_uuid(CUuuid *uuid, CUdevice device)
+{
+    return is_mig() ? on_device(device, [&](int) { memset(uuid, 0x77, 16); }) : cuDeviceGetUuid(uuid, device);
+}
+
+}  // namespace
+
+std::string setting(const std::string &name, const std::string &fallback)
+{
+    const char *value = getenv(("STANDIN_" + name).c_str());
+    return value ? value : fallback;
+}
+
+int number_setting(const std::string &name, int fallback) { return std::stoi(setting(name, std::to_string(fallback))); }
+int architecture() { return number_setting("ARCHITECTURE", 90); }
+std::size_t total_memory() { return std::size_t(number_setting("MEMORY_MIB", 256)) << 20; }
+
+int device_attribute(CUdevice_attribute attribute)
+{
+    if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)
+        return architecture() / 10;
+    if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)
+        return architecture() % 10;
+    auto found = ATTRIBUTES.find(attribute);
+    return found == ATTRIBUTES.end() ? 0 : found->second;
+}
+
+CUresult in_context(const std::function<CUresult()> &body)
+{
+    std::lock_guard held(lock);
+    if (!current)
+        return CUDA_ERROR_INVALID_CONTEXT;
+    return sticky_status ? sticky_status : body();
+}
+
+void lose_context(int status) { sticky_status = CUresult(status); }
+
+CUresult cuGetProcAddress(const char *name, void **function, int version, cuuint64_t, CUdriverProcAddressQueryResult *)
+{
+    static void *self = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
+    static const int newest = driver_version();
+    *function = nullptr;
+    if (version > newest)
+        return CUDA_ERROR_INVALID_VALUE;
+    if (!strcmp(name, "cuDeviceGetUuid") && version < 11040)
+        *function = (void *)whole_gpu_uuid;
+    for (const char *suffix : {"_v2", "", "WithFlags"})
+        if (!*function)
+            *function = dlsym(self, (name + std::string(suffix)).c_str());
+    return CUDA_SUCCESS;
+}
+
+CUresult cuInit(unsigned)
+{
+    if (setting("INIT") == "crash")
+        abort();
+    if (int status = number_setting("INIT", 0))
+        return CUresult(status);
+    is_initialised = !visible_devices().empty();
+    return is_initialised ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
+}
+
+CUresult cuDriverGetVersion(int *version) { return *version = driver_version(), CUDA_SUCCESS; }
+CUresult cuDeviceGetCount(int *count) { return on_device(0, [&](int) { *count = visible_devices().size(); }); }
+CUresult cuDeviceGet(CUdevice *device, int ordinal) { return on_device(ordinal, [&](int) { *device = ordinal; }); }
+CUresult cuDeviceTotalMem(size_t *bytes, CUdevice device) { return on_device(device, [&](int) { *bytes = total_memory(); }); }
+
+CUresult cuDeviceGetName(char *name, int length, CUdevice device)
+{
+    std::string text = "NVIDIA Stand-in" + (is_mig() ? " MIG " + setting("MIG") : "");
+    return on_device(device, [&](int) { snprintf(name, length, "%s", text.c_str()); });
+}
+
+CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice device)
+{
+    return on_device(device, [&](int gpu) { memset(uuid, number_setting("FIRST_UUID_BYTE", 0xa0) + gpu, 16); });
+}
+
+CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device)
+{
+    if (attribute >= CU_DEVICE_ATTRIBUTE_MAX)
+        return CUDA_ERROR_INVALID_VALUE;
+    return on_device(device, [&](int gpu) {
+        bool is_bus = attribute == CU_DEVICE_ATTRIBUTE_PCI_BUS_ID;
+        *value = is_bus ? 0x1a + (is_mig() ? 0 : gpu) : device_attribute(attribute);
+    });
+}
+
+CUresult cuDeviceCanAccessPeer(int *can, CUdevice device, CUdevice peer)
+{
+    return on_device(peer, [&](int) { *can = device != peer && !is_mig(); });
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device)
+{
+    if (int status = number_setting("CONTEXT", 0))
+        return CUresult(status);
+    return on_device(device, [&](int) { *context = CUcontext(&contexts[device]); });
+}
+
+CUresult cuCtxSetCurrent(CUcontext context) { return current = context, CUDA_SUCCESS; }
+CUresult cuCtxGetCurrent(CUcontext *context) { return *context = current, CUDA_SUCCESS; }
+CUresult cuCtxSynchronize() { return in_context([] { return CUDA_SUCCESS; }); }
+CUresult cuCtxEnablePeerAccess(CUcontext, unsigned) { return cuCtxSynchronize(); }
+CUresult cuCtxDisablePeerAccess(CUcontext) { return cuCtxSynchronize(); }

@@ -1,0 +1,24 @@
+// What the parts of the stand-in for libcuda share.
+#pragma once
+
+#include <cuda.h>
+
+#include <functional>
+#include <string>
+
+#include "../ptx/program.h"
+
+// The value of the variable STANDIN_<name>.
+std::string setting(const std::string &name, const std::string &fallback = "");
+int number_setting(const std::string &name, int fallback);
+
+int device_attribute(CUdevice_attribute);
+int architecture();
+std::size_t total_memory();
+
+// Run a driver function's body, unless there is no context or it is lost.
+CUresult in_context(const std::function<CUresult()> &body);
+void lose_context(int status);
+
+// Run a command at once, or add it to the graph that its stream is capturing.
+CUresult submit(CUstream, std::function<void()> command);

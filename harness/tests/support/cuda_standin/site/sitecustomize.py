@@ -1,0 +1,30 @@
+"""Runs first in each process over the stand-in, for what a driver cannot do by itself."""
+
+import os
+import re
+from hashlib import sha256
+from pathlib import Path
+
+from cuda.bindings import nvrtc
+
+get_cubin = nvrtc.nvrtcGetCUBIN
+
+
+def get_and_record_cubin(program, cubin):
+    """Keep the PTX behind a cubin, which is what the stand-in runs when it is given the cubin."""
+    result = get_cubin(program, cubin)
+    ptx = bytearray(nvrtc.nvrtcGetPTXSize(program)[1])
+    nvrtc.nvrtcGetPTX(program, ptx)
+    architecture = re.search(rb"\.target sm_(\d+)", ptx)[1].decode()
+    record = Path(os.environ["STANDIN_CUBINS"], f"{architecture}-{sha256(cubin).hexdigest()}")
+    record.with_suffix(".ptx").write_bytes(ptx.rstrip(b"\0"))
+    record.with_suffix(".cubin").write_bytes(cubin)
+    return result
+
+
+nvrtc.nvrtcGetCUBIN = get_and_record_cubin
+
+if os.environ.get("STANDIN_SMALL_WORK"):
+    from gpuconform.backends.cuda.device import CudaDevice
+
+    CudaDevice.is_simulator = True
