@@ -1,9 +1,10 @@
 """Compare the RNN kernels with NumPy, PyTorch and ONNX Runtime, side by side in one run.
 
-    python benchmarks/rnn_speed.py [--threads N] [--cuda]
+    python benchmarks/rnn_speed.py [--threads N] [--device cuda|opencl]
 
 Prints Markdown tables, and exits with 1 if a target is missed. Every rival's result is compared
-with ours before it is timed. Needs torch, onnx and onnxruntime.
+with ours before it is timed. With --device, the first device of that backend is measured instead
+of the host. Needs torch, onnx and onnxruntime.
 """
 
 import argparse
@@ -13,7 +14,9 @@ import sys
 import time
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
+from importlib.metadata import version
+from itertools import product
+from typing import Any, cast
 
 import numpy as np
 import onnxruntime
@@ -21,7 +24,10 @@ import torch
 from onnx import TensorProto, helper, numpy_helper
 from threadpoolctl import threadpool_limits
 
-from gpuconform.rnn import Attributes, KernelPool, Step, from_pytorch
+from gpuconform.backends import KernelDevice, load_driver
+from gpuconform.rnn import KernelPool, Step, from_pytorch
+from gpuconform_suite.rnn.cases import StepCase
+from gpuconform_suite.rnn.resident import ResidentStep
 
 Work = Callable[[], Any]
 
@@ -30,6 +36,7 @@ STEP_WIDTHS = (256, 500, 512, 1024)
 SEQUENCE_STEPS = 50
 SEQUENCE_BATCHES = (1, 4, 16, 64)
 SEQUENCE_WIDTHS = (256, 512, 1024)
+DEVICE_STEP_SHAPE = (2048, 8192)
 # The rivals do not clamp their sigmoid, and sum in another order.
 TOLERANCE = 1e-4
 # PyTorch's gate blocks in ONNX's order.
@@ -77,50 +84,48 @@ def normal(*shape: int) -> Any:
     return np.random.default_rng(shape).standard_normal(shape, np.float32)
 
 
-def eager_lstm_step(library: Any, gates: Any, previous: Any) -> Any:
-    g, i, f, o = library.split(gates, 4)
-    cell = library.tanh(g) * library.sigmoid(i) + previous * library.sigmoid(f)
-    return library.tanh(cell) * library.sigmoid(o)
+def torch_lstm_step(gates: Any, previous: Any) -> Any:
+    g, i, f, o = gates.chunk(4, dim=1)
+    cell = g.tanh() * i.sigmoid() + previous * f.sigmoid()
+    return cell.tanh() * o.sigmoid()
 
 
-def eager_gru_step(library: Any, gates: Any, previous: Any) -> Any:
-    u, _, s = library.split(gates, 3)
-    update = library.sigmoid(u)
-    return update * library.tanh(s) + (1 - update) * previous
+def torch_gru_step(gates: Any, previous: Any) -> Any:
+    u, _, s = gates.chunk(3, dim=1)
+    update = u.sigmoid()
+    return update * s.tanh() + (1 - update) * previous
 
 
-class EagerTorch:
-    sigmoid, tanh = torch.sigmoid, torch.tanh
-    split = partial(torch.chunk, dim=1)
+TORCH_STEPS = {Step.LSTM_NEXT: torch_lstm_step, Step.GRU_PART2: torch_gru_step}
 
 
 def step_seconds(pool: KernelPool, step: Step, width: int) -> dict[str, float]:
-    attributes = Attributes.lstm(width) if step.is_lstm else Attributes.gru(width)
-    eager = eager_lstm_step if step.is_lstm else eager_gru_step
-    arrays = normal(STEP_BATCH, step.blocks * width), normal(STEP_BATCH, width)
-    ours, reference = pool.get(attributes), KernelPool.reference().get(attributes)
+    """`ours` validates and allocates on every call, as the rivals do; `bound` did so once."""
+    inputs = StepCase(width, STEP_BATCH, spread=1).inputs(step, "float32")
+    ours, reference = pool.get(inputs.attributes), KernelPool.reference().get(inputs.attributes)
+    bound = ours.bind(step, *inputs.arrays)
     return verified_seconds(
         {
-            "ours": lambda: ours.run(step, *arrays).hidden,
-            "torch": partial(eager, EagerTorch, *map(torch.from_numpy, arrays)),
-            "numpy": lambda: reference.run(step, *arrays).hidden,
+            "ours": lambda: ours.run(step, *inputs.arrays).hidden,
+            "bound": lambda: bound.call() or bound.out.hidden,
+            "torch": partial(TORCH_STEPS[step], *map(torch.from_numpy, inputs.arrays[:2])),
+            "numpy": lambda: reference.run(step, *inputs.arrays).hidden,
         }
     )
 
 
 def compare_steps(pool: KernelPool) -> bool:
-    print_header("Step, batch 64", "Width", "Ours, µs", "× eager PyTorch", "× NumPy")
+    titles = "`run` / `bind`, µs", "× eager PyTorch", "× NumPy"
+    print_header(f"Step, batch {STEP_BATCH}", "Width", *titles)
     over_torch, over_numpy = [], []
-    for step in (Step.LSTM_NEXT, Step.GRU_PART2):
-        for width in STEP_WIDTHS:
-            seconds = step_seconds(pool, step, width)
-            ours = seconds["ours"]
-            over_torch.append(seconds["torch"] / ours)
-            over_numpy.append(seconds["numpy"] / ours)
-            ratios = f"{over_torch[-1]:.1f}", f"{over_numpy[-1]:.1f}"
-            print_row(step.label, width, f"{ours * 1e6:.0f}", *ratios)
-    beats_torch = meets("Lowest ratio to eager PyTorch", min(over_torch), 5)
-    return meets("Lowest ratio to NumPy", min(over_numpy), 6) and beats_torch
+    for step, width in product(TORCH_STEPS, STEP_WIDTHS):
+        ours, bound, *rivals = step_seconds(pool, step, width).values()
+        over_torch.append(rivals[0] / ours)
+        over_numpy.append(rivals[1] / ours)
+        ratios = (f"{rival / ours:.1f} / {rival / bound:.1f}" for rival in rivals)
+        print_row(step, width, f"{ours * 1e6:.0f} / {bound * 1e6:.0f}", *ratios)
+    beats_torch = meets("Lowest ratio of `run` to eager PyTorch", min(over_torch), 5)
+    return meets("Lowest ratio of `run` to NumPy", min(over_numpy), 6) and beats_torch
 
 
 def onnx_session(cell: str, module: Any, threads: int) -> Any:
@@ -169,19 +174,78 @@ def compare_sequences(pool: KernelPool, cell: str, threads: int) -> bool:
     return meets(f"{cell}, geometric mean", statistics.geometric_mean(ratios), 0.8)
 
 
+def compare_host(threads: int) -> bool:
+    pool = KernelPool.host(threads)
+    print(f"{threads} thread(s); {pool.choice.reason}")
+    met = [compare_steps(pool), *(compare_sequences(pool, cell, threads) for cell in ONNX_ORDER)]
+    return all(met)
+
+
+def compare_step_with_copy(device: KernelDevice, pool: KernelPool) -> bool:
+    step = ResidentStep(pool, Step.LSTM_NEXT, *DEVICE_STEP_SHAPE)
+    source, target = (device.upload(np.ones(step.bytes_moved // 2, np.uint8)) for _ in range(2))
+    step_time, copy_time = (
+        min(device.time(work) for _ in range(10))
+        for work in (step.call, lambda: target.copy_from(source))
+    )
+    step.verify()
+    print_header("LSTM step: width × rows", "Step, GB/s", "Copy, GB/s")
+    rates = (f"{step.bytes_moved / seconds / 1e9:.0f}" for seconds in (step_time, copy_time))
+    print_row("{} × {}".format(*DEVICE_STEP_SHAPE), *rates)
+    return meets("Share of the copy bandwidth", copy_time / step_time, 0.8)
+
+
+def device_sequence_seconds(
+    device: KernelDevice, pool: KernelPool, module: Any, batch: int
+) -> dict[str, float]:
+    """Both sides have their inputs in place, and wait for the last step."""
+    inputs = normal(SEQUENCE_STEPS, batch, module.input_size)
+    weights = {name: tensor.cpu() for name, tensor in module.state_dict().items()}
+    plan = pool.load(from_pytorch(weights)).prepare(inputs)
+    tensor = torch.from_numpy(inputs).to(module.weight_hh_l0.device)
+
+    def ours() -> None:
+        plan.execute()
+        device.synchronize()
+
+    def rival() -> None:
+        module(tensor)
+        torch.get_device_module(tensor.device).synchronize()
+
+    ours()
+    np.testing.assert_allclose(plan.result().hidden, module(tensor)[0].cpu(), atol=TOLERANCE)
+    return best_seconds({"ours": ours, "torch": rival})
+
+
+def compare_device(device: KernelDevice) -> bool:
+    pool = KernelPool.on(device)
+    print(pool.choice.reason)
+    met = compare_step_with_copy(device, pool)
+    place, rival = ("cuda", "cuDNN") if torch.cuda.is_available() else ("cpu", "PyTorch on the CPU")
+    torch.backends.cudnn.allow_tf32 = False
+    titles = "Ours, ms", f"{rival}, ms", "× its speed"
+    print_header(f"{SEQUENCE_STEPS} steps", "Width", "Batch", *titles)
+    for cell, width, batch in product(ONNX_ORDER, SEQUENCE_WIDTHS[::2], SEQUENCE_BATCHES):
+        module = getattr(torch.nn, cell)(width, width).eval().to(place)
+        ours, theirs = device_sequence_seconds(device, pool, module, batch).values()
+        times = f"{ours * 1e3:.2f}", f"{theirs * 1e3:.2f}"
+        print_row(cell, width, batch, *times, f"{theirs / ours:.2f}")
+    return met
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description="Compare the RNN kernels with their rivals.")
     parser.add_argument("--threads", type=int, default=1, help="for every contender (default 1)")
-    threads = parser.parse_args().threads
+    parser.add_argument("--device", choices=("cuda", "opencl"), help="measure this, not the host")
+    options = parser.parse_args()
     torch.manual_seed(0)
-    torch.set_num_threads(threads)
-    pool = KernelPool.host(threads)
-    print(f"{threads} thread(s); {pool.choice.reason}; NumPy {np.__version__}, ", end="")
-    print(f"PyTorch {torch.__version__}, ONNX Runtime {onnxruntime.__version__}")
-    with threadpool_limits(threads), torch.inference_mode():
-        met = [compare_steps(pool)]
-        met += [compare_sequences(pool, cell, threads) for cell in ONNX_ORDER]
-    return 0 if all(met) else 1
+    torch.set_num_threads(options.threads)
+    print(", ".join(f"{name} {version(name)}" for name in ("numpy", "torch", "onnxruntime")))
+    with threadpool_limits(options.threads), torch.inference_mode():
+        if options.device is None:
+            return 0 if compare_host(options.threads) else 1
+        device = cast(KernelDevice, load_driver(options.device).open_device(0))
+        return 0 if compare_device(device) else 1
 
 
 if __name__ == "__main__":

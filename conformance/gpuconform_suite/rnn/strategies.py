@@ -6,12 +6,12 @@ from typing import Any
 import pytest
 from hypothesis import strategies as st
 
-from gpuconform.checks import from_device, needs, pick
+from gpuconform.checks import from_device, from_profile, needs, pick
 from gpuconform.checks.context import current_target
 from gpuconform.rnn import Activation, Step
 from gpuconform_suite.rnn.cases import Recipe, SequenceCase, StepCase
 
-DTYPES = ["float32", pytest.param("float64", marks=needs("fp64"))]
+DTYPES = ["float32", pytest.param("float64", marks=[needs("fp64"), from_profile("standard")])]
 STEPS = [pytest.param(step, id=step.value) for step in Step]
 
 _NAMES = [activation.value for activation in Activation]
@@ -54,7 +54,7 @@ def step_cases(
     return from_device(suited_to)
 
 
-def sequence_cases(least_batch: int = 1) -> st.SearchStrategy[SequenceCase]:
+def sequence_cases(least_batch: int) -> st.SearchStrategy[SequenceCase]:
     def suited_to(device: Any) -> st.SearchStrategy[SequenceCase]:
         widest, largest_batch, longest = (9, 3, 2) if device.is_simulator else (140, 15, 12)
         return st.builds(

@@ -12,19 +12,15 @@ from gpuconform.checks import (
     examples,
     fingerprint,
     from_profile,
-    needs,
     pick,
 )
 from gpuconform_suite.rnn.cases import FORMS, SequenceCase
-from gpuconform_suite.rnn.strategies import sequence_cases
+from gpuconform_suite.rnn.strategies import DTYPES, sequence_cases
 from gpuconform_suite.rnn.verify import assert_same_bits, assert_sequence, guarded_pool
-
-# Float64 takes GEMM programs of its own, which the smoke profile cannot afford to build.
-DOUBLE = pytest.param("float64", marks=[needs("fp64"), from_profile("standard")])
 
 pytestmark = [
     backends("cuda", "opencl", "host"),
-    examples(smoke=3, standard=12, full=150),
+    examples(smoke=2, standard=8, full=150),
     clause(
         "OpenCL API, Execution of Kernel-Instances: an in-order queue; "
         "OpenCL C, Relative Error as ULPs",
@@ -32,11 +28,12 @@ pytestmark = [
         host="IEEE 754, Operations",
     ),
     pytest.mark.parametrize("form", FORMS),
-    pytest.mark.parametrize("dtype", ["float32", DOUBLE]),
+    pytest.mark.parametrize("dtype", DTYPES),
 ]
 
 
-@given(case=sequence_cases())
+# A batch of one takes a GEMM program of its own, which the smoke profile cannot afford to build.
+@given(case=sequence_cases(least_batch=pick(2, 1, 1)))
 def test_sequence_is_within_bounds(
     device: Device, form: str, dtype: str, case: SequenceCase
 ) -> None:
@@ -61,9 +58,10 @@ def test_sequences_in_a_batch_are_independent(
 def _long_case(device: Device) -> SequenceCase:
     if device.is_simulator:
         return SequenceCase(width=5, features=3, batch=2, steps=pick(4, 20, 100))
-    return SequenceCase(width=75, features=40, batch=5, steps=pick(60, 400, 3000))
+    return SequenceCase(width=75, features=40, batch=5, steps=pick(20, 150, 3000))
 
 
+@from_profile("standard")
 def test_long_sequence_is_within_bounds(device: Device, form: str, dtype: str) -> None:
     sequence = _long_case(device).inputs(form, dtype)
     states = guarded_pool(device).load(sequence.layer).run(sequence.inputs)

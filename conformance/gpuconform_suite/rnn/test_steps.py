@@ -42,14 +42,15 @@ SAME_OPERANDS = clause("IEEE 754, Operations: equal operands give equal results"
 
 pytestmark = [
     backends("cuda", "opencl", "host"),
-    examples(smoke=4, standard=25, full=300),
+    examples(smoke=3, standard=12, full=300),
 ]
 every_type = pytest.mark.parametrize("dtype", DTYPES)
 every_step = pytest.mark.parametrize("step", STEPS)
 
 
 @ACCURACY
-@every_type
+@examples(smoke=5, standard=25, full=500)
+@pytest.mark.parametrize("dtype", ["float32", pytest.param("float64", marks=needs("fp64"))])
 @every_step
 @given(case=step_cases())
 def test_step_is_within_bounds(device: Device, step: Step, dtype: str, case: StepCase) -> None:

@@ -64,7 +64,7 @@ def lstm_from_onnx(
     b: ArrayLike | None = None,
     p: ArrayLike | None = None,
     *,
-    activations: Sequence[str] = ("Sigmoid", "Tanh", "Tanh"),
+    activations: Sequence[str | bytes] = ("Sigmoid", "Tanh", "Tanh"),
     direction: int = 0,
 ) -> Layer:
     """One direction from the W, R, B and P inputs of an ONNX LSTM node."""
@@ -82,7 +82,7 @@ def gru_from_onnx(
     r: ArrayLike,
     b: ArrayLike | None = None,
     *,
-    activations: Sequence[str] = ("Sigmoid", "Tanh"),
+    activations: Sequence[str | bytes] = ("Sigmoid", "Tanh"),
     linear_before_reset: bool = False,
     direction: int = 0,
 ) -> Layer:
@@ -137,10 +137,11 @@ def _onnx_weights(
     return Weights(inputs[direction], recurrent[direction], bias[:rows], bias[rows:])
 
 
-def _onnx_activations(names: Sequence[str], count: int, direction: int) -> Sequence[str]:
-    """A bidirectional node lists both directions' activations in turn."""
+def _onnx_activations(stored: Sequence[str | bytes], count: int, direction: int) -> list[str]:
+    """A node holds names as bytes, and if bidirectional lists both directions' in turn."""
+    names = [name.decode(errors="replace") if isinstance(name, bytes) else name for name in stored]
     if len(names) not in (count, 2 * count):
-        raise RnnError(f"expected {count} activations for each direction, not {list(names)}")
+        raise RnnError(f"expected {count} activations for each direction, not {names}")
     return names if len(names) == count else names[direction * count : (direction + 1) * count]
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
+import msgspec
 import numpy as np
 
 from gpuconform.backends import Buffer, KernelDevice
@@ -168,8 +169,15 @@ class DeviceEngine(Engine[DeviceMatrix]):
         )
         with self._lock:
             if problem not in self._plans:
-                self._plans[problem] = self._gemm.plan(problem)
+                self._plans[problem] = self._repeatable_plan(problem)
             return self._plans[problem].bind(weights.operand, source.operand, target.operand)
+
+    def _repeatable_plan(self, problem: GemmProblem) -> Plan:
+        """GlobalSplitU adds partial sums atomically, in an order that changes from run to run."""
+        plan = self._gemm.plan(problem)
+        if plan.solution.global_split_u == 1:
+            return plan
+        return self._gemm.plan(problem, msgspec.structs.replace(plan.solution, global_split_u=1))
 
     def _require_type(self, dtype: FloatType) -> None:
         if dtype == np.float64 and "fp64" not in self.device.capabilities:

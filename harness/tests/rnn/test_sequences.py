@@ -1,0 +1,72 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from gpuconform.gemm import Gemm, GemmProblem, types
+from gpuconform.gemm.library import libraries_for
+from gpuconform.rnn import KernelPool, RnnError, State
+from gpuconform.rnn.device import DeviceEngine
+from gpuconform_suite.rnn.cases import FORMS, SequenceCase
+from gpuconform_suite.rnn.verify import assert_same_bits, assert_sequence
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_sequence_continues_from_a_state(pool, form):
+    layer, inputs, _ = SequenceCase(21, 9, 3, 8).inputs(form, "float32")
+    network = pool.load(layer)
+    whole = network.run(inputs)
+    middle = State(*(values[3] for values in whole if values is not None))
+    network.run(inputs[:4])
+    np.testing.assert_allclose(network.run(inputs[4:], middle).hidden, whole.hidden[4:], atol=1e-6)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_host_tiles_cover_every_batch(host_pool, dtype):
+    for batch in [*range(1, 14), 101]:
+        sequence = SequenceCase(19, 5, batch, 2).inputs("gru", dtype)
+        assert_sequence(host_pool.load(sequence.layer).run(sequence.inputs), sequence)
+
+
+def test_host_threads_do_not_change_a_bit(host_pool):
+    layer, inputs, _ = SequenceCase(150, 130, 5, 3).inputs("lstm", "float32")
+    threaded = KernelPool.host(threads=3).load(layer).run(inputs)
+    assert_same_bits(threaded, host_pool.load(layer).run(inputs), "on three threads")
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_device_steps_never_return_to_the_host(opencl, device_pool, monkeypatch, form):
+    sequence = SequenceCase(21, 9, 3, 8).inputs(form, "float32")
+    plan = device_pool.load(sequence.layer).prepare(sequence.inputs)
+    buffer_type = type(opencl.allocate(1))
+    with monkeypatch.context() as patch:
+        for name in ("_read", "_write"):
+            patch.setattr(buffer_type, name, lambda *_: pytest.fail("a transfer"))
+        patch.setattr(opencl, "synchronize", lambda: pytest.fail("a wait"))
+        plan.execute()
+    assert_sequence(plan.result(), sequence)
+
+
+def test_projections_never_add_atomically(opencl):
+    engine = DeviceEngine(opencl)
+    engine._gemm = Gemm(opencl, libraries_for(engine._gemm.hardware)[-1:])
+    deep = GemmProblem(types.FLOAT, m=16, n=8, k=100_000, beta=1)
+    assert engine._gemm.plan(deep).solution.global_split_u > 1
+    assert engine._repeatable_plan(deep).solution.global_split_u == 1
+
+
+def test_bad_sequences_and_layers_are_refused():
+    layer, inputs, initial = SequenceCase(4, 3, 2, 5, from_rest=False).inputs("lstm", "float32")
+    network = KernelPool.reference().load(layer)
+    refusals = {
+        r"shape \(steps, batch, 3\)": lambda: network.run(inputs[:0]),
+        "C-contiguous": lambda: network.run(inputs.transpose(1, 0, 2)),
+        "initial.cell must be": lambda: network.run(inputs, State(initial.hidden)),
+        "must be a State": lambda: network.run(inputs, tuple(initial)),
+        "recurrent_weights must": lambda: replace(layer, recurrent_weights=layer.input_weights),
+        "peephole weights were given": lambda: replace(layer, peephole=layer.bias[:12]),
+        "belongs to a GRU": lambda: replace(layer, reset_after_bias=layer.bias[:4]),
+    }
+    for message, attempt in refusals.items():
+        with pytest.raises(RnnError, match=message):
+            attempt()
