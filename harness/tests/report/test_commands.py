@@ -91,3 +91,4 @@ def test_fleet_names_the_model_that_regressed_and_the_runner_that_is_missing(tmp
     for text in (done.stdout, (tmp_path / "out/fleet.md").read_text()):
         assert "NO-GO NVIDIA L4 (cuda, 570.86.15 → 580.65.06)" in text
         assert "runner-4" in text
+        assert text.count("pooled over") == 1

@@ -64,6 +64,9 @@ class Finding:
 
     @property
     def where(self) -> str:
+        """A fleet's messages name their runners themselves."""
+        if self.reason.runners:
+            return ""
         more = f", similarly on {len(self.similar):,} more" if self.similar else ""
         return listed(self.places, 2) + more
 

@@ -88,7 +88,7 @@ def left_out(found: list[Finding], shown: list[Finding]) -> str:
 
 
 def _places(reasons: list[Reason]) -> list[str]:
-    names = (name for reason in reasons for name in reason.runners or [reason.device])
+    names = (name for reason in reasons for name in reason.runners or [reason.device or ""])
     return list(dict.fromkeys(filter(None, names)))
 
 

@@ -26,7 +26,7 @@ def fleet_document(fleet: FleetVerdict) -> Document:
         headline=fleet.headline,
         tone=DECISION_TONES[fleet.decision],
         summary=[_runner_summary(fleet), *map(_group_summary, fleet.groups)],
-        findings=findings(fleet_reasons(fleet)),
+        findings=findings(_reasons(fleet)),
         tables=[
             *speed_tables(speeds, fleet.slowdown_threshold, "Model and drivers", "Runners"),
             Table("Runners", ["Runner", "Verdict", "Worst reason"], runners),
@@ -34,14 +34,18 @@ def fleet_document(fleet: FleetVerdict) -> Document:
     )
 
 
-def fleet_reasons(fleet: FleetVerdict) -> list[Reason]:
-    """Return the fleet's reasons and those of its groups, which are made to name their group."""
-    of_groups = [
-        replace(reason, message=f"{group_name(group)}: {reason.message}")
-        for group in fleet.groups
-        for reason in group.reasons
-    ]
-    return worst_first([*of_groups, *fleet.reasons])
+def _reasons(fleet: FleetVerdict) -> list[Reason]:
+    """Return the groups' reasons, and those of the fleet's that do not repeat one of them."""
+    of_groups = [_placed(reason, group) for group in fleet.groups for reason in group.reasons]
+    repeated = tuple(group.reasons[0].message for group in fleet.groups if group.reasons)
+    own = [reason for reason in fleet.reasons if not reason.message.endswith(repeated)]
+    return worst_first([*of_groups, *own])
+
+
+def _placed(reason: Reason, group: GroupVerdict) -> Reason:
+    """Move the device into the message: across runners, its id alone names no device."""
+    text = " ".join(filter(None, [reason.device, reason.message]))
+    return replace(reason, message=f"{group_name(group)}: {text}", device=None)
 
 
 def group_name(group: GroupVerdict) -> str:
