@@ -25,7 +25,9 @@ int number_after(const std::string &text, const char *label)
 
 void assemble(Compiled &result)
 {
-    std::string target = "-arch=sm_" + std::to_string(architecture());
+    std::string own = "sm_" + std::to_string(architecture());
+    bool is_specific = result.ptx.find(".target " + own + "a") != std::string::npos;
+    std::string target = "-arch=" + own + (is_specific ? "a" : "");
     const char *options[] = {target.c_str(), "-no-cache"};
     nvJitLinkHandle link;
     size_t bytes = 0;

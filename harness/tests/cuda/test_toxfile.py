@@ -1,0 +1,73 @@
+"""Which CUDA packages tox installs."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[3]
+OLD = {"cuda-bindings": "12.8.0", "cupy": "13.4.1", "nvrtc": "12.8.93", "cublas": "12.8.4.1"}
+
+
+@pytest.fixture
+def dependencies(standin, tmp_path):
+    """What the real tox would install into an environment, on the stand-in's machine."""
+
+    def ask(*arguments, environment="run", **settings):
+        command = ["-m", "tox", "config", "--workdir", tmp_path, "-e", environment, "-k", "deps"]
+        shown = subprocess.check_output(
+            [sys.executable, *command, "--", *arguments],
+            cwd=ROOT,
+            env=standin(**settings),
+            text=True,
+        )
+        return {word for word in shown.split() if "==" in word}
+
+    return ask
+
+
+def baseline_with(folder, toolchain):
+    devices = folder / "devices"
+    devices.mkdir()
+    (devices / "a-damaged.json").write_text("{")
+    (devices / "b-host.json").write_text(json.dumps({"device": {"toolchain": {"numba": "0.61"}}}))
+    (devices / "c-gpu.json").write_text(json.dumps({"device": {"toolchain": toolchain}}))
+    return f"--baseline={folder}"
+
+
+@pytest.mark.parametrize(
+    ("machine", "cupy"),
+    [
+        ({}, ["cupy-cuda13x"]),
+        ({"api_version": 12080}, ["cupy-cuda12x"]),
+        ({"architecture": 70}, ["cupy-cuda12x"]),
+        ({"init": "crash"}, ["cupy-cuda12x"]),
+        ({"devices": 0}, []),
+        ({"environment": "gate"}, []),
+    ],
+    ids=str,
+)
+def test_packages_suit_the_machine(dependencies, machine, cupy):
+    assert [pin.partition("==")[0] for pin in dependencies(**machine) if "cupy" in pin] == cupy
+
+
+def test_baseline_keeps_its_versions_on_a_newer_driver(dependencies, tmp_path):
+    assert dependencies("--profile", "smoke", baseline_with(tmp_path, OLD)) == {
+        "cuda-bindings==12.8.0",
+        "cupy-cuda12x==13.4.1",
+        "nvidia-cublas-cu12==12.8.4.1",
+        "nvidia-cuda-nvrtc-cu12==12.8.93",
+    }
+
+
+def test_baseline_that_the_driver_cannot_use_is_passed_over(dependencies, tmp_path):
+    baseline = baseline_with(tmp_path, {"cuda-bindings": "13.0.1"})
+    assert dependencies(baseline, api_version=12080) == dependencies(api_version=12080)
+
+
+def test_only_versions_are_taken_from_a_baseline(dependencies, tmp_path):
+    toolchain = {"cuda-bindings": "13.0.1", "cupy": "14.0.0\nother==1.0", "nvrtc": "13.0"}
+    expected = {"cuda-bindings==13.0.1", "nvidia-cuda-nvrtc==13.0.*"}
+    assert dependencies(baseline_with(tmp_path, toolchain)) == expected
