@@ -2,16 +2,19 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from gpuconform.backends.cuda import raw
-from gpuconform.backends.cuda.stream import CudaStream
 from gpuconform.backends.status import DriverError
+
+if TYPE_CHECKING:
+    from gpuconform.backends.cuda.stream import CudaStream
 
 
 class Graph:
     """What ``enqueue`` submits to a stream, and to the streams that fork from it and rejoin it."""
 
-    def __init__(self, stream: CudaStream, enqueue: Callable[[], object]) -> None:
+    def __init__(self, stream: "CudaStream", enqueue: Callable[[], object]) -> None:
         self._stream = stream
         captured = _Capture(stream, enqueue)
         self._handle = stream.device.call("cuGraphInstantiate", captured.handle, 0)
@@ -27,7 +30,7 @@ class Graph:
 
 
 class _Capture:
-    def __init__(self, stream: CudaStream, enqueue: Callable[[], object]) -> None:
+    def __init__(self, stream: "CudaStream", enqueue: Callable[[], object]) -> None:
         # In a stricter mode, a buffer that Python happens to free would spoil the capture.
         relaxed = raw.api.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
         stream.device.call("cuStreamBeginCapture", stream.handle, relaxed)

@@ -36,12 +36,12 @@ class CudaRuntime(Runtime):
         view = np.frombuffer((ctypes.c_uint8 * nbytes).from_address(address), np.uint8)
         return CudaBuffer(self.device, address, nbytes).own(), view
 
-    def peer(self) -> CudaDevice | None:
-        """Return the next visible GPU, unless there is none or other work leaves no room on it."""
-        ordinal = (self.device.ordinal + 1) % self.device.call("cuDeviceGetCount")
-        if ordinal == self.device.ordinal:
-            return None
-        peer = CudaDevice(ordinal)
+    def has_peer(self) -> bool:
+        return bool(self.device.call("cuDeviceGetCount") > 1)
+
+    def open_peer(self) -> CudaDevice | None:
+        """Return the next visible GPU, unless other work leaves no room for a context on it."""
+        peer = CudaDevice((self.device.ordinal + 1) % self.device.call("cuDeviceGetCount"))
         try:
             context_of(peer)
         except DriverError as error:

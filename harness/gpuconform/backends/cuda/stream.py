@@ -1,12 +1,13 @@
 """Further CUDA streams, with their events and stream-ordered allocations."""
 
 import ctypes
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Self, cast
 
 from gpuconform.backends.cuda import raw
 from gpuconform.backends.cuda.device import CudaDevice
+from gpuconform.backends.cuda.graph import Graph
 from gpuconform.backends.cuda.kernel import CudaKernel
 from gpuconform.backends.cuda.memory import CudaBuffer
 from gpuconform.backends.interface import Argument, Buffer, Kernel
@@ -86,6 +87,9 @@ class CudaStream(Stream):
         """Give memory back to the pool once the commands so far have finished."""
         self._enqueue("cuMemFreeAsync", buffer.pointer)
         buffer.release()
+
+    def capture(self, enqueue: Callable[[], object]) -> Graph:
+        return Graph(self, enqueue)
 
     def mark(self) -> CudaEvent:
         event = CudaEvent(self.device)

@@ -53,6 +53,9 @@ class OpenCLEvent(Event):
 
 
 class OpenCLStream(Stream):
+    _holds = 0
+    """How many streams are held now."""
+
     def __init__(self, device: OpenCLDevice, queue: Queue, blocking: bool = False) -> None:
         self._device = device
         self._blocking = blocking
@@ -130,8 +133,8 @@ class OpenCLStream(Stream):
     def mark(self) -> OpenCLEvent:
         if self._last is None or self._wait_list:
             self.marker()
-        # Oclgrind runs the queue inside clFlush, which then cannot return while it is held.
-        if not self._device.is_simulator:
+        # Oclgrind runs the queue inside clFlush, which then cannot return during a hold.
+        if not (self._device.is_simulator and OpenCLStream._holds):
             self._queue.handle.flush()
         return OpenCLEvent(self._last)
 
@@ -146,10 +149,12 @@ class OpenCLStream(Stream):
             gate = cl.UserEvent(self._device.context)
             self._wait_list.append(gate)
             opened = opener.submit(_open_after, block_ended, gate)
+            OpenCLStream._holds += 1
             try:
                 yield OpenCLEvent(gate)
                 self.mark()
             finally:
+                OpenCLStream._holds -= 1
                 block_ended.set()
             opened.result()
 

@@ -1,0 +1,1 @@
+"""Barriers, atomics, collective functions, and the order and timing of commands."""

@@ -1,0 +1,113 @@
+"""Running atomics on the device, and judging what they returned."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gpuconform.backends import Kernel
+from gpuconform.checks import Guarded, NonconformanceError, assert_exact
+from gpuconform.device import Dim3, Launch
+from gpuconform_suite.concurrency.atomic_operations import CODES, NEW_VALUE, Words
+
+_GROUP = 64
+# Alone, these soon stop changing the cell, and then no update is left to lose.
+_SATURATING = ("min", "max", "and", "or")
+
+
+@dataclass
+class Trial:
+    """One operation on one type, in global or local memory."""
+
+    kernel: Kernel
+    operation: str
+    dtype: np.dtype[Any]
+    in_local: bool
+
+    @property
+    def group(self) -> int:
+        return min(_GROUP, self.kernel.group_size_limit)
+
+    def check_alone(self) -> None:
+        """Give each work-item a cell of its own, and each pair of edge values a work-item."""
+        edges = self._edge_values()
+        pairs = np.stack(np.meshgrid(edges, edges)).reshape(2, -1)
+        old, operand = (
+            np.resize(side, (1, side.size * 4 // self.group * self.group)) for side in pairs
+        )
+        # One in three compares equal; the others differ in the lowest bit or the highest.
+        flips = np.array(
+            [0, 1, np.iinfo(self.dtype).min or 2 ** (8 * self.dtype.itemsize - 1)], self.dtype
+        )
+        compared = old ^ np.resize(flips, old.shape)
+        codes = np.full(old.shape, CODES[self.operation], np.uint8)
+        cell_count = self.group if self.in_local else old.size
+        final, returned = self._run(old[0], cell_count, codes, operand, compared)
+        inputs = {"old": old[0], "operand": operand[0], "compared": compared[0]}
+        assert_exact(returned[0], old[0], f"what {self.operation} returned", inputs)
+        new = NEW_VALUE[self.operation](old, operand, compared)[0]
+        assert_exact(final, new, f"the cell after {self.operation}", inputs)
+
+    def check_contended(self, groups: int, steps: int, seed: int) -> None:
+        """Let all work-items fight over one cell (in local memory, one a group).
+
+        In whatever order they come, each value that a cell takes must be seen exactly once: by
+        the next operation, or at the end. A lost update makes two operations see the same one.
+        """
+        generator = np.random.default_rng(seed)
+        shape = (steps, groups * self.group)
+        initial = self._random_values(generator, (groups if self.in_local else 1,))
+        operand, compared = self._random_values(generator, (2, *shape))
+        stirs = np.zeros(shape, bool)
+        stirs[1::2] = self.operation in _SATURATING
+        codes = np.where(stirs, np.uint8(CODES["xchg"]), np.uint8(CODES[self.operation]))
+        final, returned = self._run(initial, 1, codes, operand, compared)
+        left = np.where(stirs, operand, NEW_VALUE[self.operation](returned, operand, compared))
+        taken, seen = _by_cell(left, initial), _by_cell(returned, final)
+        if not np.array_equal(taken, seen):
+            raise NonconformanceError(
+                "not-atomic",
+                f"no order of {left.size} contended {self.operation} operations gives the values "
+                "that they returned and left: an update was lost or miscomputed",
+            )
+
+    def _run(
+        self, initial: Words, cell_count: int, codes: Words, operand: Words, compared: Words
+    ) -> tuple[Words, Words]:
+        device = self.kernel.device
+        steps, items = codes.shape
+        cells, returned = Guarded.holding(device, initial), Guarded(device, self.dtype, codes.shape)
+        self.kernel.launch(
+            Launch(Dim3(items // self.group), Dim3(self.group)),
+            cells.buffer,
+            returned.buffer,
+            *map(device.upload, (codes, operand, compared)),
+            *map(np.uint32, (steps, cell_count, self.dtype.kind == "i", self.in_local)),
+        )
+        return cells.read(), returned.read()
+
+    def _edge_values(self) -> Words:
+        bits = 8 * self.dtype.itemsize
+        if self.operation.startswith("float"):
+            return self._from_floats([0, 1, -1, 0.5, 3, -1024, 2**20, 1.25, -7.75, 100])
+        values = [0, 1, 2, -1, -2, 2 ** (bits - 1), 2 ** (bits - 1) - 1, 2 ** (bits // 2)]
+        values += [2 ** (bits // 2) - 1, 0x5A3C96E1_C35A0F87]
+        return np.array([value % 2**bits for value in values], f"u{bits // 8}").view(self.dtype)
+
+    def _random_values(self, generator: np.random.Generator, shape: tuple[int, ...]) -> Words:
+        if self.operation.startswith("float"):  # Every partial sum is a small integer, so exact.
+            return self._from_floats(generator.integers(-3, 4, shape, np.int8))
+        limits = np.iinfo(self.dtype)
+        values: Words = generator.integers(limits.min, limits.max, shape, self.dtype, endpoint=True)
+        if self.operation == "cmpxchg":  # Four values, so that a quarter of the attempts succeed.
+            values &= self.dtype.type(limits.max // 2 + 2)
+        return values
+
+    def _from_floats(self, values: Any) -> Words:
+        return np.asarray(values, f"f{self.dtype.itemsize}").view(self.dtype)
+
+
+def _by_cell(per_step: Words, per_cell: Words) -> Words:
+    """Return each cell's values, sorted: those of its work-items' steps, and one more."""
+    steps = per_step.reshape(len(per_step), per_cell.size, -1).swapaxes(0, 1)
+    return np.sort(np.column_stack([steps.reshape(per_cell.size, -1), per_cell]))

@@ -1,0 +1,11 @@
+"""Every CUDA program of the area."""
+
+from collections.abc import Iterator
+
+from gpuconform.loader import Source
+from gpuconform_suite.concurrency import advance, atomic_operations, barriers, collectives
+
+
+def cuda_programs() -> Iterator[Source]:
+    yield from (advance.SOURCE, barriers.SOURCE, collectives.WARPS)
+    yield from (atomic_operations.CUDA_32.source, atomic_operations.CUDA_64.source)

@@ -1,0 +1,73 @@
+"""A blocking OpenCL call is done with the host's memory when it returns."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple, cast
+
+import numpy as np
+import pytest
+
+from gpuconform.backends import Buffer, KernelDevice
+from gpuconform.backends.runtime import Bytes, Memory, Placement, runtime_of
+from gpuconform.checks import assert_exact, backends, clause, pick
+from gpuconform.device import Dim3
+from gpuconform_suite.concurrency.advance import slow
+
+if TYPE_CHECKING:
+    from gpuconform.backends.opencl.runtime import OpenCLRuntime
+    from gpuconform.backends.opencl.stream import OpenCLStream
+
+pytestmark = [backends("opencl"), clause("OpenCL API, Reading, Writing and Copying Buffer Objects")]
+
+
+class Busy(NamedTuple):
+    """A blocking stream, on which a slow kernel is about to leave ``result`` in ``buffer``."""
+
+    stream: "OpenCLStream"
+    buffer: Buffer
+    result: Bytes
+
+    def transfer(self, target: Memory, source: Memory, shape: str) -> None:
+        if shape == "box":
+            dense = Placement(Dim3(0, 0, 0), self.result.size // 2, 2)
+            self.stream.copy_box(target, source, Dim3(dense.pitch, 2), dense, dense)
+        else:
+            self.stream.copy(target, source, self.result.size)
+
+
+def busy_streams(device: KernelDevice) -> Iterator[Busy]:
+    work = slow(device)
+    with cast("OpenCLRuntime", runtime_of(device)).blocking_stream() as stream:
+        for count in (16, 2**18, 2, 5000, 2**21)[: pick(2, 4, 5)]:
+            words = np.arange(count, dtype=np.uint32)
+            buffer = device.upload(words)
+            words[:1] = work.result(words[:1])
+            work.enqueue(device, stream, buffer, buffer)
+            yield Busy(stream, buffer, words.view(np.uint8))
+
+
+@pytest.mark.parametrize("shape", ["range", "box"])
+def test_blocking_read_returns_with_the_data(device: KernelDevice, shape: str) -> None:
+    for busy in busy_streams(device):
+        host = ~busy.result
+        busy.transfer(host, busy.buffer, shape)
+        assert_exact(host.copy(), busy.result, f"{host.size} bytes, just after a blocking read")
+
+
+@pytest.mark.parametrize("shape", ["range", "box"])
+def test_blocking_write_returns_having_taken_the_data(device: KernelDevice, shape: str) -> None:
+    for busy in busy_streams(device):
+        host = ~busy.result
+        busy.transfer(busy.buffer, host, shape)
+        host[:] = 0
+        busy.stream.finish()
+        what = f"{host.size} bytes whose source was cleared just after a blocking write"
+        assert_exact(busy.buffer.read(), ~busy.result, what)
+
+
+def test_blocking_map_returns_with_the_data(device: KernelDevice) -> None:
+    for busy in busy_streams(device):
+        view = busy.stream.map(busy.buffer, "READ", 0, busy.result.size)
+        arrived = view.copy()
+        busy.stream.unmap(view)
+        busy.stream.finish()
+        assert_exact(arrived, busy.result, f"{arrived.size} bytes, just after a blocking map")

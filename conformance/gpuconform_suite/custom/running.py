@@ -1,0 +1,55 @@
+"""Loading and launching one case of a manifest."""
+
+from typing import TYPE_CHECKING, Any, cast
+
+from numpy.typing import NDArray
+
+from gpuconform.backends import Argument, Kernel, KernelDevice
+from gpuconform.checks import Guarded, NonconformanceError
+from gpuconform.custom import Case, Input, Output
+from gpuconform.device import LaunchError
+from gpuconform.kernel import LocalMemory
+from gpuconform.loader import Format, Source
+
+if TYPE_CHECKING:
+    from gpuconform.backends.cuda.kernel import CudaKernel
+
+
+def load(device: KernelDevice, case: Case) -> Kernel:
+    """Hand the driver this form of the kernel, with nothing to fall back on."""
+    if case.form in ("ptx", "cubin"):
+        return device.build(Format(case.form), case.program).kernel(case.symbol)
+    text = case.program.decode("utf-8-sig", errors="replace")
+    return device.kernel(Source(text, case.options, prelude=False), case.symbol)
+
+
+def run(kernel: Kernel, case: Case) -> dict[int, NDArray[Any]]:
+    """Launch on fresh buffers, and return each output by its argument's index."""
+    device = kernel.device
+    outputs: dict[int, Guarded] = {}
+    arguments: list[Argument] = []
+    for index, value in enumerate(case.arguments):
+        if isinstance(value, Output):
+            outputs[index] = _guarded(device, value)
+            arguments.append(outputs[index].buffer)
+        else:
+            arguments.append(device.upload(value.array) if isinstance(value, Input) else value)
+    if device.identity.backend == "cuda":
+        arguments = _without_local_memory(cast("CudaKernel", kernel), arguments)
+    try:
+        kernel.launch(case.launch, *arguments)
+    except LaunchError as error:  # A new driver can lower the kernel's limits.
+        raise NonconformanceError("launch-does-not-fit", str(error)) from None
+    return {index: guarded.read() for index, guarded in outputs.items()}
+
+
+def _guarded(device: KernelDevice, output: Output) -> Guarded:
+    if output.initial is None:
+        return Guarded(device, output.dtype, output.shape)
+    return Guarded.holding(device, output.initial)
+
+
+def _without_local_memory(kernel: "CudaKernel", arguments: list[Argument]) -> list[Argument]:
+    """CUDA sizes its dynamic shared memory at the launch, and has no parameter for it."""
+    kernel.reserve_shared(sum(a.nbytes for a in arguments if isinstance(a, LocalMemory)))
+    return [argument for argument in arguments if not isinstance(argument, LocalMemory)]

@@ -1,0 +1,1 @@
+"""Copies, fills, maps, rectangles and sub-buffers, at odd sizes and offsets."""

@@ -1,0 +1,142 @@
+"""The ways in which bytes get from one kind of memory to another."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple, cast
+
+import numpy as np
+import pytest
+
+from gpuconform.backends import Buffer, KernelDevice
+from gpuconform.backends.runtime import Bytes, Memory, Stream, runtime_of
+from gpuconform.checks import backends, needs
+from gpuconform.device import Dim3, Launch, divide_ceil
+from gpuconform_suite.memory import places
+from gpuconform_suite.memory.patterns import Pattern, addressed, shifted
+from gpuconform_suite.memory.programs import COPY_BYTES
+from gpuconform_suite.memory.spans import Span
+
+if TYPE_CHECKING:
+    from gpuconform.backends.opencl.stream import OpenCLStream
+
+_BYTES_PER_LAUNCH = 2**28
+_GROUP = 256
+_SOURCE_DATA = addressed(2)
+
+
+class Transfer(NamedTuple):
+    device: KernelDevice
+    stream: Stream
+    target: Memory
+    source: Memory
+    span: Span
+
+    @property
+    def host_target(self) -> Bytes:
+        return cast(Bytes, self.target)[self.span.offset :][: self.span.nbytes]
+
+    @property
+    def host_source(self) -> Bytes:
+        return cast(Bytes, self.source)[self.span.source_offset :][: self.span.nbytes]
+
+
+def by_command(transfer: Transfer) -> None:
+    nbytes, offset, source_offset, _ = transfer.span
+    transfer.stream.copy(transfer.target, transfer.source, nbytes, offset, source_offset)
+
+
+def by_blocking_write(transfer: Transfer) -> None:
+    cast(Buffer, transfer.target).write(transfer.host_source, transfer.span.offset)
+
+
+def by_blocking_read(transfer: Transfer) -> None:
+    cast(Buffer, transfer.source).read_into(transfer.host_target, transfer.span.source_offset)
+
+
+def by_kernel(transfer: Transfer) -> None:
+    kernel = transfer.device.kernel(COPY_BYTES, "copy_bytes")
+    group = min(_GROUP, kernel.group_size_limit)
+    nbytes, offset, source_offset, _ = transfer.span
+    for done in range(0, nbytes, _BYTES_PER_LAUNCH):
+        count = min(_BYTES_PER_LAUNCH, nbytes - done)
+        launch = Launch(Dim3(divide_ceil(count, group)), Dim3(group))
+        where = np.uint64(offset + done), np.uint64(source_offset + done), np.uint32(count)
+        transfer.stream.launch(kernel, launch, transfer.target, transfer.source, *where)
+
+
+def by_mapping_source(transfer: Transfer) -> None:
+    stream, span = cast("OpenCLStream", transfer.stream), transfer.span
+    view = stream.map(cast(Buffer, transfer.source), "READ", span.source_offset, span.nbytes)
+    stream.finish()
+    transfer.host_target[:] = view
+    stream.unmap(view)
+
+
+def by_mapping_target(transfer: Transfer, access: str = "WRITE") -> None:
+    """A plain write map takes in the tail too, which it must preserve."""
+    stream, span = cast("OpenCLStream", transfer.stream), transfer.span
+    mapped = span.nbytes + (span.tail if access == "WRITE" else 0)
+    view = stream.map(cast(Buffer, transfer.target), access, span.offset, mapped)
+    stream.finish()
+    view[: span.nbytes] = transfer.host_source
+    stream.unmap(view)
+
+
+class Route(NamedTuple):
+    source: places.Kind
+    move: Callable[[Transfer], None]
+    target: places.Kind
+
+    def check(
+        self, device: KernelDevice, spans: Iterable[Span], data: Pattern = _SOURCE_DATA
+    ) -> None:
+        """Require each span to arrive, with nothing around it touched."""
+        with runtime_of(device).stream() as stream:
+            for span in spans:
+                self._check_span(device, stream, span, data)
+
+    def _check_span(self, device: KernelDevice, stream: Stream, span: Span, data: Pattern) -> None:
+        source = self.source(device, span.source_offset + span.nbytes + span.tail)
+        target = self.target(device, span.offset + span.nbytes + span.tail)
+        source.paint(data)
+        moved = shifted(data, source.start + span.source_offset)
+        with target.changed_to(moved, span.offset, span.nbytes, f"the target of {span}"):
+            self.move(Transfer(device, stream, target.memory, source.memory, span))
+            stream.finish()
+
+
+_OPENCL = backends("opencl")
+_INT64 = needs("int64")
+_MANAGED = [backends("cuda"), needs("managed_memory")]
+_by_replacing_map = partial(by_mapping_target, access="WRITE_INVALIDATE_REGION")
+
+MAIN_ROUTES = [
+    pytest.param(Route(*route), id=name, marks=marks)
+    for name, route, marks in [
+        ("write", (places.pageable, by_blocking_write, places.buffer), []),
+        ("read", (places.buffer, by_blocking_read, places.pageable), []),
+        ("pinned_write", (places.pinned, by_command, places.buffer), []),
+        ("pinned_read", (places.buffer, by_command, places.pinned), []),
+        ("device_copy", (places.buffer, by_command, places.buffer), []),
+        ("kernel", (places.buffer, by_kernel, places.buffer), [_INT64]),
+        ("map_read", (places.buffer, by_mapping_source, places.pageable), [_OPENCL]),
+        ("map_write", (places.pageable, by_mapping_target, places.buffer), [_OPENCL]),
+    ]
+]
+OTHER_ROUTES = [
+    pytest.param(Route(*route), id=name, marks=marks)
+    for name, route, marks in [
+        ("async_write", (places.pageable, by_command, places.buffer), []),
+        ("async_read", (places.buffer, by_command, places.pageable), []),
+        ("map_invalidate", (places.pageable, _by_replacing_map, places.buffer), [_OPENCL]),
+        ("sub_buffer_write", (places.pageable, by_command, places.sub_buffer), [_OPENCL]),
+        ("sub_buffer_read", (places.sub_buffer, by_command, places.pageable), [_OPENCL]),
+        ("sub_buffer_copy", (places.sub_buffer, by_command, places.sub_buffer), [_OPENCL]),
+        ("sub_buffer_kernel", (places.sub_buffer, by_kernel, places.sub_buffer), [_OPENCL, _INT64]),
+        ("sub_buffer_map", (places.pageable, by_mapping_target, places.sub_buffer), [_OPENCL]),
+        ("host_ptr_kernel", (places.host_backed, by_kernel, places.host_backed), [_OPENCL, _INT64]),
+        ("host_ptr_map", (places.host_backed, by_mapping_source, places.pageable), [_OPENCL]),
+        ("managed_kernel", (places.managed, by_kernel, places.managed), _MANAGED),
+        ("managed_copy", (places.managed, by_command, places.managed), _MANAGED),
+    ]
+]

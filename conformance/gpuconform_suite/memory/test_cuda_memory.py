@@ -1,0 +1,61 @@
+"""What CUDA alone has: stream-ordered pools, and copies between GPUs."""
+
+from contextlib import nullcontext
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+import pytest
+
+from gpuconform.backends import KernelDevice
+from gpuconform.backends.runtime import runtime_of
+from gpuconform.checks import assert_exact, backends, clause, from_profile, needs, pick, skip_for
+from gpuconform.report.model import FREE_MEMORY
+from gpuconform_suite.memory import places
+from gpuconform_suite.memory.patterns import addressed
+from gpuconform_suite.memory.routes import Route, by_command
+from gpuconform_suite.memory.spans import edge_sizes, edge_spans
+
+if TYPE_CHECKING:
+    from gpuconform.backends.cuda.runtime import CudaRuntime
+
+pytestmark = backends("cuda")
+
+
+@needs("memory_pools")
+@clause("CUDA Driver API, Stream Ordered Memory Allocator")
+@pytest.mark.parametrize("stream_count", [1, 2], ids=["one_stream", "two_streams"])
+def test_pool_reuses_memory_only_in_stream_order(device: KernelDevice, stream_count: int) -> None:
+    """Each block is written, read back and freed long before the device comes to any of that."""
+    runtime = cast("CudaRuntime", runtime_of(device))
+    sizes = edge_sizes(pick(16, 21, 24))
+    sent, received = runtime.pinned(sum(sizes)), runtime.pinned(sum(sizes))
+    sent[:] = addressed(10)(0, sent.size)
+    received[:] = ~sent
+    starts = np.cumsum([0, *sizes]).tolist()
+    with runtime.stream() as first, runtime.stream() as second, first.held():
+        for turn, nbytes in enumerate(sizes):
+            stream = (first, second)[turn % stream_count]
+            block = stream.allocate(nbytes)
+            stream.copy(block, sent, nbytes, 0, starts[turn])
+            stream.copy(received, block, nbytes, starts[turn])
+            stream.free(block)
+    assert_exact(received, sent, "the bytes that passed through the pool")
+
+
+@from_profile("standard")
+@clause("CUDA Driver API, cuMemcpyPeerAsync")
+@pytest.mark.parametrize("direct", [False, True], ids=["staged", "direct"])
+def test_copy_between_gpus(device: KernelDevice, direct: bool) -> None:
+    runtime = cast("CudaRuntime", runtime_of(device))
+    if not runtime.has_peer():
+        skip_for("a second visible GPU")
+    peer = runtime.open_peer()
+    if peer is None:
+        skip_for(FREE_MEMORY)
+
+    def on_peer(_: KernelDevice, nbytes: int) -> places.Place:
+        return places.buffer(peer, nbytes)
+
+    with runtime.direct_access_to(peer) if direct else nullcontext():
+        Route(places.buffer, by_command, on_peer).check(device, edge_spans(22))
+        Route(on_peer, by_command, places.buffer).check(device, edge_spans(22))

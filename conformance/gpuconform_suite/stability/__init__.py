@@ -1,0 +1,1 @@
+"""Rare corruption over thousands of repeats, leaks, and the old driver's binaries."""
