@@ -1,0 +1,1 @@
+"""Faults injected beneath the bindings, to prove that the checks can fail."""
