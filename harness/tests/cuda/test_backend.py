@@ -105,6 +105,9 @@ def shared_memory(driver):
         assert list(out.read(np.uint32)) == [1, 2, 3, 16]
     too_much = out, LocalMemory(3), LocalMemory(2**18), np.uint32(0)
     assert status_of(kernel.launch_over, 1, *too_much).status == CuStatus.INVALID_VALUE
+    kernel.reserve_shared(2**17)
+    kernel.set_argument(2, LocalMemory(16))
+    assert kernel.parameters().shared_bytes == 2**17
 
 
 def bad_arguments(driver):

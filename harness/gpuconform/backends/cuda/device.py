@@ -68,7 +68,9 @@ class CudaDevice(KernelDevice):
         """Compile to PTX that this GPU can run and this driver can read."""
         if source not in self._ptx:
             ptx = nvrtc.to_ptx(source, nvrtc.target_for(self.capability))
-            self._ptx[source] = ptx_version.at_most(ptx, ptx_version.newest_for(self.version))
+            if nvrtc.version() > self.version:
+                ptx = ptx_version.at_most(ptx, ptx_version.newest_for(self.version))
+            self._ptx[source] = ptx
         return self._ptx[source]
 
     def spec_for(self, source: Source, name: str) -> MultiKernelLoaderSpec:

@@ -43,6 +43,7 @@ class CudaKernel(Kernel):
         self.static_shared_bytes = self.attribute("SHARED_SIZE_BYTES")
         self.signature = self._read_signature()
         self._packed: Parameters | None = None
+        self._reserved_bytes = 0
 
     def attribute(self, name: str) -> int:
         """Ask the driver for ``CU_FUNC_ATTRIBUTE_<name>``."""
@@ -57,12 +58,20 @@ class CudaKernel(Kernel):
             preferred_multiple=self.device.description.threads_per_warp or 1,
         )
 
+    def reserve_shared(self, nbytes: int) -> None:
+        """Give each block dynamic shared memory that no ``LocalMemory`` argument stands for."""
+        if not 0 <= nbytes <= _MOST_LOCAL_BYTES:
+            raise ArgumentError(f"{self.name} cannot have {nbytes} bytes of shared memory")
+        self._reserved_bytes = nbytes
+        self._packed = None
+
     def parameters(self) -> Parameters:
         """Return the arguments packed for a launch, once all are set."""
         if self._packed is None:
             self.arguments.require_specified()
             values: list[Any] = [self.arguments.values[index] for index in range(self.arity)]
             packed = Parameters(values)
+            packed.shared_bytes = max(packed.shared_bytes, self._reserved_bytes)
             self._allow_shared(packed.shared_bytes)
             self._packed = packed
         for buffer in self._packed.buffers:

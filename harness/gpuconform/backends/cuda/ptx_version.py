@@ -6,13 +6,14 @@ Version = tuple[int, int]
 
 # PTX ISA, "Release Notes": the version that came with each CUDA release.
 _CAME_WITH = {(12, 6): (8, 5), (12, 7): (8, 6), (12, 8): (8, 7), (12, 9): (8, 8)}
+_NEWEST_KNOWN = (9, 5)  # A later release need not bring a later version: 12.6 did not.
 _DIRECTIVE = re.compile(r"^\.version (\d+)\.(\d+)", re.MULTILINE)
 
 
 def newest_for(cuda: Version) -> Version:
     """Return the newest PTX that a driver for this CUDA version must accept."""
     major, minor = cuda
-    return _CAME_WITH.get(cuda, (major - 4, minor))
+    return _CAME_WITH.get(cuda, min((major - 4, minor), _NEWEST_KNOWN))
 
 
 def declared(ptx: str) -> Version | None:
