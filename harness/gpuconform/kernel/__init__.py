@@ -7,7 +7,7 @@ from gpuconform.kernel.faults import ArgumentError, Fault, KernelError
 from gpuconform.kernel.launch_rules import LaunchState, NDRange, launch_faults
 from gpuconform.kernel.opencl_types import ArgInfo, opencl_parameter
 from gpuconform.kernel.ptx import ptx_signature
-from gpuconform.kernel.queries import Resources, query_faults
+from gpuconform.kernel.queries import KernelInfo, Resources, query_faults
 from gpuconform.kernel.signature import (
     HANDLE_SIZE,
     Access,
@@ -32,6 +32,7 @@ __all__ = [
     "Fault",
     "KernelDefinition",
     "KernelError",
+    "KernelInfo",
     "Kind",
     "LaunchState",
     "LocalMemory",

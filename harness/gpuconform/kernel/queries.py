@@ -7,6 +7,17 @@ from gpuconform.kernel.faults import Fault
 from gpuconform.kernel.status import ClStatus
 
 
+class KernelInfo(NamedTuple):
+    """The answers of ``clGetKernelInfo``, in the order of their parameters' numbers."""
+
+    name: bytes
+    """With its NUL, as the driver gives it."""
+    argument_count: int
+    reference_count: int
+    context: int
+    program: int
+
+
 class Resources(NamedTuple):
     """A kernel on one device: the answers of ``clGetKernelWorkGroupInfo``."""
 

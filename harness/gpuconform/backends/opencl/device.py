@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, cast
 
 import psutil
 import pyopencl as cl
@@ -10,6 +10,7 @@ import pyopencl as cl
 from gpuconform.backends.interface import KernelDevice
 from gpuconform.backends.opencl import describe, raw
 from gpuconform.backends.opencl.errors import driver_errors
+from gpuconform.backends.opencl.kernel import OpenCLKernel
 from gpuconform.backends.opencl.memory import OpenCLBuffer
 from gpuconform.backends.opencl.program import OpenCLProgram
 from gpuconform.backends.opencl.queue import Queue
@@ -54,6 +55,9 @@ class OpenCLDevice(KernelDevice):
         return (
             min(total, psutil.virtual_memory().available) if self.identity.kind == "cpu" else total
         )
+
+    def kernel(self, source: Source, name: str) -> OpenCLKernel:
+        return cast(OpenCLKernel, super().kernel(source, name))
 
     def spec_for(self, source: Source, name: str) -> MultiKernelLoaderSpec:
         # Without this option a driver need not tell the signature, by which we validate.

@@ -2,7 +2,7 @@
 
 import struct
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pyopencl as cl
 
@@ -20,6 +20,7 @@ from gpuconform.kernel import (
     ArgInfo,
     ArgumentError,
     ArgumentList,
+    KernelInfo,
     LocalMemory,
     Parameter,
     Qualifier,
@@ -36,6 +37,11 @@ _ARGUMENT = cl.kernel_arg_info
 _GROUP = cl.kernel_work_group_info
 
 
+def create_kernel(program: Any, name: str) -> cl.Kernel:
+    pointer = raw.create("clCreateKernel", program.int_ptr, name.encode())
+    return cl.Kernel.from_int_ptr(pointer, retain=False)
+
+
 class OpenCLKernel(Kernel):
     device: "OpenCLDevice"
 
@@ -44,8 +50,7 @@ class OpenCLKernel(Kernel):
         self.program = program
         self.device = program.device
         self.name = name
-        pointer = raw.create("clCreateKernel", program.handle.int_ptr, name.encode())
-        self.handle = cl.Kernel.from_int_ptr(pointer, retain=False)
+        self.handle = create_kernel(program.handle, name)
         self.signature = tuple(map(self._read_parameter, range(self.handle.num_args)))
         self.group_size_limit = raw.as_number(self.work_group_info(_GROUP.WORK_GROUP_SIZE))
         required = struct.unpack("3N", self.work_group_info(_GROUP.COMPILE_WORK_GROUP_SIZE))
@@ -69,6 +74,11 @@ class OpenCLKernel(Kernel):
         asked = _GROUP.LOCAL_MEM_SIZE, _GROUP.PRIVATE_MEM_SIZE
         answers = map(self.work_group_info, (*asked, _GROUP.PREFERRED_WORK_GROUP_SIZE_MULTIPLE))
         return Resources(self.group_size_limit, self.required_group, *map(raw.as_number, answers))
+
+    def info(self) -> KernelInfo:
+        asked = range(cl.kernel_info.FUNCTION_NAME, cl.kernel_info.PROGRAM + 1)
+        name, *numbers = (raw.query("clGetKernelInfo", self.handle.int_ptr, at) for at in asked)
+        return KernelInfo(name, *map(raw.as_number, numbers))
 
     def work_group_info(self, parameter: int) -> bytes:
         handles = self.handle.int_ptr, self.device.handle.int_ptr

@@ -1,19 +1,27 @@
 """OpenCL programs and kernels."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pyopencl as cl
 
 from gpuconform.backends.interface import Program
 from gpuconform.backends.opencl import raw
 from gpuconform.backends.opencl.errors import driver_errors
-from gpuconform.backends.opencl.kernel import OpenCLKernel as OpenCLKernel
+from gpuconform.backends.opencl.kernel import OpenCLKernel
 from gpuconform.backends.status import DriverError
 from gpuconform.loader import Format
 
 if TYPE_CHECKING:
     from gpuconform.backends.opencl.device import OpenCLDevice
+
+
+@driver_errors()
+def create_program(device: "OpenCLDevice", kind: Format, image: bytes) -> Any:
+    """Return a program that is not yet built."""
+    if kind is Format.OPENCL_BINARY:
+        return cl._cl._Program(device.context, [device.handle], [image])
+    return cl._cl._Program(device.context, image.decode(errors="replace"))
 
 
 class OpenCLProgram(Program):
@@ -24,10 +32,7 @@ class OpenCLProgram(Program):
         self, device: "OpenCLDevice", kind: Format, image: bytes, options: Sequence[str]
     ) -> None:
         self.device = device
-        if kind is Format.OPENCL_BINARY:
-            self.handle = cl._cl._Program(device.context, [device.handle], [image])
-        else:
-            self.handle = cl._cl._Program(device.context, image.decode(errors="replace"))
+        self.handle = create_program(device, kind, image)
         joined = " ".join(options).encode()
         try:
             raw.call("clBuildProgram", self.handle.int_ptr, 0, None, joined, None, None)

@@ -1,0 +1,1 @@
+"""Every kind of argument arrives intact, and an invalid one is refused."""

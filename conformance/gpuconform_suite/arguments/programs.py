@@ -1,0 +1,46 @@
+"""The area's fixed programs."""
+
+from collections.abc import Iterator
+
+from gpuconform.loader import Source
+from gpuconform_suite.arguments.echo import echo_source
+from gpuconform_suite.arguments.model import (
+    CORE,
+    LANES,
+    OPTIONAL,
+    WIDTHS,
+    Member,
+    Number,
+    Record,
+    Type,
+)
+
+PASSING = Source.from_fixture("arguments/passing.kernel")
+PROBES = Source.from_fixture("arguments/probes.ocl")
+
+
+def struct(*members: Type | Member, union: bool = False) -> Record:
+    return Record(tuple(m if isinstance(m, Member) else Member(m) for m in members), union)
+
+
+_CHAR, _SHORT, _INT, _LONG = map(Number, ("char", "short", "int", "long"))
+_PADDED = struct(_CHAR, _LONG, _SHORT)
+SIGNATURES: dict[str, list[Type]] = {
+    # The char in front puts what follows off its alignment.
+    **{lane: [_CHAR, *(Number(lane, width) for width in WIDTHS)] for lane in LANES},
+    "struct": [struct(_INT, Number("float")), struct(Member(_SHORT, 3))],
+    "padded_struct": [_CHAR, _PADDED, struct(_CHAR, Number("float", 3), _CHAR), _CHAR],
+    "nested_struct": [struct(_CHAR, Member(_PADDED, 2), struct(_SHORT, struct(_INT, _CHAR)))],
+    "union": [struct(_LONG, Member(_CHAR, 8), union=True), struct(_CHAR, _INT, union=True)],
+}
+
+
+def fixed_source(backend: str, name: str) -> Source:
+    """Return the program that holds ``echo_<name>``. One build serves all the core types."""
+    names = [name] if name in OPTIONAL else [n for n in SIGNATURES if n not in OPTIONAL]
+    return echo_source(backend, {f"echo_{n}": SIGNATURES[n] for n in names})
+
+
+def cuda_programs() -> Iterator[Source]:
+    yield PASSING
+    yield from (fixed_source("cuda", name) for name in (CORE[0], *OPTIONAL))

@@ -1,0 +1,114 @@
+"""Each invalid call to ``clSetKernelArg`` gets its error. Nothing here is launched."""
+
+from typing import TYPE_CHECKING
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gpuconform.checks import backends, clause, needs
+from gpuconform.checks.predictions import as_predicted
+from gpuconform.kernel import HANDLE_SIZE, Access, argument_faults
+from gpuconform.kernel.argument_rules import RawValue
+from gpuconform_suite.arguments.declarations import DECLARED, SHIFT_IMAGE, index_of
+from gpuconform_suite.arguments.programs import PROBES
+
+if TYPE_CHECKING:
+    from gpuconform.backends.opencl.device import OpenCLDevice
+
+pytestmark = [backends("opencl"), clause("OpenCL API, clSetKernelArg")]
+
+NULL_HANDLE = bytes(HANDLE_SIZE)
+SIGNATURES = {"declared": DECLARED, "shift_image": SHIFT_IMAGE}
+# The parameter, the size and the value.
+Call = tuple[str, int, bytes | None]
+WRONG_SIZES: dict[str, Call] = {
+    "8_bytes_for_a_typedef_of_float": ("scale", 8, bytes(8)),
+    "12_bytes_for_float3": ("direction", 12, bytes(12)),
+    "8_bytes_for_int4": ("corners", 8, bytes(8)),
+    "short_struct": ("both", 4, bytes(4)),
+    "long_struct": ("both", 12, bytes(12)),
+    "half_a_buffer_handle": ("out", HANDLE_SIZE // 2, NULL_HANDLE),
+}
+NULLS: dict[str, Call] = {
+    "global": ("out", HANDLE_SIZE, None),
+    "constant": ("table", HANDLE_SIZE, None),
+    "global_handle": ("out", HANDLE_SIZE, NULL_HANDLE),
+}
+
+
+def set_as_predicted(
+    device: "OpenCLDevice", parameter: str | int, size: int, value: RawValue, name: str = "declared"
+) -> None:
+    """The prediction rests on the source's declaration, not on what the driver says about it."""
+    signature = SIGNATURES[name]
+    index = parameter if isinstance(parameter, int) else index_of(signature, parameter)
+    kernel = device.kernel(PROBES, name)
+    with as_predicted(argument_faults(signature, index, size, value, device.version)):
+        kernel.unvalidated.set_arg(index, size, value)
+
+
+@pytest.mark.parametrize("index", [len(DECLARED), 2**32 - 1], ids=["count", "largest"])
+def test_index_past_the_last_is_refused(device: "OpenCLDevice", index: int) -> None:
+    set_as_predicted(device, index, 4, bytes(4))
+
+
+@given(size=st.integers(1, 64).filter(lambda size: size != 4))
+def test_wrong_sized_scalar_is_refused(device: "OpenCLDevice", size: int) -> None:
+    set_as_predicted(device, "count", size, bytes(size))
+
+
+@pytest.mark.parametrize("case", WRONG_SIZES)
+def test_wrong_size_is_refused(device: "OpenCLDevice", case: str) -> None:
+    set_as_predicted(device, *WRONG_SIZES[case])
+
+
+@pytest.mark.parametrize("case", NULLS)
+def test_null_buffer_is_accepted(device: "OpenCLDevice", case: str) -> None:
+    set_as_predicted(device, *NULLS[case])
+
+
+def test_null_value_for_a_scalar_is_refused(device: "OpenCLDevice") -> None:
+    set_as_predicted(device, "count", 4, None)
+
+
+def test_value_for_local_memory_is_refused(device: "OpenCLDevice") -> None:
+    set_as_predicted(device, "scratch", 4, bytes(4))
+
+
+def test_empty_local_memory_is_legal_only_from_3_1(device: "OpenCLDevice") -> None:
+    set_as_predicted(device, "scratch", 0, None)
+
+
+@needs("images")
+@pytest.mark.parametrize("value", [None, NULL_HANDLE], ids=["value", "handle"])
+@pytest.mark.parametrize("parameter", ["from", "sampler"], ids=["image", "sampler"])
+def test_null_object_is_refused(device: "OpenCLDevice", parameter: str, value: RawValue) -> None:
+    set_as_predicted(device, parameter, HANDLE_SIZE, value, "shift_image")
+
+
+@needs("images")
+@pytest.mark.parametrize("parameter", ["from", "sampler"], ids=["image", "sampler"])
+def test_buffer_for_another_object_is_refused(device: "OpenCLDevice", parameter: str) -> None:
+    set_as_predicted(device, parameter, HANDLE_SIZE, device.allocate(64), "shift_image")
+
+
+@needs("images")
+def test_wrong_sized_sampler_is_refused(device: "OpenCLDevice") -> None:
+    from gpuconform.backends.opencl.images import Sampler
+
+    set_as_predicted(device, "sampler", 2 * HANDLE_SIZE, Sampler(device), "shift_image")
+
+
+@needs("images")
+@pytest.mark.parametrize(
+    ("parameter", "access"),
+    [("from", Access.WRITE_ONLY), ("to", Access.READ_ONLY)],
+    ids=["read_only", "write_only"],
+)
+def test_image_with_contrary_flags_is_refused(
+    device: "OpenCLDevice", parameter: str, access: Access
+) -> None:
+    from gpuconform.backends.opencl.images import Image
+
+    set_as_predicted(device, parameter, HANDLE_SIZE, Image(device, (4, 4), access), "shift_image")

@@ -1,0 +1,119 @@
+"""Constant memory and parameters work at the stated limit. Only CUDA mandates an error beyond."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pytest
+from numpy.typing import NDArray
+
+from gpuconform.backends import Argument, Kernel, KernelDevice
+from gpuconform.backends.cuda.ptx_version import newest_for
+from gpuconform.checks import Guarded, assert_exact, backends, clause, note, refused_with, skip_for
+from gpuconform.checks.predictions import answer_observed
+from gpuconform.loader import Format
+from gpuconform_suite.description.programs import (
+    LIMITS,
+    constant_table,
+    oversized_ptx,
+    parameter_block,
+)
+from gpuconform_suite.description.stated import stated
+
+if TYPE_CHECKING:
+    from gpuconform.backends.cuda.device import CudaDevice
+
+CONSTANT = clause(
+    "OpenCL API, CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE", cuda="PTX ISA, Constant State Space"
+)
+PARAMETERS = clause("OpenCL API, CL_DEVICE_MAX_PARAMETER_SIZE", cuda="PTX ISA, .entry")
+# Where constant memory is ordinary memory, its limit is that of an allocation.
+MOST_CONSTANT_BYTES = 2**24
+POINTER_BYTES = 8
+OLD_PTX_PARAMETER_BYTES = 4352
+
+
+def constant_limit(device: KernelDevice) -> int:
+    return stated(device.description.constant_memory_size, "constant memory size")
+
+
+def parameter_limit(device: KernelDevice) -> int:
+    return stated(device.description.parameter_bytes_limit, "limit on parameter bytes")
+
+
+def pattern(nbytes: int) -> NDArray[np.uint32]:
+    return np.arange(1, nbytes // 4 + 1, dtype=np.uint32) * np.uint32(2654435761)
+
+
+def assert_table_is_read(kernel: Kernel, table: NDArray[np.uint32], *extra: Argument) -> None:
+    out = Guarded(kernel.device, np.uint32, table.size)
+    kernel.launch_over(256, out.buffer, np.uint32(table.size), *extra, group=64)
+    note("bytes", table.nbytes)
+    assert_exact(out.read(), table, f"{table.nbytes} bytes of constant memory")
+
+
+@backends("opencl")
+@CONSTANT
+def test_constant_buffer_works_at_the_limit(device: KernelDevice) -> None:
+    table = pattern(min(constant_limit(device), MOST_CONSTANT_BYTES))
+    assert_table_is_read(device.kernel(LIMITS, "from_constant"), table, device.upload(table))
+
+
+@backends("opencl")
+@CONSTANT
+def test_constant_buffer_beyond_the_limit_is_answered(device: KernelDevice) -> None:
+    if constant_limit(device) > MOST_CONSTANT_BYTES:
+        skip_for("a constant memory of its own")
+    kernel, table = (
+        device.kernel(LIMITS, "from_constant"),
+        device.allocate(constant_limit(device) + 4),
+    )
+    with answer_observed():
+        kernel.launch_over(64, device.allocate(4), np.uint32(0), table, group=64)
+        device.synchronize()
+
+
+@backends("cuda")
+@CONSTANT
+def test_constant_memory_works_at_the_limit(device: "CudaDevice") -> None:
+    from gpuconform.backends.cuda.memory import CudaBuffer
+
+    table = pattern(constant_limit(device))
+    program = device.build(Format.PTX, device.ptx_for(constant_table(table.size)).encode())
+    CudaBuffer(device, *device.call("cuModuleGetGlobal", program.handle, b"table")).write(table)
+    assert_table_is_read(program.kernel("from_constant"), table)
+
+
+@PARAMETERS
+def test_parameters_work_at_the_limit(device: KernelDevice) -> None:
+    block = pattern(parameter_limit(device) - POINTER_BYTES)
+    out = Guarded(device, np.uint32, block.size)
+    device.kernel(parameter_block(block.size), "copy_block").launch_over(1, out.buffer, block)
+    assert_exact(out.read(), block, f"a struct of {block.nbytes} bytes")
+
+
+@backends("opencl")
+@PARAMETERS
+def test_parameters_beyond_the_limit_are_answered(device: KernelDevice) -> None:
+    block = pattern(parameter_limit(device))
+    with answer_observed():
+        device.kernel(parameter_block(block.size), "copy_block").set_argument(1, block)
+
+
+@backends("cuda")
+@pytest.mark.parametrize(
+    "resource",
+    [
+        pytest.param("constant_bytes", marks=CONSTANT),
+        pytest.param("parameter_bytes", marks=PARAMETERS),
+    ],
+)
+def test_module_beyond_the_limit_is_refused(device: "CudaDevice", resource: str) -> None:
+    limits = {
+        "constant_bytes": constant_limit(device),
+        "parameter_bytes": max(parameter_limit(device), OLD_PTX_PARAMETER_BYTES),
+    }
+    version, target = newest_for(device.version), "sm_{}{}".format(*min(device.capability, (7, 0)))
+    device.build(Format.PTX, oversized_ptx(version, target)).kernel("oversized")
+    ptx = oversized_ptx(version, target, **{resource: limits[resource] + 4})
+    with refused_with():
+        device.build(Format.PTX, ptx).kernel("oversized")

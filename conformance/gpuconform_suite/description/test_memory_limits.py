@@ -1,0 +1,121 @@
+"""Local memory and allocations work at the stated limit, and are refused beyond it."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from gpuconform.backends import ClStatus, CuStatus, DriverError, Kernel, KernelDevice
+from gpuconform.checks import (
+    Guarded,
+    assert_exact,
+    backends,
+    clause,
+    note,
+    refused_with,
+    skip_for,
+    suite_options,
+)
+from gpuconform.device import Dim3, Launch, divide_ceil
+from gpuconform.kernel import LocalMemory
+from gpuconform.report.model import FREE_MEMORY
+from gpuconform_suite.description.programs import LIMITS
+from gpuconform_suite.description.stated import stated
+
+if TYPE_CHECKING:
+    from gpuconform.backends.cuda.device import CudaDevice
+
+LOCAL = clause(
+    "OpenCL API, CL_DEVICE_LOCAL_MEM_SIZE; clEnqueueNDRangeKernel: CL_OUT_OF_RESOURCES",
+    cuda="CUDA Driver API, cuLaunchKernel; cuFuncSetAttribute",
+)
+ALLOCATION = clause("OpenCL API, clCreateBuffer", cuda="CUDA Driver API, cuMemAlloc")
+LARGEST_ALIGNMENT = 128
+EXHAUSTED = ClStatus.OUT_OF_RESOURCES, ClStatus.OUT_OF_HOST_MEMORY
+TOO_LARGE = {"opencl": ClStatus.INVALID_BUFFER_SIZE, "cuda": CuStatus.OUT_OF_MEMORY}
+
+
+def local_kernel(device: KernelDevice) -> Kernel:
+    return device.load(device.spec_for(LIMITS, "through_local"))
+
+
+def local_limit(device: KernelDevice) -> int:
+    return stated(device.description.shared_memory_per_block, "local memory size")
+
+
+def one_group(kernel: Kernel) -> Launch:
+    return Launch(Dim3(1), Dim3(min(64, kernel.group_size_limit)))
+
+
+def assert_local_memory_holds(device: KernelDevice, limit: int) -> None:
+    """Use all of the limit that the kernel does not need for itself."""
+    kernel = local_kernel(device)
+    own = divide_ceil(kernel.resources().local_bytes, LARGEST_ALIGNMENT) * LARGEST_ALIGNMENT
+    words = (limit - own) // 4
+    out = Guarded(device, np.uint32, words)
+    kernel.launch(one_group(kernel), out.buffer, np.uint32(words), LocalMemory(4 * words))
+    assert_exact(out.read(), np.arange(words)[::-1], f"{4 * words} bytes of local memory")
+
+
+def assert_local_memory_refused(device: KernelDevice, nbytes: int) -> None:
+    """Any error will do, from setting the argument to the end of the command."""
+    kernel, out = local_kernel(device), device.allocate(4)
+    with refused_with():
+        kernel.set_arguments(out, np.uint32(0), LocalMemory(nbytes))
+        kernel.enqueue_unchecked(one_group(kernel))
+        device.synchronize()
+
+
+@LOCAL
+def test_local_memory_works_at_the_limit(device: KernelDevice) -> None:
+    assert_local_memory_holds(device, local_limit(device))
+
+
+@backends("opencl")
+@LOCAL
+def test_local_argument_of_four_times_the_limit_is_refused(device: KernelDevice) -> None:
+    assert_local_memory_refused(device, 4 * local_limit(device))
+
+
+def opt_in_limit(device: "CudaDevice") -> int:
+    return max(device.attributes.get("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN", 0), local_limit(device))
+
+
+@backends("cuda")
+@LOCAL
+def test_shared_memory_works_at_the_opt_in_limit(device: "CudaDevice") -> None:
+    assert_local_memory_holds(device, opt_in_limit(device))
+
+
+@backends("cuda")
+@LOCAL
+def test_shared_memory_beyond_the_limit_is_refused(device: "CudaDevice") -> None:
+    assert_local_memory_refused(device, opt_in_limit(device) + 4)
+
+
+@backends("opencl")
+@ALLOCATION
+def test_allocation_works_at_the_limit(device: KernelDevice) -> None:
+    """Only the two ends are touched. On a GPU more than a quarter of memory is disruptive."""
+    nbytes = stated(device.description.allocation_size_limit, "largest allocation")
+    if device.identity.kind != "cpu" and not suite_options().disruptive:
+        nbytes = min(nbytes, stated(device.description.device_memory_size, "memory size") // 4)
+    note("bytes", nbytes)
+    ends = {0: np.arange(64, dtype=np.uint8), nbytes - 64: np.arange(64, 128, dtype=np.uint8)}
+    try:
+        buffer = device.allocate(nbytes)
+        for offset, data in ends.items():
+            buffer.write(data, offset)
+    except DriverError as error:
+        if error.out_of_memory or error.status in EXHAUSTED:
+            skip_for(FREE_MEMORY)
+        raise
+    for offset, data in ends.items():
+        assert_exact(buffer.read(np.uint8, 64, offset), data, f"the bytes at {offset}")
+    buffer.release()
+
+
+@ALLOCATION
+def test_allocation_beyond_the_limit_is_refused(device: KernelDevice) -> None:
+    limit = stated(device.description.allocation_size_limit, "largest allocation")
+    with refused_with(TOO_LARGE[device.identity.backend]):
+        device.allocate(limit + 1).release()

@@ -1,0 +1,103 @@
+"""The device offers at least what its standard promises."""
+
+from functools import cache
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import pytest
+
+from gpuconform.backends import Device
+from gpuconform.checks import NonconformanceError, backends, clause, require
+from gpuconform_suite.description.stated import stated
+
+if TYPE_CHECKING:
+    from gpuconform.backends.opencl.device import OpenCLDevice
+
+KIB, MIB, GIB = 2**10, 2**20, 2**30
+OPENCL = clause("OpenCL API, Device Queries; OpenCL Embedded Profile")
+
+
+class Minimum(NamedTuple):
+    embedded: int
+    full: int
+    """From OpenCL 1.1."""
+    full_from_2_0: int = 0
+    """Where that version raised it."""
+
+
+GENERAL = {
+    "MAX_COMPUTE_UNITS": Minimum(1, 1),
+    "MAX_WORK_ITEM_DIMENSIONS": Minimum(3, 3),
+    "MAX_WORK_GROUP_SIZE": Minimum(1, 1),
+    "MAX_PARAMETER_SIZE": Minimum(256, KIB),
+    "MAX_CONSTANT_BUFFER_SIZE": Minimum(KIB, 64 * KIB),
+    "MAX_CONSTANT_ARGS": Minimum(4, 8),
+    "LOCAL_MEM_SIZE": Minimum(KIB, 32 * KIB),
+    "MEM_BASE_ADDR_ALIGN": Minimum(512, 1024),
+}
+IMAGES = {
+    "MAX_READ_IMAGE_ARGS": Minimum(8, 128),
+    "MAX_WRITE_IMAGE_ARGS": Minimum(1, 8, 64),
+    "MAX_SAMPLERS": Minimum(8, 16),
+    "IMAGE2D_MAX_WIDTH": Minimum(2048, 8192, 16384),
+    "IMAGE2D_MAX_HEIGHT": Minimum(2048, 8192, 16384),
+    "IMAGE3D_MAX_WIDTH": Minimum(0, 2048),
+    "IMAGE3D_MAX_HEIGHT": Minimum(0, 2048),
+    "IMAGE3D_MAX_DEPTH": Minimum(0, 2048),
+}
+# What every compute capability from 5.0 has.
+CUDA = {
+    "WARP_SIZE": 32,
+    "MAX_THREADS_PER_BLOCK": 1024,
+    "MAX_BLOCK_DIM_X": 1024,
+    "MAX_BLOCK_DIM_Y": 1024,
+    "MAX_BLOCK_DIM_Z": 64,
+    "MAX_GRID_DIM_X": 2**31 - 1,
+    "MAX_GRID_DIM_Y": 65535,
+    "MAX_GRID_DIM_Z": 65535,
+    "MAX_REGISTERS_PER_BLOCK": 32 * KIB,
+    "MAX_SHARED_MEMORY_PER_BLOCK": 48 * KIB,
+    "TOTAL_CONSTANT_MEMORY": 64 * KIB,
+}
+
+
+@cache
+def answers(device: Device) -> dict[str, Any]:
+    return device.queries()
+
+
+def assert_at_least(device: Device, query: str, least: int) -> None:
+    value = stated(answers(device).get(query), query)
+    if value < least:
+        message = f"{query} is {value}, below the minimum of {least}"
+        raise NonconformanceError("wrong-value", message, expected=f">= {least}", actual=value)
+
+
+def is_embedded(device: Device) -> bool:
+    return answers(device).get("PROFILE") == "EMBEDDED_PROFILE"
+
+
+@backends("opencl")
+@OPENCL
+@pytest.mark.parametrize("query", [*GENERAL, *IMAGES], ids=str.lower)
+def test_minimum_holds(device: "OpenCLDevice", query: str) -> None:
+    if query in IMAGES:
+        require(device, "images")
+    minimum = (GENERAL | IMAGES)[query]
+    full = max(minimum.full, minimum.full_from_2_0 if device.version >= (2, 0) else 0)
+    assert_at_least(device, query, minimum.embedded if is_embedded(device) else full)
+
+
+@backends("opencl")
+@OPENCL
+def test_largest_allocation_meets_the_minimum(device: "OpenCLDevice") -> None:
+    """The minimum is that of the latest text, which is the lowest that any version states."""
+    quarter = stated(device.description.device_memory_size, "memory size") // 4
+    least = MIB if is_embedded(device) else max(min(GIB, quarter), 32 * MIB)
+    assert_at_least(device, "MAX_MEM_ALLOC_SIZE", least)
+
+
+@backends("cuda")
+@clause("CUDA Programming Guide, Technical Specifications per Compute Capability")
+@pytest.mark.parametrize("query", CUDA, ids=str.lower)
+def test_specification_holds(device: Device, query: str) -> None:
+    assert_at_least(device, query, CUDA[query])

@@ -1,0 +1,115 @@
+"""Each invalid OpenCL launch gets an error that the standard allows at the device's version."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pytest
+
+from gpuconform.backends import ClStatus
+from gpuconform.checks import Guarded, assert_exact, backends, clause, needs, refused_with
+from gpuconform.checks.predictions import answer_observed, as_predicted
+from gpuconform.device import divide_ceil
+from gpuconform.kernel import LaunchState, NDRange, launch_faults
+from gpuconform_suite.launch.programs import IDS, idle_kernel
+
+if TYPE_CHECKING:
+    from gpuconform.backends.opencl.device import OpenCLDevice
+    from gpuconform.backends.opencl.kernel import OpenCLKernel
+
+pytestmark = [backends("opencl"), clause("OpenCL API, clEnqueueNDRangeKernel")]
+
+ONE_ITEM = NDRange(1, (1,), (1,))
+
+
+def one_group(*axes: int) -> NDRange:
+    return NDRange(len(axes), axes, axes)
+
+
+def above_device_limit(state: LaunchState) -> NDRange:
+    """Return a group that is too large although each of its axes is allowed."""
+    width = min(state.axis_limits[0], state.device_limit)
+    return one_group(width, state.device_limit // width + 1)
+
+
+SHAPES: dict[str, Callable[[LaunchState], NDRange]] = {
+    "no_dimension": lambda _: NDRange(0, (1,), (1,)),
+    "too_many_dimensions": lambda state: one_group(*[1] * (len(state.axis_limits) + 1)),
+    "local_size_zero": lambda _: NDRange(1, (4,), (0,)),
+    "indivisible_grid": lambda _: NDRange(1, (5,), (2,)),
+    "indivisible_second_axis": lambda _: NDRange(2, (2, 5), (2, 2)),
+    "group_product_above_limit": above_device_limit,
+    "offset_overflow": lambda state: NDRange(1, (4,), (1,), (2**state.address_bits - 2,)),
+}
+REQUIRED_SHAPES = {
+    "another_shape": one_group(2, 4),
+    "too_few_axes": one_group(4),
+    "omitted": NDRange(2, (4, 2)),
+}
+
+
+def launch_as_predicted(kernel: "OpenCLKernel", shape: NDRange) -> None:
+    with as_predicted(launch_faults(kernel.unvalidated.launch_state(), shape)):
+        kernel.unvalidated.enqueue(shape)
+
+
+@pytest.mark.parametrize("case", SHAPES)
+def test_invalid_shape_is_refused(device: "OpenCLDevice", case: str) -> None:
+    kernel = idle_kernel(device)
+    launch_as_predicted(kernel, SHAPES[case](kernel.unvalidated.launch_state()))
+
+
+def test_group_above_the_kernels_limit_is_answered(device: "OpenCLDevice") -> None:
+    """A kernel's limit below the device's may be mere caution, so running it is observed."""
+    kernel = idle_kernel(device)
+    state, items = kernel.unvalidated.launch_state(), kernel.group_size_limit + 1
+    rows = divide_ceil(items, state.axis_limits[0])
+    shape = one_group(divide_ceil(items, rows), rows)
+    with answer_observed():
+        kernel.unvalidated.enqueue(shape)
+        device.synchronize()
+
+
+@pytest.mark.parametrize("case", REQUIRED_SHAPES)
+def test_required_group_is_enforced(device: "OpenCLDevice", case: str) -> None:
+    launch_as_predicted(idle_kernel(device, "idle_in_eights"), REQUIRED_SHAPES[case])
+
+
+@pytest.mark.parametrize("size", [None, (0,), (4, 0)], ids=["null", "zero", "zero_second_axis"])
+def test_empty_grid_runs_nothing(device: "OpenCLDevice", size: tuple[int, ...] | None) -> None:
+    """From OpenCL 2.1 it succeeds; before, it is refused."""
+    out = Guarded.holding(device, np.zeros(1, np.uint32))
+    kernel = idle_kernel(device, out=out.buffer, word=1)
+    launch_as_predicted(kernel, NDRange(len(size or (0,)), size))
+    assert_exact(out.read(), 0, "the output of a launch with no work-item")
+
+
+def test_null_kernel_is_refused(device: "OpenCLDevice") -> None:
+    call = idle_kernel(device).unvalidated
+    call.pointer = None
+    with as_predicted(launch_faults(replace(call.launch_state(), valid_kernel=False), ONE_ITEM)):
+        call.enqueue(ONE_ITEM)
+
+
+def test_unset_argument_is_refused(device: "OpenCLDevice") -> None:
+    kernel = device.kernel(IDS, "idle").program.kernel("idle")
+    kernel.set_argument(1, np.uint32(0))
+    launch_as_predicted(kernel, ONE_ITEM)
+
+
+def test_queue_of_another_context_is_refused(device: "OpenCLDevice") -> None:
+    call, other = idle_kernel(device).unvalidated, type(device)(device.handle)
+    with as_predicted(launch_faults(replace(call.launch_state(), same_context=False), ONE_ITEM)):
+        call.enqueue(ONE_ITEM, other.queue)
+        other.synchronize()
+
+
+@needs("images")
+@clause("OpenCL API, clCreateImage")
+def test_oversized_image_never_reaches_a_launch(device: "OpenCLDevice") -> None:
+    """With one device in the context, the image's creation is what must fail."""
+    from gpuconform.backends.opencl.images import Image
+
+    with refused_with(ClStatus.INVALID_IMAGE_SIZE, ClStatus.INVALID_IMAGE_DESCRIPTOR):
+        Image(device, (device.handle.image2d_max_width + 1, 1))

@@ -1,0 +1,107 @@
+"""Every work-item runs exactly once, and is told the right ids, sizes and offsets."""
+
+from typing import TYPE_CHECKING
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gpuconform.backends import Kernel, KernelDevice
+from gpuconform.checks import backends, clause, examples, needs, note
+from gpuconform.device import Dim3, Launch, calculate_dimensionality, thread_dim_ok
+from gpuconform.kernel import NDRange
+from gpuconform_suite.launch.programs import IDS
+from gpuconform_suite.launch.recording import Recording
+
+if TYPE_CHECKING:
+    from gpuconform.backends.opencl.device import OpenCLDevice
+
+pytestmark = [
+    clause("OpenCL C, Work-Item Functions", cuda="CUDA Programming Guide, Thread Hierarchy"),
+    examples(smoke=3, standard=12, full=150),
+]
+
+DIMENSIONS = pytest.mark.parametrize("dimensions", [1, 2, 3], ids="{}d".format)
+Triple = tuple[int, int, int]
+grids = st.tuples(st.integers(1, 5), st.integers(1, 3), st.integers(1, 3))
+groups = st.tuples(st.integers(1, 70), st.integers(1, 5), st.integers(1, 3))
+offsets = st.tuples(*[st.sampled_from([1, 0, 7, 65535, 65536, 2**31 - 1000, 2**31])] * 3)
+# Some drivers compile a kernel again for each group shape, so most checks share this one.
+SMALL_GROUP = (3, 2, 2)
+
+
+def fitted(kernel: Kernel, group: Triple, dimensions: int) -> Dim3:
+    """Halve the longest axis of a drawn group until this kernel can have it."""
+    axes = list(group[:dimensions])
+    description, limit = kernel.device.description, kernel.group_size_limit
+    while max(axes) > 1 and not thread_dim_ok(description, Dim3(*axes), limit):
+        axes[axes.index(max(axes))] //= 2
+    return Dim3(*axes)
+
+
+@DIMENSIONS
+@given(grid=grids, group=groups)
+def test_work_items_run_once_with_their_ids(
+    device: KernelDevice, dimensions: int, grid: Triple, group: Triple
+) -> None:
+    kernel = device.kernel(IDS, "record")
+    launch = Launch(Dim3(*grid[:dimensions]), fitted(kernel, group, dimensions))
+    recording = Recording(kernel, launch.global_size)
+    kernel.enqueue(launch)
+    recording.assert_right(launch.threads)
+
+
+@given(elements=st.integers(1, 600))
+def test_calculated_launch_covers_the_elements(device: KernelDevice, elements: int) -> None:
+    kernel = device.kernel(IDS, "record")
+    launch = calculate_dimensionality(
+        device.description, elements, min(64, kernel.group_size_limit)
+    )
+    assert 0 <= launch.global_size.x - elements < launch.threads.x
+    recording = Recording(kernel, launch.global_size)
+    kernel.enqueue(launch)
+    recording.assert_right(launch.threads)
+
+
+@backends("opencl")
+@DIMENSIONS
+@given(grid=grids, offset=offsets)
+def test_offset_shifts_the_global_ids(
+    device: "OpenCLDevice", dimensions: int, grid: Triple, offset: Triple
+) -> None:
+    kernel = device.kernel(IDS, "record")
+    launch = Launch(Dim3(*grid[:dimensions]), fitted(kernel, SMALL_GROUP, dimensions))
+    recording = Recording(kernel, launch.global_size)
+    sizes = launch.global_size[:dimensions], launch.threads[:dimensions], offset[:dimensions]
+    kernel.unvalidated.enqueue(NDRange(dimensions, *sizes))
+    recording.assert_right(launch.threads, dimensions, (*offset[:dimensions], 0, 0)[:3])
+
+
+@backends("opencl")
+@clause("OpenCL API, Executing Kernels")
+@DIMENSIONS
+def test_driver_picks_a_group_that_divides_the_grid(
+    device: "OpenCLDevice", dimensions: int
+) -> None:
+    kernel, size = device.kernel(IDS, "record"), Dim3(*(42, 5, 3)[:dimensions])
+    recording = Recording(kernel, size)
+    kernel.unvalidated.enqueue(NDRange(dimensions, size[:dimensions]))
+    recording.assert_visited_once()
+    group = recording.first_group()
+    note("group", group)
+    uniform = all(part and whole % part == 0 for part, whole in zip(group, size, strict=True))
+    assert uniform, f"the driver picked groups of {group} for a grid of {size}"
+    recording.assert_right(group, dimensions)
+
+
+@backends("opencl")
+@needs("non_uniform_groups")
+@clause("OpenCL API, Executing Kernels: non-uniform work-groups")
+@given(size=st.tuples(st.integers(4, 20), st.integers(2, 7), st.integers(2, 5)))
+def test_last_group_may_be_smaller(device: "OpenCLDevice", size: Triple) -> None:
+    language = "-cl-std=CL3.0" if device.version >= (3, 0) else "-cl-std=CL2.0"
+    kernel = device.kernel(IDS.with_options(language), "record")
+    group = fitted(kernel, SMALL_GROUP, 3)
+    recording = Recording(kernel, Dim3(*size))
+    kernel.unvalidated.enqueue(NDRange(3, size, group))
+    recording.assert_right(group)

@@ -1,0 +1,92 @@
+"""The same kernel gives the same result through every slot of a loader spec."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from gpuconform.backends import KernelDevice
+from gpuconform.checks import assert_equal, backends, clause, note
+from gpuconform.loader import MultiKernelLoaderSpec as Spec
+from gpuconform.loader import compress_ptx
+from gpuconform_suite.loading.programs import ARITY, NAME, assert_scrambles, binary, scramble
+
+if TYPE_CHECKING:
+    from gpuconform.backends.cuda.device import CudaDevice
+
+pytestmark = clause("OpenCL API, Program Objects", cuda="CUDA Driver API, Module Management")
+
+
+def text(device: KernelDevice) -> str:
+    return scramble().full_text
+
+
+def ptx(device: "CudaDevice") -> str:
+    return device.ptx_for(scramble())
+
+
+def toolkit_cubin(device: "CudaDevice") -> bytes:
+    """Return a cubin from NVRTC, which bypasses the driver's compiler, if NVRTC knows the GPU."""
+    from gpuconform.backends.cuda import nvrtc
+
+    target = nvrtc.target_for(device.capability)
+    usable = target[0] == device.capability[0] and nvrtc.version()[0] <= device.version[0]
+    note("compiled_by", "NVRTC" if usable else "the driver")
+    return nvrtc.to_cubin(scramble(), target) if usable else binary(device)
+
+
+def saved(path: Path, content: str | bytes) -> Path:
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+Fill = Callable[[Spec, Any, Path], Spec]
+OPENCL_SLOTS: dict[str, Fill] = {
+    "text_in_memory": lambda spec, dev, _: spec.add_opencl_text_in_memory(text(dev)),
+    "text_on_disk": lambda spec, dev, at: spec.add_opencl_text_on_disk(saved(at, text(dev))),
+    "binary_on_disk": lambda spec, dev, at: spec.add_opencl_binary_on_disk(saved(at, binary(dev))),
+}
+CUDA_SLOTS: dict[str, Fill] = {
+    "ptx_in_memory": lambda spec, dev, _: spec.add_cuda_ptx_in_memory(ptx(dev)),
+    "compressed_ptx_in_memory": lambda spec, dev, _: spec.add_cuda_compressed_ptx_in_memory(
+        compress_ptx(ptx(dev))
+    ),
+    "ptx_on_disk": lambda spec, dev, at: spec.add_cuda_ptx_on_disk(saved(at, ptx(dev))),
+    "cubin_in_memory": lambda spec, dev, _: spec.add_cuda_cubin_in_memory(toolkit_cubin(dev)),
+    "cubin_on_disk": lambda spec, dev, at: spec.add_cuda_cubin_on_disk(saved(at, binary(dev))),
+}
+
+
+@pytest.mark.parametrize(
+    "fill",
+    [
+        *(pytest.param(f, id=name, marks=backends("opencl")) for name, f in OPENCL_SLOTS.items()),
+        *(pytest.param(f, id=name, marks=backends("cuda")) for name, f in CUDA_SLOTS.items()),
+    ],
+)
+def test_slot_loads_and_runs(device: KernelDevice, fill: Fill, tmp_path: Path) -> None:
+    kernel = device.load(fill(Spec(NAME), device, tmp_path / NAME))
+    assert_equal(kernel.arity, ARITY, "the number of arguments")
+    assert_scrambles(kernel)
+
+
+def test_binary_survives_a_round_trip(device: KernelDevice) -> None:
+    again = device.build(device.binary_format, binary(device)).binary()
+    assert_scrambles(device.build(device.binary_format, again).kernel(NAME))
+
+
+def test_programs_with_one_symbol_stay_apart(device: KernelDevice) -> None:
+    """A driver's cache must tell programs apart that differ in one character."""
+    kernels = {stamp: device.kernel(scramble(stamp), NAME) for stamp in (0, 1)}
+    for stamp, kernel in kernels.items():
+        assert_scrambles(kernel, stamp)
+
+
+@backends("cuda")
+def test_ptx_table_gives_the_newest_usable_entry(device: "CudaDevice") -> None:
+    keys = (1, 0), device.capability, (device.capability[0] + 1, 0)
+    table = [(key, device.ptx_for(scramble(stamp))) for stamp, key in enumerate(keys)]
+    kernel = device.load(Spec(NAME, ARITY).add_cuda_ptx_in_memory(table))
+    note("origin", kernel.origin)
+    assert_scrambles(kernel, stamp=1)
