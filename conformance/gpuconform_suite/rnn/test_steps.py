@@ -6,6 +6,7 @@ from hypothesis import given
 
 from gpuconform.backends import Device
 from gpuconform.checks import (
+    assert_exact,
     assert_within,
     backends,
     clause,
@@ -15,7 +16,7 @@ from gpuconform.checks import (
     needs,
     note,
 )
-from gpuconform.rnn import State, Step
+from gpuconform.rnn import Step
 from gpuconform.rnn.attributes import SIGMOID_MAX, SIGMOID_MIN
 from gpuconform_suite.rnn.cases import Recipe, StepCase, StepInputs
 from gpuconform_suite.rnn.strategies import DTYPES, STEPS, affordable_recipes, step_cases
@@ -164,5 +165,5 @@ def _with_only_row(inputs: StepInputs, row: int) -> StepInputs:
 def test_batch_rows_are_independent(device: Device, step: Step, dtype: str, case: StepCase) -> None:
     pool, inputs, row = guarded_pool(device), case.inputs(step, dtype), case.seed % case.batch
     together, alone = run_step(pool, inputs), run_step(pool, _with_only_row(inputs, row))
-    rows = (State(*(values[row] for _, values in named(state))) for state in (alone, together))
-    assert_same_bits(*rows, f"of row {row}, once the other rows are NaN")
+    for (name, actual), (_, expected) in zip(named(alone), named(together), strict=True):
+        assert_exact(actual[row], expected[row], f"{name} of row {row}, once the others are NaN")

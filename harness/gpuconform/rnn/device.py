@@ -8,10 +8,10 @@ from functools import partial
 import msgspec
 import numpy as np
 
-from gpuconform.backends import Buffer, KernelDevice
+from gpuconform.backends import Argument, Buffer, KernelDevice
 from gpuconform.device import Dim3, Launch, divide_ceil
 from gpuconform.gemm import Gemm, GemmProblem, Operand, Plan, types
-from gpuconform.loader import MultiKernelLoaderSpec, Source
+from gpuconform.loader import Source
 from gpuconform.rnn.attributes import (
     SIGMOID_MAX,
     SIGMOID_MIN,
@@ -80,14 +80,17 @@ class DeviceMatrix:
 
 
 class DeviceEngine(Engine[DeviceMatrix]):
-    """With `specialise`, each step and variant is a program; otherwise one serves a whole type."""
+    """Specialised, it is quick to run; otherwise it is quick to prepare.
+
+    Specialised, each step and variant is a program, and each bound call has a kernel object with
+    its arguments set. Otherwise one kernel serves a type, and takes its arguments at each launch.
+    """
 
     def __init__(self, device: KernelDevice, *, specialise: bool = True) -> None:
         self.device = device
         self._specialise = specialise
         self._gemm = Gemm(device)
         self._plans: dict[GemmProblem, Plan] = {}
-        self._specs: dict[Source, MultiKernelLoaderSpec] = {}
         self._lock = threading.Lock()
         kind = "specialised kernels" if specialise else "one kernel for each type"
         self.choice = Choice(device.identity.backend, f"{kind} on {device.identity.name}")
@@ -109,11 +112,19 @@ class DeviceEngine(Engine[DeviceMatrix]):
         self._require_type(variant.dtype)
         source = cell_source(step, variant, specialised=self._specialise)
         # The device keeps this kernel, and so the program that later ones are made from.
-        limit = self.device.kernel(source, KERNEL_NAME).group_size_limit
-        if source not in self._specs:
-            self._specs[source] = self.device.spec_for(source, KERNEL_NAME)
-        group = min(GROUP_SIZE, limit)
-        return partial(self._bind_step, self._specs[source], recipe(step, variant), group)
+        shared = self.device.kernel(source, KERNEL_NAME)
+        spec = self.device.spec_for(source, KERNEL_NAME)
+        group = min(GROUP_SIZE, shared.group_size_limit)
+
+        def bind(operands: Operands[DeviceMatrix]) -> Call:
+            launch, arguments = _step_launch(operands, recipe(step, variant), group)
+            if not self._specialise:
+                return partial(self._in_turn, shared.launch, launch, *arguments)
+            kernel = self.device.load(spec)
+            kernel.set_arguments(*arguments)
+            return partial(kernel.enqueue, launch)
+
+        return bind
 
     def projection(self, weights: Array) -> Callable[[DeviceMatrix, DeviceMatrix], Call]:
         return partial(self._bind_product, self.upload(weights))
@@ -132,28 +143,6 @@ class DeviceEngine(Engine[DeviceMatrix]):
 
         return copy_rows
 
-    def _bind_step(
-        self,
-        spec: MultiKernelLoaderSpec,
-        fields: list[int],
-        group: int,
-        operands: Operands[DeviceMatrix],
-    ) -> Call:
-        gates, previous, peephole, hidden, cell = operands
-        groups_per_row = divide_ceil(hidden.stride, group)
-        kernel = self.device.load(spec)
-        kernel.set_arguments(
-            *_with_first_row(gates),
-            *_with_first_row(previous),
-            peephole.buffer,
-            *_with_first_row(hidden),
-            *_with_first_row(cell),
-            np.uint32(hidden.stride),
-            np.uint32(groups_per_row),
-            *map(np.int32, fields),
-        )
-        return partial(kernel.enqueue, Launch(Dim3(groups_per_row * len(hidden.rows)), Dim3(group)))
-
     def _bind_product(
         self, weights: DeviceMatrix, source: DeviceMatrix, target: DeviceMatrix
     ) -> Call:
@@ -170,7 +159,15 @@ class DeviceEngine(Engine[DeviceMatrix]):
         with self._lock:
             if problem not in self._plans:
                 self._plans[problem] = self._repeatable_plan(problem)
-            return self._plans[problem].bind(weights.operand, source.operand, target.operand)
+        plan, operands = self._plans[problem], (weights.operand, source.operand, target.operand)
+        if self._specialise:
+            return plan.bind(*operands)
+        return partial(self._in_turn, plan.run, *operands)
+
+    def _in_turn(self, launch: Callable[..., None], *arguments: object) -> None:
+        """No other thread may set a shared kernel's arguments before it is enqueued."""
+        with self._lock:
+            launch(*arguments)
 
     def _repeatable_plan(self, problem: GemmProblem) -> Plan:
         """GlobalSplitU adds partial sums atomically, in an order that changes from run to run."""
@@ -184,5 +181,14 @@ class DeviceEngine(Engine[DeviceMatrix]):
             raise RnnError(f"{self.device.identity.name} has no float64")
 
 
-def _with_first_row(matrix: DeviceMatrix) -> tuple[Buffer, np.uint32]:
-    return matrix.buffer, np.uint32(matrix.rows.start)
+def _step_launch(
+    operands: Operands[DeviceMatrix], fields: list[int], group: int
+) -> tuple[Launch, list[Argument]]:
+    gates, previous, peephole, hidden, cell = operands
+    groups_per_row = divide_ceil(hidden.stride, group)
+    arguments: list[Argument] = []
+    for matrix in (gates, previous, hidden, cell):
+        arguments += [matrix.buffer, np.uint32(matrix.rows.start)]
+    arguments += [peephole.buffer, np.uint32(hidden.stride), np.uint32(groups_per_row)]
+    arguments += map(np.int32, fields)
+    return Launch(Dim3(groups_per_row * len(hidden.rows)), Dim3(group)), arguments

@@ -47,6 +47,11 @@ def test_device_steps_never_return_to_the_host(opencl, device_pool, monkeypatch,
     assert_sequence(plan.result(), sequence)
 
 
+def test_specialised_kernels_run_a_sequence(opencl):
+    sequence = SequenceCase(21, 9, 3, 8).inputs("lstm_peephole", "float32")
+    assert_sequence(KernelPool.on(opencl).load(sequence.layer).run(sequence.inputs), sequence)
+
+
 def test_projections_never_add_atomically(opencl):
     engine = DeviceEngine(opencl)
     engine._gemm = Gemm(opencl, libraries_for(engine._gemm.hardware)[-1:])
