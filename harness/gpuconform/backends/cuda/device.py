@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
-from gpuconform.backends.cuda import describe, nvrtc, ptx_version, raw, toolchain
+from gpuconform.backends.cuda import describe, library, nvrtc, ptx_version, raw, toolchain
 from gpuconform.backends.cuda.memory import CudaBuffer
 from gpuconform.backends.cuda.program import CudaProgram
 from gpuconform.backends.interface import Kernel, KernelDevice
@@ -17,6 +17,9 @@ from gpuconform.loader import (
     compress_ptx,
     cuda_candidates,
 )
+
+# Timed work waits this long, so that the clock does not run while Python is still submitting it.
+_HEAD_START_MICROSECONDS = 500
 
 
 class _CompiledSpec(MultiKernelLoaderSpec):
@@ -104,6 +107,7 @@ class CudaDevice(KernelDevice):
     def time(self, enqueue: Callable[[], object]) -> float:
         start, end = self._events
         self.synchronize()
+        library.delay(int(self.stream), _HEAD_START_MICROSECONDS)
         self.enqueue("cuEventRecord", start)
         enqueue()
         self.enqueue("cuEventRecord", end)

@@ -2,9 +2,11 @@
 
 import ctypes
 import re
+from functools import cache
 from pathlib import Path
+from typing import Any
 
-from gpuconform.backends.status import DriverUnavailableError
+from gpuconform.backends.status import DriverError, DriverUnavailableError
 
 _NAME = "libcuda.so.1"
 _RELEASE = r"\d{3,}\.\d+(?:\.\d+)?"
@@ -23,6 +25,16 @@ def load() -> ctypes.CDLL | None:
     return library
 
 
+def delay(stream: int, microseconds: int) -> None:
+    """Make a stream pause. The C library's ``usleep`` ends by itself, so nothing can deadlock.
+
+    The bindings would hold Python's lock throughout, and nothing could be enqueued meanwhile.
+    """
+    arguments = ctypes.c_void_p(stream), _function(None, "usleep"), ctypes.c_void_p(microseconds)
+    if status := _function(_NAME, "cuLaunchHostFunc")(*arguments):
+        raise DriverError("cuLaunchHostFunc", status)
+
+
 def loaded_version() -> str | None:
     """Return the release of the library in this process, which only its file name tells."""
     return _search(rf"/libcuda\.so\.({_RELEASE})", Path("/proc/self/maps"))
@@ -31,6 +43,11 @@ def loaded_version() -> str | None:
 def kernel_module_version() -> str | None:
     paths = Path("/sys/module/nvidia/version"), Path("/proc/driver/nvidia/version")
     return next(filter(None, (_search(f"({_RELEASE})", path) for path in paths)), None)
+
+
+@cache
+def _function(library: str | None, name: str) -> Any:
+    return ctypes.CDLL(library)[name]
 
 
 def _search(pattern: str, path: Path) -> str | None:
