@@ -1,21 +1,19 @@
 """The user's policy file, and the known issues that ship with gpuconform."""
 
-import tomllib
 from functools import cache
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
-import msgspec
 from msgspec import Meta, Struct, field
 
 import gpuconform_fixtures
 from gpuconform.errors import InputError
 from gpuconform.report.selection import parse_requirement
+from gpuconform.toml_files import read_toml
 from gpuconform.verdict.exemption import Exemption
 
 Share = Annotated[float, Meta(ge=0, le=1)]
 Slowdown = Annotated[float, Meta(gt=0, le=100)]
-Document = TypeVar("Document", bound=Struct)
 
 
 class PolicyError(InputError):
@@ -58,21 +56,11 @@ class _KnownIssues(Struct, forbid_unknown_fields=True):
 
 def load_policy(path: Path | None) -> Policy:
     """Read a policy file. Without one, the defaults hold."""
-    return Policy() if path is None else _read(path, Policy)
+    return Policy() if path is None else read_toml(path, Policy, PolicyError)
 
 
 @cache
 def known_issues() -> tuple[Exemption, ...]:
     paths = sorted((gpuconform_fixtures.ROOT / "known_issues").glob("*.toml"))
-    return tuple(issue for path in paths for issue in _read(path, _KnownIssues).known_issue)
-
-
-def _read(path: Path, kind: type[Document]) -> Document:
-    try:
-        return msgspec.convert(tomllib.loads(path.read_text(encoding="utf-8-sig")), kind)
-    except OSError as error:
-        raise PolicyError(f"cannot read {path}: {error.strerror}") from None
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise PolicyError(f"{path} is not valid TOML: {error}") from None
-    except msgspec.ValidationError as error:
-        raise PolicyError(f"{path}: {str(error).replace('`$.', '`')}") from None
+    files = (read_toml(path, _KnownIssues, PolicyError) for path in paths)
+    return tuple(issue for file in files for issue in file.known_issue)

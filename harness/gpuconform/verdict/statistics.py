@@ -14,7 +14,7 @@ ONE_SIDED_TAIL = 0.05
 
 _TRIMMED_SHARE = 0.1
 _CPU_DRIFT = 0.03
-_LEAST_GPU_DRIFT = 0.005
+_LEAST_GPU_DRIFT = 0.002
 _LARGEST_LOGARITHM = 50.0
 
 
@@ -55,23 +55,23 @@ def trimmed_mean(values: Sequence[float]) -> Estimate:
 
 
 def difference(before: Estimate, after: Estimate, device_kind: str) -> Estimate:
-    """Return the logarithm of after / before, with Welch's error or the drift between runs."""
+    """Return the logarithm of after / before, with Welch's error and the drift between runs."""
     value = after.value - before.value
     if not (before.degrees and after.degrees):
         return Estimate(value, 0.0, 0)
     error = math.hypot(before.error, after.error)
     spread = sum(side.error**4 / side.degrees for side in (before, after))
     degrees = error**4 / spread if spread else before.degrees + after.degrees
-    return Estimate(value, max(error, _drift(before, after, device_kind)), degrees)
+    return Estimate(value, math.hypot(error, _drift(before, after, device_kind)), degrees)
 
 
 def _drift(before: Estimate, after: Estimate, device_kind: str) -> float:
     """Whole runs differ by an amount that no number of processes averages away.
 
-    On a GPU it is taken as half the spread between processes, so that a benchmark which the
-    host's noise reaches gets the host's allowance.
+    On a GPU it is taken as a quarter of the spread between processes, so that a benchmark which the
+    host's noise reaches gets a larger allowance.
     """
     if device_kind == "cpu":
         return _CPU_DRIFT
-    spread = min(side.error * math.sqrt(side.degrees + 1) for side in (before, after))
-    return min(max(spread / 2, _LEAST_GPU_DRIFT), _CPU_DRIFT)
+    spread = sum(side.error * math.sqrt(side.degrees + 1) for side in (before, after)) / 2
+    return min(max(spread / 4, _LEAST_GPU_DRIFT), _CPU_DRIFT)

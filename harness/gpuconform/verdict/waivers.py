@@ -28,13 +28,13 @@ class Waivers:
 
     def __init__(self, policy: Policy) -> None:
         self._waivers = policy.waivers
-        self._used: set[Exemption] = set()
+        self.used: set[Exemption] = set()
 
     def covering(
         self, subject: str, device: DeviceInfo, result: CheckResult | None = None
     ) -> str | None:
         found = [waiver for waiver in self._waivers if waiver.covers(subject, device, result)]
-        self._used.update(found)
+        self.used.update(found)
         return found[0].reason if found else None
 
     def apply(
@@ -51,7 +51,7 @@ class Waivers:
                 message = f"the waiver for {waiver.label} expired on {waiver.expires}"
                 advice = "Renew it or remove it."
                 yield Reason(Code.WAIVER_EXPIRED, Effect.WARNING, message, advice=advice)
-            elif waiver not in self._used:
+            elif waiver not in self.used:
                 message = f"the waiver for {waiver.label} matched nothing"
                 advice = "Remove it if the fault is gone, or else correct its keys."
                 yield Reason(Code.WAIVER_UNUSED, unused_effect, message, advice=advice)

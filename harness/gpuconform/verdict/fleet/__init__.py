@@ -1,4 +1,4 @@
-"""The gate over many runners. One runner's reports are in memory at a time."""
+"""The gate over many runners. A process holds one runner's reports at a time."""
 
 from gpuconform.verdict.fleet.judge import judge_fleet
 

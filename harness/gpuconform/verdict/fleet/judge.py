@@ -1,11 +1,10 @@
-"""Gating each runner against its own baseline, and summing up."""
+"""Summing up a fleet's runners and groups."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from gpuconform.report.store import ReportError, load_run
 from gpuconform.report.verdict import (
     Code,
     Decision,
@@ -20,10 +19,10 @@ from gpuconform.report.verdict import (
 from gpuconform.verdict.fleet.folders import RunIndex, index_runs
 from gpuconform.verdict.fleet.group import Group
 from gpuconform.verdict.fleet.members import Roster
-from gpuconform.verdict.matching import devices_of
+from gpuconform.verdict.fleet.runners import Outcome, Runner, gate_runners
 from gpuconform.verdict.policy import Policy
 from gpuconform.verdict.statistics import FALSE_ALARM_RATE
-from gpuconform.verdict.upgrade import Gate
+from gpuconform.verdict.waivers import Waivers
 from gpuconform.verdict.wording import counted, first_few
 
 _RATE_FOR_EACH_HALF = FALSE_ALARM_RATE / 2
@@ -41,16 +40,23 @@ class _Fleet:
         self._baselines = baselines.by_runner
         self._candidates = candidates.by_runner
         self._policy = policy
-        runs = sum(map(len, self._candidates.values()))
-        self._gate = Gate(policy, _RATE_FOR_EACH_HALF / max(runs, 1))
+        self._waivers = Waivers(policy)
         self._roster = Roster()
         self._reasons = list(map(_unreadable, baselines.unreadable + candidates.unreadable))
 
     def judge(self) -> FleetVerdict:
-        names = sorted(self._baselines.keys() | self._candidates.keys())
-        runners = [self._judge_runner(name) for name in names]
+        paired = [
+            Runner(name, self._baselines[name], self._candidates[name])
+            for name in sorted(self._baselines.keys() & self._candidates.keys())
+        ]
+        outcomes = gate_runners(paired, self._policy, _RATE_FOR_EACH_HALF)
+        runners = [
+            *self._unpaired(self._baselines, Code.RUNNER_MISSING, "did not report"),
+            *self._unpaired(self._candidates, Code.NO_BASELINE, "had no baseline"),
+            *map(self._admit, outcomes),
+        ]
         groups = self._judge_groups()
-        reasons = [*self._reasons, *self._unpaired(), *self._gate.waivers.review()]
+        reasons = [*self._reasons, *self._waivers.review()]
         reasons += [_lead_reason(group) for group in groups if group.decision is not Decision.GO]
         decision = decide(reasons)
         return FleetVerdict(
@@ -62,52 +68,37 @@ class _Fleet:
             slowdown_threshold=self._policy.speed.slow_ratio,
         )
 
-    def _judge_runner(self, name: str) -> RunnerVerdict:
-        if name not in self._candidates:
-            return RunnerVerdict(
-                name=name, decision=Decision.INCONCLUSIVE, summary="did not report"
-            )
-        if name not in self._baselines:
-            return RunnerVerdict(name=name, decision=Decision.INCONCLUSIVE, summary="no baseline")
-        reasons = worst_first(
-            r for run in self._candidates[name] for r in self._judge_run(name, run)
-        )
+    def _admit(self, outcome: Outcome) -> RunnerVerdict:
+        """Put a runner's devices in their groups. What fits no group goes to the fleet."""
+        self._waivers.used |= outcome.used_waivers
+        grouped: list[Reason] = []
+        ungrouped = list(map(_unreadable, outcome.unreadable))
+        for verdict, devices in outcome.gated:
+            self._roster.add(outcome.runner, verdict, devices)
+            (grouped if verdict.devices else ungrouped).extend(verdict.reasons)
+        self._reasons += [replace(reason, runners=[outcome.runner]) for reason in ungrouped]
+        reasons = worst_first(grouped + ungrouped)
         summary = reasons[0].message if reasons else ""
-        return RunnerVerdict(name=name, decision=decide(reasons), summary=summary)
+        return RunnerVerdict(name=outcome.runner, decision=decide(reasons), summary=summary)
 
-    def _judge_run(self, runner: str, folder: Path) -> list[Reason]:
-        try:
-            candidate = load_run(folder)
-            baselines = [load_run(baseline) for baseline in self._baselines[runner]]
-        except ReportError as error:
-            self._reasons.append(replace(_unreadable(str(error)), runners=[runner]))
-            return self._reasons[-1:]
-        verdict = self._gate.weigh(baselines, candidate)
-        devices = {
-            device.id: device for run in (*baselines, candidate) for device in devices_of(run)
-        }
-        self._roster.add(runner, verdict, devices)
-        if not verdict.devices:
-            self._reasons += [replace(reason, runners=[runner]) for reason in verdict.reasons]
-        return verdict.reasons
+    def _unpaired(self, side: Iterable[str], code: Code, what: str) -> list[RunnerVerdict]:
+        names = sorted(set(side) - (self._baselines.keys() & self._candidates.keys()))
+        if names:
+            message = f"{counted(len(names), 'runner')} {what}: {first_few(names, 8)}"
+            advice = "Each runner needs a run on both sides, under the same --runner name."
+            reason = Reason(code, Effect.INCONCLUSIVE, message, advice=advice, runners=names)
+            self._reasons.append(reason)
+        return [
+            RunnerVerdict(name=name, decision=Decision.INCONCLUSIVE, summary=what) for name in names
+        ]
 
     def _judge_groups(self) -> list[GroupVerdict]:
         groups = [
-            Group(key, members, self._policy.speed, self._gate.waivers)
+            Group(key, members, self._policy.speed, self._waivers)
             for key, members in self._roster.groups().items()
         ]
         tail = _RATE_FOR_EACH_HALF / max(1, sum(len(group.measured) for group in groups))
         return [group.judge(tail) for group in groups]
-
-    def _unpaired(self) -> Iterator[Reason]:
-        advice = "Give each runner the same --runner name on both sides."
-        for code, names, what in (
-            (Code.RUNNER_MISSING, self._baselines.keys() - self._candidates, "did not report"),
-            (Code.NO_BASELINE, self._candidates.keys() - self._baselines, "had no baseline"),
-        ):
-            if runners := sorted(names):
-                message = f"{counted(len(runners), 'runner')} {what}: {first_few(runners, 8)}"
-                yield Reason(code, Effect.INCONCLUSIVE, message, advice=advice, runners=runners)
 
 
 def _unreadable(message: str) -> Reason:

@@ -4,8 +4,6 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from gpuconform.report.model import DeviceInfo
 from gpuconform.report.verdict import Code, DeviceVerdict, Effect, GateVerdict, Reason, Speed
 
@@ -68,9 +66,8 @@ class Roster:
                 self._examples.setdefault((key, finding_of(reason)), Example(runner, reason))
                 for reason in by_device[device.id] + by_device[None]
             ]
-            speeds = [speed for speed in device.speeds if speed.judged]
             disturbed = any(e.reason.code in DISTURBANCES and not e.reason.waived for e in examples)
-            member = Member(runner, _bare(devices[device.id]), examples, disturbed, speeds)
+            member = Member(runner, devices[device.id], examples, disturbed, device.speeds)
             self._members[key].append(member)
 
     def groups(self) -> dict[GroupKey, list[Member]]:
@@ -99,7 +96,3 @@ def _key_of(device: DeviceVerdict) -> GroupKey:
         device.driver_before or ABSENT,
         device.driver_after or ABSENT,
     )
-
-
-def _bare(device: DeviceInfo) -> DeviceInfo:
-    return replace(device, description={}, readable={}, capabilities=[], queries={})

@@ -1,0 +1,113 @@
+"""Time `gpuconform fleet` on synthetic fleets, and print a Markdown table.
+
+Each runner has 8 GPUs, and each GPU 1,000 checks, 24 primary benchmarks in 12 processes of 20
+samples, and 40 others. Every file is written out: 1,000 runners need about 6 GB of disk.
+"""
+
+import argparse
+import hashlib
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+from synthetic import PRIMARY_BENCHMARKS, Noise, synthetic_gpu, synthetic_report, synthetic_run
+
+from gpuconform.report import store
+from gpuconform.report.model import AREAS, Benchmark, CheckResult, Examples
+
+GPUS = 8
+CHECKS = 1000
+
+
+def synthetic_check(number: int) -> CheckResult:
+    """Half are properties, with their examples; the rest record headroom and a fingerprint."""
+    area = AREAS[number % len(AREAS)]
+    digest = hashlib.sha256(str(number).encode()).hexdigest()
+    result = CheckResult(
+        id=f"{area}.synthetic_rule_holds[float32-{number}]",
+        area=area,
+        outcome="pass",
+        message="",
+        clause="A synthetic standard, the section on synthetic rules",
+        seconds=0.123,
+    )
+    if number % 2:
+        trail = [digest[start : start + 8] for start in range(6)]
+        result.examples = Examples(count=50, digest=digest[:16], trail=trail)
+    else:
+        result.error_shares = {"output": 0.25}
+        result.fingerprints = {"output": digest[:16]}
+    return result
+
+
+def write_runners(root: Path, numbers: range, noise: Noise) -> None:
+    checks = [synthetic_check(number) for number in range(CHECKS)]
+    secondary = [
+        Benchmark(id=f"benchmarks.other[{n}]", unit="us", samples=noise.processes(1e-3)[:1])
+        for n in range(40)
+    ]
+    for side, driver in (("baselines", "1.0"), ("candidates", "2.0")):
+        for number in numbers:
+            reports = [
+                synthetic_report(
+                    synthetic_gpu(number * GPUS + gpu, driver),
+                    checks,
+                    [noise.benchmark(name, noise.level()) for name in PRIMARY_BENCHMARKS]
+                    + secondary,
+                )
+                for gpu in range(GPUS)
+            ]
+            run = synthetic_run(f"{side}-{number}", f"synthetic-{number}", reports)
+            folder = root / side / run.info.runner
+            store.save_info(folder, run.info)
+            for report in reports:
+                store.save_device(folder, report)
+
+
+def measure(root: Path, runners: int) -> None:
+    """Time the whole command, from start-up to its printed verdict."""
+    gigabytes = sum(path.stat().st_size for path in root.rglob("*.json")) / 1e9
+    command = [sys.executable, "-m", "gpuconform", "fleet", "baselines", "candidates"]
+    started = time.perf_counter()
+    child = psutil.Popen(command, cwd=root, stdout=subprocess.DEVNULL)
+    peak = 0
+    while (status := child.poll()) is None:
+        peak = max(peak, resident_bytes(child))
+        time.sleep(0.05)
+    seconds = time.perf_counter() - started
+    print(
+        f"| {runners} | {gigabytes:.2f} | {seconds:.1f} | {1000 * seconds / runners:.0f} "
+        f"| {peak / 2**20:.0f} | {status} |",
+        flush=True,
+    )
+
+
+def resident_bytes(parent: psutil.Process) -> int:
+    """Add up a process and its workers. Pages that they share count more than once."""
+    try:
+        return sum(each.memory_info().rss for each in (parent, *parent.children()))
+    except psutil.NoSuchProcess:
+        return 0
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("runners", type=int, nargs="*", default=[100, 300, 1000])
+    options = parser.parse_args()
+    noise = Noise(np.random.default_rng(1), between_runs=0.003, samples=20)
+    print("| Synthetic runners | Reports, GB | Wall, s | ms a runner | Peak MiB | Exit |")
+    print("|---" * 6 + "|")
+    with tempfile.TemporaryDirectory() as name:
+        written = 0
+        for runners in sorted(options.runners):
+            write_runners(Path(name), range(written, runners), noise)
+            written = runners
+            measure(Path(name), runners)
+
+
+if __name__ == "__main__":
+    main()

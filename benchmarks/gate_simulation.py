@@ -1,0 +1,92 @@
+"""Count the gate's false alarms and catches on simulated GPUs, and print a Markdown table."""
+
+import argparse
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+from synthetic import PRIMARY_BENCHMARKS, Noise, synthetic_gpu, synthetic_report, synthetic_run
+
+from gpuconform.report.model import CheckResult
+from gpuconform.report.store import Run
+from gpuconform.report.verdict import Code, Decision
+from gpuconform.verdict import Policy, gate, suspects
+
+SLOWED = PRIMARY_BENCHMARKS[0]
+CHECKS = [CheckResult(id=SLOWED, area="benchmarks", outcome="pass", message="")]
+
+
+class Scenario(NamedTuple):
+    gpus: int
+    between_processes: float
+    between_runs: float
+    remeasure: bool = False
+
+
+SCENARIOS = (
+    Scenario(1, 0.01, 0),
+    Scenario(1, 0.01, 0.003),
+    Scenario(8, 0.01, 0),
+    Scenario(1, 0.08, 0.015),
+    Scenario(1, 0.08, 0.015, remeasure=True),
+)
+
+
+def simulate_run(scenario: Scenario, noise: Noise, slowdown: float, baselines: list[Run]) -> Run:
+    """Slow one benchmark, on each GPU. Measuring again keeps the run's drift, as it would."""
+    levels = {}
+    reports = []
+    for number in range(scenario.gpus):
+        device = synthetic_gpu(number, "new" if baselines else "old")
+        for name in PRIMARY_BENCHMARKS:
+            levels[device.id, name] = noise.level(slowdown if name == SLOWED else 1)
+        benchmarks = [noise.benchmark(name, levels[device.id, name]) for name in PRIMARY_BENCHMARKS]
+        reports.append(synthetic_report(device, CHECKS, benchmarks))
+    run = synthetic_run(f"run-{len(baselines)}", "simulated", reports)
+    again = suspects(baselines, run, Policy()) if scenario.remeasure else {}
+    for report in reports:
+        for benchmark in report.benchmarks:
+            if benchmark.id in again.get(report.device.id, ()):
+                benchmark.samples += noise.processes(levels[report.device.id, benchmark.id])
+    return run
+
+
+def tally(scenario: Scenario, slowdown: float, gates: int, seed: int) -> Counter[str]:
+    """Count the decisions, and under ``caught`` the NO-GOs that name the slowed benchmark."""
+    noise = Noise(np.random.default_rng(seed), scenario.between_processes, scenario.between_runs)
+    counts: Counter[str] = Counter()
+    for _ in range(gates):
+        baseline = simulate_run(scenario, noise, 1, [])
+        verdict = gate([baseline], simulate_run(scenario, noise, slowdown, [baseline]), Policy())
+        counts[verdict.decision] += 1
+        counts["caught"] += any(
+            (reason.code, reason.subject) == (Code.SLOWER, SLOWED) for reason in verdict.reasons
+        )
+    return counts
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--gates", type=int, default=3000, help="with no slowdown, per scenario")
+    parser.add_argument("--tries", type=int, default=500, help="per slowdown and scenario")
+    parser.add_argument("--seed", type=int, default=1)
+    options = parser.parse_args()
+    print("| GPUs | Process noise | Run drift | Measured again | False NO-GO | GO |", end="")
+    print(" 8% caught | 30% caught |\n" + "|---" * 8 + "|")
+    for scenario in SCENARIOS:
+        same = tally(scenario, 1, options.gates, options.seed)
+        slowed = [tally(scenario, ratio, options.tries, options.seed + 1) for ratio in (1.08, 1.3)]
+        cells = (
+            scenario.gpus,
+            f"{scenario.between_processes:.0%}",
+            f"{scenario.between_runs:.1%}",
+            "yes" if scenario.remeasure else "no",
+            f"{same[Decision.NO_GO]} of {options.gates}",
+            f"{same[Decision.GO] / options.gates:.1%}",
+            *(f"{counts['caught'] / options.tries:.1%}" for counts in slowed),
+        )
+        print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,24 @@
+"""Shorthands for tests of the gate."""
+
+from gpuconform.report.verdict import Effect
+from gpuconform.verdict import Policy, gate
+from support.reports import report, run
+
+
+def gate_reports(old, new, policy=None):
+    return gate([run(old)], run(new), policy or Policy())
+
+
+def gate_checks(old, new, policy=None):
+    """Gate one check. ``None`` stands for a side whose suite does not have it."""
+    return gate_reports(*(report(checks=[side] if side else []) for side in (old, new)), policy)
+
+
+def blocking(verdict):
+    """The codes of the reasons that keep a verdict from GO, worst first."""
+    effects = (Effect.NO_GO, Effect.INCONCLUSIVE)
+    return [reason.code for reason in verdict.reasons if reason.effect in effects]
+
+
+def warnings(verdict):
+    return [reason.code for reason in verdict.reasons if reason.effect is Effect.WARNING]
