@@ -1,0 +1,1 @@
+"""Integer operators, built-in functions and conversions, and random programs."""

@@ -1,0 +1,96 @@
+"""C's operators, which both languages have."""
+
+import operator
+from collections.abc import Callable
+from functools import partial
+
+from gpuconform_suite.integers.kinds import KINDS, Kind, truncated_quotient, truncated_remainder
+from gpuconform_suite.integers.operation import SCALAR, Operation, shift_counts
+from gpuconform_suite.numerics.forms import integer_like
+
+signed_like = partial(integer_like, kind="i")
+COMPARISONS: dict[str, Callable[[int, int], bool]] = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+
+
+def _divide(kind: Kind, x: int, y: int) -> int | None:
+    return kind.unless_overflow(truncated_quotient(x, y)) if y else None
+
+
+def _remainder(kind: Kind, x: int, y: int) -> int | None:
+    return None if _divide(kind, x, y) is None else truncated_remainder(x, y)
+
+
+def _shift_left(kind: Kind, x: int, y: int) -> int | None:
+    """As C defines it, which is not for negative values or overflow."""
+    return None if x < 0 else kind.unless_overflow(x << y)
+
+
+def _comparison(symbol: str) -> Operation:
+    test = COMPARISONS[symbol]
+    return Operation(
+        "compare", f"$truth(x {symbol} y)", lambda t, x, y: test(x, y), result=signed_like
+    )
+
+
+def _by_constant(
+    symbol: str,
+    function: Callable[[Kind, int, int], int | None],
+    constant: int,
+    smoke: bool = False,
+) -> Operation:
+    """Compilers turn these into multiplications and shifts."""
+    types = [name for name, kind in KINDS.items() if kind.least <= constant <= kind.most]
+    body = f"x {symbol} ($T){constant}"
+    return Operation(
+        "by_constant", body, lambda t, x: function(t, x, constant), types, (1, 4), in_smoke=smoke
+    )
+
+
+def _multiply(kind: Kind, x: int, y: int) -> int | None:
+    return kind.unless_overflow(x * y)
+
+
+def _cast(target: str) -> Operation:
+    return Operation("cast", "($R)x", lambda t, x: x, widths=SCALAR, result=lambda _: target)
+
+
+# fmt: off
+OPERATORS = [
+    Operation("add", "x + y", lambda t, x, y: t.unless_overflow(x + y)),
+    Operation("add", "*out = ++x;", lambda t, x: t.unless_overflow(x + 1), in_smoke=False),
+    Operation("subtract", "x - y", lambda t, x, y: t.unless_overflow(x - y)),
+    Operation("subtract", "-x", lambda t, x: t.unless_overflow(-x)),
+    Operation("subtract", "x--; *out = x;", lambda t, x: t.unless_overflow(x - 1), in_smoke=False),
+    Operation("multiply", "x * y", _multiply),
+    Operation("divide", "x / y", _divide),
+    Operation("remainder", "x % y", _remainder),
+    Operation("bitwise", "x & y", lambda t, x, y: x & y),
+    Operation("bitwise", "x | y", lambda t, x, y: x | y),
+    Operation("bitwise", "x ^ y", lambda t, x, y: x ^ y),
+    Operation("bitwise", "~x", lambda t, x: ~x),
+    Operation("shift", "x << y", _shift_left, narrow=shift_counts),
+    Operation("shift", "x >> y", lambda t, x, y: x >> y, narrow=shift_counts),
+    Operation("shift", "x >>= y; *out = x;", lambda t, x, y: x >> y, narrow=shift_counts,
+              in_smoke=False),
+    *map(_comparison, COMPARISONS),
+    Operation("logical", "$truth(x && y)", lambda t, x, y: bool(x and y), result=signed_like),
+    Operation("logical", "$truth(x || y)", lambda t, x, y: bool(x or y), result=signed_like),
+    Operation("logical", "$truth(!x)", lambda t, x: not x, result=signed_like),
+    Operation("select", "x < y ? y : z", lambda t, x, y, z: y if x < y else z),
+    Operation("min_max", "min(x, y)", lambda t, x, y: min(x, y)),
+    Operation("min_max", "max(x, y)", lambda t, x, y: max(x, y)),
+    _by_constant("/", _divide, 7, smoke=True),
+    *(_by_constant("/", _divide, divisor) for divisor in (16, -3, 1000003)),
+    *(_by_constant("%", _remainder, divisor) for divisor in (10, 8)),
+    _by_constant("*", _multiply, 45),
+    _by_constant(">>", lambda t, x, y: x >> y, 7),
+    *map(_cast, KINDS),
+]
+# fmt: on

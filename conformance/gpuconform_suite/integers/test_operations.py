@@ -1,0 +1,36 @@
+"""Every integer operator, built-in function and conversion, exactly."""
+
+import pytest
+
+from gpuconform.backends import KernelDevice
+from gpuconform.checks import clause, from_profile
+from gpuconform.checks.context import current_target
+from gpuconform_suite.integers import plan
+from gpuconform_suite.numerics import samples
+
+CUDA = current_target().backend == "cuda"
+OPTIMISED, UNOPTIMISED = plan.optimised(CUDA), plan.unoptimised(CUDA)
+
+pytestmark = clause(
+    "OpenCL C, Operators; Integer Functions; Explicit Conversions",
+    cuda="C++, Expressions; CUDA Math API, Integer Intrinsics",
+)
+
+
+def usable(device: KernelDevice, trials: list[plan.Trial]) -> list[plan.Trial]:
+    """Leave out the 64-bit forms that a device lacks, unless there is nothing else to skip for."""
+    return [t for t in trials if t.forms[0].capabilities <= device.capabilities] or trials
+
+
+@pytest.mark.parametrize("trials", OPTIMISED.values(), ids=list(OPTIMISED))
+def test_exact(device: KernelDevice, trials: list[plan.Trial]) -> None:
+    for seed in samples.seeds():
+        for trial in usable(device, trials):
+            trial.run(device, seed)
+
+
+@from_profile("standard")
+@pytest.mark.parametrize("trials", UNOPTIMISED.values(), ids=list(UNOPTIMISED))
+def test_exact_unoptimised(device: KernelDevice, trials: list[plan.Trial]) -> None:
+    for trial in usable(device, trials):
+        trial.run(device, samples.FIXED)

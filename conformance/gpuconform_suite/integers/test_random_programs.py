@@ -1,0 +1,52 @@
+"""Random programs must compute what Python computes for them."""
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gpuconform.backends import KernelDevice
+from gpuconform.checks import clause, examples, from_profile, needs, pick
+from gpuconform_suite.integers.plan import UNOPTIMISED
+from gpuconform_suite.integers.random_programs.generator import Recipe
+from gpuconform_suite.integers.random_programs.verify import verify
+
+pytestmark = [
+    needs("int64"),
+    clause("OpenCL C, Operators; C99, Statements and blocks", cuda="C++, Expressions; Statements"),
+]
+
+SEEDS = st.integers(0, 2**32 - 1)
+STRAIGHT = st.builds(Recipe, SEEDS, st.integers(8, 16), st.integers(50, 80), st.just(0))
+NESTED = st.builds(Recipe, SEEDS, st.integers(8, 16), st.integers(14, 24), st.integers(2, 3))
+CROWDED = st.builds(Recipe, SEEDS, st.integers(96, 280), st.just(4), st.just(1), st.just(True))
+
+
+def check(device: KernelDevice, recipe: Recipe, *options: str) -> None:
+    program = recipe.program(options)
+    inputs = recipe.inputs(4 if device.is_simulator else 32, len(program.cells))
+    verify(device, program, inputs, shrink_seconds=pick(6, 15, 60))
+
+
+@from_profile("standard")
+@examples(smoke=1, standard=4, full=150)
+@given(recipe=STRAIGHT)
+def test_random_expressions(device: KernelDevice, recipe: Recipe) -> None:
+    check(device, recipe)
+
+
+@examples(smoke=2, standard=7, full=300)
+@given(recipe=NESTED)
+def test_random_control_flow(device: KernelDevice, recipe: Recipe) -> None:
+    check(device, recipe)
+
+
+@examples(smoke=1, standard=2, full=50)
+@given(recipe=CROWDED)
+def test_random_register_pressure(device: KernelDevice, recipe: Recipe) -> None:
+    check(device, recipe)
+
+
+@from_profile("standard")
+@examples(smoke=1, standard=2, full=50)
+@given(recipe=NESTED)
+def test_random_unoptimised(device: KernelDevice, recipe: Recipe) -> None:
+    check(device, recipe, UNOPTIMISED[device.identity.backend == "cuda"])

@@ -1,0 +1,1 @@
+"""Floating-point arithmetic, built-in functions and conversions."""

@@ -1,0 +1,56 @@
+"""CUDA's arithmetic with a stated rounding mode."""
+
+import operator
+from collections.abc import Callable
+from functools import partial
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from gpuconform_suite.numerics import plan
+from gpuconform_suite.numerics.forms import Array
+from gpuconform_suite.numerics.operation import Operation
+from gpuconform_suite.numerics.rounding import CUDA_MODES, Exact, exact_sqrt, exactly
+from gpuconform_suite.numerics.samples import Sampler, pairs, singles, triples
+
+_ARGUMENTS: dict[Sampler, str] = {singles: "x", pairs: "x, y", triples: "x, y, z"}
+# The intrinsic for float and for double, its operands, and its exact result.
+_INTRINSICS: list[tuple[str, str, Sampler, Callable[..., Exact]]] = [
+    ("fadd", "dadd", pairs, partial(exactly, operator.add)),
+    ("fsub", "dsub", pairs, partial(exactly, operator.sub)),
+    ("fmul", "dmul", pairs, partial(exactly, operator.mul)),
+    ("fdiv", "ddiv", pairs, partial(exactly, operator.truediv)),
+    ("frcp", "drcp", singles, partial(exactly, lambda x: 1 / x)),
+    ("fsqrt", "dsqrt", singles, exact_sqrt),
+    ("fmaf", "fma", triples, partial(exactly, lambda x, y, z: x * y + z)),
+]
+
+
+def directed_rounding() -> plan.Checks:
+    entries = []
+    for (single, double, sampler, exact), mode in product(_INTRINSICS, CUDA_MODES):
+        for type_name, stem in (("float", single), ("double", double)):
+            name = f"{stem}_{CUDA_MODES[mode]}"
+            operation = Operation(
+                name,
+                f"__{name}({_ARGUMENTS[sampler]})",
+                partial(_rounded, exact, mode),
+                sampler,
+                defined=_positive if exact is exact_sqrt else _rational,
+                any_zero=True,
+            )
+            entries.append((operation, type_name, [1]))
+    return plan.together(entries, cuda=True)
+
+
+def _rounded(exact: Callable[..., Exact], mode: str, *operands: Array) -> Array:
+    return exact(*operands).rounded(operands[0].dtype, mode)
+
+
+def _rational(*operands: Array) -> Any:
+    return np.all([np.isfinite(values) & (values != 0) for values in operands], axis=0)
+
+
+def _positive(x: Array) -> Any:
+    return _rational(x) & (x > 0)

@@ -1,0 +1,101 @@
+"""Comparing what a device returned with what the standard allows."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from gpuconform.checks import NonconformanceError, assert_exact
+from gpuconform_suite.numerics.forms import Array
+from gpuconform_suite.numerics.operation import Operation
+from gpuconform_suite.numerics.references import is_subnormal
+from gpuconform_suite.numerics.table import Outputs
+from gpuconform_suite.numerics.ulp import confirmed, ulp, ulp_errors
+
+# The results that the standard prescribes at zeros and infinities. Multiples of π are rounded.
+_PRESCRIBED_SIZES = (0, 0.25, 0.5, 0.75, 1, 2)
+
+
+def is_special(operation: Operation, operands: Sequence[Array], exact: Array) -> Array:
+    """Tell where an operand or the result is not a normal number, or the result is prescribed."""
+    info = np.finfo(operands[0].dtype)
+    special = np.zeros(len(exact), bool)
+    for values in (*operands, exact):
+        size = np.abs(values.astype(np.float64))
+        special |= ~((size >= float(info.tiny)) & (size <= float(info.max)))
+    return special | _named(operation, operands)
+
+
+def has_subnormal(operands: Sequence[Array]) -> Array:
+    floats = [is_subnormal(values) for values in operands if values.dtype.kind == "f"]
+    found: Array = np.any([np.zeros(len(operands[0]), bool), *floats], axis=0)
+    return found
+
+
+def require_exact(outputs: Outputs, exact: Array, flushes: bool, any_zero: bool = False) -> None:
+    actual = outputs.values
+    expected = exact.astype(actual.dtype)
+    if actual.dtype.kind == "f":
+        may_vanish = (expected == 0) & any_zero
+        if flushes:
+            # What was subnormal before rounding may have become zero or the least normal number.
+            may_vanish |= np.abs(expected) <= np.finfo(actual.dtype).tiny
+            may_vanish &= (expected != 0) | any_zero | _all_ordinary(outputs.operands)
+        expected = np.where(may_vanish & (actual == 0), actual, expected)
+    assert_exact(actual, expected, outputs.what, outputs.inputs)
+
+
+def require_prescribed(operation: Operation, outputs: Outputs, exact: Array) -> None:
+    """Allow no error where the standard prescribes the result."""
+    operands = outputs.operands
+    at_edge = np.any([~np.isfinite(values) | (values == 0) for values in operands], axis=0)
+    if operation.free_at_zero:
+        at_edge &= operands[0] != 0
+    prescribed = at_edge & np.isin(np.abs(exact), _PRESCRIBED_SIZES) | _named(operation, operands)
+    if operation.any_zero:
+        prescribed = prescribed & ((exact != 0) | (outputs.values != 0))
+    prescribed |= np.isnan(exact) | np.isinf(exact)
+    expected = np.where(prescribed, exact.astype(outputs.values.dtype), outputs.values)
+    assert_exact(outputs.values, expected, outputs.what, outputs.inputs)
+
+
+def measure(
+    operation: Operation, outputs: Outputs, exact: Array, limit: float, flushes: bool
+) -> Array:
+    """Return each result's error in ULP."""
+    actual = outputs.values
+    errors = ulp_errors(actual, exact)
+    if flushes:
+        least_normal = float(np.finfo(actual.dtype).tiny)
+        may_vanish = np.abs(exact) < least_normal + limit * ulp(exact, actual.dtype)
+        errors[may_vanish & (actual == 0)] = 0
+    if actual.dtype == np.float64 and operation.precise:
+        return confirmed(errors, actual, exact, outputs.operands, operation.precise)
+    return errors
+
+
+def require_within(outputs: Outputs, exact: Array, errors: Array, limit: float) -> None:
+    where = np.unravel_index(np.argmax(errors), errors.shape)
+    worst = float(errors[where])
+    if worst <= limit:
+        return
+    operands = ", ".join(
+        f"{name} = {np.broadcast_to(values, errors.shape)[where]!s}"
+        for name, values in outputs.inputs.items()
+    )
+    expected, actual = f"{exact[where[1]]} ± {limit:g} ULP", outputs.values[where]
+    raise NonconformanceError(
+        "inaccurate",
+        f"{outputs.what} is {worst:.4g} ULP off at {operands}: expected {expected}, got {actual!s}",
+        expected=expected,
+        actual=actual,
+        worst_error=worst / limit,
+    )
+
+
+def _named(operation: Operation, operands: Sequence[Array]) -> Any:
+    return operation.prescribed(*operands) if operation.prescribed else False
+
+
+def _all_ordinary(operands: Sequence[Array]) -> Any:
+    return np.all([np.isfinite(values) & (values != 0) for values in operands], axis=0)

@@ -1,0 +1,20 @@
+"""Every CUDA program of this area."""
+
+from collections.abc import Iterator
+
+from gpuconform.loader import Source
+from gpuconform_suite.numerics import plan
+from gpuconform_suite.numerics.conversions import plan_conversions
+from gpuconform_suite.numerics.directed import directed_rounding
+from gpuconform_suite.numerics.expressions import CONTRACTIBLE
+from gpuconform_suite.numerics.options import OPTIONS, under
+from gpuconform_suite.numerics.table import Table
+
+
+def cuda_programs() -> Iterator[Source]:
+    plans = [plan.built_ins(True), plan.alone(True), plan.expressions(True), directed_rounding()]
+    tables = [trials[0].table for checks in plans for trials in checks.values()]
+    tables += [planned[0].table for planned in plan_conversions(cuda=True).values()]
+    tables += [under(options, cuda=True)[0].table for options in OPTIONS.values()]
+    for table in dict.fromkeys([*tables, Table(CONTRACTIBLE.values())]):
+        yield from table.sources()

@@ -1,0 +1,145 @@
+"""Many forms in few programs, because compiling costs far more than running."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gpuconform.backends import Buffer, DriverError, Kernel, KernelDevice
+from gpuconform.checks import Guarded, require
+from gpuconform.device import Dim3, Launch
+from gpuconform.loader import Source
+from gpuconform_suite.numerics.forms import DTYPES, Array, Form
+
+Batch = tuple[Form, ...]
+
+# One group size and small grids, or PoCL compiles each kernel again.
+_GROUP = 64
+_ELEMENTS_PER_LAUNCH = 16384
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """What one expression gave for a list of operands: a row for each distinct set of results."""
+
+    what: str
+    operands: Sequence[Array]
+    values: Array
+    widths: Array
+    lanes: Array
+
+    @property
+    def inputs(self) -> dict[str, Array]:
+        """What a failure quotes about the wrong element."""
+        named = dict(zip("xyz", self.operands, strict=False))
+        return named | {"width": self.widths, "lane": self.lanes}
+
+
+class Table:
+    """Forms that are built together, ``batch`` to a program, when one of them is first used.
+
+    A program that fails to build is halved, until only the forms at fault are left failing.
+    """
+
+    def __init__(self, forms: Iterable[Form], header: Source | None = None, batch: int = 800):
+        self._forms = tuple(dict.fromkeys(forms))
+        self._header = header or Source("")
+        self._batch = batch
+        self._homes: dict[Form, Batch] = {}
+        self._built: dict[Form, tuple[Kernel, int]] = {}
+
+    def sources(self) -> Iterator[Source]:
+        return map(self._source, self._batches(self._forms))
+
+    def run(self, device: KernelDevice, form: Form, operands: Sequence[Array]) -> Array:
+        """Apply a form to arrays that hold a vector in each row."""
+        require(device, *sorted(form.capabilities))
+        kernel, index = self._kernel(device, form)
+        count, stride = len(operands[0]), 4 if form.width == 3 else form.width
+        out = Guarded(device, DTYPES[form.result], (count, stride))
+        buffers = [_upload(device, operand, stride) for operand in operands]
+        unused = buffers[:1] * (3 - len(buffers))
+        group = min(_GROUP, kernel.group_size_limit)
+        shape = Launch(Dim3(-(-count // group)), Dim3(group))
+        kernel.launch(shape, np.int32(index), np.uint32(count), out.buffer, *buffers, *unused)
+        return out.read()[:, : form.width]
+
+    def apply(
+        self, device: KernelDevice, forms: Batch, operands: Sequence[Array], alike: bool = False
+    ) -> Outputs:
+        """Apply one expression, at each of its widths, to flat arrays.
+
+        With ``alike``, all lanes of a vector hold the same operands.
+        """
+        count = len(operands[0])
+        rows: list[tuple[Array, int, Array]] = []
+        seen: set[bytes] = set()
+        for form in forms:
+            spread = self._alike if alike or form.has_scalar_operand else self._staggered
+            for values, lanes in spread(device, form, operands):
+                if values.tobytes() not in seen:
+                    seen.add(values.tobytes())
+                    rows.append((values, form.width, np.broadcast_to(lanes, count) % form.width))
+        values, widths, lanes = map(np.array, zip(*rows, strict=True))
+        what = f"`{forms[0].text}` on {forms[0].operands[0]}"
+        return Outputs(what, operands, values, widths[:, None], lanes)
+
+    def _alike(
+        self, device: KernelDevice, form: Form, operands: Sequence[Array]
+    ) -> Iterator[tuple[Array, Array]]:
+        vectors = [np.repeat(operand[:, None], form.width, axis=1) for operand in operands]
+        return zip(self.run(device, form, vectors).T, np.arange(form.width), strict=True)
+
+    def _staggered(
+        self, device: KernelDevice, form: Form, operands: Sequence[Array]
+    ) -> Iterator[tuple[Array, Array]]:
+        """Yield results and their positions, with each operand in as many lanes as is cheap."""
+        count, width = len(operands[0]), form.width
+        passes = 1 if device.is_simulator else min(width, -(-_ELEMENTS_PER_LAUNCH // count))
+        period = count + (1 - count) % width  # Each pass starts one lane later than the last.
+        shape = (-(-passes * period // width), width)
+        vectors = [np.resize(np.resize(operand, period), shape) for operand in operands]
+        results = self.run(device, form, vectors).reshape(-1)
+        for start in range(0, passes * period, period):
+            yield results[start : start + count], np.arange(start, start + count)
+
+    def _kernel(self, device: KernelDevice, form: Form) -> tuple[Kernel, int]:
+        if not self._homes:
+            usable = tuple(f for f in self._forms if f.capabilities <= device.capabilities)
+            self._settle(self._batches(usable))
+        while form not in self._built:
+            self._build_or_halve(device, self._homes[form])
+        return self._built[form]
+
+    def _build_or_halve(self, device: KernelDevice, batch: Batch) -> None:
+        try:
+            kernel = device.kernel(self._source(batch), "apply")
+        except DriverError as error:
+            if error.sticky or len(batch) == 1:
+                raise
+            self._settle([batch[: len(batch) // 2], batch[len(batch) // 2 :]])
+        else:
+            self._built |= {form: (kernel, index) for index, form in enumerate(batch)}
+
+    def _settle(self, batches: Iterable[Batch]) -> None:
+        self._homes |= {form: batch for batch in batches for form in batch}
+
+    def _batches(self, forms: Batch) -> list[Batch]:
+        return [forms[start : start + self._batch] for start in range(0, len(forms), self._batch)]
+
+    def _source(self, batch: Batch) -> Source:
+        # With the first as the default, a form that is alone has no branch around it.
+        labels = ["default", *(f"case {index}" for index in range(1, len(batch)))]
+        cases = "\n".join(
+            f"    {label}: {{ {form.statements()} break; }}"
+            for label, form in zip(labels, batch, strict=True)
+        )
+        scaffold = Source.from_fixture("numerics/schar.h", "numerics/table.kernel").text
+        kernel = scaffold.replace("\nFORMS\n", f"\n{cases}\n")
+        return replace(self._header, text=f"{self._header.text}\n{kernel}")
+
+
+def _upload(device: KernelDevice, vectors: Array, stride: int) -> Buffer:
+    """A vector of three takes the room of four. The spare lane repeats the first."""
+    spare = vectors[:, : stride - vectors.shape[1]]
+    return device.upload(np.hstack([vectors, spare]))

@@ -1,0 +1,75 @@
+"""Conversions to, from and between floating-point types, in every rounding mode."""
+
+from functools import lru_cache
+
+import numpy as np
+import pytest
+from numpy.random import Generator
+
+from gpuconform.backends import KernelDevice
+from gpuconform.checks import clause
+from gpuconform.checks.context import current_target
+from gpuconform_suite.numerics import judge, samples
+from gpuconform_suite.numerics.claims import claims_of
+from gpuconform_suite.numerics.conversions import Conversion, Planned, plan_conversions
+from gpuconform_suite.numerics.forms import DTYPES, INTEGERS, Array
+from gpuconform_suite.numerics.integer_samples import around_powers_of_two, random_integers
+from gpuconform_suite.numerics.rounding import Exact, to_integer
+
+CUDA = current_target().backend == "cuda"
+CHECKS = plan_conversions(CUDA)
+
+
+@clause(
+    "OpenCL C, Explicit Conversions; Vector Data Load and Store Functions",
+    cuda="CUDA Math API, Type Casting Intrinsics; PTX ISA, cvt",
+)
+@pytest.mark.parametrize("planned", CHECKS.values(), ids=list(CHECKS))
+def test_conversion(device: KernelDevice, planned: list[Planned]) -> None:
+    usable = [p for p in planned if p.forms[0].capabilities <= device.capabilities]
+    for seed in samples.seeds():
+        for conversion, forms, table in usable or planned:
+            source, target = (claims_of(device, t) for t in (conversion.source, conversion.target))
+            values, exact = _operands(conversion.source, device.is_simulator, seed)
+            expected, defined = _expected(conversion, values, exact)
+            defined &= ~(judge.has_subnormal([values]) & source.flushes)
+            outputs = table.apply(device, forms, [values[defined]])
+            judge.require_exact(outputs, expected[defined], target.flushes)
+
+
+def _expected(conversion: Conversion, values: Array, exact: Exact) -> tuple[Array, Array]:
+    """Return the results, and which of them the standard defines."""
+    dtype, everywhere = DTYPES[conversion.target], np.ones(len(values), bool)
+    if conversion.target not in INTEGERS:
+        return exact.rounded(dtype, conversion.mode.replace("exact", "rte")), everywhere
+    expected, inside = to_integer(values, dtype, conversion.mode)
+    if not conversion.saturates:
+        return expected, inside
+    # What CUDA makes of a NaN depends on the two types.
+    return expected, ~np.isnan(values) if CUDA else everywhere
+
+
+@lru_cache(maxsize=32)
+def _operands(type_name: str, few: bool, seed: int | None) -> tuple[Array, Exact]:
+    rng, count = samples.generator(seed), 32 if few else 1024
+    if type_name in INTEGERS:
+        parts = [around_powers_of_two(type_name)[:: 7 if few else 1]]
+        parts.append(random_integers(rng, type_name, count if few else 2 * count))
+    else:
+        parts = [*samples.singles(rng, DTYPES[type_name], count)]
+        parts += [part.astype(DTYPES[type_name]) for part in _boundaries(rng, count)]
+        parts += [samples.nudged(rng, part) for part in parts[1:]]
+    values = np.concatenate(parts)
+    return values, Exact.of_array(values)
+
+
+def _boundaries(rng: Generator, count: int) -> list[Array]:
+    """The limits of the integer types, and the ties between neighbours in each narrower type."""
+    limits = np.add.outer(2.0 ** np.array([7, 8, 15, 16, 31, 32, 63, 64]), [-1, -0.5, 0, 0.5, 1])
+    ties = []
+    for narrow in (DTYPES["half"], DTYPES["float"]):
+        (lower,) = samples.singles(rng, narrow, count // 4)
+        lower = lower[np.isfinite(lower)]
+        gap = np.abs(lower - np.nextafter(lower, narrow.type(0))).astype(np.float64)
+        ties.append(lower + np.copysign(gap / 2, lower))
+    return [limits.ravel(), -limits.ravel(), *ties]

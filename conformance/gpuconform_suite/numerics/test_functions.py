@@ -1,0 +1,82 @@
+"""The operators and built-in functions."""
+
+import math
+from collections.abc import Callable
+
+import pytest
+
+from gpuconform.backends import KernelDevice
+from gpuconform.checks import backends, clause
+from gpuconform.checks.context import current_target
+from gpuconform_suite.numerics import plan
+from gpuconform_suite.numerics.directed import directed_rounding
+from gpuconform_suite.numerics.exact import EXACT
+from gpuconform_suite.numerics.operation import Operation
+from gpuconform_suite.numerics.trial import RANGE_REDUCING, Trial, run_all
+
+CUDA = current_target().backend == "cuda"
+BUILT_INS = plan.built_ins(CUDA)
+
+ULP_LIMITS = clause(
+    "OpenCL C, Relative Error as ULPs", cuda="CUDA Programming Guide, Mathematical Functions"
+)
+
+
+def each(checks: plan.Checks, wanted: Callable[[Operation], bool]) -> pytest.MarkDecorator:
+    chosen = {name: trials for name, trials in checks.items() if wanted(trials[0].operation)}
+    return pytest.mark.parametrize("trials", chosen.values(), ids=list(chosen))
+
+
+def has_limit(operation: Operation) -> bool:
+    return operation not in EXACT and not (operation.limits and math.isinf(operation.limits.full))
+
+
+@ULP_LIMITS
+@each(BUILT_INS, has_limit)
+def test_accuracy(device: KernelDevice, trials: list[Trial]) -> None:
+    run_all(device, trials, "ordinary")
+
+
+@clause(
+    "OpenCL C, Edge Case Behavior; C99, annex F.9",
+    cuda="CUDA Math API; CUDA Programming Guide, Floating-Point Standard",
+)
+@each(BUILT_INS, lambda operation: operation not in EXACT and operation.name != "half_functions")
+def test_special_values(device: KernelDevice, trials: list[Trial]) -> None:
+    """NaNs, infinities, signed zeros, overflow and, where the device claims them, subnormals."""
+    run_all(device, trials, "special")
+
+
+@clause("OpenCL C, Math, Common and Relational Functions", cuda="CUDA Math API")
+@each(BUILT_INS, lambda operation: operation in EXACT)
+def test_exact(device: KernelDevice, trials: list[Trial]) -> None:
+    run_all(device, trials, "all")
+
+
+@ULP_LIMITS
+@backends("opencl")
+@each(BUILT_INS, lambda operation: operation.name in RANGE_REDUCING)
+def test_lanes_of_mixed_size(device: KernelDevice, trials: list[Trial]) -> None:
+    run_all(device, trials, "all")
+
+
+@ULP_LIMITS
+@each(plan.alone(CUDA), has_limit)
+def test_accuracy_alone(device: KernelDevice, trials: list[Trial]) -> None:
+    run_all(device, trials, "ordinary")
+
+
+@clause(
+    "OpenCL API, Optimization Options; OpenCL C, FP_CONTRACT",
+    cuda="PTX ISA, Floating-Point Instructions",
+)
+@each(plan.expressions(CUDA), lambda _: True)
+def test_evaluated_as_written(device: KernelDevice, trials: list[Trial]) -> None:
+    run_all(device, trials, "all")
+
+
+@backends("cuda")
+@clause("CUDA Programming Guide, Intrinsic Functions; PTX ISA, Rounding Modifiers")
+@each(directed_rounding(), lambda _: True)
+def test_directed_rounding(device: KernelDevice, trials: list[Trial]) -> None:
+    run_all(device, trials, "all")

@@ -1,0 +1,70 @@
+"""What compiler options may change, and what they may not."""
+
+import numpy as np
+import pytest
+
+from gpuconform.backends import KernelDevice
+from gpuconform.checks import (
+    assert_exact,
+    assert_within,
+    backends,
+    clause,
+    from_profile,
+    observe,
+    skip_for,
+)
+from gpuconform_suite.numerics import references, samples
+from gpuconform_suite.numerics.claims import Config, claims_of
+from gpuconform_suite.numerics.expressions import CONTRACTIBLE
+from gpuconform_suite.numerics.forms import DTYPES
+from gpuconform_suite.numerics.options import OPTIONS, Options, correctly_rounded, under
+from gpuconform_suite.numerics.table import Table
+from gpuconform_suite.numerics.trial import run_all
+
+# Well-conditioned for every function, and in the domain of most.
+TAME = [(0.3, 0.7, 0.9), (0.8, 0.35, 0.6), (1.7, 1.3, 2.2), (-0.4, 0.9, 1.1)]
+# The loosest limit of relaxed math is 8192 ULP, or 2^-10, and derived forms combine a few.
+RELAXED_ERROR = 2.0**-8
+CONTRACTION = Table(CONTRACTIBLE.values())
+
+
+@clause("OpenCL API, Compiler Options", cuda="NVRTC, Supported Compile Options")
+@pytest.mark.parametrize(
+    "options", [pytest.param(o, id=n, marks=from_profile(o.profile)) for n, o in OPTIONS.items()]
+)
+def test_built_ins_work_under(device: KernelDevice, options: Options) -> None:
+    for trial in under(options, device.identity.backend == "cuda"):
+        types = trial.forms[0].operands
+        operands = [
+            np.full(len(TAME), 3, np.int32) if name == "int" else np.array(column, DTYPES[name])
+            for name, column in zip(types, zip(*TAME, strict=True), strict=False)
+        ]
+        operands, exact = trial.operation.cases(tuple(operands))
+        # Relaxed math leaves NaNs, and functions of two operands at a negative base, undefined.
+        kept = np.isfinite(exact) & ((operands[0] > 0) | (len(operands) == 1))
+        outputs = trial.table.apply(device, trial.forms, [values[kept] for values in operands])
+        expected = exact[kept].astype(np.float64)
+        bound = RELAXED_ERROR * np.maximum(np.abs(expected), 1)
+        assert_within(outputs.values, expected, bound, outputs.what, outputs.inputs)
+
+
+@backends("opencl")
+@from_profile("standard")
+@clause("OpenCL API, Math Intrinsics Options")
+def test_correctly_rounded_divide_and_sqrt(device: KernelDevice) -> None:
+    if Config.CORRECTLY_ROUNDED_DIVIDE_SQRT not in claims_of(device, "float").config:
+        skip_for("CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT")
+    run_all(device, correctly_rounded(), "all")
+
+
+@clause("OpenCL C, FP_CONTRACT", cuda="CUDA Programming Guide, Floating-Point Standard")
+@pytest.mark.parametrize("type_name", CONTRACTIBLE)
+def test_default_contraction(device: KernelDevice, type_name: str) -> None:
+    """``x * y + z`` is fused or is not, and nothing in between."""
+    claims_of(device, type_name)
+    x, y, z = samples.draw(samples.everyday, type_name, 256, samples.FIXED)
+    outputs = CONTRACTION.apply(device, (CONTRACTIBLE[type_name],), [x, y, z])
+    fused, separate = references.fma(x, y, z), x * y + z
+    observe("fused", bool((outputs.values == fused).all()))
+    expected = np.where(outputs.values == fused, fused, separate)
+    assert_exact(outputs.values, expected, outputs.what, outputs.inputs)

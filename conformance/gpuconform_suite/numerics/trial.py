@@ -1,0 +1,93 @@
+"""Putting one operation, at one type, through its operands."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Literal
+
+import numpy as np
+
+from gpuconform.backends import KernelDevice
+from gpuconform.checks import fingerprint, observe, record_error_share
+from gpuconform_suite.numerics import judge, samples
+from gpuconform_suite.numerics.claims import Claims, claims_of
+from gpuconform_suite.numerics.forms import Array
+from gpuconform_suite.numerics.operation import Operation
+from gpuconform_suite.numerics.table import Batch, Outputs, Table
+
+Part = Literal["ordinary", "special", "all"]
+
+RANGE_REDUCING = ("sin", "cos", "tan", "sincos")
+"""One large lane sends a whole vector down another path, so mixed lanes have their own check."""
+
+_COUNT = 8192
+_SIMULATED_COUNT = 256
+_MOST_SPECIAL = 2048
+
+
+@dataclass(frozen=True)
+class Trial:
+    operation: Operation
+    forms: Batch
+    table: Table
+
+    @property
+    def type_name(self) -> str:
+        return self.forms[0].operands[0]
+
+    def run(self, device: KernelDevice, part: Part, seed: int | None) -> None:
+        claims = claims_of(device, self.type_name)
+        count = _SIMULATED_COUNT if device.is_simulator else _COUNT
+        operands, exact = _cases(self.operation, self.type_name, count, seed)
+        chosen = self._choose(operands, exact, part, claims)
+        if device.is_simulator:
+            chosen = chosen[:: 1 + len(chosen) // _SIMULATED_COUNT | 1]
+        if len(chosen):
+            alike = self.operation.name in RANGE_REDUCING and part != "all"
+            outputs = self.table.apply(device, self.forms, [v[chosen] for v in operands], alike)
+            self._judge(outputs, exact[chosen], claims, record=seed is samples.FIXED)
+
+    def _choose(
+        self, operands: samples.Operands, exact: Array, part: Part, claims: Claims
+    ) -> Array:
+        # A device that flushes may give any of several results for a subnormal operand.
+        wanted = ~(judge.has_subnormal(operands) & claims.flushes)
+        if part != "all":
+            wanted &= judge.is_special(self.operation, operands, exact) == (part == "special")
+        return np.flatnonzero(wanted)[: _MOST_SPECIAL if part == "special" else None]
+
+    def _judge(self, outputs: Outputs, exact: Array, claims: Claims, record: bool) -> None:
+        operation = self.operation
+        limit = operation.limit(self.type_name, claims)
+        if not limit:
+            judge.require_exact(outputs, exact, claims.flushes, operation.any_zero)
+            return
+        if claims.cuda and operation.name in ("sinpi", "cospi"):
+            operation = replace(operation, any_zero=True)  # CUDA gives these zeros no sign.
+        errors = judge.measure(operation, outputs, exact, limit, claims.flushes)
+        if record:
+            self._record(outputs, float(errors.max()), limit, claims)
+        judge.require_prescribed(operation, outputs, exact)
+        judge.require_within(outputs, exact, errors, limit)
+
+    def _record(self, outputs: Outputs, worst: float, limit: float, claims: Claims) -> None:
+        values = outputs.values
+        fingerprint(outputs.what, np.where(np.isnan(values), np.nan, values))
+        if np.isfinite(limit):
+            record_error_share(outputs.what, worst / limit)
+        if claims.cuda and self.operation.nvidia:
+            documented = self.operation.nvidia_figure(self.type_name)
+            observe(f"{outputs.what} is within NVIDIA's figure", worst <= documented + 0.5)
+
+
+def run_all(device: KernelDevice, trials: Sequence[Trial], part: Part) -> None:
+    for seed in samples.seeds():
+        for trial in trials:
+            trial.run(device, part, seed)
+
+
+@lru_cache(maxsize=8)
+def _cases(
+    operation: Operation, type_name: str, count: int, seed: int | None
+) -> tuple[samples.Operands, Array]:
+    return operation.cases(samples.draw(operation.sampler, type_name, count, seed))
