@@ -1,0 +1,136 @@
+"""One problem's operands on a device, and the judgement of what was left in D."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpuconform.backends import KernelDevice
+from gpuconform.gemm.operands import Operand, Operands
+from gpuconform.gemm.problem import GemmProblem, Op, Tensor
+from gpuconform.gemm.verify.bounds import Expectation, expect
+from gpuconform.gemm.verify.data import Data, draw_values
+from gpuconform.gemm.verify.storage import FENCE, POISON, Image
+
+_BLOCK_ELEMENTS = 2**16
+
+
+class Fault(NamedTuple):
+    kind: str
+    message: str
+    expected: str | None = None
+    actual: str | None = None
+
+
+class Outcome(NamedTuple):
+    result: NDArray[Any]
+    """D, indexed [batch, column, row]."""
+    share: float
+    """The largest error as a share of its bound; infinite for a NaN or an inexact integer."""
+    fault: Fault | None
+
+
+class Trial:
+    """Operands that must not be read, and all padding of those that are, hold NaNs.
+
+    ``shifts`` move A, B and the outputs off their alignment, by elements.
+    """
+
+    def __init__(
+        self,
+        device: KernelDevice,
+        problem: GemmProblem,
+        data: Data,
+        seed: int = 0,
+        *,
+        in_place: bool = True,
+        shifts: tuple[int, int, int] = (0, 0, 0),
+    ) -> None:
+        self.problem = problem
+        self._device = device
+        self._values = values = draw_values(problem, data, seed)
+        a = self._input(problem.a, problem.op_a, values.a, shifts[0], problem.a_is_depth_major)
+        b = self._input(problem.b, problem.op_b, values.b, shifts[1], problem.b_is_depth_major)
+        self._output = Image(problem.d, problem.types.output, shifts[2], FENCE)
+        self._output.poison()
+        addend = self._output if in_place else Image(problem.c, problem.types.output, 0, POISON)
+        if problem.beta != 0:
+            addend.store(values.c.mT)
+        d = self._upload(self._output)
+        self.operands = Operands(a, b, d if in_place else self._upload(addend), d)
+
+    def reset(self) -> None:
+        """Put back what D held at first."""
+        self.operands.d.buffer.write(self._output.array)
+
+    def outcome(self, truncating: bool = False) -> Outcome:
+        """Read D back, and judge every element and everything around them."""
+        after = self.operands.d.buffer.read(self._output.array.dtype)
+        result = self._output.matrices(after)
+        share, fault = _compare(result, expect(self.problem, self._values, truncating))
+        if (stray := self._output.first_stray_write(after)) is not None:
+            fault = Fault("out-of-bounds", f"the padding or guard at D + {stray} was overwritten")
+        return Outcome(result, share, fault)
+
+    def _input(
+        self, tensor: Tensor, op: Op, applied: NDArray[Any], shift: int, depth_major: bool
+    ) -> Operand:
+        """Store the matrix that ``op`` turns into ``applied``."""
+        types = self.problem.types
+        image = Image(tensor, types.input, shift, POISON)
+        period = {Op.N: applied.mT, Op.T: applied, Op.C: applied.conj()}[op]
+        if self.problem.reads_inputs and types.packing > 1 and not depth_major:
+            image.store_packed(period, types.packing)
+        elif self.problem.reads_inputs:
+            image.store(period)
+        return self._upload(image)
+
+    def _upload(self, image: Image) -> Operand:
+        return Operand(self._device.upload(image.array), image.offset)
+
+
+def _compare(result: NDArray[Any], expectation: Expectation) -> tuple[float, Fault | None]:
+    worst, wrong, place = 0.0, 0, (0, 0, 0)
+    for batches, columns, shares in _shares(result, expectation):
+        wrong += int(np.count_nonzero(shares > 1))
+        line, row = np.unravel_index(shares.argmax(), shares.shape)
+        if shares[line, row] > worst:
+            worst, place = float(shares[line, row]), (batches[line], int(row), columns[line])
+    if not wrong:
+        return worst, None
+    batch, row, column = place
+    in_period = tuple(np.mod(place, expectation.value.shape))
+    value, bound = expectation.value[in_period], expectation.bound[in_period]
+    expected = f"{value} ± {bound:.3g}" if bound else f"exactly {value}"
+    actual = str(result[batch, column, row])
+    message = (
+        f"{wrong} of {result.size} elements are wrong; in batch {batch}, row {row}, "
+        f"column {column}: expected {expected}, got {actual}"
+    )
+    return worst, Fault(
+        "inaccurate" if np.isfinite(worst) else "wrong-value", message, expected, actual
+    )
+
+
+def _shares(result: NDArray[Any], expectation: Expectation) -> Iterator[tuple[Any, Any, Any]]:
+    """Yield batch indices, column indices and those columns' errors as shares of their bounds."""
+    if not result.size:
+        return
+    batch_count, column_count, rows = result.shape
+    value, bound = (np.ascontiguousarray(x.mT) for x in expectation)
+    row_in_period = np.arange(rows) % value.shape[2]
+    lines, step = batch_count * column_count, max(_BLOCK_ELEMENTS // rows, 1)
+    for first in range(0, lines, step):
+        batches, columns = np.divmod(np.arange(first, min(first + step, lines)), column_count)
+        in_period = batches % value.shape[0], columns % value.shape[1]
+        with np.errstate(all="ignore"):
+            actual = result[batches, columns].astype(value.dtype)
+            difference = actual - value[in_period].take(row_in_period, axis=1)
+            error = np.abs(difference.real)
+            if np.iscomplexobj(difference):
+                error = np.maximum(error, np.abs(difference.imag))
+            shares = error / bound[in_period].take(row_in_period, axis=1)
+        shares[error == 0] = 0
+        shares[np.isnan(shares)] = np.inf
+        yield batches, columns, shares
