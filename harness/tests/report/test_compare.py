@@ -41,6 +41,15 @@ def test_differences_come_before_what_is_shared():
     assert ["ECC Enabled", "1"] in shared
 
 
+def test_what_a_device_does_not_report_comes_after_real_differences():
+    first = gpu(0, readable={"ECC Enabled": "1", "NUMA Node": "0"})
+    second = gpu(1, readable={"ECC Enabled": "1", "NUMA Node": "1"})
+    rows = tables(run(report(first), report(second), report(host())))
+    differing = texts(rows["Capabilities and limits that differ"])
+    assert differing[:2] == [["NUMA Node", "0", "1", "–"], ["ECC Enabled", "1", "1", "–"]]
+    assert ["has fp64", "yes", "yes", "–"] in differing
+
+
 def test_only_checks_that_disagree_are_listed_and_failures_lead():
     first = report(gpu(), [check("gemm.half"), check("gemm.edges"), check("gemm.cuda_only")])
     second = report(cpu(), [check("gemm.half", "skip"), failure("gemm.edges")])

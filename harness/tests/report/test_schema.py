@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,6 +13,7 @@ from support.scenes import hostile_run, publish_all, save_fleet
 
 ROOT = Path(__file__).parents[3]
 PUBLISHED = ROOT / "docs/schema"
+REFERENCES = sorted(path.parent for path in ROOT.glob("reports/reference/**/run.json"))
 
 
 def validate(schema, document):
@@ -33,11 +36,16 @@ def test_the_published_schemas_are_current(tmp_path):
     assert published == fresh, "run `python -m gpuconform.report.schema docs/schema`"
 
 
-def test_the_reference_reports_of_real_drivers_validate():
-    found = sorted(ROOT.glob("reports/reference/**/run.json"))
-    assert found
-    for path in found:
-        validate_run(path.parent)
+def test_a_real_run_validates(tmp_path):
+    selection = ["--device", "host", "--only", "launch", "--profile", "smoke"]
+    command = [sys.executable, "-m", "gpuconform", "run", *selection, "--out", tmp_path]
+    subprocess.run(command, check=True)
+    validate_run(tmp_path)
+
+
+@pytest.mark.parametrize("folder", REFERENCES, ids=lambda folder: folder.name)
+def test_the_reference_reports_validate(folder):
+    validate_run(folder)
 
 
 def test_a_failed_run_and_its_gate_validate(tmp_path):

@@ -104,7 +104,8 @@ def _spaced(ticks: dict[str, float]) -> dict[str, float]:
 
 
 def _bar_chart(title: str, by_device: dict[str, Figure]) -> BarChart:
-    axis = _Axis(0, 1.02 * max(max(figure.by_process) for figure in by_device.values()))
+    highest = max(max(*f.by_process, f.benchmark.peak or 0) for f in by_device.values())
+    axis = _Axis(0, 1.02 * highest)
     first = next(iter(by_device.values())).benchmark
     alike = all(figure.benchmark.parameters == first.parameters for figure in by_device.values())
     caption = [
@@ -128,5 +129,6 @@ def _bar(figure: Figure, axis: _Axis, alike: bool) -> Cell:
         value=axis.position(figure.value),
         span=(axis.position(low), axis.position(high)),
         dots=sorted({round(axis.position(value), 2) for value in figure.by_process}),
+        limit=axis.position(peak) if peak else None,
     )
     return Cell(str(figure), note=" · ".join(notes), bar=bar)

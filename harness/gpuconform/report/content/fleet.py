@@ -28,8 +28,8 @@ def fleet_document(fleet: FleetVerdict) -> Document:
         summary=[_runner_summary(fleet), *map(_group_summary, fleet.groups)],
         findings=findings(_reasons(fleet)),
         tables=[
-            *speed_tables(speeds, fleet.slowdown_threshold, "Model and drivers", "Runners"),
-            Table("Runners", ["Runner", "Verdict", "Worst reason"], runners),
+            *speed_tables(speeds, fleet.slowdown_threshold, "Runners"),
+            Table("Runners", ["Runner", "Verdict on its own", "Worst reason"], runners),
         ],
     )
 
@@ -56,7 +56,7 @@ def group_name(group: GroupVerdict) -> str:
 def _runner_summary(fleet: FleetVerdict) -> Cell:
     counts = Counter(runner.decision for runner in fleet.runners)
     parts = ", ".join(f"{counts[decision]:,} {decision}" for decision in Decision)
-    return Cell(f"runners: {parts}")
+    return Cell(f"each runner on its own: {parts}")
 
 
 def _group_summary(group: GroupVerdict) -> Cell:

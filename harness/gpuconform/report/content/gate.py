@@ -25,8 +25,10 @@ _CHECK_LISTS = {
 }
 _DRIFT = ("fingerprint", "error-share")
 
-_Changes = dict[tuple[str, str, str | None, str | None], list[str]]
-"""The devices on which each (kind, name, before, after) was seen."""
+_Change = tuple[str, str, str | None, str | None]
+"""Kind, name, before and after."""
+_Changes = dict[_Change, list[str]]
+"""Where each change was seen."""
 
 
 def gate_document(gate: GateVerdict, candidate: Run) -> Document:
@@ -41,7 +43,7 @@ def gate_document(gate: GateVerdict, candidate: Run) -> Document:
         summary=[Cell(gate.speed_summary), _change_summary(changes), *_check_summary(gate)],
         findings=findings(gate.reasons, candidate),
         tables=[
-            *speed_tables(speeds, gate.slowdown_threshold, "Device", "Processes"),
+            *speed_tables(speeds, gate.slowdown_threshold, "Processes"),
             _change_table("What changed", others),
             _change_table("Numeric drift", drift),
             _other_checks(gate),
@@ -78,11 +80,18 @@ def _change_summary(changes: _Changes) -> Cell:
 
 def _change_table(title: str, changes: _Changes) -> Table:
     absent = Cell("absent", "muted")
-    rows = [
-        cells(kind, name, *(absent if side is None else side for side in sides), listed(places))
-        for (kind, name, *sides), places in changes.items()
-    ]
-    return Table(title, ["Kind", "Name", "Baseline", "Candidate", "Where"], rows)
+    rows = []
+    for change in sorted(changes, key=_is_gained_capability):
+        kind, name, before, after = change
+        sides = (absent if side is None else side for side in (before, after))
+        rows.append(cells(Cell(name, note=f"{kind} · {listed(changes[change])}"), *sides))
+    return Table(title, ["Name", "Baseline", "Candidate"], rows)
+
+
+def _is_gained_capability(change: _Change) -> bool:
+    """An upgrade brings dozens, and they break nothing."""
+    kind, _, before, _ = change
+    return kind == "capability" and before is None
 
 
 def _devices(gate: GateVerdict) -> Table:

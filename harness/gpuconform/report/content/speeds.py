@@ -1,7 +1,6 @@
 """Benchmark ratios with their intervals, drawn against the threshold."""
 
 import math
-from collections.abc import Sequence
 
 from gpuconform.report.content.document import Bar, Cell, Table, Tone, cells
 from gpuconform.report.figures import in_unit
@@ -18,11 +17,9 @@ _WIDEST_AXIS = 4.0
 _LEGEND = "The solid mark is no change, and the dashed one is the threshold."
 
 
-def speed_tables(
-    speeds: Sequence[tuple[str, Speed]], threshold: float, place: str, replicates: str
-) -> list[Table]:
+def speed_tables(speeds: list[tuple[str, Speed]], threshold: float, replicates: str) -> list[Table]:
     """Tabulate (place, speed) pairs worst first, with the judged benchmarks apart."""
-    header = ["Benchmark", place, "Status", "Change in time", "Baseline", "Candidate", replicates]
+    header = ["Benchmark", "Status", "Change in time", "Baseline", "Candidate", replicates]
     caption = (
         "A benchmark is slower when its whole interval lies beyond the threshold, "
         f"{percent_change(threshold)}."
@@ -68,8 +65,7 @@ def _row(place: str, speed: Speed, threshold: float, reach: float) -> list[Cell]
         value=position(speed.ratio), filled=False, span=span, origin=0.5, limit=position(threshold)
     )
     return cells(
-        speed.id,
-        place,
+        Cell(speed.id, note=place),
         Cell(speed.status, tone),
         Cell(percent_change(speed.ratio), tone, interval, bar),
         _figure(speed, speed.baseline_seconds),

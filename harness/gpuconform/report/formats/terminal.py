@@ -33,14 +33,13 @@ def print_verdict(console: Console, document: Document) -> None:
         lines = _screen(document, shortlist(document.findings, count), width)
         if count <= 1 or _height(lines, width) <= SCREEN_LINES:
             break
-    for line in lines:
-        console.print(line, soft_wrap=True)
+    console.print(*lines, sep="\n", soft_wrap=True)
 
 
 def print_tables(console: Console, document: Document) -> None:
     """Print the tables, splitting those with more columns than the screen can hold."""
-    for line in [_headline(document), *map(_summary_line, document.summary)]:
-        console.print(line, soft_wrap=True)
+    summary = map(_summary_line, document.summary)
+    console.print(_headline(document), *summary, sep="\n", soft_wrap=True)
     for table in document.filled_tables:
         if not table.folded:
             console.print(Text(f"\n{one_line(table.title)}", "bold"))
@@ -121,10 +120,11 @@ def _height(lines: list[Text], width: int) -> int:
 def _slices(table: Table, room: int) -> list[dict[int, int]]:
     """Return, for each slice that fits the screen, the width of its columns by their index."""
     first, *others = (_column_width(table, column) for column in range(len(table.header)))
-    first = min(first, room // 2)
+    first = min(first, max(room * 3 // 8, room - sum(others) - _GUTTER * len(others)))
+    share = max((room - first) // len(others) - _GUTTER, _NARROW_COLUMN)
     slices = [{0: first}]
     for column, wanted in enumerate(others, start=1):
-        width = min(wanted, room // 4)
+        width = min(wanted, share)
         if sum(taken + _GUTTER for taken in slices[-1].values()) + width > room:
             slices.append({0: first})
         slices[-1][column] = width
