@@ -41,6 +41,13 @@ class Advance(NamedTuple):
         return words * np.uint32(power % 2**32) + np.uint32(added % 2**32)
 
 
-def slow(device: KernelDevice) -> Advance:
-    """Return a launch that takes some milliseconds, on one word."""
-    return Advance(1, 1000 if device.is_simulator else 2**22)
+def slow(device: KernelDevice, scale: int = 1) -> Advance:
+    """Return a launch that takes about ``scale`` times some milliseconds.
+
+    A GPU needs a long loop for that. A CPU gets many short ones, as llvmpipe cuts long ones off.
+    """
+    if device.is_simulator:
+        return Advance(1, 1000 * scale)
+    if device.identity.kind == "cpu":
+        return Advance(512 * scale, 2**15)
+    return Advance(1, 2**22 * scale)

@@ -11,6 +11,7 @@ from gpuconform.device import Dim3, Launch
 from gpuconform_suite.concurrency.atomic_operations import CODES, NEW_VALUE, Words
 
 _GROUP = 64
+_MIXED_BITS = 0x5A3C96E1C35A0F87
 # Alone, these soon stop changing the cell, and then no update is left to lose.
 _SATURATING = ("min", "max", "and", "or")
 
@@ -32,13 +33,10 @@ class Trial:
         """Give each work-item a cell of its own, and each pair of edge values a work-item."""
         edges = self._edge_values()
         pairs = np.stack(np.meshgrid(edges, edges)).reshape(2, -1)
-        old, operand = (
-            np.resize(side, (1, side.size * 4 // self.group * self.group)) for side in pairs
-        )
+        items = 4 * pairs.shape[1] // self.group * self.group
+        old, operand = (np.resize(side, (1, items)) for side in pairs)
         # One in three compares equal; the others differ in the lowest bit or the highest.
-        flips = np.array(
-            [0, 1, np.iinfo(self.dtype).min or 2 ** (8 * self.dtype.itemsize - 1)], self.dtype
-        )
+        flips = self._from_bits([0, 1, self._highest_bit])
         compared = old ^ np.resize(flips, old.shape)
         codes = np.full(old.shape, CODES[self.operation], np.uint8)
         cell_count = self.group if self.in_local else old.size
@@ -86,13 +84,15 @@ class Trial:
         )
         return cells.read(), returned.read()
 
+    @property
+    def _highest_bit(self) -> int:
+        return 1 << 8 * self.dtype.itemsize - 1
+
     def _edge_values(self) -> Words:
-        bits = 8 * self.dtype.itemsize
         if self.operation.startswith("float"):
             return self._from_floats([0, 1, -1, 0.5, 3, -1024, 2**20, 1.25, -7.75, 100])
-        values = [0, 1, 2, -1, -2, 2 ** (bits - 1), 2 ** (bits - 1) - 1, 2 ** (bits // 2)]
-        values += [2 ** (bits // 2) - 1, 0x5A3C96E1_C35A0F87]
-        return np.array([value % 2**bits for value in values], f"u{bits // 8}").view(self.dtype)
+        top, middle = self._highest_bit, 1 << 4 * self.dtype.itemsize
+        return self._from_bits([0, 1, 2, -1, -2, top, top - 1, middle, middle - 1, _MIXED_BITS])
 
     def _random_values(self, generator: np.random.Generator, shape: tuple[int, ...]) -> Words:
         if self.operation.startswith("float"):  # Every partial sum is a small integer, so exact.
@@ -102,6 +102,10 @@ class Trial:
         if self.operation == "cmpxchg":  # Four values, so that a quarter of the attempts succeed.
             values &= self.dtype.type(limits.max // 2 + 2)
         return values
+
+    def _from_bits(self, values: list[int]) -> Words:
+        wrapped = [value % (2 * self._highest_bit) for value in values]
+        return np.array(wrapped, f"u{self.dtype.itemsize}").view(self.dtype)
 
     def _from_floats(self, values: Any) -> Words:
         return np.asarray(values, f"f{self.dtype.itemsize}").view(self.dtype)

@@ -37,10 +37,10 @@ class Busy(NamedTuple):
 def busy_streams(device: KernelDevice) -> Iterator[Busy]:
     work = slow(device)
     with cast("OpenCLRuntime", runtime_of(device)).blocking_stream() as stream:
-        for count in (16, 2**18, 2, 5000, 2**21)[: pick(2, 4, 5)]:
-            words = np.arange(count, dtype=np.uint32)
+        for extra in (0, 2**18, 1, 5000, 2**21)[: pick(2, 4, 5)]:
+            words = np.arange(work.count + extra, dtype=np.uint32)
             buffer = device.upload(words)
-            words[:1] = work.result(words[:1])
+            words[: work.count] = work.result(words[: work.count])
             work.enqueue(device, stream, buffer, buffer)
             yield Busy(stream, buffer, words.view(np.uint8))
 

@@ -34,6 +34,7 @@ _ATTEMPTS = 3
 _LEAST_SHARE = 0.9
 _PATIENCE_SECONDS = 4.0
 _LONGEST_LAUNCH_SECONDS = 0.2
+_LARGEST_SCALE = 512
 
 
 class Bracket(NamedTuple):
@@ -78,7 +79,8 @@ def test_event_clock_keeps_pace_with_the_host(device: KernelDevice) -> None:
 
 def timed_launch(device: KernelDevice, work: Advance) -> tuple[float, float]:
     """Return a launch's seconds by its events, and by the host around it."""
-    kernel, buffer = device.kernel(SOURCE, "advance"), device.upload(np.zeros(1, np.uint32))
+    kernel = device.kernel(SOURCE, "advance")
+    buffer = device.upload(np.zeros(work.count, np.uint32))
     Advance(1).run(kernel, buffer, buffer)
     device.synchronize()
     before = time.perf_counter()
@@ -87,23 +89,23 @@ def timed_launch(device: KernelDevice, work: Advance) -> tuple[float, float]:
 
 
 def test_kernel_time_is_no_more_than_the_host_saw(device: KernelDevice) -> None:
-    timings = [timed_launch(device, slow(device)) for _ in range(5)]
+    timings = [timed_launch(device, work) for work in [slow(device), Advance(1)] * 6]
     wrong = [(own, host) for own, host in timings if not (own >= 0 and is_between(own, 0, host))]
-    if len(wrong) > len(timings) // 2:
+    if len(wrong) >= _ATTEMPTS:
         message = "a kernel took {:.6f} s by its events, within {:.6f} s by the host's clock"
         raise NonconformanceError("wrong-time", message.format(*wrong[0]))
 
 
 def test_kernel_time_is_most_of_what_the_host_saw(device: KernelDevice) -> None:
     """Overheads vary, so the kernel grows until they must be small, and the best launch counts."""
-    work, best, spent = slow(device), 0.0, 0.0
+    scale, best, spent = 1, 0.0, 0.0
     while spent < _PATIENCE_SECONDS:
-        own, host = timed_launch(device, work)
+        own, host = timed_launch(device, slow(device, scale))
         best, spent = max(best, own / host), spent + host
         if best >= _LEAST_SHARE:
             return
         if host < _LONGEST_LAUNCH_SECONDS:
-            work = work._replace(rounds=min(2 * work.rounds, 2**32 - 1))
+            scale = min(2 * scale, _LARGEST_SCALE)
     message = f"by its events, no kernel ran for more than {best:.0%} of the time the host waited"
     raise NonconformanceError("wrong-time", message, expected=f"{_LEAST_SHARE:.0%} or more")
 

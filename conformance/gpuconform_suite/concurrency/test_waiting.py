@@ -93,8 +93,8 @@ def test_bookkeeping_waits_for_a_user_event(device: KernelDevice, kind: str) -> 
             stream.unmap(view)
 
 
-def finish(stream: Stream) -> None:
-    stream.finish()
+def stream_wait(stream: Stream) -> None:
+    stream.synchronize()
 
 
 def event_wait(stream: Stream) -> None:
@@ -107,15 +107,15 @@ def event_status(stream: Stream) -> None:
         time.sleep(0.0001)
 
 
-@pytest.mark.parametrize("wait", [finish, event_wait, event_status])
+@pytest.mark.parametrize("wait", [stream_wait, event_wait, event_status])
 def test_results_have_arrived_after(device: KernelDevice, wait: Callable[[Stream], None]) -> None:
     runtime, work = runtime_of(device), slow(device)
-    words = np.array([7], np.uint32)
-    buffer, host = device.upload(words), runtime.pinned(4)
+    words = np.arange(work.count, dtype=np.uint32)
+    buffer, host = device.upload(words), runtime.pinned(words.nbytes)
     with runtime.stream() as stream:
-        for _ in range(pick(3, 6, 40)):
+        for _ in range(pick(4, 8, 40)):
             work.enqueue(device, stream, buffer, buffer)
-            stream.copy(host, buffer, 4)
+            stream.copy(host, buffer, words.nbytes)
             wait(stream)
             arrived, words = host.view(np.uint32).copy(), work.result(words)
             assert_exact(arrived, words, f"the result of a slow kernel, just after {wait.__name__}")

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from gpuconform.loader import Source
 
-COPY_BYTES = Source.from_fixture("memory/copy_bytes.kernel")
+BYTES_PER_ITEM = 32
+COPY_BYTES = Source.from_fixture("memory/copy_bytes.kernel", RUN=BYTES_PER_ITEM)
 
 
 def cuda_programs() -> Iterator[Source]:

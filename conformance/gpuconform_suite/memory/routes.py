@@ -13,14 +13,16 @@ from gpuconform.checks import backends, needs
 from gpuconform.device import Dim3, Launch, divide_ceil
 from gpuconform_suite.memory import places
 from gpuconform_suite.memory.patterns import Pattern, addressed, shifted
-from gpuconform_suite.memory.programs import COPY_BYTES
+from gpuconform_suite.memory.programs import BYTES_PER_ITEM, COPY_BYTES
 from gpuconform_suite.memory.spans import Span
 
 if TYPE_CHECKING:
     from gpuconform.backends.opencl.stream import OpenCLStream
 
-_BYTES_PER_LAUNCH = 2**28
-_GROUP = 256
+# PoCL compiles a kernel anew for 65,536 work-items or more.
+_BYTES_PER_LAUNCH = 2**15 * BYTES_PER_ITEM
+_GROUP = 64
+_MOST_SIMULATED_BYTES = 300
 _SOURCE_DATA = addressed(2)
 
 
@@ -59,7 +61,7 @@ def by_kernel(transfer: Transfer) -> None:
     nbytes, offset, source_offset, _ = transfer.span
     for done in range(0, nbytes, _BYTES_PER_LAUNCH):
         count = min(_BYTES_PER_LAUNCH, nbytes - done)
-        launch = Launch(Dim3(divide_ceil(count, group)), Dim3(group))
+        launch = Launch(Dim3(divide_ceil(count, group * BYTES_PER_ITEM)), Dim3(group))
         where = np.uint64(offset + done), np.uint64(source_offset + done), np.uint32(count)
         transfer.stream.launch(kernel, launch, transfer.target, transfer.source, *where)
 
@@ -87,10 +89,17 @@ class Route(NamedTuple):
     move: Callable[[Transfer], None]
     target: places.Kind
 
+    def is_slow_on(self, device: KernelDevice) -> bool:
+        return device.is_simulator and self.move is by_kernel
+
     def check(
         self, device: KernelDevice, spans: Iterable[Span], data: Pattern = _SOURCE_DATA
     ) -> None:
         """Require each span to arrive, with nothing around it touched."""
+        if self.is_slow_on(device):
+            spans = (
+                span._replace(nbytes=span.nbytes % _MOST_SIMULATED_BYTES + 1) for span in spans
+            )
         with runtime_of(device).stream() as stream:
             for span in spans:
                 self._check_span(device, stream, span, data)

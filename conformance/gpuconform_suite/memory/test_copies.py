@@ -26,20 +26,20 @@ SPECIAL_UNITS = [
 ]
 
 
-@pytest.mark.parametrize("route", MAIN_ROUTES + OTHER_ROUTES)
+@pytest.mark.parametrize("route", MAIN_ROUTES)
 def test_copy_at_edge_sizes(device: KernelDevice, route: Route) -> None:
-    largest_power = (
-        pick(17, 20, 24) if any(route in main.values for main in MAIN_ROUTES) else pick(12, 17, 22)
-    )
-    route.check(device, edge_spans(13 if device.is_simulator else largest_power))
+    route.check(device, edge_spans(pick(17, 20, 24)))
+
+
+@pytest.mark.parametrize("route", OTHER_ROUTES)
+def test_copy_by_another_route(device: KernelDevice, route: Route) -> None:
+    route.check(device, edge_spans(pick(12, 17, 22)))
 
 
 @pytest.mark.parametrize("route", MAIN_ROUTES)
 @examples(smoke=4, standard=25, full=400)
 @given(span=spans())
 def test_copy_at_any_size(device: KernelDevice, route: Route, span: Span) -> None:
-    if device.is_simulator:
-        span = span._replace(nbytes=span.nbytes % 4096 + 1)
     route.check(device, [span])
 
 
@@ -60,6 +60,5 @@ def test_copy_within_one_buffer(device: KernelDevice) -> None:
             place.paint(data)
             whole.copy_from(whole, nbytes, offset, source_offset)
             expected = inlaid(data, shifted(data, source_offset), offset, nbytes)
-            place.verify(
-                expected, f"a buffer after a copy of {Span(nbytes, offset, source_offset)}"
-            )
+            span = Span(nbytes, offset, source_offset)
+            place.verify(expected, f"a buffer after a copy of {span}")

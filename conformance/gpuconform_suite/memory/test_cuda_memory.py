@@ -47,10 +47,10 @@ def test_pool_reuses_memory_only_in_stream_order(device: KernelDevice, stream_co
 @pytest.mark.parametrize("direct", [False, True], ids=["staged", "direct"])
 def test_copy_between_gpus(device: KernelDevice, direct: bool) -> None:
     runtime = cast("CudaRuntime", runtime_of(device))
-    if not runtime.has_peer():
-        skip_for("a second visible GPU")
-    peer = runtime.open_peer()
+    peer = runtime.next_gpu()
     if peer is None:
+        skip_for("a second visible GPU that is whole and in the default compute mode")
+    if not runtime.can_open(peer):
         skip_for(FREE_MEMORY)
 
     def on_peer(_: KernelDevice, nbytes: int) -> places.Place:

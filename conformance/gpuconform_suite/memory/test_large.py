@@ -7,7 +7,7 @@ from gpuconform.backends import KernelDevice
 from gpuconform.checks import clause, from_profile, require_memory, skip_for
 from gpuconform.report.model import FREE_MEMORY
 from gpuconform_suite.memory.fills import check_fill
-from gpuconform_suite.memory.routes import MAIN_ROUTES, Route, by_kernel
+from gpuconform_suite.memory.routes import MAIN_ROUTES, Route
 from gpuconform_suite.memory.spans import MIB, Span
 
 pytestmark = clause("OpenCL API, Buffer Objects", cuda="CUDA Driver API, Memory Management")
@@ -43,8 +43,8 @@ def require_room(device: KernelDevice, size: int, copies: int) -> None:
 @pytest.mark.parametrize("size", SIZES)
 @pytest.mark.parametrize("route", MAIN_ROUTES)
 def test_large_copy(device: KernelDevice, route: Route, size: int) -> None:
-    if device.is_simulator and route.move is by_kernel:
-        skip_for("the speed to run millions of work-items")
+    if route.is_slow_on(device):
+        skip_for("the speed for a kernel to copy megabytes")
     require_room(device, size, copies=2)
     route.check(device, spans_past(size))
 

@@ -80,11 +80,12 @@ def stream_and_event(device: KernelDevice) -> Cycle:
 
 
 def kernel(device: KernelDevice) -> Cycle:
-    loaded = device.kernel(SOURCE, "advance").program
-    return lambda: loaded.kernel("advance")
+    runtime = cast("OpenCLRuntime", runtime_of(device))
+    built = device.kernel(SOURCE, "advance").program
+    return lambda: runtime.create_and_release_kernel(built, "advance")
 
 
 def program(device: KernelDevice) -> Cycle:
     """From a binary, since compilers keep caches that take thousands of builds to level off."""
     binary = device.kernel(SOURCE, "advance").program.binary()
-    return lambda: device.build(device.binary_format, binary).kernel("advance")
+    return lambda: device.build(device.binary_format, binary)

@@ -28,7 +28,7 @@ ALLOWANCE = 24
         cycles.transfer,
         cycles.launch,
         cycles.stream_and_event,
-        cycles.kernel,
+        pytest.param(cycles.kernel, marks=OPENCL),
         pytest.param(cycles.sub_buffer, marks=OPENCL),
         pytest.param(cycles.mapping, marks=OPENCL),
     ],

@@ -43,6 +43,14 @@ def test_every_launch_counts(device: KernelDevice) -> None:
         assert_exact(state.read(), words, f"the state after launches {batch[0]} to {batch[-1]}")
 
 
+def test_long_loop_runs_to_its_end(device: KernelDevice) -> None:
+    words = np.arange(3, dtype=np.uint32)
+    for rounds in [1001] if device.is_simulator else [1001, 2**16 + 1, 2**22 + 1]:
+        work, state = Advance(words.size, rounds), Guarded.holding(device, words)
+        work.run(device.kernel(SOURCE, "advance"), state.buffer, state.buffer)
+        assert_exact(state.read(), work.result(words), f"the result of a loop of {rounds} turns")
+
+
 def test_float_kernel_repeats_bit_for_bit(device: KernelDevice) -> None:
     kernel = device.kernel(MIX, "mix_floats")
     groups, total = (1, 30) if device.is_simulator else (4, pick(2_500, 20_000, 300_000))

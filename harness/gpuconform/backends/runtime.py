@@ -93,8 +93,12 @@ class Stream(ABC):
         """
 
     @abstractmethod
+    def synchronize(self) -> None:
+        """Make the API's one call that waits for a stream, and nothing else."""
+
     def finish(self) -> None:
         """Wait for every command, and raise if one failed."""
+        self.synchronize()
 
     @abstractmethod
     def release(self) -> None: ...

@@ -36,19 +36,23 @@ class CudaRuntime(Runtime):
         view = np.frombuffer((ctypes.c_uint8 * nbytes).from_address(address), np.uint8)
         return CudaBuffer(self.device, address, nbytes).own(), view
 
-    def has_peer(self) -> bool:
-        return bool(self.device.call("cuDeviceGetCount") > 1)
+    def next_gpu(self) -> CudaDevice | None:
+        """Return the next visible GPU, if a context of ours can shut no one else out of it."""
+        ordinal = (self.device.ordinal + 1) % self.device.call("cuDeviceGetCount")
+        if ordinal == self.device.ordinal:
+            return None
+        peer = CudaDevice(ordinal)
+        return peer if _is_shared(self.device) and _is_shared(peer) else None
 
-    def open_peer(self) -> CudaDevice | None:
-        """Return the next visible GPU, unless other work leaves no room for a context on it."""
-        peer = CudaDevice((self.device.ordinal + 1) % self.device.call("cuDeviceGetCount"))
+    def can_open(self, peer: CudaDevice) -> bool:
+        """Tell whether other work leaves room for our context there."""
         try:
             context_of(peer)
         except DriverError as error:
             if error.status not in _IN_USE:
                 raise
-            return None
-        return peer
+            return False
+        return True
 
     @contextmanager
     def direct_access_to(self, peer: CudaDevice) -> Iterator[None]:
@@ -62,6 +66,10 @@ class CudaRuntime(Runtime):
             yield
         finally:
             self.device.call("cuCtxDisablePeerAccess", context)
+
+
+def _is_shared(device: CudaDevice) -> bool:
+    return device.attributes.get("COMPUTE_MODE") == 0 and device.identity.partition is None
 
 
 open_runtime = CudaRuntime

@@ -1,11 +1,10 @@
 """Further CUDA streams, with their events and stream-ordered allocations."""
 
-import ctypes
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Self, cast
 
-from gpuconform.backends.cuda import raw
+from gpuconform.backends.cuda import library, raw
 from gpuconform.backends.cuda.device import CudaDevice
 from gpuconform.backends.cuda.graph import Graph
 from gpuconform.backends.cuda.kernel import CudaKernel
@@ -102,12 +101,10 @@ class CudaStream(Stream):
 
     @contextmanager
     def held(self) -> Iterator[CudaEvent]:
-        """Put the C library's ``usleep`` first: it ends by itself, and needs no Python lock."""
-        usleep = ctypes.cast(ctypes.CDLL(None).usleep, ctypes.c_void_p).value
-        self.device.call("cuLaunchHostFunc", self.handle, usleep, _HOLD_MICROSECONDS)
+        library.delay(int(self.handle), _HOLD_MICROSECONDS)
         yield self.mark()
 
-    def finish(self) -> None:
+    def synchronize(self) -> None:
         self._enqueue("cuStreamSynchronize")
 
     def release(self) -> None:

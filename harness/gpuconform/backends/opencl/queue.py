@@ -30,7 +30,9 @@ class Queue:
         events, self._pending = self._pending, []
         self.handle.finish()
         for event in events:
-            if (status := event.command_execution_status) < 0:
+            if (status := event.command_execution_status) > 0:
+                event.wait()  # rusticl 22.3 returns early from clFinish, which one check reports.
+            elif status < 0:
                 raise DriverError("an enqueued command", status)
 
     @driver_errors()

@@ -22,6 +22,7 @@ _CALLS: dict[str, tuple[Any, ...]] = {
     "clGetKernelInfo": (_P, *_INFO),
     "clGetKernelWorkGroupInfo": (_P, _P, *_INFO),
     "clGetProgramBuildInfo": (_P, _P, *_INFO),
+    "clReleaseKernel": (_P,),
     "clSetKernelArg": (_P, c_uint, c_size_t, _P),
 }
 # Every function here returns a handle, and takes a pointer to its status last.

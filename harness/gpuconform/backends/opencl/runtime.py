@@ -5,9 +5,12 @@ from typing import cast
 import numpy as np
 import pyopencl as cl
 
+from gpuconform.backends.interface import Program
+from gpuconform.backends.opencl import raw
 from gpuconform.backends.opencl.device import OpenCLDevice
 from gpuconform.backends.opencl.errors import driver_errors
 from gpuconform.backends.opencl.memory import OpenCLBuffer
+from gpuconform.backends.opencl.program import OpenCLProgram
 from gpuconform.backends.opencl.queue import Queue
 from gpuconform.backends.opencl.stream import OpenCLStream
 from gpuconform.backends.runtime import Bytes, Runtime
@@ -47,6 +50,11 @@ class OpenCLRuntime(Runtime):
         bits = sum(getattr(cl.mem_flags, flag) for flag in flags)
         handle = cl.Buffer(self.device.context, bits, hostbuf=host)
         return OpenCLBuffer(self.device.queue, handle, host.nbytes)
+
+    def create_and_release_kernel(self, program: Program, name: str) -> None:
+        """Go round pyopencl, which keeps some generated code for every kernel it has wrapped."""
+        handle = cast(OpenCLProgram, program).handle.int_ptr
+        raw.call("clReleaseKernel", raw.create("clCreateKernel", handle, name.encode()))
 
     def _queue(self, properties: int = 0) -> Queue:
         return Queue(self.device.context, self.device.handle, properties)

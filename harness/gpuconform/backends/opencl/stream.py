@@ -158,6 +158,10 @@ class OpenCLStream(Stream):
                 block_ended.set()
             opened.result()
 
+    @driver_errors()
+    def synchronize(self) -> None:
+        self._queue.handle.finish()
+
     def finish(self) -> None:
         self._queue.finish()
 
