@@ -110,10 +110,23 @@ CUresult in_context(const std::function<CUresult()> &body)
     std::lock_guard held(lock);
     if (!current)
         return CUDA_ERROR_INVALID_CONTEXT;
-    return sticky_status ? sticky_status : body();
+    CUresult status = sticky_status ? sticky_status : body();
+    return sticky_status ? sticky_status : status;
 }
 
-void lose_context(int status) { sticky_status = CUresult(status); }
+void attempt(const std::function<void()> &command)
+{
+    try {
+        if (!sticky_status)
+            command();
+    } catch (const ptx::Fault &fault) {
+        fprintf(stderr, "stand-in: the kernel faulted: %s\n", fault.reason.c_str());
+        sticky_status = CUresult(fault.status);
+    } catch (const ptx::Unsupported &limit) {
+        fprintf(stderr, "stand-in: cannot interpret %s\n", limit.what());
+        sticky_status = CUDA_ERROR_NOT_SUPPORTED;
+    }
+}
 
 CUresult cuGetProcAddress(const char *name, void **function, int version, cuuint64_t, CUdriverProcAddressQueryResult *)
 {
@@ -180,6 +193,5 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device)
 
 CUresult cuCtxSetCurrent(CUcontext context) { return current = context, CUDA_SUCCESS; }
 CUresult cuCtxGetCurrent(CUcontext *context) { return *context = current, CUDA_SUCCESS; }
-CUresult cuCtxSynchronize() { return in_context([] { return CUDA_SUCCESS; }); }
 CUresult cuCtxEnablePeerAccess(CUcontext, unsigned) { return cuCtxSynchronize(); }
 CUresult cuCtxDisablePeerAccess(CUcontext) { return cuCtxSynchronize(); }

@@ -35,7 +35,12 @@ CUresult copy(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream, s
         for (CUdeviceptr address : on_device)
             if (bytes && !ptx::is_allocated(address, bytes))
                 return CUDA_ERROR_INVALID_VALUE;
-        return submit(stream, [=] { memmove((void *)to, (void *)from, bytes); });
+        // Pageable memory is read before the call returns, and written after a wait.
+        std::string staged;
+        if (!is_capturing(stream) && !ptx::is_allocated(from, bytes))
+            staged.assign((const char *)from, bytes);
+        submit(stream, [=] { memmove((void *)to, staged.empty() ? (void *)from : staged.data(), bytes); });
+        return is_capturing(stream) || ptx::is_allocated(to, bytes) ? CUDA_SUCCESS : cuStreamSynchronize(stream);
     });
 }
 
@@ -85,11 +90,16 @@ CUresult cuMemAlloc(CUdeviceptr *pointer, size_t bytes) { return allocate_into(p
 CUresult cuMemAllocManaged(CUdeviceptr *pointer, size_t bytes, unsigned) { return allocate_into(pointer, bytes); }
 CUresult cuMemAllocAsync(CUdeviceptr *pointer, size_t bytes, CUstream) { return allocate_into(pointer, bytes); }
 CUresult cuMemHostAlloc(void **pointer, size_t bytes, unsigned) { return allocate_into((CUdeviceptr *)pointer, bytes); }
-CUresult cuMemFreeAsync(CUdeviceptr pointer, CUstream) { return cuMemFree(pointer); }
 CUresult cuMemFreeHost(void *pointer) { return cuMemFree(CUdeviceptr(pointer)); }
+
+CUresult cuMemFreeAsync(CUdeviceptr pointer, CUstream stream)
+{
+    return in_context([&] { return submit(stream, [=] { owned.erase(pointer); }); });
+}
 
 CUresult cuMemFree(CUdeviceptr pointer)
 {
+    cuCtxSynchronize();
     return in_context([&] { return owned.erase(pointer) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE; });
 }
 

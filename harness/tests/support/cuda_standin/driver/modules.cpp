@@ -72,7 +72,8 @@ CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count,
         write_error_log(compiled.log, count, options, values);
         if (compiled.status)
             return compiled.status;
-        return submit(nullptr, [&] { *module = new CUmod_st{ptx::parse(compiled.ptx), compiled.cubin}; });
+        attempt([&] { *module = new CUmod_st{ptx::parse(compiled.ptx), compiled.cubin}; });
+        return CUDA_SUCCESS;
     });
 }
 
@@ -89,6 +90,16 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
         *function = &module->functions.emplace(name, fresh).first->second;
         return CUDA_SUCCESS;
     });
+}
+
+CUresult cuModuleGetGlobal(CUdeviceptr *pointer, size_t *bytes, CUmodule module, const char *name)
+{
+    auto found = module->parsed->variables.find(name);
+    if (found == module->parsed->variables.end())
+        return CUDA_ERROR_NOT_FOUND;
+    *pointer = CUdeviceptr(found->second.memory.get());
+    *bytes = found->second.bytes;
+    return CUDA_SUCCESS;
 }
 
 CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfunction function)

@@ -18,7 +18,9 @@ std::size_t total_memory();
 
 // Run a driver function's body, unless there is no context or it is lost.
 CUresult in_context(const std::function<CUresult()> &body);
-void lose_context(int status);
+// Run a command, and lose the context if it faults.
+void attempt(const std::function<void()> &command);
 
-// Run a command at once, or add it to the graph that its stream is capturing.
+// Add a command to a stream, or to the graph that the stream is capturing.
 CUresult submit(CUstream, std::function<void()> command);
+bool is_capturing(CUstream);

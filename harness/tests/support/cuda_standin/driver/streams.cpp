@@ -1,6 +1,10 @@
-// Streams, events and graphs. Commands run when they are submitted, which is one valid order.
+// Streams, events and graphs.
+//
+// A command runs as late as it may: when something waits for it. So a missing wait, which a GPU
+// would punish now and then, gives a wrong result every time.
 #include <chrono>
-#include <cstdio>
+#include <deque>
+#include <set>
 
 #include "standin.h"
 
@@ -12,48 +16,85 @@ struct CUgraph_st {
 };
 struct CUgraphExec_st : CUgraph_st {};
 
+struct Queue {
+    std::deque<std::function<void()>> pending;
+    std::size_t started = 0;
+
+    std::size_t submitted() const { return started + pending.size(); }
+
+    void run_until(std::size_t count)
+    {
+        while (started < count) {
+            auto command = std::move(pending.front());
+            pending.pop_front();
+            started++;
+            attempt(command);
+        }
+    }
+};
+
 struct CUstream_st {
+    std::shared_ptr<Queue> queue = std::make_shared<Queue>();
     std::shared_ptr<CUgraph_st> capture;
-    bool is_capturing() const { return capture && capture->is_capturing; }
 };
 
 struct CUevent_st {
-    Clock::time_point recorded;
+    std::shared_ptr<Queue> queue;
+    std::size_t position;
+    std::shared_ptr<Clock::time_point> reached;
     std::shared_ptr<CUgraph_st> capture;
+
+    bool is_pending() const { return queue && queue->started < position; }
+
+    void wait() const
+    {
+        if (queue)
+            queue->run_until(position);
+    }
 };
 
 namespace {
+
+auto &streams = *new std::set<CUstream>;
 
 CUresult succeed(const std::function<void()> &body)
 {
     return in_context([&] { return body(), CUDA_SUCCESS; });
 }
 
+void finish(CUstream stream) { stream->queue->run_until(stream->queue->submitted()); }
+
 }  // namespace
 
-// As on a GPU, a command's fault is the status of the calls that follow it.
+bool is_capturing(CUstream stream) { return stream && stream->capture && stream->capture->is_capturing; }
+
 CUresult submit(CUstream stream, std::function<void()> command)
 {
-    if (stream && stream->is_capturing())
-        return stream->capture->commands.push_back(command), CUDA_SUCCESS;
-    try {
-        command();
-    } catch (const ptx::Fault &fault) {
-        fprintf(stderr, "stand-in: the kernel faulted: %s\n", fault.reason.c_str());
-        lose_context(fault.status);
-    } catch (const ptx::Unsupported &limit) {
-        fprintf(stderr, "stand-in: cannot interpret %s\n", limit.what());
-        return CUDA_ERROR_NOT_SUPPORTED;
-    }
+    if (!stream)
+        cuCtxSynchronize(), attempt(command);
+    else if (is_capturing(stream))
+        stream->capture->commands.push_back(std::move(command));
+    else
+        stream->queue->pending.push_back(std::move(command));
     return CUDA_SUCCESS;
 }
 
-CUresult cuStreamCreate(CUstream *stream, unsigned) { return succeed([&] { *stream = new CUstream_st; }); }
-CUresult cuStreamDestroy(CUstream stream) { return succeed([&] { delete stream; }); }
+CUresult cuCtxSynchronize()
+{
+    return succeed([] {
+        for (CUstream stream : streams)
+            finish(stream);
+    });
+}
+
+CUresult cuStreamCreate(CUstream *stream, unsigned) { return succeed([&] { streams.insert(*stream = new CUstream_st); }); }
+CUresult cuStreamDestroy(CUstream stream) { return succeed([&] { finish(stream), streams.erase(stream), delete stream; }); }
 
 CUresult cuStreamSynchronize(CUstream stream)
 {
-    return stream && stream->is_capturing() ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED : cuCtxSynchronize();
+    if (is_capturing(stream))
+        return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+    return stream ? succeed([&] { finish(stream); }) : cuCtxSynchronize();
 }
 
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned)
@@ -61,41 +102,59 @@ CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned)
     return succeed([&] {
         if (event->capture)
             stream->capture = event->capture;
+        else
+            submit(stream, [recorded = *event] { recorded.wait(); });
     });
 }
 
 CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void *data)
 {
-    return in_context([&] { return submit(stream, [=] { function(data); }); });
+    return succeed([&] { submit(stream, [=] { function(data); }); });
 }
 
-CUresult cuEventCreate(CUevent *event, unsigned) { return succeed([&] { *event = new CUevent_st; }); }
+CUresult cuEventCreate(CUevent *event, unsigned) { return succeed([&] { *event = new CUevent_st(); }); }
 CUresult cuEventDestroy(CUevent event) { return succeed([&] { delete event; }); }
-CUresult cuEventQuery(CUevent event) { return event->capture ? CUDA_ERROR_CAPTURED_EVENT : cuCtxSynchronize(); }
-CUresult cuEventSynchronize(CUevent event) { return cuEventQuery(event); }
+
+CUresult cuEventSynchronize(CUevent event)
+{
+    return event->capture ? CUDA_ERROR_CAPTURED_EVENT : succeed([&] { event->wait(); });
+}
+
+// Polling has to end, so a query waits too.
+CUresult cuEventQuery(CUevent event) { return cuEventSynchronize(event); }
 
 CUresult cuEventRecord(CUevent event, CUstream stream)
 {
-    return succeed([&] { *event = {Clock::now(), stream && stream->is_capturing() ? stream->capture : nullptr}; });
+    return succeed([&] {
+        if (is_capturing(stream)) {
+            *event = {.capture = stream->capture};
+            return;
+        }
+        auto reached = std::make_shared<Clock::time_point>();
+        submit(stream, [reached] { *reached = Clock::now(); });
+        *event = {stream->queue, stream->queue->submitted(), reached};
+    });
 }
 
 CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end)
 {
-    if (start->recorded == Clock::time_point() || end->recorded == Clock::time_point())
+    if (!start->reached || !end->reached)
         return CUDA_ERROR_INVALID_HANDLE;
-    return succeed([&] { *milliseconds = std::chrono::duration<float, std::milli>(end->recorded - start->recorded).count(); });
+    if (start->is_pending() || end->is_pending())
+        return CUDA_ERROR_NOT_READY;
+    return succeed([&] { *milliseconds = std::chrono::duration<float, std::milli>(*end->reached - *start->reached).count(); });
 }
 
 CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode)
 {
-    if (!stream || stream->is_capturing())
+    if (!stream || is_capturing(stream))
         return CUDA_ERROR_ILLEGAL_STATE;
     return succeed([&] { stream->capture = std::make_shared<CUgraph_st>(); });
 }
 
 CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph)
 {
-    if (!stream || !stream->is_capturing())
+    if (!is_capturing(stream))
         return CUDA_ERROR_ILLEGAL_STATE;
     return succeed([&] {
         stream->capture->is_capturing = false;

@@ -156,13 +156,29 @@ const std::map<std::string, Handler> RULES{
     RULE("dp2a", dot(in, 2)),
 };
 
+// Sums and extremes of two 16-bit lanes.
+void on_pairs(Thread &thread, const Instruction &instruction)
+{
+    Type lane{instruction.types[0].kind, 16};
+    u64 result = 0;
+    for (int shift : {0, 16}) {
+        i128 a = extend(thread.get(instruction.operands[1]) >> shift, lane);
+        i128 b = extend(thread.get(instruction.operands[2]) >> shift, lane);
+        i128 value = instruction.opcode == "add" ? a + b : (instruction.opcode == "max") == (a < b) ? b : a;
+        result |= u64(instruction.has(Mod::relu) && value < 0 ? 0 : value & 0xffff) << shift;
+    }
+    thread.set(instruction.operands[0], result);
+}
+
 }  // namespace
 
 Handler integer_handler(Instruction &instruction)
 {
-    bool is_plain = !instruction.types.empty() && !instruction.types[0].is_float() &&
-                    instruction.types[0].lanes == 1;
-    return is_plain ? look_up(RULES, instruction) : nullptr;
+    if (instruction.types.empty() || instruction.types[0].is_float())
+        return nullptr;
+    if (instruction.types[0].lanes == 2)
+        return look_up({{"add", on_pairs}, {"min", on_pairs}, {"max", on_pairs}}, instruction);
+    return look_up(RULES, instruction);
 }
 
 }  // namespace ptx

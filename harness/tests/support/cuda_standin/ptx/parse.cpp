@@ -140,7 +140,9 @@ class Parser {
 
     char *read_initial_value(const Declaration &variable)
     {
-        char *start = module->variables.emplace_back(allocate(variable.bytes())).get();
+        Variable placed{allocate(variable.bytes()), variable.bytes()};
+        module->variables.emplace(variable.name, placed);
+        char *start = placed.memory.get();
         memset(start, 0, variable.bytes());
         if (accept("=")) {
             Operand value = read_operand();

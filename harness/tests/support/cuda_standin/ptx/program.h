@@ -89,10 +89,15 @@ struct Function {
     unsigned most_threads = 1024;
 };
 
+struct Variable {
+    std::shared_ptr<char> memory;
+    std::size_t bytes;
+};
+
 // Nothing recurses, so every register and local variable has one place for the whole module.
 struct Module {
     std::map<std::string, Function> functions;
-    std::vector<std::shared_ptr<char>> variables;
+    std::multimap<std::string, Variable> variables;
     int registers = FIRST_DECLARED;
     std::size_t local_bytes = 0, shared_bytes = 0;
 };
