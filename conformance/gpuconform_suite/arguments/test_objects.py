@@ -9,7 +9,15 @@ from hypothesis import strategies as st
 from numpy.typing import NDArray
 
 from gpuconform.backends import Buffer, Kernel, KernelDevice
-from gpuconform.checks import Guarded, assert_equal, assert_exact, backends, clause, needs
+from gpuconform.checks import (
+    Guarded,
+    assert_equal,
+    assert_exact,
+    backends,
+    clause,
+    from_profile,
+    needs,
+)
 from gpuconform.device import Dim3, Launch
 from gpuconform.kernel import Access, KernelDefinition, LocalMemory
 from gpuconform_suite.arguments.programs import PASSING, PROBES
@@ -78,6 +86,7 @@ def test_3d_image_arrives(device: "OpenCLDevice") -> None:
 
 
 @backends("opencl")
+@from_profile("standard")
 @needs("sub_devices")
 @clause("OpenCL API, Partitioning a Device")
 def test_sub_device_has_its_parents_signature(device: "OpenCLDevice") -> None:

@@ -11,6 +11,7 @@ from gpuconform.checks import (
     assert_equal,
     backends,
     clause,
+    from_profile,
     needs,
     note,
     refused_with,
@@ -83,6 +84,7 @@ def test_arg_info_past_the_last_is_refused(device: "OpenCLDevice") -> None:
         kernel.arg_info(len(DECLARED))
 
 
+@from_profile("standard")
 @ARG_INFO
 def test_arg_info_without_the_option_is_answered(device: "OpenCLDevice") -> None:
     kernel = device.build(Format.OPENCL_TEXT, PASSING.full_text.encode()).kernel("remember")
@@ -95,7 +97,7 @@ def ask(device: "OpenCLDevice", function: str, parameter: int, capacity: int | N
     from gpuconform.backends.opencl import raw
 
     about = {"clGetKernelArgInfo": [0], "clGetKernelWorkGroupInfo": [device.handle.int_ptr]}
-    subject = device.kernel(PROBES, "declared").handle.int_ptr, *about.get(function, [])
+    subject = device.kernel(PROBES, "declared").pointer, *about.get(function, [])
     if capacity is None:
         return raw.query(function, *subject, parameter)
     answer = ctypes.create_string_buffer(capacity + 256)

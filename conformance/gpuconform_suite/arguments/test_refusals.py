@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpuconform.checks import backends, clause, needs
+from gpuconform.checks import backends, clause, from_profile, needs
 from gpuconform.checks.predictions import as_predicted
 from gpuconform.kernel import HANDLE_SIZE, Access, argument_faults
 from gpuconform.kernel.argument_rules import RawValue
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 pytestmark = [backends("opencl"), clause("OpenCL API, clSetKernelArg")]
 
+# These crash several drivers, and a new worker is costly.
+COSTLY = from_profile("standard")
 NULL_HANDLE = bytes(HANDLE_SIZE)
 SIGNATURES = {"declared": DECLARED, "shift_image": SHIFT_IMAGE}
 # The parameter, the size and the value.
@@ -43,12 +45,15 @@ def set_as_predicted(
     """The prediction rests on the source's declaration, not on what the driver says about it."""
     signature = SIGNATURES[name]
     index = parameter if isinstance(parameter, int) else index_of(signature, parameter)
-    kernel = device.kernel(PROBES, name)
+    kernel = device.kernel(PROBES, name).program.kernel(name)
     with as_predicted(argument_faults(signature, index, size, value, device.version)):
         kernel.unvalidated.set_arg(index, size, value)
 
 
-@pytest.mark.parametrize("index", [len(DECLARED), 2**32 - 1], ids=["count", "largest"])
+@pytest.mark.parametrize(
+    "index",
+    [pytest.param(len(DECLARED), id="count"), pytest.param(2**32 - 1, id="largest", marks=COSTLY)],
+)
 def test_index_past_the_last_is_refused(device: "OpenCLDevice", index: int) -> None:
     set_as_predicted(device, index, 4, bytes(4))
 
@@ -80,6 +85,7 @@ def test_empty_local_memory_is_legal_only_from_3_1(device: "OpenCLDevice") -> No
     set_as_predicted(device, "scratch", 0, None)
 
 
+@COSTLY
 @needs("images")
 @pytest.mark.parametrize("value", [None, NULL_HANDLE], ids=["value", "handle"])
 @pytest.mark.parametrize("parameter", ["from", "sampler"], ids=["image", "sampler"])
@@ -93,6 +99,7 @@ def test_buffer_for_another_object_is_refused(device: "OpenCLDevice", parameter:
     set_as_predicted(device, parameter, HANDLE_SIZE, device.allocate(64), "shift_image")
 
 
+@COSTLY
 @needs("images")
 def test_wrong_sized_sampler_is_refused(device: "OpenCLDevice") -> None:
     from gpuconform.backends.opencl.images import Sampler

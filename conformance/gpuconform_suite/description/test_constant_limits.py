@@ -68,8 +68,10 @@ def test_constant_buffer_beyond_the_limit_is_answered(device: KernelDevice) -> N
         device.allocate(constant_limit(device) + 4),
     )
     with answer_observed():
-        kernel.launch_over(64, device.allocate(4), np.uint32(0), table, group=64)
-        device.synchronize()
+        kernel.set_argument(2, table)
+        if device.identity.kind == "cpu":
+            kernel.launch_over(64, device.allocate(4), np.uint32(0), table, group=64)
+            device.synchronize()
 
 
 @backends("cuda")

@@ -34,7 +34,7 @@ def group_limits(kernel: Kernel) -> Dim3:
 
 
 def grid_limit(kernel: Kernel, axis: str) -> int:
-    return stated(kernel.device.description.block_dim_limit, "grid limits")._asdict()[axis]
+    return stated(kernel.device.description.block_dim_limit, "grid limits")["xyz".index(axis)]
 
 
 def assert_runs(kernel: Kernel, launch: Launch) -> None:

@@ -1,21 +1,20 @@
 """The area's one program."""
 
 from collections.abc import Iterator
+from typing import TypeVar
 
 import numpy as np
 
-from gpuconform.backends import Buffer, Kernel, KernelDevice
+from gpuconform.backends import Kernel
 from gpuconform.loader import Source
 
+K = TypeVar("K", bound=Kernel)
 IDS = Source.from_fixture("launch/ids.kernel")
 
 
-def idle_kernel(
-    device: KernelDevice, name: str = "idle", out: Buffer | None = None, word: int = 0
-) -> Kernel:
-    """Return a kernel, ready to enqueue, that touches no memory unless ``word`` is given."""
-    kernel = device.kernel(IDS, name)
-    kernel.set_arguments(out or device.allocate(4), np.uint32(word))
+def disarmed(kernel: K) -> K:
+    """Give an ``idle`` kernel the arguments with which it touches no memory."""
+    kernel.set_arguments(kernel.device.allocate(4), np.uint32(0))
     return kernel
 
 

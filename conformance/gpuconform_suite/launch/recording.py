@@ -47,7 +47,7 @@ class Recording:
     def _expected(
         self, group: Dim3, dimensions: int, offset: tuple[int, ...]
     ) -> list[NDArray[np.int64]]:
-        place = np.stack(np.indices(self._size[::-1])[::-1], axis=-1)
+        place = np.moveaxis(np.indices(self._size[::-1])[::-1], 0, -1)
         whole, part, start = np.array(self._size), np.array(group), np.array(offset)
         group_id, local_id = np.divmod(place, part)
         local_size = np.minimum(part, whole - group_id * part)  # A last group may be smaller.

@@ -8,7 +8,7 @@ from gpuconform.backends import CuStatus, Kernel, KernelDevice
 from gpuconform.checks import backends, clause, refused_with
 from gpuconform.checks.predictions import refused_by_library
 from gpuconform.device import Dim3, Launch, LaunchError
-from gpuconform_suite.launch.programs import idle_kernel
+from gpuconform_suite.launch.programs import IDS, disarmed
 
 pytestmark = [backends("cuda"), clause("CUDA Driver API, cuLaunchKernel")]
 
@@ -30,11 +30,11 @@ def assert_refused(kernel: Kernel, launch: Launch) -> None:
 
 @pytest.mark.parametrize("case", SHAPES)
 def test_invalid_launch_is_refused(device: KernelDevice, case: str) -> None:
-    kernel = idle_kernel(device)
+    kernel = disarmed(device.kernel(IDS, "idle"))
     assert_refused(kernel, SHAPES[case](kernel))
 
 
 def test_block_above_its_launch_bounds_is_refused(device: KernelDevice) -> None:
-    kernel = idle_kernel(device, "idle_in_eights")
+    kernel = disarmed(device.kernel(IDS, "idle_in_eights"))
     kernel.enqueue(Launch(ONE, Dim3(8)))
     assert_refused(kernel, Launch(ONE, Dim3(64)))

@@ -7,12 +7,21 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pytest
 
-from gpuconform.backends import ClStatus
-from gpuconform.checks import Guarded, assert_exact, backends, clause, needs, refused_with
-from gpuconform.checks.predictions import answer_observed, as_predicted
+from gpuconform.backends import ClStatus, DriverError
+from gpuconform.checks import (
+    Guarded,
+    assert_exact,
+    backends,
+    clause,
+    from_profile,
+    needs,
+    refused_with,
+    skip_for,
+)
+from gpuconform.checks.predictions import as_predicted
 from gpuconform.device import divide_ceil
 from gpuconform.kernel import LaunchState, NDRange, launch_faults
-from gpuconform_suite.launch.programs import IDS, idle_kernel
+from gpuconform_suite.launch.programs import IDS, disarmed
 
 if TYPE_CHECKING:
     from gpuconform.backends.opencl.device import OpenCLDevice
@@ -21,6 +30,10 @@ if TYPE_CHECKING:
 pytestmark = [backends("opencl"), clause("OpenCL API, clEnqueueNDRangeKernel")]
 
 ONE_ITEM = NDRange(1, (1,), (1,))
+
+
+def idle(device: "OpenCLDevice", name: str = "idle") -> "OpenCLKernel":
+    return disarmed(device.kernel(IDS, name))
 
 
 def one_group(*axes: int) -> NDRange:
@@ -33,6 +46,12 @@ def above_device_limit(state: LaunchState) -> NDRange:
     return one_group(width, state.device_limit // width + 1)
 
 
+def above_kernel_limit(state: LaunchState) -> NDRange:
+    items = state.kernel_limit + 1
+    rows = divide_ceil(items, state.axis_limits[0])
+    return one_group(divide_ceil(items, rows), rows)
+
+
 SHAPES: dict[str, Callable[[LaunchState], NDRange]] = {
     "no_dimension": lambda _: NDRange(0, (1,), (1,)),
     "too_many_dimensions": lambda state: one_group(*[1] * (len(state.axis_limits) + 1)),
@@ -40,6 +59,7 @@ SHAPES: dict[str, Callable[[LaunchState], NDRange]] = {
     "indivisible_grid": lambda _: NDRange(1, (5,), (2,)),
     "indivisible_second_axis": lambda _: NDRange(2, (2, 5), (2, 2)),
     "group_product_above_limit": above_device_limit,
+    "group_above_kernel_limit": above_kernel_limit,
     "offset_overflow": lambda state: NDRange(1, (4,), (1,), (2**state.address_bits - 2,)),
 }
 REQUIRED_SHAPES = {
@@ -56,37 +76,28 @@ def launch_as_predicted(kernel: "OpenCLKernel", shape: NDRange) -> None:
 
 @pytest.mark.parametrize("case", SHAPES)
 def test_invalid_shape_is_refused(device: "OpenCLDevice", case: str) -> None:
-    kernel = idle_kernel(device)
+    kernel = idle(device)
     launch_as_predicted(kernel, SHAPES[case](kernel.unvalidated.launch_state()))
-
-
-def test_group_above_the_kernels_limit_is_answered(device: "OpenCLDevice") -> None:
-    """A kernel's limit below the device's may be mere caution, so running it is observed."""
-    kernel = idle_kernel(device)
-    state, items = kernel.unvalidated.launch_state(), kernel.group_size_limit + 1
-    rows = divide_ceil(items, state.axis_limits[0])
-    shape = one_group(divide_ceil(items, rows), rows)
-    with answer_observed():
-        kernel.unvalidated.enqueue(shape)
-        device.synchronize()
 
 
 @pytest.mark.parametrize("case", REQUIRED_SHAPES)
 def test_required_group_is_enforced(device: "OpenCLDevice", case: str) -> None:
-    launch_as_predicted(idle_kernel(device, "idle_in_eights"), REQUIRED_SHAPES[case])
+    launch_as_predicted(idle(device, "idle_in_eights"), REQUIRED_SHAPES[case])
 
 
 @pytest.mark.parametrize("size", [None, (0,), (4, 0)], ids=["null", "zero", "zero_second_axis"])
 def test_empty_grid_runs_nothing(device: "OpenCLDevice", size: tuple[int, ...] | None) -> None:
     """From OpenCL 2.1 it succeeds; before, it is refused."""
     out = Guarded.holding(device, np.zeros(1, np.uint32))
-    kernel = idle_kernel(device, out=out.buffer, word=1)
+    kernel = device.kernel(IDS, "idle")
+    kernel.set_arguments(out.buffer, np.uint32(1))
     launch_as_predicted(kernel, NDRange(len(size or (0,)), size))
     assert_exact(out.read(), 0, "the output of a launch with no work-item")
 
 
+@from_profile("standard")  # It crashes most drivers, and a new worker is costly.
 def test_null_kernel_is_refused(device: "OpenCLDevice") -> None:
-    call = idle_kernel(device).unvalidated
+    call = idle(device).unvalidated
     call.pointer = None
     with as_predicted(launch_faults(replace(call.launch_state(), valid_kernel=False), ONE_ITEM)):
         call.enqueue(ONE_ITEM)
@@ -99,7 +110,11 @@ def test_unset_argument_is_refused(device: "OpenCLDevice") -> None:
 
 
 def test_queue_of_another_context_is_refused(device: "OpenCLDevice") -> None:
-    call, other = idle_kernel(device).unvalidated, type(device)(device.handle)
+    try:
+        other = type(device)(device.handle)
+    except DriverError:
+        skip_for("a second context")  # As in NVIDIA's exclusive mode.
+    call = idle(device).unvalidated
     with as_predicted(launch_faults(replace(call.launch_state(), same_context=False), ONE_ITEM)):
         call.enqueue(ONE_ITEM, other.queue)
         other.synchronize()

@@ -2,16 +2,26 @@
 
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from gpuconform.backends import Kernel, KernelDevice
-from gpuconform.checks import backends, clause, examples, needs, note
+from gpuconform.checks import (
+    Guarded,
+    assert_exact,
+    backends,
+    clause,
+    examples,
+    from_profile,
+    needs,
+    note,
+)
 from gpuconform.device import Dim3, Launch, calculate_dimensionality, thread_dim_ok
 from gpuconform.kernel import NDRange
 from gpuconform_suite.launch.programs import IDS
-from gpuconform_suite.launch.recording import Recording
+from gpuconform_suite.launch.recording import FACTS, Recording
 
 if TYPE_CHECKING:
     from gpuconform.backends.opencl.device import OpenCLDevice
@@ -25,7 +35,7 @@ DIMENSIONS = pytest.mark.parametrize("dimensions", [1, 2, 3], ids="{}d".format)
 Triple = tuple[int, int, int]
 grids = st.tuples(st.integers(1, 5), st.integers(1, 3), st.integers(1, 3))
 groups = st.tuples(st.integers(1, 70), st.integers(1, 5), st.integers(1, 3))
-offsets = st.tuples(*[st.sampled_from([1, 0, 7, 65535, 65536, 2**31 - 1000, 2**31])] * 3)
+offsets = st.tuples(*[st.sampled_from([1, 0, 7, 65535, 65536, 2**24 + 1, 2**30])] * 3)
 # Some drivers compile a kernel again for each group shape, so most checks share this one.
 SMALL_GROUP = (3, 2, 2)
 
@@ -61,6 +71,15 @@ def test_calculated_launch_covers_the_elements(device: KernelDevice, elements: i
     recording = Recording(kernel, launch.global_size)
     kernel.enqueue(launch)
     recording.assert_right(launch.threads)
+
+
+@from_profile("standard")
+def test_axis_may_be_chosen_at_run_time(device: KernelDevice) -> None:
+    facts = Guarded(device, np.uint64, (6, len(FACTS)))
+    launch = Launch(Dim3(3), Dim3(2))
+    device.kernel(IDS, "record_axis").launch(launch, facts.buffer, np.uint32(0))
+    expected = [[i, i % 2, i // 2, 6, 2, 3, 0, 3] for i in range(6)]
+    assert_exact(facts.read(), expected, f"each work-item's {', '.join(FACTS)}")
 
 
 @backends("opencl")

@@ -56,7 +56,7 @@ class Buffer(DeviceObject, ABC):
         """Return ``count`` elements from a byte offset; by default all that fit."""
         if count is None:
             count = (self.nbytes - offset) // np.dtype(dtype).itemsize
-        array = np.empty(count, dtype)
+        array = np.zeros(count, dtype)  # Recycled memory could hold the right answer already.
         self.read_into(array, offset)
         return array
 
@@ -258,6 +258,7 @@ class KernelDevice(Device):
                 kernel = self._load_candidate(spec, candidate)
             except (DriverError, InputError) as error:
                 if candidate is candidates[-1] or getattr(error, "sticky", False):
+                    error.args = ("\n".join([str(error), *passed_over]),)
                     raise
                 passed_over.append(f"{candidate} failed: {error}")
             else:

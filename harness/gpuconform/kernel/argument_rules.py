@@ -32,7 +32,7 @@ def argument_faults(
     strict = version < _RELAXED_FROM
     if parameter.space is AddressSpace.LOCAL:
         return list(_local_faults(size, value, strict))
-    faults = []
+    faults: list[Fault] = []
     if parameter.kind in _OBJECT_RULES:
         faults.extend(_OBJECT_RULES[parameter.kind](parameter, value))
     elif value is None:

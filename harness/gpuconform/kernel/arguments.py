@@ -1,12 +1,17 @@
 """A kernel's arguments: validated, copied when set, and kept across launches."""
 
-from collections.abc import Hashable
-
 import numpy as np
 
 from gpuconform.kernel.argument_rules import argument_faults
 from gpuconform.kernel.faults import ArgumentError, Fault, Version
-from gpuconform.kernel.signature import HANDLE_SIZE, AddressSpace, Kind, Parameter, Signature
+from gpuconform.kernel.signature import (
+    HANDLE_SIZE,
+    IMAGES,
+    AddressSpace,
+    Kind,
+    Parameter,
+    Signature,
+)
 from gpuconform.kernel.status import ClStatus
 from gpuconform.kernel.values import DeviceObject, LocalMemory, Value
 
@@ -25,7 +30,7 @@ class ArgumentList:
         self.values: dict[int, Value] = {}
         """By index; an argument that is not defined has no entry."""
         self._version = version
-        self._accepted: set[Hashable] = set()
+        self._accepted: set[tuple[object, ...]] = set()
 
     @property
     def specified(self) -> bool:
@@ -53,7 +58,7 @@ class ArgumentList:
     def validated(self, index: int, argument: object) -> Value:
         """Return the copy to keep, or raise ``ArgumentError``."""
         value: Value
-        shape: Hashable
+        shape: tuple[object, ...]
         if isinstance(argument, DeviceObject):
             value, shape = argument, (index, argument.kind, argument.access)
         elif isinstance(argument, np.generic | np.ndarray):
@@ -129,7 +134,7 @@ def _mistake(parameter: Parameter, argument: object) -> str | None:
     is_local = parameter.space is AddressSpace.LOCAL
     if isinstance(argument, LocalMemory) != is_local:
         return "it takes LocalMemory" if is_local else "it takes no local memory"
-    by_value = parameter.space in (None, AddressSpace.PRIVATE)
+    by_value = parameter.space in (None, AddressSpace.PRIVATE) and parameter.kind not in IMAGES
     if isinstance(argument, DeviceObject) and argument.kind is not Kind.SAMPLER and by_value:
         return "it takes no memory object"
     if isinstance(argument, np.generic | np.ndarray) and parameter.kind is Kind.BUFFER:

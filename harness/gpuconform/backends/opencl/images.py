@@ -38,7 +38,7 @@ class Image(OpenCLObject):
         self._region = {"origin": (0,) * len(size), "region": size}
         self._shape = (*reversed(size), _CHANNELS)
         pixel = cl.ImageFormat(cl.channel_order.RGBA, cl.channel_type.UNSIGNED_INT32)
-        self.handle = cl.create_image(device.context, _FLAGS[access], pixel, shape=size)
+        self._handle = cl.create_image(device.context, _FLAGS[access], pixel, shape=size)
 
     @driver_errors()
     def write(self, pixels: NDArray[np.uint32]) -> None:
@@ -62,4 +62,4 @@ class Sampler(OpenCLObject):
     @driver_errors()
     def __init__(self, device: "OpenCLDevice", clamp_to_edge: bool = True) -> None:
         mode = cl.addressing_mode.CLAMP_TO_EDGE if clamp_to_edge else cl.addressing_mode.CLAMP
-        self.handle = cl.Sampler(device.context, False, mode, cl.filter_mode.NEAREST)
+        self._handle = cl.Sampler(device.context, False, mode, cl.filter_mode.NEAREST)

@@ -1,14 +1,14 @@
 """OpenCL kernels, and what a driver tells about them."""
 
 import struct
-from functools import cached_property
+import weakref
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 import pyopencl as cl
 
 from gpuconform.backends.interface import Kernel
 from gpuconform.backends.opencl import raw
-from gpuconform.backends.opencl.errors import driver_errors
 from gpuconform.backends.opencl.memory import OpenCLObject
 from gpuconform.backends.opencl.raw_kernel import RawKernel
 from gpuconform.backends.status import DriverError
@@ -37,25 +37,38 @@ _ARGUMENT = cl.kernel_arg_info
 _GROUP = cl.kernel_work_group_info
 
 
-def create_kernel(program: Any, name: str) -> cl.Kernel:
-    pointer = raw.create("clCreateKernel", program.int_ptr, name.encode())
-    return cl.Kernel.from_int_ptr(pointer, retain=False)
+def create_kernel(program: Any, name: str) -> int:
+    return raw.create("clCreateKernel", program.int_ptr, name.encode())
+
+
+@lru_cache(maxsize=256)
+def _sizes_of(launch: Launch) -> tuple[Any, ...]:
+    return None, raw.size_array(launch.global_size), raw.size_array(launch.threads)
 
 
 class OpenCLKernel(Kernel):
+    """Made and launched by raw calls, since each of pyopencl's kernels generates Python code."""
+
     device: "OpenCLDevice"
 
-    @driver_errors()
     def __init__(self, program: "OpenCLProgram", name: str) -> None:
         self.program = program
         self.device = program.device
         self.name = name
-        self.handle = create_kernel(program.handle, name)
-        self.signature = tuple(map(self._read_parameter, range(self.handle.num_args)))
+        self.pointer = create_kernel(program.handle, name)
+        weakref.finalize(self, raw.call, "clReleaseKernel", self.pointer).atexit = False
+        if name not in program.signatures:
+            count = self.info().argument_count
+            program.signatures[name] = tuple(map(self._read_parameter, range(count)))
+        self.signature = program.signatures[name]
         self.group_size_limit = raw.as_number(self.work_group_info(_GROUP.WORK_GROUP_SIZE))
         required = struct.unpack("3N", self.work_group_info(_GROUP.COMPILE_WORK_GROUP_SIZE))
         self.required_group = Dim3(*required) if all(required) else None
         self._has_locals = False
+
+    @cached_property
+    def handle(self) -> cl.Kernel:
+        return cl.Kernel.from_int_ptr(self.pointer)
 
     @property
     def unvalidated(self) -> RawKernel:
@@ -77,16 +90,16 @@ class OpenCLKernel(Kernel):
 
     def info(self) -> KernelInfo:
         asked = range(cl.kernel_info.FUNCTION_NAME, cl.kernel_info.PROGRAM + 1)
-        name, *numbers = (raw.query("clGetKernelInfo", self.handle.int_ptr, at) for at in asked)
+        name, *numbers = (raw.query("clGetKernelInfo", self.pointer, at) for at in asked)
         return KernelInfo(name, *map(raw.as_number, numbers))
 
     def work_group_info(self, parameter: int) -> bytes:
-        handles = self.handle.int_ptr, self.device.handle.int_ptr
+        handles = self.pointer, self.device.handle.int_ptr
         return raw.query("clGetKernelWorkGroupInfo", *handles, parameter)
 
     def arg_info(self, index: int) -> ArgInfo:
         def ask(parameter: int) -> bytes:
-            return raw.query("clGetKernelArgInfo", self.handle.int_ptr, index, parameter)
+            return raw.query("clGetKernelArgInfo", self.pointer, index, parameter)
 
         return ArgInfo(
             AddressSpace(raw.as_number(ask(_ARGUMENT.ADDRESS_QUALIFIER))),
@@ -109,24 +122,17 @@ class OpenCLKernel(Kernel):
             size, value = len(argument), argument
         elif isinstance(argument, LocalMemory):
             size, self._has_locals = argument.nbytes, True
+        elif isinstance(argument, OpenCLObject):
+            value = raw.handle_bytes(argument.handle)
         elif argument is not None:
-            value = self._handle_of(argument)
-        raw.call("clSetKernelArg", self.handle.int_ptr, index, size, value)
-
-    def _handle_of(self, argument: object) -> bytes:
-        if not isinstance(argument, OpenCLObject) or argument.released:
-            raise ArgumentError(f"{self.name} was given an object that is released or not OpenCL's")
-        return raw.handle_bytes(argument.handle)
+            raise ArgumentError(f"argument {index} of {self.name} belongs to another API")
+        raw.call("clSetKernelArg", self.pointer, index, size, value)
 
     def _enqueue(self, launch: Launch) -> None:
-        queue = self.device.queue
-        try:  # driver_errors would cost a tenth of a launch.
-            event = cl.enqueue_nd_range_kernel(
-                queue.handle, self.handle, launch.global_size, launch.threads
-            )
-        except cl.Error as error:
-            raise DriverError(error.routine, error.code) from None
-        queue.track(event)
+        for value in self.arguments.values.values():
+            if isinstance(value, OpenCLObject):
+                value.require_live()
+        self.device.queue.launch(self.pointer, 3, *_sizes_of(launch))
 
     def _require_local_memory(self) -> None:
         """Some drivers crash on too much, where they should refuse."""

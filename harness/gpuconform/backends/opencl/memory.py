@@ -9,14 +9,24 @@ from numpy.typing import NDArray
 from gpuconform.backends.interface import Buffer
 from gpuconform.backends.opencl.errors import driver_errors
 from gpuconform.backends.opencl.queue import Queue
+from gpuconform.errors import InputError
 from gpuconform.kernel import DeviceObject
 
 
 class OpenCLObject(DeviceObject):
     """A buffer, image or sampler, behind pyopencl's ``handle``."""
 
-    handle: Any
-    released = False
+    _handle: Any = None
+
+    @property
+    def handle(self) -> Any:
+        self.require_live()
+        return self._handle
+
+    def require_live(self) -> None:
+        """A driver would take the stale handle, and crash or write to another's memory."""
+        if self._handle is None:
+            raise InputError("the buffer has been released")
 
 
 class OpenCLBuffer(Buffer, OpenCLObject):
@@ -24,15 +34,15 @@ class OpenCLBuffer(Buffer, OpenCLObject):
         self, queue: Queue, handle: cl.Buffer, nbytes: int, within: tuple[Self, int] | None = None
     ) -> None:
         self.queue = queue
-        self.handle = handle
+        self._handle = handle
         self.nbytes = nbytes
         self._within = within
 
     @driver_errors()
     def release(self) -> None:
-        if not self.released:
-            self.released = True
-            self.handle.release()
+        handle, self._handle = self._handle, None
+        if handle is not None:
+            handle.release()
 
     @driver_errors()
     def _write(self, data: NDArray[np.uint8], offset: int) -> None:

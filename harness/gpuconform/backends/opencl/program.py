@@ -10,6 +10,7 @@ from gpuconform.backends.opencl import raw
 from gpuconform.backends.opencl.errors import driver_errors
 from gpuconform.backends.opencl.kernel import OpenCLKernel
 from gpuconform.backends.status import DriverError
+from gpuconform.kernel import Signature
 from gpuconform.loader import Format
 
 if TYPE_CHECKING:
@@ -32,6 +33,8 @@ class OpenCLProgram(Program):
         self, device: "OpenCLDevice", kind: Format, image: bytes, options: Sequence[str]
     ) -> None:
         self.device = device
+        self.signatures: dict[str, Signature] = {}
+        """Of the kernels made so far."""
         self.handle = create_program(device, kind, image)
         joined = " ".join(options).encode()
         try:

@@ -1,9 +1,11 @@
 """A command queue that lets no failed command pass unnoticed."""
 
+import ctypes
 from collections.abc import Callable
 
 import pyopencl as cl
 
+from gpuconform.backends.opencl import raw
 from gpuconform.backends.opencl.errors import driver_errors
 from gpuconform.backends.status import DriverError
 from gpuconform.errors import InputError
@@ -23,6 +25,14 @@ class Queue:
         self._pending.append(event)
         if self._timed is not None:
             self._timed.append(event)
+
+    def launch(self, kernel: int | None, dimensions: int, *sizes: object) -> None:
+        """Call ``clEnqueueNDRangeKernel`` with the offset, global and local size as they are."""
+        event = ctypes.c_void_p()
+        arguments = kernel, dimensions, *sizes, 0, None, ctypes.byref(event)
+        raw.call("clEnqueueNDRangeKernel", self.handle.int_ptr, *arguments)
+        if event.value:
+            self.track(cl.Event.from_int_ptr(event.value, False))
 
     @driver_errors()
     def finish(self) -> None:

@@ -3,6 +3,7 @@
 import ctypes
 import struct
 import sys
+from collections.abc import Sequence
 from ctypes import c_int, c_size_t, c_uint, c_uint64, c_void_p
 from functools import cache
 from typing import Any
@@ -11,6 +12,7 @@ from pyopencl import _cl
 
 from gpuconform.backends.status import DriverError
 
+_SPARE_AXES = (1,) * 8
 _P = c_void_p
 _INFO = (c_uint, c_size_t, _P, _P)
 # Every function here returns a status.
@@ -65,6 +67,13 @@ def as_text(value: bytes) -> str:
 
 def as_number(value: bytes) -> int:
     return int.from_bytes(value, sys.byteorder)
+
+
+def size_array(sizes: Sequence[int] | None) -> Any:
+    """Return a ``size_t`` array with spare ones after it, for a driver that reads too far."""
+    if sizes is None:
+        return None
+    return (c_size_t * (len(sizes) + len(_SPARE_AXES)))(*sizes, *_SPARE_AXES)
 
 
 def handle_bytes(handle: Any) -> bytes:

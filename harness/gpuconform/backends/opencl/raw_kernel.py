@@ -1,9 +1,7 @@
 """A kernel's calls with no validation of ours or pyopencl's, for checks of the driver's own."""
 
 import ctypes
-from typing import TYPE_CHECKING, Any
-
-import pyopencl as cl
+from typing import TYPE_CHECKING
 
 from gpuconform.backends.opencl import raw
 from gpuconform.backends.opencl.memory import OpenCLObject
@@ -14,15 +12,14 @@ from gpuconform.kernel.argument_rules import RawValue
 if TYPE_CHECKING:
     from gpuconform.backends.opencl.kernel import OpenCLKernel
 
-# A driver that trusts a wrong size or dimension count must still read memory that is ours.
+# A driver that trusts a wrong size must still read memory that is ours.
 _SPARE_BYTES = 256
-_SPARE_AXES = (1,) * 8
 
 
 class RawKernel:
     def __init__(self, kernel: "OpenCLKernel") -> None:
         self._kernel = kernel
-        self.pointer: int | None = kernel.handle.int_ptr
+        self.pointer: int | None = kernel.pointer
 
     def set_arg(self, index: int, size: int, value: RawValue) -> None:
         """Call ``clSetKernelArg``, then spoil the value, which the driver must have copied."""
@@ -36,13 +33,8 @@ class RawKernel:
 
     def enqueue(self, shape: NDRange, queue: Queue | None = None) -> None:
         """Call ``clEnqueueNDRangeKernel``, by default on the device's own queue."""
-        queue = queue or self._kernel.device.queue
-        sizes = map(_size_array, (shape.offset, shape.global_size, shape.local_size))
-        event = ctypes.c_void_p()
-        arguments = (shape.dimensions, *sizes, 0, None, ctypes.byref(event))
-        raw.call("clEnqueueNDRangeKernel", queue.handle.int_ptr, self.pointer, *arguments)
-        if event.value:
-            queue.track(cl.Event.from_int_ptr(event.value, retain=False))
+        sizes = map(raw.size_array, (shape.offset, shape.global_size, shape.local_size))
+        (queue or self._kernel.device.queue).launch(self.pointer, shape.dimensions, *sizes)
 
     def launch_state(self) -> LaunchState:
         """Return the limits by which to predict a launch of uniform groups."""
@@ -56,9 +48,3 @@ class RawKernel:
             required_group=self._kernel.required_group,
             arguments_specified=self._kernel.arguments.specified,
         )
-
-
-def _size_array(sizes: tuple[int, ...] | None) -> Any:
-    if sizes is None:
-        return None
-    return (ctypes.c_size_t * (len(sizes) + len(_SPARE_AXES)))(*sizes, *_SPARE_AXES)
