@@ -190,7 +190,7 @@ def compare_step_with_copy(device: KernelDevice, pool: KernelPool) -> bool:
     )
     step.verify()
     print_header("LSTM step: width × rows", "Step, GB/s", "Copy, GB/s")
-    rates = (f"{step.bytes_moved / seconds / 1e9:.0f}" for seconds in (step_time, copy_time))
+    rates = (f"{step.bytes_moved / seconds / 1e9:.1f}" for seconds in (step_time, copy_time))
     print_row("{} × {}".format(*DEVICE_STEP_SHAPE), *rates)
     return meets("Share of the copy bandwidth", copy_time / step_time, 0.8)
 

@@ -107,16 +107,20 @@ def test_specialised_step_is_within_bounds(device: Device, step: Step, dtype: st
 def test_activations_saturate_at_the_clamps(
     device: Device, step: Step, dtype: str, case: StepCase
 ) -> None:
-    """Any finite gate beyond a clamp gives what the clamp itself gives."""
+    """All finite gates beyond a clamp give the same bits.
+
+    Not those of the clamp itself: a compiler may fold the clamped branch at another precision.
+    """
     pool, inputs = guarded_pool(device), case.inputs(step, dtype)
-    at_clamps = np.where(inputs.gates < 0, SIGMOID_MIN, SIGMOID_MAX).astype(dtype)
+    clamps = np.where(inputs.gates < 0, SIGMOID_MIN, SIGMOID_MAX).astype(dtype)
+    just_beyond = np.nextafter(clamps, 2 * clamps)
     most = np.log2(np.finfo(dtype).max / -SIGMOID_MIN) - 0.1
     # Fourth powers put many factors just above 1, and some near the largest number.
-    exponents = most * np.random.default_rng(case.seed).random(at_clamps.shape) ** 4
-    beyond = inputs._replace(gates=(at_clamps * 2**exponents).astype(dtype))
+    exponents = most * np.random.default_rng(case.seed).random(just_beyond.shape) ** 4
+    beyond = inputs._replace(gates=(just_beyond * 2**exponents).astype(dtype))
     state = run_step(pool, beyond)
     assert_step(state, beyond)
-    assert_same_bits(state, run_step(pool, inputs._replace(gates=at_clamps)), "beyond the clamps")
+    assert_same_bits(state, run_step(pool, inputs._replace(gates=just_beyond)), "beyond the clamps")
 
 
 @SPECIAL_VALUES
