@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from gpuconform.report.model import CheckResult
+from gpuconform.report.text import counted, listed
 from gpuconform.report.verdict import Change, Code, Effect, Reason
 from gpuconform.verdict.changes import differences
 from gpuconform.verdict.outcomes import ResultPair
-from gpuconform.verdict.wording import counted, first_few
 
 _NOTABLE_SHARE = 0.1
 """Of an error bound."""
@@ -42,7 +42,7 @@ class Drift:
         )
         for code, what, ids in summaries:
             if ids:
-                message = f"{what} in {counted(len(ids), 'check')}: {first_few(ids)}"
+                message = f"{what} in {counted(len(ids), 'check')}: {listed(ids)}"
                 yield Reason(code, Effect.WARNING, message, device_id)
 
     def _compare_observations(self, old: CheckResult, new: CheckResult) -> None:

@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from gpuconform.report.model import FAILING, CheckResult
+from gpuconform.report.text import counted, listed
 from gpuconform.report.verdict import Code, DeviceVerdict, Effect, Reason
 from gpuconform.verdict import soundness
 from gpuconform.verdict.failures import examples_differ, how_worse, went_further
 from gpuconform.verdict.matching import Match
 from gpuconform.verdict.waivers import Waivers
-from gpuconform.verdict.wording import counted, first_few, what_happened
+from gpuconform.verdict.wording import what_happened
 
 ResultPair = tuple[CheckResult, CheckResult]
 
@@ -54,7 +55,8 @@ class OutcomeComparison:
 
     def _transition(self, old: CheckResult | None, new: CheckResult) -> Reason | None:
         if old is None:
-            self._verdict.added.append(new.id)
+            if self._is_new_in_the_suite(new):
+                self._verdict.added.append(new.id)
             return self._without_precedent(new, "has no baseline result")
         same_revision = old.revision == new.revision
         if same_revision:
@@ -70,6 +72,13 @@ class OutcomeComparison:
         if old.outcome == "pass":
             return self._regression(Code.CHECK_REGRESSED, "passed, and now", old, new)
         return self._after_failure(old, new)
+
+    def _is_new_in_the_suite(self, new: CheckResult) -> bool:
+        """A result may also be lacking because the baseline stopped early, or had no device."""
+        if not self._match.baselines:
+            return False
+        expected = self._match.latest.run.info.expected_checks
+        return new.id not in expected.get(self._match.device.backend, ())
 
     def _without_precedent(self, new: CheckResult, why: str) -> Reason | None:
         if new.outcome not in FAILING:
@@ -114,7 +123,7 @@ class OutcomeComparison:
             if old.examples and new.examples and old.examples.digest != new.examples.digest
         ]
         if ids:
-            message = f"{counted(len(ids), 'check')} passed on other examples: {first_few(ids)}"
+            message = f"{counted(len(ids), 'check')} passed on other examples: {listed(ids)}"
             yield Reason(Code.EXAMPLES_DIFFER, Effect.WARNING, message, self._match.device.id)
 
     def _reason(

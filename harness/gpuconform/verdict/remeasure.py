@@ -7,7 +7,7 @@ from gpuconform.report.store import Run
 from gpuconform.verdict import statistics
 from gpuconform.verdict.matching import Match, match_devices
 from gpuconform.verdict.policy import Policy, SpeedPolicy
-from gpuconform.verdict.speed import SpeedComparison, measured, tail_for_each, why_never_judged
+from gpuconform.verdict.speed import SpeedComparison, tail_for_each, timed, why_never_judged
 
 _ROOM_FOR_NOISE = 4
 """Standard errors of a ratio that must fit below a gross slowdown for a GO to be likely."""
@@ -36,7 +36,7 @@ def _noisy(match: Match, policy: SpeedPolicy) -> set[str]:
     allowed = math.log(policy.gross_ratio(match.device.kind)) / _ROOM_FOR_NOISE / math.sqrt(2)
     return {
         benchmark.id
-        for benchmark in measured(match.report).values()
+        for benchmark in timed(match.report).values()
         if benchmark.primary
         and statistics.trimmed_mean(statistics.process_levels([benchmark])).error > allowed
     }

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 from gpuconform.report.model import FAILING, DeviceReport
 from gpuconform.report.store import Run
+from gpuconform.report.text import counted
 from gpuconform.report.verdict import Code, Decision, Effect, Reason, Verdict, decide, worst_first
 from gpuconform.verdict import conditions, soundness
 from gpuconform.verdict.policy import Policy
 from gpuconform.verdict.waivers import Waivers
-from gpuconform.verdict.wording import counted, what_happened
+from gpuconform.verdict.wording import what_happened
 
 _WORDS = {Decision.GO: "PASS", Decision.NO_GO: "FAIL", Decision.INCONCLUSIVE: "INCONCLUSIVE"}
 

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from gpuconform.report.model import FAILING, FREE_MEMORY, CheckResult, DeviceReport
 from gpuconform.report.selection import parse_requirement, unmet_requirements
 from gpuconform.report.store import Run
+from gpuconform.report.text import counted, listed
 from gpuconform.report.verdict import Code, Effect, Reason
 from gpuconform.verdict.matching import devices_of
 from gpuconform.verdict.policy import Policy
 from gpuconform.verdict.waivers import Waivers
-from gpuconform.verdict.wording import counted, first_few, what_happened
+from gpuconform.verdict.wording import what_happened
 
 
 def run_reasons(run: Run, policy: Policy, called: str) -> Iterator[Reason]:
@@ -49,7 +50,7 @@ def device_reasons(
         done = {result.id for result in report.checks}
         expected = run.info.expected_checks.get(report.device.backend, [])
         if missing := [check_id for check_id in expected if check_id not in done]:
-            message = f"no result for {counted(len(missing), 'check')}: {first_few(missing)}"
+            message = f"no result for {counted(len(missing), 'check')}: {listed(missing)}"
             yield Reason(Code.CHECK_MISSING, missing_effect, message, device_id)
         for area in _areas_without_pass(report, waivers):
             message = f"no check of the area {area} passed"

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from gpuconform.report.figures import same_problem
+from gpuconform.report.figures import measured, same_problem
 from gpuconform.report.model import Benchmark, DeviceReport
 from gpuconform.report.verdict import Code, Effect, Reason, Speed, SpeedStatus
 from gpuconform.verdict import conditions, statistics
@@ -30,14 +30,9 @@ def why_never_judged(match: Match) -> str | None:
     return None
 
 
-def measured(report: DeviceReport) -> dict[str, Benchmark]:
-    """Return the benchmarks that have samples, and whose results were not found wrong."""
-    unsound = {result.id for result in report.checks if result.outcome != "pass"}
-    return {
-        benchmark.id: benchmark
-        for benchmark in report.benchmarks
-        if benchmark.id not in unsound and any(s > 0 for each in benchmark.samples for s in each)
-    }
+def timed(report: DeviceReport) -> dict[str, Benchmark]:
+    """Leave out what took no time at all: a stopped clock must not pass for a speed-up."""
+    return {name: each for name, each in measured(report).items() if any(map(any, each.samples))}
 
 
 class SpeedComparison:
@@ -47,10 +42,10 @@ class SpeedComparison:
         self.match = match
         self._policy = policy
         self._baselines = _fittest_baselines(match, policy)
-        self._current = measured(match.report)
+        self._current = timed(match.report)
         self._earlier: dict[str, list[Benchmark]] = defaultdict(list)
         for earlier in self._baselines:
-            for benchmark in measured(earlier.report).values():
+            for benchmark in timed(earlier.report).values():
                 self._earlier[benchmark.id].append(benchmark)
         self._exemption = why_never_judged(match) or self._why_not_comparable()
         self.judged = {

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from gpuconform.report.figures import process_seconds
+from gpuconform.report.figures import process_seconds, trimmed
 from gpuconform.report.model import Benchmark
 from gpuconform.verdict.student import t_quantile
 
@@ -12,7 +12,6 @@ FALSE_ALARM_RATE = 0.05
 """For a whole verdict, were every benchmark slower by exactly the threshold."""
 ONE_SIDED_TAIL = 0.05
 
-_TRIMMED_SHARE = 0.1
 _CPU_DRIFT = 0.03
 _LEAST_GPU_DRIFT = 0.002
 _LARGEST_LOGARITHM = 50.0
@@ -42,9 +41,9 @@ def process_levels(benchmarks: Iterable[Benchmark]) -> list[float]:
 
 
 def trimmed_mean(values: Sequence[float]) -> Estimate:
-    """Drop the extreme tenths, so that one stalled process decides nothing (Yuen's method)."""
-    cut = int(_TRIMMED_SHARE * len(values))
-    kept = sorted(values)[cut : len(values) - cut]
+    """Return the mean without the extremes, and its error by Yuen's method."""
+    kept = trimmed(values)
+    cut = (len(values) - len(kept)) // 2
     mean = sum(kept) / len(kept)
     if len(kept) < 2:
         return Estimate(mean, 0.0, 0)

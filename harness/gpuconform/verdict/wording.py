@@ -1,7 +1,5 @@
 """Phrases that several kinds of reason share."""
 
-from collections.abc import Sequence
-
 from gpuconform.report.model import CheckResult
 
 _VERBS = {
@@ -22,15 +20,6 @@ def what_happened(result: CheckResult) -> str:
     if len(detail) > _LONGEST_DETAIL:
         detail = detail[:_LONGEST_DETAIL] + "…"
     return _VERBS[result.outcome] + how + (f": {detail}" if detail else "")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
-
-
-def first_few(names: Sequence[str], most: int = 3) -> str:
-    rest = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest
 
 
 def slowdown(ratio: float) -> str:

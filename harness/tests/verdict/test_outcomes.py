@@ -43,6 +43,13 @@ def test_go_lists_what_was_old_mended_added_and_retired():
     assert device.retired == ["launch.retired"]
 
 
+def test_check_that_a_baseline_never_reached_is_not_new_in_the_suite():
+    expected = {"cuda": ["launch.steady", "launch.covers"]}
+    stopped = run(report(), complete=False, expected_checks=expected)
+    verdict = gate([stopped], run(report(checks=[check()])), Policy())
+    assert (blocking(verdict), verdict.devices[0].added) == (["unfinished"], [])
+
+
 def failure(kind, worst_error=None, **fields):
     return check(outcome="fail", signature=Signature(kind=kind, worst_error=worst_error), **fields)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from gpuconform.report.text import counted
 from gpuconform.report.verdict import (
     Code,
     Effect,
@@ -27,7 +28,7 @@ from gpuconform.verdict.fleet.outliers import outliers
 from gpuconform.verdict.policy import SpeedPolicy
 from gpuconform.verdict.speed import describe_slowdown, not_ruled_out
 from gpuconform.verdict.waivers import Waivers
-from gpuconform.verdict.wording import counted, slowdown
+from gpuconform.verdict.wording import slowdown
 
 _ISOLATED_SHARE = 0.01
 _NOTABLE_RATIO = 1.01

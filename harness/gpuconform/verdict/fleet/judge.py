@@ -5,6 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from gpuconform.report.text import counted, listed
 from gpuconform.report.verdict import (
     Code,
     Decision,
@@ -23,7 +24,6 @@ from gpuconform.verdict.fleet.runners import Outcome, Runner, gate_runners
 from gpuconform.verdict.policy import Policy
 from gpuconform.verdict.statistics import FALSE_ALARM_RATE
 from gpuconform.verdict.waivers import Waivers
-from gpuconform.verdict.wording import counted, first_few
 
 _RATE_FOR_EACH_HALF = FALSE_ALARM_RATE / 2
 """The runners' own tests share one half of the false alarms, and the pooled tests the other."""
@@ -84,7 +84,7 @@ class _Fleet:
     def _unpaired(self, side: Iterable[str], code: Code, what: str) -> list[RunnerVerdict]:
         names = sorted(set(side) - (self._baselines.keys() & self._candidates.keys()))
         if names:
-            message = f"{counted(len(names), 'runner')} {what}: {first_few(names, 8)}"
+            message = f"{counted(len(names), 'runner')} {what}: {listed(names, 8)}"
             advice = "Each runner needs a run on both sides, under the same --runner name."
             reason = Reason(code, Effect.INCONCLUSIVE, message, advice=advice, runners=names)
             self._reasons.append(reason)
@@ -121,5 +121,5 @@ def _first_line(decision: Decision, groups: list[GroupVerdict], runners: int) ->
     """Name the upgrades that share the fleet's decision."""
     named = [group for group in groups if group.decision is decision] or groups
     named = [group for group in named if group.backend != "host"] or named
-    upgrades = first_few([_upgrade_of(group) for group in named]) or "no device compared"
+    upgrades = listed([_upgrade_of(group) for group in named]) or "no device compared"
     return f"{decision}: {upgrades}; {counted(runners, 'runner')}"

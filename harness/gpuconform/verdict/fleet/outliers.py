@@ -7,12 +7,13 @@ from statistics import NormalDist, median
 
 from msgspec.structs import replace
 
+from gpuconform.report.text import counted, listed
 from gpuconform.report.verdict import Code, Effect, Reason
 from gpuconform.verdict import statistics
 from gpuconform.verdict.fleet.members import Member
 from gpuconform.verdict.fleet.pooling import Measurement, error_of
 from gpuconform.verdict.policy import SpeedPolicy
-from gpuconform.verdict.wording import counted, first_few, slowdown
+from gpuconform.verdict.wording import slowdown
 
 _LEAST_PEERS = 5
 _NORMAL = NormalDist()
@@ -31,7 +32,7 @@ def outliers(
         ratio, name = max(behind)
         message = f"on {runner}, {name} is {slowdown(ratio)} slower than on this device's peers"
         if others := [other for _, other in behind if other != name]:
-            message += f", with {counted(len(others), 'other benchmark')}: {first_few(others)}"
+            message += f", with {counted(len(others), 'other benchmark')}: {listed(others)}"
         advice = "Check its cooling, its power limit and its PCIe link."
         reason = Reason(Code.OUTLIER, Effect.WARNING, message, device_id, name, advice)
         yield replace(reason, runners=[runner])
