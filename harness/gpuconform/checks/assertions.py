@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gpuconform.backends.status import DriverError, status_name
+from gpuconform.backends.transcript import WrongElement
 from gpuconform.checks.evidence import record_error_share
 from gpuconform.report.model import Signature
 
@@ -18,6 +19,8 @@ Inputs = Mapping[str, ArrayLike]
 
 class NonconformanceError(AssertionError):
     """The device broke a rule."""
+
+    element: WrongElement | None = None
 
     def __init__(
         self,
@@ -57,7 +60,7 @@ def assert_exact(
     wrong = differing & ~((actual != actual) & (wanted != wanted))
     if wrong.any():
         where = _index(np.argmax(wrong), actual.shape)
-        raise _mismatch("wrong-value", what, wrong, where, actual, str(wanted[where]), inputs)
+        raise _mismatch(what, wrong, where, actual, wanted[where], inputs)
 
 
 def assert_within(
@@ -78,8 +81,9 @@ def assert_within(
     record_error_share(what, worst)
     if worst > 1:
         where = _index(np.argmax(shares), actual.shape)
-        allowed = f"{wanted[where]} ± {bounds[where]:.3g}"
-        raise _mismatch("inaccurate", what, shares > 1, where, actual, allowed, inputs, worst)
+        raise _mismatch(
+            what, shares > 1, where, actual, wanted[where], inputs, bounds[where], worst
+        )
 
 
 @contextmanager
@@ -119,23 +123,29 @@ def _error_shares(actual: NDArray[Any], wanted: NDArray[Any], bounds: NDArray[An
 
 
 def _mismatch(
-    kind: str,
     what: str,
     wrong: NDArray[np.bool_],
     where: tuple[int, ...],
     actual: NDArray[Any],
-    expected: str,
+    wanted: Any,
     inputs: Inputs | None,
+    bound: float | None = None,
     worst_error: float | None = None,
 ) -> NonconformanceError:
+    expected = str(wanted) if bound is None else f"{wanted} ± {bound:.3g}"
     operands = "".join(
         f", {name} = {np.broadcast_to(values, actual.shape)[where]!s}"
         for name, values in (inputs or {}).items()
     )
-    message = (
+    error = NonconformanceError(
+        "wrong-value" if bound is None else "inaccurate",
         f"{what}: {np.count_nonzero(wrong)} of {wrong.size} elements are wrong; "
-        f"at {list(where)}{operands}: expected {expected}, got {actual[where]!s}"
+        f"at {list(where)}{operands}: expected {expected}, got {actual[where]!s}",
+        expected=expected,
+        actual=actual[where],
+        worst_error=worst_error,
     )
-    return NonconformanceError(
-        kind, message, expected=expected, actual=actual[where], worst_error=worst_error
+    error.element = WrongElement(
+        actual[(*where, ...)], wanted, None if bound is None else float(bound)
     )
+    return error

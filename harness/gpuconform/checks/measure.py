@@ -56,9 +56,9 @@ class Measure:
 
         ``work / seconds`` is the rate in ``unit``, so ``GB/s`` takes bytes / 1e9; without
         ``work``, ``unit`` is ``s``, ``ms`` or ``us``. The ``device`` clock uses events (on the
-        host, the wall clock), ``host`` includes the wait for the device, and ``cpu`` is the
-        CPU time that the driver burns. ``repeats`` is how many operations one call holds. ``setup`` runs,
-        untimed, before each sample. Only equal ``parameters`` are compared between runs.
+        host, the wall clock), ``host`` includes the wait for the device, and ``cpu`` is the CPU
+        time that the driver burns. ``repeats`` is how many operations one call holds. ``setup``
+        runs, untimed, before each sample. Only equal ``parameters`` are compared between runs.
         """
 
         def sample() -> None:

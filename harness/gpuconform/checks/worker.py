@@ -1,6 +1,7 @@
 """A worker process: runs one job under pytest, and tells the runner of each step."""
 
 import time
+import traceback
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ import pytest
 
 from gpuconform.backends import DriverError, DriverUnavailableError, KernelDevice
 from gpuconform.checks import catalog, context, evidence, plugin
+from gpuconform.checks.export import exporting
 from gpuconform.checks.outcomes import classify
 from gpuconform.checks.telemetry import watching
 from gpuconform.errors import InputError
@@ -54,6 +56,9 @@ class Worker:
             message = f"cannot collect {node.path}: {type(cause).__name__}: {cause}"
             self._send(protocol.Aborted("harness" if ours else "input", message))
 
+    def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        self._send(protocol.Aborted("harness", "".join(traceback.format_exception(excinfo.value))))
+
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         planned = [item.stash[plugin.PLANNED] for item in session.items]
@@ -95,7 +100,8 @@ class Worker:
 
     def _run_all(self, by_id: dict[str, pytest.Item]) -> None:
         if unknown := [name for name in self._job.checks if name not in by_id]:
-            self._send(protocol.Aborted("input", f"this device has no check {unknown[0]}"))
+            hint = "if its run had --custom, --workload or --disruptive, give that again"
+            self._send(protocol.Aborted("input", f"this device has no check {unknown[0]}: {hint}"))
             return
         items = [by_id[name] for name in self._job.checks]
         with watching(self._job, lambda telemetry: self._send(protocol.Measured(telemetry))):
@@ -108,7 +114,8 @@ class Worker:
         running = self._running = _Running(item.stash[plugin.PLANNED])
         if running.planned.id in self._job.replays:
             item.stash[plugin.REPLAY] = self._job.replays[running.planned.id]
-        item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
+        with exporting(self._job.script, running.planned, lambda: running.error):
+            item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
         spoilt = running.error is not None and _context_is_spoilt(running.error)
         benchmark = evidence.current().benchmark if running.error is None else None
         self._send(protocol.Finished(self._result(running.error), benchmark, last=spoilt))
@@ -168,9 +175,7 @@ def work(job: Job, send: Callable[[Event], None]) -> None:
     context.configure(job.options, job.target)
     status = pytest.main(_pytest_arguments(job), plugins=[Worker(job, send)])
     if status == pytest.ExitCode.USAGE_ERROR:
-        send(protocol.Aborted("input", "pytest refused its arguments"))
-    elif status == pytest.ExitCode.INTERNAL_ERROR:
-        send(protocol.Aborted("harness", "pytest had an internal error"))
+        send(protocol.Aborted("input", "cannot select the checks:"))
 
 
 if __name__ == "__main__":

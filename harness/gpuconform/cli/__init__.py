@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when called, so that ``gate`` starts fast."""
 
+import io
 import sys
 import traceback
 from typing import Annotated
@@ -11,6 +12,7 @@ from gpuconform.cli.compare import compare
 from gpuconform.cli.devices import devices
 from gpuconform.cli.fleet import fleet
 from gpuconform.cli.gate import gate
+from gpuconform.cli.replay import replay
 from gpuconform.cli.run import run
 from gpuconform.errors import GpuconformError, InputError
 from gpuconform.report.text import printable
@@ -24,7 +26,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (devices, run, gate, compare, fleet):
+for command in (devices, run, gate, compare, fleet, replay):
     app.command()(command)
 
 
@@ -48,6 +50,8 @@ def _describe(
 
 def main() -> None:
     """Run a command. A fault of our own exits 3, since Python's 1 would blame the device."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="gpuconform")
     except (GpuconformError, OSError) as error:

@@ -41,7 +41,11 @@ def conduct(request: Request, baselines: list[Run], policy: verdict.Policy) -> i
 
 
 def _read_inputs(request: Request, progress: Progress) -> None:
-    """Refuse a bad workload or manifest now, not minutes into the run."""
+    """Refuse a bad library, workload or manifest now, not minutes into the run."""
+    if "gemm" in request.selected_areas:
+        from gpuconform.gemm.library import override_library
+
+        override_library()
     if request.workload:
         from gpuconform.gemm.workload import read_workload
 

@@ -8,6 +8,8 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from gpuconform.cli.gate import PolicyOption
+from gpuconform.cli.options import CustomOption, DisruptiveOption, TimeoutOption, WorkloadOption
 from gpuconform.errors import InputError
 from gpuconform.report.model import ProfileName
 
@@ -34,7 +36,7 @@ def run(
     seed: Annotated[
         str | None, Option(metavar="N|random", help="Default: the baseline's, or a fixed one.")
     ] = None,
-    timeout: Annotated[float | None, Option(metavar="SECONDS", help="For each check.")] = None,
+    timeout: TimeoutOption = None,
     out: Annotated[
         Path | None, Option(metavar="DIR", help="A new or empty folder. Default: under reports/.")
     ] = None,
@@ -45,19 +47,10 @@ def run(
     expect_driver: Annotated[
         str | None, Option(metavar="VERSION", help="Fail unless the driver has this version.")
     ] = None,
-    disruptive: Annotated[
-        bool, Option("--disruptive", help="Also fault on purpose, and nearly fill memory.")
-    ] = False,
-    workload: Annotated[
-        Path | None, Option(metavar="FILE", help="A rocBLAS or cuBLAS log, or a CSV, of GEMMs.")
-    ] = None,
-    custom: Annotated[
-        list[Path] | None,
-        Option(metavar="PATH", exists=True, help="A manifest, pytest file or folder. Repeatable."),
-    ] = None,
-    policy: Annotated[
-        Path | None, Option(metavar="FILE", help="Thresholds, required devices and waivers.")
-    ] = None,
+    disruptive: DisruptiveOption = False,
+    workload: WorkloadOption = None,
+    custom: CustomOption = None,
+    policy: PolicyOption = None,
     baseline: Annotated[
         list[Path] | None,
         Option(metavar="DIR", help="Gate against this run, and exit as the gate does. Repeatable."),

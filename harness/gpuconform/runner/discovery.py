@@ -30,6 +30,13 @@ class Found:
     target: Target
     other_clients: int | None = None
 
+    def require_sole_client(self) -> None:
+        if self.other_clients:
+            raise InputError(
+                f"--disruptive is refused: {self.info.id} has {self.other_clients} other clients, "
+                "whose work a deliberate fault could end"
+            )
+
 
 @dataclass
 class Discovery:

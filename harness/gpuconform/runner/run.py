@@ -48,7 +48,8 @@ def execute(request: Request, advisers: Advisers, progress: Progress, stop: Stop
             request.devices, Prober(workshop.startup_seconds, request.disruptive, stop)
         )
         if request.disruptive:
-            _require_sole_client(found.devices)
+            for device in found.devices:
+                device.require_sole_client()
         checks = _list_checks(request, found.devices, workshop)
         run = _open_run(request, found, checks)
         workshop.options.run_folder = str(run.folder.resolve())
@@ -156,15 +157,6 @@ def _open_run(request: Request, found: Discovery, checks: dict[str, list[Planned
 def _require_unused(folder: Path) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is not an empty folder, and a run never overwrites another")
-
-
-def _require_sole_client(devices: list[Found]) -> None:
-    for device in devices:
-        if device.other_clients:
-            raise InputError(
-                f"--disruptive is refused: {device.info.id} has {device.other_clients} other "
-                "clients, whose work a deliberate fault could end"
-            )
 
 
 def _is_speed_judged(device: DeviceInfo, run: Run) -> bool:

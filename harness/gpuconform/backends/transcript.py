@@ -1,0 +1,171 @@
+"""A script that grows by a statement before each driver call, so that a crash leaves it whole."""
+
+import base64
+import itertools
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TextIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpuconform.errors import InputError
+
+MOST_DATA_BYTES = 64 * 2**20
+Bytes = NDArray[np.uint8]
+
+
+class ExportError(InputError):
+    """A check makes a call, or moves an amount of data, that a script cannot hold."""
+
+
+class WrongElement(NamedTuple):
+    """The element that failed a check: a view of it, and what it should have been."""
+
+    view: NDArray[Any]
+    expected: complex
+    bound: float | None
+    """``None`` where only the same bits are right."""
+
+
+@dataclass
+class _Region:
+    """Host memory that the driver reads or writes, and what the script's copy of it holds."""
+
+    name: str
+    memory: Bytes
+    checksum: int
+    mapped: bool = False
+    in_flight: bool = True
+    written_by_driver: bool = False
+
+    def offset_of(self, address: int) -> int | None:
+        offset = address - self.memory.ctypes.data
+        return offset if 0 <= offset < self.memory.nbytes else None
+
+
+class Transcript:
+    def __init__(self, file: TextIO) -> None:
+        self._file = file
+        self._numbers = itertools.count(1)
+        self._regions: list[_Region] = []
+        self._statuses: list[int] = []
+        self._data_bytes = 0
+
+    def write(self, statement: str) -> None:
+        """Add a line. Calls that come after the check, and so after the file, are left out."""
+        if not self._file.closed:
+            print(statement, file=self._file, flush=True)
+
+    def new_name(self, stem: str) -> str:
+        return f"{stem}{next(self._numbers)}"
+
+    def call(self, target: str, expression: str, perform: Callable[[], Any], waits: bool) -> Any:
+        """Write a call, then make it. ``waits`` says that host memory is settled after it."""
+        for region in self._regions:
+            if region.mapped and not region.in_flight:
+                self._copy_host_changes(region)
+        self.write(f"{target}attempt(lambda: {expression})")
+        self._statuses.append(0)
+        try:
+            return perform()
+        except Exception as error:
+            self._statuses[-1] = getattr(error, "status", None) or getattr(error, "code", 0)
+            raise
+        finally:
+            if waits:
+                self._settle()
+
+    def literal(self, data: bytes) -> str:
+        if len(data) <= 64:
+            return repr(data)
+        self._data_bytes += len(packed := zlib.compress(data, 1))
+        if self._data_bytes > MOST_DATA_BYTES:
+            raise ExportError(
+                f"the check moves over {MOST_DATA_BYTES >> 20} MiB: too much to export"
+            )
+        return f"unpack({base64.b85encode(packed).decode()!r})"
+
+    def text(self, text: str) -> str:
+        """Return an expression for a text. A program gets lines of its own, to stay readable."""
+        if "\n" not in text:
+            return repr(text)
+        name = self.new_name("source")
+        lines = [f"    {line!r}" for line in text.splitlines(keepends=True)]
+        self.write("\n".join([f"{name} = (", *lines, ")"]))
+        return name
+
+    def host(self, array: NDArray[Any]) -> str:
+        """Return the script's expression for a contiguous host array that a call is given."""
+        region, offset = self._find(array.ctypes.data) or (self._adopt(array), 0)
+        if offset + array.nbytes > region.memory.nbytes:
+            region, offset = self._adopt(array), 0
+        if not region.in_flight:
+            self._copy_host_changes(region)
+        region.in_flight = True
+        whole = array.nbytes == region.memory.nbytes
+        return region.name if whole else f"{region.name}[{offset}:{offset + array.nbytes}]"
+
+    def host_address(self, address: int) -> str | None:
+        found = self._find(address)
+        return found and f"{found[0].name}.ctypes.data + {found[1]}"
+
+    def mapped(self, name: str, array: NDArray[Any], settled: bool = False) -> None:
+        """Follow memory that the driver handed out, which the check may write at any time."""
+        memory = _as_bytes(array)
+        checksum = zlib.crc32(memory) if settled else -1
+        self._regions.append(_Region(name, memory, checksum, mapped=True, in_flight=not settled))
+
+    def forget(self, name: str) -> None:
+        """Stop following mapped memory, which is about to go."""
+        for region in [region for region in self._regions if region.name == name]:
+            self._copy_host_changes(region)
+            self._regions.remove(region)
+
+    def finish(self, wrong: WrongElement | None) -> None:
+        """End with the test for the fault: the wrong element, or else every answer as it was."""
+        if (
+            wrong
+            and wrong.view.dtype.kind in "iufc"
+            and (found := self._find(wrong.view.ctypes.data))
+        ):
+            (region, offset), dtype = found, wrong.view.dtype.name
+            element = f"{region.name}[{offset}:{offset + wrong.view.nbytes}].view({dtype!r})[0]"
+            kind = f"np.{dtype}" if wrong.bound is None else "complex"
+            bound = "None" if wrong.bound is None else f"float('{wrong.bound}')"
+            self.write(f"judge_element({element}, {kind}('{wrong.expected!s}'), bound={bound})")
+            return
+        refusals = {call: status for call, status in enumerate(self._statuses) if status}
+        outputs = [r for r in self._regions if r.written_by_driver and not r.mapped]
+        checksums = ", ".join(f"({region.name}, {region.checksum})" for region in outputs)
+        self.write(f"judge_answers({refusals}, [{checksums}])")
+
+    def _find(self, address: int) -> tuple[_Region, int] | None:
+        offsets = ((region, region.offset_of(address)) for region in reversed(self._regions))
+        return next(((region, at) for region, at in offsets if at is not None), None)
+
+    def _adopt(self, array: NDArray[Any]) -> _Region:
+        """Follow an array. Holding it keeps its address from being given to another."""
+        memory = _as_bytes(array)
+        region = _Region(self.new_name("host"), memory, zlib.crc32(memory))
+        self.write(f"{region.name} = host_memory({self.literal(memory.tobytes())})")
+        self._regions.append(region)
+        return region
+
+    def _copy_host_changes(self, region: _Region) -> None:
+        if (checksum := zlib.crc32(region.memory)) != region.checksum:
+            region.checksum = checksum
+            self.write(f"{region.name}[:] = host_memory({self.literal(region.memory.tobytes())})")
+
+    def _settle(self) -> None:
+        """What changed in memory that the driver was given is the driver's doing."""
+        for region in self._regions:
+            if region.in_flight or region.mapped:
+                checksum = zlib.crc32(region.memory)
+                region.written_by_driver |= checksum != region.checksum
+                region.checksum, region.in_flight = checksum, False
+
+
+def _as_bytes(array: NDArray[Any]) -> Bytes:
+    return array.reshape(-1).view(np.uint8)

@@ -1,0 +1,103 @@
+"""``gpuconform replay``."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from gpuconform.cli.options import CustomOption, DisruptiveOption, TimeoutOption, WorkloadOption
+from gpuconform.errors import InputError
+from gpuconform.report.model import FAILING, CheckResult
+from gpuconform.report.text import printable
+from gpuconform.report.values import show_arguments
+
+if TYPE_CHECKING:
+    from gpuconform.runner.discovery import Found
+    from gpuconform.runner.replay import Failure, Replayer
+
+
+def replay(
+    run: Annotated[Path, Argument(help="The run folder that holds the failure.")],
+    check: Annotated[str | None, Argument(help="The check's id. Default: every failure.")] = None,
+    device: Annotated[
+        str | None, Option(metavar="SEL", help="Where to repeat it. Default: where it failed.")
+    ] = None,
+    export: Annotated[
+        Path | None, Option(metavar="FILE", help="Also write it as a standalone script.")
+    ] = None,
+    timeout: TimeoutOption = None,
+    disruptive: DisruptiveOption = False,
+    workload: WorkloadOption = None,
+    custom: CustomOption = None,
+) -> None:
+    """Repeat a failure from its stored input. Exits 1 if it shows again, and 0 if not."""
+    from gpuconform.cli.signals import stop_on_signals
+    from gpuconform.report.store import load_run
+    from gpuconform.runner.replay import Replayer, stored_failures
+    from gpuconform.runner.request import Request
+
+    stored = load_run(run)
+    failures = stored_failures(stored, check, device)
+    if export and len(failures) > 1:
+        raise InputError(f"--export takes one check, such as {failures[0].result.id}")
+    if export and export.exists():
+        raise InputError(f"{export} exists already")
+    request = Request(
+        runner=stored.info.runner,
+        profile=stored.info.profile,
+        seed=stored.info.seed,
+        timeout=timeout,
+        disruptive=disruptive,
+        workload=workload,
+        custom=custom or [],
+    )
+    replayer = Replayer(request, stop_on_signals())
+    outcomes = set()
+    for failure in failures:
+        target = replayer.device_for(failure, device)
+        _announce(failure, target)
+        result = (
+            _export(replayer, failure, target, export)
+            if export
+            else replayer.replay(failure, target)
+        )
+        _tell(failure.result, result)
+        outcomes.add(result.outcome)
+    raise typer.Exit(1 if outcomes & FAILING else 0 if outcomes == {"pass"} else 3)
+
+
+def _export(replayer: "Replayer", failure: "Failure", target: "Found", script: Path) -> CheckResult:
+    """Keep the script only if it records the failure."""
+    if target.info.backend == "host":
+        raise InputError("a check on the host makes no driver calls to export")
+    try:
+        script.touch()
+    except OSError as error:
+        raise InputError(f"cannot write {script}: {error.strerror}") from None
+    result = None
+    try:
+        result = replayer.replay(failure, target, script)
+    finally:
+        if result and result.outcome in FAILING:
+            print(f"  script: {script}")
+        else:
+            script.unlink()
+            print("  no script: it is recorded from a failing replay", flush=True)
+    return result
+
+
+def _announce(failure: "Failure", target: "Found") -> None:
+    lines = [f"{failure.result.id} on {target.info.id}, driver {target.info.driver_version}"]
+    if failure.result.counterexample:
+        lines.append(f"  input: {show_arguments(failure.result.counterexample)}")
+    print(printable("\n".join(lines)), flush=True)
+
+
+def _tell(stored: CheckResult, result: CheckResult) -> None:
+    lines = [f"  {result.outcome.upper()} (was {stored.outcome}) {result.message}".rstrip()]
+    if result.revision != stored.revision:
+        lines.append(f"  the check has been revised since ({stored.revision} → {result.revision})")
+    if result.outcome != "pass":
+        lines += [f"  clause: {result.clause}"] * bool(result.clause) + result.stderr.splitlines()
+    print(printable("\n".join(lines)))
