@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from support.commands import Shell
 from support.drivers import POCL
 
 
@@ -13,3 +14,8 @@ def opencl(tmp_path_factory):
     from gpuconform.backends import load_driver
 
     return load_driver("opencl").open_device(0)
+
+
+@pytest.fixture
+def shell(tmp_path):
+    return Shell(tmp_path)

@@ -1,0 +1,94 @@
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from gpuconform.device import pci
+from gpuconform.runner import discovery, nvidia
+from support.drivers import EMBEDDED, POCL
+
+needs_embedded = pytest.mark.skipif(not EMBEDDED, reason="there is no PoCL wheel for this machine")
+
+
+@pytest.fixture
+def vendors(tmp_path):
+    folder = tmp_path / "vendors"
+    folder.mkdir()
+    return folder
+
+
+def listing(shell, **variables):
+    process = shell("devices", "--json", **variables)
+    return process.returncode, json.loads(process.stdout)
+
+
+def ids(found):
+    return [device["id"] for device in found["devices"]]
+
+
+def add_driver(vendors, name, code):
+    library = vendors / f"lib{name}.so"
+    command = ["gcc", "-shared", "-fPIC", "-x", "c", "-", "-o", library]
+    subprocess.run(command, input=code, text=True, check=True)
+    (vendors / f"{name}.icd").write_text(str(library))
+
+
+@needs_embedded
+def test_with_no_driver_the_embedded_pocl_serves(shell, vendors):
+    status, found = listing(shell, OCL_ICD_VENDORS=str(vendors))
+    assert (status, ids(found)) == (0, ["opencl-pocl-embedded-cpu0", "host"])
+
+
+@needs_embedded
+def test_an_embedded_pocl_that_cannot_build_is_a_note_with_the_fix(shell, vendors):
+    status, found = listing(shell, OCL_ICD_VENDORS=str(vendors), POCL_EXTRA_BUILD_FLAGS="-Dflag=(")
+    assert (status, ids(found)) == (0, ["host"])
+    assert any("cannot build" in n["message"] and "Install" in n["message"] for n in found["notes"])
+
+
+def test_broken_drivers_are_reported_and_cost_no_other(shell, vendors):
+    crash = "void abort(void); __attribute__((constructor)) void load(void) { abort(); }"
+    add_driver(vendors, "crashing", crash)
+    (vendors / "missing.icd").write_text("libnowhere.so")
+    library = POCL if POCL == EMBEDDED else Path(POCL).read_text().strip()
+    variables = {"OCL_ICD_VENDORS": str(vendors), "OCL_ICD_FILENAMES": library}
+
+    status, found = listing(shell, **variables)
+
+    assert (status, len(ids(found))) == (3, 2)
+    crashing, missing = (failure["message"] for failure in found["failures"])
+    assert "SIGABRT" in crashing
+    assert "libnowhere.so" in missing
+    passing = "def test_passes(): pass"
+    assert shell(*shell.own_checks(passing, "opencl"), **variables).returncode == 3
+    assert shell(*shell.own_checks(passing, ids(found)[0], "by-id"), **variables).returncode == 0
+
+
+def test_a_driver_without_devices_is_only_a_note(shell, vendors):
+    add_driver(vendors, "empty", "void *clGetExtensionFunctionAddress(char *name) { return 0; }")
+    status, found = listing(shell, OCL_ICD_VENDORS=str(vendors / "empty.icd"))
+    assert (status, ids(found)) == (0, ["host"])
+    assert "no platform" in found["notes"][0]["message"]
+
+
+@pytest.mark.parametrize(
+    ("selectors", "visible", "reported"),
+    [([], None, True), (["host"], None, False), ([], "", False)],
+)
+def test_an_nvidia_node_without_a_cuda_device(monkeypatch, selectors, visible, reported):
+    monkeypatch.setattr(nvidia, "accessible_device_nodes", lambda: ["/dev/nvidia0"])
+    monkeypatch.setattr(discovery.Prober, "ask", lambda *_: discovery.Discovery())
+    for name in ("CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES"):
+        monkeypatch.delenv(name, raising=False)
+    if visible is not None:
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    failures = discovery.discover(selectors).failures
+    assert any("/dev/nvidia0" in failure.message for failure in failures) == reported
+
+
+def test_an_untested_gpu_on_the_bus_is_a_prominent_note(monkeypatch):
+    monkeypatch.setattr(pci, "gpus_on_bus", lambda: [pci.PciGpu("0000:03:00.0", "AMD")])
+    (note,) = discovery.discover(["host"]).notes
+    assert note.prominent
+    assert "AMD GPU at 0000:03:00.0" in note.message

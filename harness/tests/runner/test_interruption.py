@@ -1,0 +1,94 @@
+"""However a run is ended, no worker outlives it and what had finished can be read."""
+
+import errno
+import signal
+import time
+from unittest.mock import Mock
+
+import psutil
+import pytest
+
+from gpuconform.report import store
+from gpuconform.runner.process import Stop
+from gpuconform.runner.request import Request
+from gpuconform.runner.run import Advisers, execute
+
+CHECKS = """
+    def test_first(): pass
+
+    def test_endless():
+        time.sleep(1)
+        Path("pid").write_text(str(os.getpid()))
+        time.sleep(600)
+"""
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def is_gone(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_signal_leaves_a_readable_run_and_no_worker(shell, ending):
+    process = shell.start(*shell.own_checks(CHECKS), TMPDIR=str(shell.folder))
+    pid_file = shell.folder / "pid"
+    wait_until(lambda: pid_file.exists() and pid_file.read_text())
+    process.send_signal(ending)
+    output, _ = process.communicate(timeout=30)
+
+    wait_until(lambda: is_gone(int(pid_file.read_text())), seconds=5)
+    assert process.returncode == (-ending if ending == signal.SIGKILL else 3)
+    assert "Traceback" not in output
+    assert not shell.load().info.complete
+    assert not shell.load().devices[0].complete
+    assert {name: result.outcome for name, result in shell.results().items()} == {"first": "pass"}
+    assert shell("gate", "run", "run").returncode == 3
+
+
+def fill_disk_after_the_second_check(monkeypatch):
+    write, full = store.write_atomically, []
+
+    def write_unless_full(path, data):
+        if full or (path.name == "host.json" and b"custom.second" in data):
+            full.append(path)
+            raise OSError(errno.ENOSPC, "No space left on device")
+        write(path, data)
+
+    monkeypatch.setattr(store, "write_atomically", write_unless_full)
+
+
+def test_a_full_disk_stops_the_run_and_keeps_what_was_saved(shell, monkeypatch):
+    shell.own_checks("""
+        def test_first(): pass
+        def test_second(): time.sleep(1)
+        def test_endless(): time.sleep(600)
+    """)
+    monkeypatch.setenv("GPUCONFORM_LOCK_DIR", shell.variables["GPUCONFORM_LOCK_DIR"])
+    request = Request(
+        runner="test",
+        devices=["host"],
+        areas=["custom"],
+        custom=[shell.folder / "test_own.py"],
+        out=shell.folder / "run",
+    )
+    advisers = Advisers(lambda *_: None, lambda _: {}, lambda _: {})
+
+    fill_disk_after_the_second_check(monkeypatch)
+
+    run = execute(request, advisers, Mock(), Stop())
+
+    assert "No space left" in run.info.interruption
+    assert not shell.load().complete
+    assert list(shell.results()) == ["first"]
+    assert not [
+        child for child in psutil.Process().children() if "gpuconform" in str(child.cmdline())
+    ]

@@ -1,0 +1,86 @@
+"""A stored failure repeats on any driver, and exports as a script that needs none of our code."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from support import cuda_standin
+from support.commands import Shell
+
+# On OpenCL, the build flag in FAULTY plays the bad driver.
+CHECKS = '''
+    SOURCE = Source("""
+        #if !defined(SLIP) && !defined(__CUDACC__)
+        #define SLIP 0
+        #elif !defined(SLIP)
+        #define SLIP 1
+        #endif
+        KERNEL void scale(GLOBAL float *out, GLOBAL const float *in, float by) {
+            size_t i = get_global_id(0);
+            out[i] = in[i] * by + (i == 5 ? SLIP : 0);
+        }""")
+
+    @given(by=st.floats(2, 3, width=32))
+    def test_scale(device, by):
+        values, out = np.arange(64, dtype=np.float32), Guarded(device, np.float32, 64)
+        kernel = device.kernel(SOURCE, "scale")
+        kernel.launch_over(64, out.buffer, device.upload(values), np.float32(by))
+        assert_within(out.read(), values * float(by), 1e-4, "the products")
+
+    def test_refusal(device):
+        with refused_with():
+            device.kernel(Source("#ifndef SLIP\\n#error\\n#endif\\nKERNEL void k() {}"), "k")
+'''
+FAULTY = {"POCL_EXTRA_BUILD_FLAGS": "-DSLIP=1"}
+OWN = ("--custom", "test_own.py")
+
+
+@pytest.fixture(scope="module")
+def failed(tmp_path_factory):
+    shell = Shell(tmp_path_factory.mktemp("replay"))
+    assert shell(*shell.own_checks(CHECKS, "opencl"), **FAULTY).returncode == 1
+    return shell
+
+
+def run_script(shell, name, **variables):
+    script = shell.folder / name
+    assert "import gpuconform" not in script.read_text()
+    environment = {**os.environ, **shell.variables, "POCL_KERNEL_CACHE": "0", **variables}
+    process = subprocess.run(
+        [sys.executable, script], env=environment, capture_output=True, text=True
+    )
+    assert "Traceback" not in process.stderr, process.stderr
+    return process.returncode, process.stdout.splitlines()[-1]
+
+
+def test_a_sound_driver_passes_the_stored_inputs(failed):
+    process = failed("replay", "run", *OWN)
+    assert process.returncode == 0
+    assert "input: by=2.0" in process.stdout
+
+
+@pytest.mark.parametrize("check", ["scale", "refusal"])
+def test_the_script_tells_the_faulty_driver_from_a_sound_one(failed, check):
+    process = failed("replay", "run", f"custom.{check}", *OWN, "--export", f"{check}.py", **FAULTY)
+    assert process.returncode == 1
+    assert run_script(failed, f"{check}.py", **FAULTY) == (1, "REPRODUCED")
+    assert run_script(failed, f"{check}.py") == (0, "not reproduced")
+
+
+def test_a_failure_found_on_opencl_replays_and_exports_on_cuda(failed):
+    cuda = cuda_standin.environment(failed.folder)
+    arguments = ["custom.scale", *OWN, "--device", "cuda", "--export", "on_cuda.py"]
+    assert failed("replay", "run", *arguments, **cuda).returncode == 1
+    assert run_script(failed, "on_cuda.py", **cuda) == (1, "REPRODUCED")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [(["custom.other"], "no failure of custom.other"), (["custom.scale"], "--custom")],
+)
+def test_what_cannot_be_replayed_is_named(failed, arguments, cause):
+    process = failed("replay", "run", *arguments)
+    assert process.returncode == 2
+    assert cause in process.stdout

@@ -1,0 +1,65 @@
+"""The whole product, on Debian's drivers."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from gpuconform.report.model import AREAS
+from support.commands import Shell
+from support.drivers import DEBIAN_POCL, OCLGRIND, RUSTICL
+
+pytestmark = pytest.mark.skipif(
+    not all(Path(driver).exists() for driver in (DEBIAN_POCL, OCLGRIND, RUSTICL)),
+    reason="needs the packages pocl-opencl-icd, oclgrind and mesa-opencl-icd",
+)
+
+
+@pytest.fixture(scope="module")
+def smoke(tmp_path_factory):
+    """One run over three drivers, with Oclgrind watching our kernels for races as well."""
+    shell = Shell(tmp_path_factory.mktemp("drivers"))
+    vendors = shell.folder / "vendors"
+    vendors.mkdir()
+    for driver in (DEBIAN_POCL, RUSTICL):
+        shutil.copy(driver, vendors)
+    (vendors / "oclgrind.icd").write_text(OCLGRIND)
+    variables = {"RUSTICL_ENABLE": "llvmpipe", "OCLGRIND_DATA_RACES": "1"}
+    arguments = ["run", "--profile", "smoke", "--out", "run"]
+    return shell(*arguments, OCL_ICD_VENDORS=str(vendors), **variables), shell.load()
+
+
+def test_one_run_reports_on_each_driver(smoke):
+    process, run = smoke
+    assert process.returncode == 0, process.stdout
+    families = {report.device.family for report in run.devices}
+    assert families == {"pocl", "oclgrind", "rusticl", "numba"}
+    for report in run.devices:
+        if report.device.backend == "opencl":
+            assert {c.area for c in report.checks if c.outcome == "pass"} == set(AREAS)
+
+
+def test_oclgrind_finds_no_undefined_behaviour_in_our_kernels(smoke):
+    (simulated,) = (report for report in smoke[1].devices if report.device.simulator)
+    complaints = (
+        "Invalid read",
+        "Invalid write",
+        "data race",
+        "divergence",
+        "Unaligned",
+        "Entity:",
+    )
+    flagged = [c for c in simulated.checks if any(words in c.stderr for words in complaints)]
+    assert {check.id: check.stderr for check in flagged} == {}
+
+
+def test_the_same_driver_is_go_and_a_vanished_one_is_not(shell):
+    run = ["run", "--profile", "smoke", "--only", "launch", "--out"]
+    assert shell(*run, "before").returncode == 0
+    same = shell(*run, "same", "--baseline", "before")
+    assert (same.returncode, "driver unchanged" in same.stdout) == (0, True)
+
+    (shell.folder / "empty").mkdir()
+    shell(*run, "hidden", OCL_ICD_VENDORS=str(shell.folder / "empty"))
+    hidden = shell("gate", "before", "hidden")
+    assert (hidden.returncode, hidden.stdout.startswith("NO-GO")) == (1, True)
