@@ -102,6 +102,14 @@ def test_gemm_sizes_line_up_across_devices_that_ran_different_ones():
     assert [0, *heights, 1] == sorted([0, *heights, 1])
 
 
+def test_a_curve_joins_benchmarks_of_one_shape_whatever_their_names():
+    skinny = gemm(256, name="benchmarks.gemm_skinny")
+    skinny.parameters["n"] = 16
+    measured = [gemm(128, name="benchmarks.gemm_small"), skinny, gemm(512, name=NAME)]
+    rows = tables(run(report(benchmarks=measured)))["GEMM rate by size"]
+    assert [row[0].text for row in rows] == ["m=128", "m=512"]
+
+
 def test_history_follows_driver_versions_across_a_change_of_name():
     def on(version, outcome):
         device = cpu(driver_version=version, name=f"cpu-{version}")

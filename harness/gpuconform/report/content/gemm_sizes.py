@@ -16,24 +16,28 @@ GEMM_TITLE = "GEMM rate by size"
 _DIMENSIONS = ("m", "n", "k")
 
 
-def gemm_curves(measured: Measured) -> Curves:
-    """Return the curves that have more than one size."""
+def _curves(measured: Measured) -> Curves:
+    """Return the curves along which some device has several sizes, or else every lone point."""
     curves: Curves = defaultdict(lambda: {label: {} for label in measured})
     for label, figures in measured.items():
         for figure in figures.values():
             if title := _curve_title(figure.benchmark):
                 curves[title][label][figure.benchmark.parameters["m"]] = figure
-    return {title: series for title, series in curves.items() if len(_sizes(series)) > 1}
+    swept = {
+        title: series for title, series in curves.items() if max(map(len, series.values())) > 1
+    }
+    return swept or curves
 
 
 def gemm_charts(measured: Measured) -> list[LineChart]:
-    return [line_chart(title, series) for title, series in gemm_curves(measured).items()]
+    curves = _curves(measured).items()
+    return [line_chart(title, series) for title, series in curves if len(_sizes(series)) > 1]
 
 
 def gemm_table(measured: Measured) -> Table:
     rows = [
         cells(Cell(f"m={size}", note=title), *(points.get(size, "–") for points in series.values()))
-        for title, series in gemm_curves(measured).items()
+        for title, series in _curves(measured).items()
         for size in _sizes(series)
     ]
     return Table(GEMM_TITLE, ["Size", *measured], rows)
@@ -50,6 +54,5 @@ def _curve_title(benchmark: Benchmark) -> str | None:
         return None
     shape = ":".join(str(size // math.gcd(*sizes)) for size in sizes)
     others = {k: v for k, v in benchmark.parameters.items() if k not in _DIMENSIONS}
-    name = benchmark.id.partition("[")[0].removeprefix("benchmarks.")
-    parts = [name, pairs(others), "square" if shape == "1:1:1" else f"m:n:k={shape}"]
+    parts = ["square" if shape == "1:1:1" else f"m:n:k={shape}", pairs(others)]
     return ", ".join(filter(None, parts))

@@ -27,7 +27,7 @@ def run_document(run: Run, verdict: Verdict) -> Document:
         findings=findings(verdict.reasons, run, RUN_LABELS),
         tables=[
             _headroom(run),
-            property_table("Device properties", ids, differing | shared, folded=True),
+            property_table("Properties", ids, differing | shared, folded=True),
             _telemetry(run),
             _settings(run),
         ],
@@ -79,7 +79,7 @@ def _headroom_row(check_id: str, name: str, by_device: dict[str, float]) -> _Row
 
 def _telemetry(run: Run) -> Table:
     rows = [row for report in run.devices for row in _telemetry_rows(report)]
-    return Table("Conditions during benchmarks", ["Device", "Reading", "Range"], rows, folded=True)
+    return Table("Telemetry", ["Device", "Reading", "Range"], rows, folded=True)
 
 
 def _telemetry_rows(report: DeviceReport) -> list[_Row]:
@@ -108,4 +108,4 @@ def _settings(run: Run) -> Table:
     environment = info.environment
     groups = (settings, environment.system, environment.libraries, environment.variables)
     rows = [cells(name, value) for group in groups for name, value in group.items()]
-    return Table("Settings and environment", ["Name", "Value"], rows, folded=True)
+    return Table("Environment", ["Name", "Value"], rows, folded=True)
