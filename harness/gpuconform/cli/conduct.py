@@ -10,6 +10,7 @@ from gpuconform.cli.signals import stop_on_signals
 from gpuconform.report import publish, terminal
 from gpuconform.report.model import DeviceInfo
 from gpuconform.report.store import Run
+from gpuconform.report.text import printable
 from gpuconform.runner.progress import Progress
 from gpuconform.runner.request import Request
 from gpuconform.runner.run import Advisers, execute
@@ -37,6 +38,8 @@ def conduct(request: Request, baselines: list[Run], policy: verdict.Policy) -> i
             terminal.print_gate(console, gated, run)
         else:
             terminal.print_run(console, run, standing)
+    page = run.folder / ("gate.html" if gated else "index.html")
+    print(printable(f"Report: {page}"))
     return (gated or standing).decision.exit_status
 
 
