@@ -25,7 +25,8 @@ def test_every_program_compiles(area, target):
     programs = list(import_module(f"gpuconform_suite.{area}.programs").cuda_programs())
     assert programs
     for source in dict.fromkeys(programs):
-        assert ".entry" in nvrtc.to_ptx(source, target)
+        # Only the assembler checks inline PTX and resources, which it does without optimising.
+        assert b".text." in nvrtc.to_cubin(source.with_options("--ptxas-options=-O0"), target)
 
 
 def test_refused_source_gives_the_log():

@@ -19,7 +19,8 @@ def environment(folder, release=RELEASE, **settings):
     if not library.exists():
         (folder / "cubins").mkdir(parents=True)
         library.write_bytes(_build().read_bytes())
-        (folder / "libcuda.so.1").symlink_to(library.name)
+        for name in ("libcuda.so.1", "libcublas.so.13", "libcublasLt.so.13"):
+            (folder / name).symlink_to(library.name)
     inherited = {name: text for name, text in os.environ.items() if "VISIBLE_DEVICES" not in name}
     return {
         **inherited,

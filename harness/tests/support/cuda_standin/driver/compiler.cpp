@@ -12,7 +12,8 @@
 namespace {
 
 // The PTX ISA's release notes, for the CUDA versions that the tests play.
-const std::map<int, int> NEWEST_PTX{{12000, 80}, {12020, 82}, {12040, 84}, {12060, 85}, {12080, 87}, {12090, 88}, {13000, 90}};
+const std::map<int, int> NEWEST_PTX{{12000, 80}, {12020, 82}, {12040, 84}, {12060, 85},
+                                    {12080, 87}, {12090, 88}, {13000, 90}};
 
 int number_after(const std::string &text, const char *label)
 {
@@ -32,7 +33,9 @@ void assemble(Compiled &result)
     nvJitLinkHandle link;
     size_t bytes = 0;
     nvJitLinkCreate(&link, 2, options);
-    if (nvJitLinkAddData(link, NVJITLINK_INPUT_PTX, result.ptx.c_str(), result.ptx.size() + 1, "ptx") || nvJitLinkComplete(link)) {
+    if (nvJitLinkAddData(link, NVJITLINK_INPUT_PTX, result.ptx.c_str(), result.ptx.size() + 1,
+                         "ptx") ||
+        nvJitLinkComplete(link)) {
         result.status = CUDA_ERROR_INVALID_PTX;
         nvJitLinkGetErrorLogSize(link, &bytes);
         result.log.resize(bytes);
@@ -89,14 +92,16 @@ int registers_of(const std::string &cubin, const std::string &kernel)
     auto sections = (const Elf64_Shdr *)(image + header->e_shoff);
     auto section = [&](const char *name) {
         const char *names = image + sections[header->e_shstrndx].sh_offset;
-        return std::find_if(sections, sections + header->e_shnum, [&](auto &s) { return !strcmp(names + s.sh_name, name); });
+        return std::find_if(sections, sections + header->e_shnum,
+                            [&](auto &s) { return !strcmp(names + s.sh_name, name); });
     };
     auto symbols = (const Elf64_Sym *)(image + section(".symtab")->sh_offset);
     const char *symbol_names = image + section(".strtab")->sh_offset;
     auto records = (const std::uint32_t *)(image + section(".nv.info")->sh_offset);
     constexpr std::uint32_t REGISTER_COUNT = 0x00082f04;  // Then a symbol, then its count.
     for (std::size_t at = 0; at + 2 < section(".nv.info")->sh_size / 4; at++)
-        if (records[at] == REGISTER_COUNT && kernel == symbol_names + symbols[records[at + 1]].st_name)
+        if (records[at] == REGISTER_COUNT &&
+            kernel == symbol_names + symbols[records[at + 1]].st_name)
             return records[at + 2];
     return 0;
 }
@@ -107,18 +112,21 @@ struct CUlinkState_st {
 
 CUresult cuLinkCreate(unsigned, CUjit_option *, void **, CUlinkState *link)
 {
-    return in_context([&] { return *link = new CUlinkState_st, CUDA_SUCCESS; });
+    return succeed([&] { *link = new CUlinkState_st; });
 }
 
-CUresult cuLinkAddData(CUlinkState link, CUjitInputType, void *ptx, size_t, const char *, unsigned, CUjit_option *, void **)
+CUresult cuLinkAddData(CUlinkState link, CUjitInputType, void *ptx, size_t, const char *, unsigned,
+                       CUjit_option *, void **)
 {
-    return (link->result = compile((const char *)ptx)).status;
+    link->result = compile((const char *)ptx);
+    return link->result.status;
 }
 
 CUresult cuLinkComplete(CUlinkState link, void **cubin, size_t *bytes)
 {
     Compiled &result = link->result;
-    std::string name = std::to_string(architecture()) + "-" + std::to_string(std::hash<std::string>()(result.cubin));
+    std::string name = std::to_string(architecture()) + "-" +
+                       std::to_string(std::hash<std::string>()(result.cubin));
     std::ofstream(setting("CUBINS") + "/" + name + ".ptx") << result.ptx;
     std::ofstream(setting("CUBINS") + "/" + name + ".cubin") << result.cubin;
     *cubin = result.cubin.data();
@@ -126,4 +134,7 @@ CUresult cuLinkComplete(CUlinkState link, void **cubin, size_t *bytes)
     return result.status;
 }
 
-CUresult cuLinkDestroy(CUlinkState link) { return delete link, CUDA_SUCCESS; }
+CUresult cuLinkDestroy(CUlinkState link)
+{
+    return succeed([&] { delete link; });
+}

@@ -52,6 +52,7 @@ const std::map<int, int> ATTRIBUTES{
 };
 
 int driver_version() { return number_setting("API_VERSION", 13000); }
+
 bool is_mig() { return !setting("MIG").empty(); }
 
 // The machine's GPUs that CUDA_VISIBLE_DEVICES leaves, which may name them by index only.
@@ -80,7 +81,8 @@ CUresult on_device(CUdevice device, const std::function<void(int)> &body)
 // The first version of cuDeviceGetUuid: on MIG, every instance answers with its GPU's.
 CUresult whole_gpu_uuid(CUuuid *uuid, CUdevice device)
 {
-    return is_mig() ? on_device(device, [&](int) { memset(uuid, 0x77, 16); }) : cuDeviceGetUuid(uuid, device);
+    return is_mig() ? on_device(device, [&](int) { memset(uuid, 0x77, 16); })
+                    : cuDeviceGetUuid(uuid, device);
 }
 
 }  // namespace
@@ -91,8 +93,13 @@ std::string setting(const std::string &name, const std::string &fallback)
     return value ? value : fallback;
 }
 
-int number_setting(const std::string &name, int fallback) { return std::stoi(setting(name, std::to_string(fallback))); }
+int number_setting(const std::string &name, int fallback)
+{
+    return std::stoi(setting(name, std::to_string(fallback)));
+}
+
 int architecture() { return number_setting("ARCHITECTURE", 90); }
+
 std::size_t total_memory() { return std::size_t(number_setting("MEMORY_MIB", 256)) << 20; }
 
 int device_attribute(CUdevice_attribute attribute)
@@ -114,6 +121,14 @@ CUresult in_context(const std::function<CUresult()> &body)
     return sticky_status ? sticky_status : status;
 }
 
+CUresult succeed(const std::function<void()> &body)
+{
+    return in_context([&] {
+        body();
+        return CUDA_SUCCESS;
+    });
+}
+
 void attempt(const std::function<void()> &command)
 {
     try {
@@ -128,7 +143,8 @@ void attempt(const std::function<void()> &command)
     }
 }
 
-CUresult cuGetProcAddress(const char *name, void **function, int version, cuuint64_t, CUdriverProcAddressQueryResult *)
+CUresult cuGetProcAddress(const char *name, void **function, int version, cuuint64_t,
+                          CUdriverProcAddressQueryResult *)
 {
     static void *self = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
     static const int newest = driver_version();
@@ -153,10 +169,26 @@ CUresult cuInit(unsigned)
     return is_initialised ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
 }
 
-CUresult cuDriverGetVersion(int *version) { return *version = driver_version(), CUDA_SUCCESS; }
-CUresult cuDeviceGetCount(int *count) { return on_device(0, [&](int) { *count = visible_devices().size(); }); }
-CUresult cuDeviceGet(CUdevice *device, int ordinal) { return on_device(ordinal, [&](int) { *device = ordinal; }); }
-CUresult cuDeviceTotalMem(size_t *bytes, CUdevice device) { return on_device(device, [&](int) { *bytes = total_memory(); }); }
+CUresult cuDriverGetVersion(int *version)
+{
+    *version = driver_version();
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetCount(int *count)
+{
+    return on_device(0, [&](int) { *count = visible_devices().size(); });
+}
+
+CUresult cuDeviceGet(CUdevice *device, int ordinal)
+{
+    return on_device(ordinal, [&](int) { *device = ordinal; });
+}
+
+CUresult cuDeviceTotalMem(size_t *bytes, CUdevice device)
+{
+    return on_device(device, [&](int) { *bytes = total_memory(); });
+}
 
 CUresult cuDeviceGetName(char *name, int length, CUdevice device)
 {
@@ -166,7 +198,8 @@ CUresult cuDeviceGetName(char *name, int length, CUdevice device)
 
 CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice device)
 {
-    return on_device(device, [&](int gpu) { memset(uuid, number_setting("FIRST_UUID_BYTE", 0xa0) + gpu, 16); });
+    return on_device(
+        device, [&](int gpu) { memset(uuid, number_setting("FIRST_UUID_BYTE", 0xa0) + gpu, 16); });
 }
 
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device)
@@ -191,7 +224,18 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device)
     return on_device(device, [&](int) { *context = CUcontext(&contexts[device]); });
 }
 
-CUresult cuCtxSetCurrent(CUcontext context) { return current = context, CUDA_SUCCESS; }
-CUresult cuCtxGetCurrent(CUcontext *context) { return *context = current, CUDA_SUCCESS; }
+CUresult cuCtxSetCurrent(CUcontext context)
+{
+    current = context;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetCurrent(CUcontext *context)
+{
+    *context = current;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuCtxEnablePeerAccess(CUcontext, unsigned) { return cuCtxSynchronize(); }
+
 CUresult cuCtxDisablePeerAccess(CUcontext) { return cuCtxSynchronize(); }

@@ -8,9 +8,11 @@ namespace {
 
 constexpr std::size_t ALIGNMENT = 512, MOST_POISONED = 1 << 20;
 
+// Never destroyed, as Python may free a buffer while the process exits.
 auto &extents = *new std::map<ptx::u64, std::size_t>;
 auto &owned = *new std::map<ptx::u64, std::shared_ptr<char>>;
 std::size_t used_bytes;
+
 struct {
     ptx::u64 start, end;
 } recent[4];
@@ -23,13 +25,15 @@ CUresult allocate_into(CUdeviceptr *pointer, size_t bytes)
         if (bytes > total_memory() - std::min(used_bytes, total_memory()))
             return CUDA_ERROR_OUT_OF_MEMORY;
         auto memory = ptx::allocate(bytes);
-        owned[*pointer = CUdeviceptr(memory.get())] = memory;
+        *pointer = CUdeviceptr(memory.get());
+        owned[*pointer] = memory;
         return CUDA_SUCCESS;
     });
 }
 
 // Copy, if those of the two addresses that must be on the device are.
-CUresult copy(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream, std::vector<CUdeviceptr> on_device)
+CUresult copy(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream,
+              std::vector<CUdeviceptr> on_device)
 {
     return in_context([&] {
         for (CUdeviceptr address : on_device)
@@ -39,8 +43,10 @@ CUresult copy(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream, s
         std::string staged;
         if (!is_capturing(stream) && !ptx::is_allocated(from, bytes))
             staged.assign((const char *)from, bytes);
-        submit(stream, [=] { memmove((void *)to, staged.empty() ? (void *)from : staged.data(), bytes); });
-        return is_capturing(stream) || ptx::is_allocated(to, bytes) ? CUDA_SUCCESS : cuStreamSynchronize(stream);
+        submit(stream,
+               [=] { memmove((void *)to, staged.empty() ? (void *)from : staged.data(), bytes); });
+        return is_capturing(stream) || ptx::is_allocated(to, bytes) ? CUDA_SUCCESS
+                                                                    : cuStreamSynchronize(stream);
     });
 }
 
@@ -64,7 +70,8 @@ std::shared_ptr<char> ptx::allocate(std::size_t bytes)
 {
     char *start = (char *)aligned_alloc(ALIGNMENT, (bytes / ALIGNMENT + 1) * ALIGNMENT);
     memset(start, 0x5b, std::min(bytes, MOST_POISONED));
-    used_bytes += extents[u64(start)] = bytes;
+    extents[u64(start)] = bytes;
+    used_bytes += bytes;
     return {start, [bytes](char *start) {
                 used_bytes -= bytes;
                 extents.erase(u64(start));
@@ -80,16 +87,32 @@ bool ptx::is_allocated(u64 address, std::size_t bytes)
         if (range.start <= address && address < range.end)
             return bytes <= range.end - address;
     auto found = extents.upper_bound(address);
-    if (found == extents.begin() || (--found, address - found->first >= found->second))
+    if (found == extents.begin())
         return false;
-    recent[turn++ % 4] = {found->first, found->first + found->second};
+    auto [start, size] = *std::prev(found);
+    if (address - start >= size)
+        return false;
+    recent[turn++ % 4] = {start, start + size};
     return is_allocated(address, bytes);
 }
 
 CUresult cuMemAlloc(CUdeviceptr *pointer, size_t bytes) { return allocate_into(pointer, bytes); }
-CUresult cuMemAllocManaged(CUdeviceptr *pointer, size_t bytes, unsigned) { return allocate_into(pointer, bytes); }
-CUresult cuMemAllocAsync(CUdeviceptr *pointer, size_t bytes, CUstream) { return allocate_into(pointer, bytes); }
-CUresult cuMemHostAlloc(void **pointer, size_t bytes, unsigned) { return allocate_into((CUdeviceptr *)pointer, bytes); }
+
+CUresult cuMemAllocManaged(CUdeviceptr *pointer, size_t bytes, unsigned)
+{
+    return allocate_into(pointer, bytes);
+}
+
+CUresult cuMemAllocAsync(CUdeviceptr *pointer, size_t bytes, CUstream)
+{
+    return allocate_into(pointer, bytes);
+}
+
+CUresult cuMemHostAlloc(void **pointer, size_t bytes, unsigned)
+{
+    return allocate_into((CUdeviceptr *)pointer, bytes);
+}
+
 CUresult cuMemFreeHost(void *pointer) { return cuMemFree(CUdeviceptr(pointer)); }
 
 CUresult cuMemFreeAsync(CUdeviceptr pointer, CUstream stream)
@@ -100,7 +123,8 @@ CUresult cuMemFreeAsync(CUdeviceptr pointer, CUstream stream)
 CUresult cuMemFree(CUdeviceptr pointer)
 {
     cuCtxSynchronize();
-    return in_context([&] { return owned.erase(pointer) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE; });
+    return in_context(
+        [&] { return owned.erase(pointer) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE; });
 }
 
 CUresult cuMemGetInfo(size_t *free, size_t *total)
@@ -127,16 +151,20 @@ CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstr
     return copy(to, from, bytes, stream, {to, from});
 }
 
-CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext, CUdeviceptr from, CUcontext, size_t bytes, CUstream stream)
+CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext, CUdeviceptr from, CUcontext, size_t bytes,
+                           CUstream stream)
 {
     return copy(to, from, bytes, stream, {to, from});
 }
 
 #define ROW(side, y, z)                                                                            \
-    ((box->side##MemoryType == CU_MEMORYTYPE_HOST ? CUdeviceptr(box->side##Host) : box->side##Device) + \
-     ((box->side##Z + z) * box->side##Height + box->side##Y + y) * box->side##Pitch + box->side##XInBytes)
+    ((box->side##MemoryType == CU_MEMORYTYPE_HOST ? CUdeviceptr(box->side##Host)                   \
+                                                  : box->side##Device) +                           \
+     ((box->side##Z + z) * box->side##Height + box->side##Y + y) * box->side##Pitch +              \
+     box->side##XInBytes)
 #define FITS(side)                                                                                 \
-    (box->side##Pitch >= box->side##XInBytes + box->WidthInBytes && box->side##Height >= box->side##Y + box->Height)
+    (box->side##Pitch >= box->side##XInBytes + box->WidthInBytes &&                                \
+     box->side##Height >= box->side##Y + box->Height)
 
 CUresult cuMemcpy3DAsync(const CUDA_MEMCPY3D *box, CUstream stream)
 {
@@ -144,11 +172,23 @@ CUresult cuMemcpy3DAsync(const CUDA_MEMCPY3D *box, CUstream stream)
         return CUDA_ERROR_INVALID_VALUE;
     for (size_t z = 0; z < box->Depth; z++)
         for (size_t y = 0; y < box->Height; y++)
-            if (CUresult status = copy(ROW(dst, y, z), ROW(src, y, z), box->WidthInBytes, stream, {}))
+            if (CUresult status =
+                    copy(ROW(dst, y, z), ROW(src, y, z), box->WidthInBytes, stream, {}))
                 return status;
     return CUDA_SUCCESS;
 }
 
-CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t count, CUstream stream) { return fill(to, value, count, stream); }
-CUresult cuMemsetD16Async(CUdeviceptr to, unsigned short value, size_t count, CUstream stream) { return fill(to, value, count, stream); }
-CUresult cuMemsetD32Async(CUdeviceptr to, unsigned value, size_t count, CUstream stream) { return fill(to, value, count, stream); }
+CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t count, CUstream stream)
+{
+    return fill(to, value, count, stream);
+}
+
+CUresult cuMemsetD16Async(CUdeviceptr to, unsigned short value, size_t count, CUstream stream)
+{
+    return fill(to, value, count, stream);
+}
+
+CUresult cuMemsetD32Async(CUdeviceptr to, unsigned value, size_t count, CUstream stream)
+{
+    return fill(to, value, count, stream);
+}

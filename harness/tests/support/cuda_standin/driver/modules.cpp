@@ -30,7 +30,9 @@ namespace {
 
 void write_error_log(const std::string &log, unsigned count, CUjit_option *options, void **values)
 {
-    auto index = [&](CUjit_option option) { return std::find(options, options + count, option) - options; };
+    auto index = [&](CUjit_option option) {
+        return std::find(options, options + count, option) - options;
+    };
     if (index(CU_JIT_ERROR_LOG_BUFFER) < count)
         snprintf((char *)values[index(CU_JIT_ERROR_LOG_BUFFER)],
                  size_t(values[index(CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES)]), "%s", log.c_str());
@@ -40,14 +42,18 @@ CUresult check_shape(const CUfunc_st &function, const ptx::Launch &launch)
 {
     ptx::u64 threads = 1;
     for (int axis = 0; axis < 3; threads *= launch.block[axis++]) {
-        unsigned most_threads = device_attribute(CUdevice_attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X + axis));
-        unsigned most_blocks = device_attribute(CUdevice_attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X + axis));
+        unsigned most_threads =
+            device_attribute(CUdevice_attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X + axis));
+        unsigned most_blocks =
+            device_attribute(CUdevice_attribute(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X + axis));
         if (launch.block[axis] - 1 >= most_threads || launch.grid[axis] - 1 >= most_blocks)
             return CUDA_ERROR_INVALID_VALUE;
     }
-    if (threads > function.code->most_threads || launch.dynamic_bytes > unsigned(function.most_dynamic_bytes))
+    if (threads > function.code->most_threads ||
+        launch.dynamic_bytes > unsigned(function.most_dynamic_bytes))
         return CUDA_ERROR_INVALID_VALUE;
-    return int(threads) > function.most_threads() ? CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES : CUDA_SUCCESS;
+    return int(threads) > function.most_threads() ? CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES
+                                                  : CUDA_SUCCESS;
 }
 
 // STANDIN_FAULT_<kernel> is "crash", "hang" or the status with which the kernel faults.
@@ -64,7 +70,8 @@ void inject_fault(const std::string &kernel)
 
 }  // namespace
 
-CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count, CUjit_option *options, void **values)
+CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count,
+                            CUjit_option *options, void **values)
 {
     return in_context([&] {
         auto bytes = (const char *)image;
@@ -77,7 +84,10 @@ CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count,
     });
 }
 
-CUresult cuModuleUnload(CUmodule module) { return in_context([&] { return delete module, CUDA_SUCCESS; }); }
+CUresult cuModuleUnload(CUmodule module)
+{
+    return succeed([&] { delete module; });
+}
 
 CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name)
 {
@@ -85,8 +95,10 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
         auto found = module->parsed->functions.find(name);
         if (found == module->parsed->functions.end() || !found->second.is_entry)
             return CUDA_ERROR_NOT_FOUND;
-        int spare = device_attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK) - found->second.shared_bytes;
-        CUfunc_st fresh{module->parsed, &found->second, name, registers_of(module->cubin, name), spare};
+        int spare = device_attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK) -
+                    found->second.shared_bytes;
+        CUfunc_st fresh{module->parsed, &found->second, name, registers_of(module->cubin, name),
+                        spare};
         *function = &module->functions.emplace(name, fresh).first->second;
         return CUDA_SUCCESS;
     });
@@ -119,10 +131,12 @@ CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfuncti
 CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value)
 {
     return in_context([&] {
-        int spare = device_attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN) - function->code->shared_bytes;
+        int spare = device_attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN) -
+                    function->code->shared_bytes;
         if (attribute != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES || value > spare)
             return CUDA_ERROR_INVALID_VALUE;
-        return function->most_dynamic_bytes = value, CUDA_SUCCESS;
+        function->most_dynamic_bytes = value;
+        return CUDA_SUCCESS;
     });
 }
 
@@ -137,8 +151,9 @@ CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, s
     });
 }
 
-CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
-                        unsigned block_y, unsigned block_z, unsigned dynamic_bytes, CUstream stream, void **arguments, void **)
+CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                        unsigned block_x, unsigned block_y, unsigned block_z,
+                        unsigned dynamic_bytes, CUstream stream, void **arguments, void **)
 {
     return in_context([&] {
         ptx::Launch launch{{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, dynamic_bytes};

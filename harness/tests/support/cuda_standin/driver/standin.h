@@ -18,6 +18,8 @@ std::size_t total_memory();
 
 // Run a driver function's body, unless there is no context or it is lost.
 CUresult in_context(const std::function<CUresult()> &body);
+// The same for a body that cannot fail.
+CUresult succeed(const std::function<void()> &body);
 // Run a command, and lose the context if it faults.
 void attempt(const std::function<void()> &command);
 

@@ -14,6 +14,7 @@ struct CUgraph_st {
     std::vector<std::function<void()>> commands;
     bool is_capturing = true;
 };
+
 struct CUgraphExec_st : CUgraph_st {};
 
 struct Queue {
@@ -57,25 +58,25 @@ namespace {
 
 auto &streams = *new std::set<CUstream>;
 
-CUresult succeed(const std::function<void()> &body)
-{
-    return in_context([&] { return body(), CUDA_SUCCESS; });
-}
-
 void finish(CUstream stream) { stream->queue->run_until(stream->queue->submitted()); }
 
 }  // namespace
 
-bool is_capturing(CUstream stream) { return stream && stream->capture && stream->capture->is_capturing; }
+bool is_capturing(CUstream stream)
+{
+    return stream && stream->capture && stream->capture->is_capturing;
+}
 
 CUresult submit(CUstream stream, std::function<void()> command)
 {
-    if (!stream)
-        cuCtxSynchronize(), attempt(command);
-    else if (is_capturing(stream))
+    if (!stream) {
+        cuCtxSynchronize();
+        attempt(command);
+    } else if (is_capturing(stream)) {
         stream->capture->commands.push_back(std::move(command));
-    else
+    } else {
         stream->queue->pending.push_back(std::move(command));
+    }
     return CUDA_SUCCESS;
 }
 
@@ -87,8 +88,19 @@ CUresult cuCtxSynchronize()
     });
 }
 
-CUresult cuStreamCreate(CUstream *stream, unsigned) { return succeed([&] { streams.insert(*stream = new CUstream_st); }); }
-CUresult cuStreamDestroy(CUstream stream) { return succeed([&] { finish(stream), streams.erase(stream), delete stream; }); }
+CUresult cuStreamCreate(CUstream *stream, unsigned)
+{
+    return succeed([&] { streams.insert(*stream = new CUstream_st); });
+}
+
+CUresult cuStreamDestroy(CUstream stream)
+{
+    return succeed([&] {
+        finish(stream);
+        streams.erase(stream);
+        delete stream;
+    });
+}
 
 CUresult cuStreamSynchronize(CUstream stream)
 {
@@ -112,8 +124,15 @@ CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void *data)
     return succeed([&] { submit(stream, [=] { function(data); }); });
 }
 
-CUresult cuEventCreate(CUevent *event, unsigned) { return succeed([&] { *event = new CUevent_st(); }); }
-CUresult cuEventDestroy(CUevent event) { return succeed([&] { delete event; }); }
+CUresult cuEventCreate(CUevent *event, unsigned)
+{
+    return succeed([&] { *event = new CUevent_st(); });
+}
+
+CUresult cuEventDestroy(CUevent event)
+{
+    return succeed([&] { delete event; });
+}
 
 CUresult cuEventSynchronize(CUevent event)
 {
@@ -142,7 +161,10 @@ CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end)
         return CUDA_ERROR_INVALID_HANDLE;
     if (start->is_pending() || end->is_pending())
         return CUDA_ERROR_NOT_READY;
-    return succeed([&] { *milliseconds = std::chrono::duration<float, std::milli>(*end->reached - *start->reached).count(); });
+    return succeed([&] {
+        *milliseconds =
+            std::chrono::duration<float, std::milli>(*end->reached - *start->reached).count();
+    });
 }
 
 CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode)
@@ -162,8 +184,15 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph)
     });
 }
 
-CUresult cuGraphDestroy(CUgraph graph) { return succeed([&] { delete graph; }); }
-CUresult cuGraphExecDestroy(CUgraphExec graph) { return succeed([&] { delete graph; }); }
+CUresult cuGraphDestroy(CUgraph graph)
+{
+    return succeed([&] { delete graph; });
+}
+
+CUresult cuGraphExecDestroy(CUgraphExec graph)
+{
+    return succeed([&] { delete graph; });
+}
 
 CUresult cuGraphInstantiate(CUgraphExec *instance, CUgraph graph, unsigned long long)
 {

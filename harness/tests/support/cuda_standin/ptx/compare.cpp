@@ -10,10 +10,21 @@ namespace {
 enum { LESS = 1, EQUAL = 2, GREATER = 4, UNORDERED = 8, AND = 16, OR = 32, XOR = 64 };
 
 const std::map<std::string, int> WORDS{
-    {"eq", EQUAL}, {"ne", LESS | GREATER}, {"lt", LESS}, {"le", LESS | EQUAL}, {"gt", GREATER},
-    {"ge", GREATER | EQUAL}, {"lo", LESS}, {"ls", LESS | EQUAL}, {"hi", GREATER},
-    {"hs", GREATER | EQUAL}, {"num", LESS | EQUAL | GREATER}, {"nan", UNORDERED},
-    {"and", AND}, {"or", OR}, {"xor", XOR},
+    {"eq", EQUAL},
+    {"ne", LESS | GREATER},
+    {"lt", LESS},
+    {"le", LESS | EQUAL},
+    {"gt", GREATER},
+    {"ge", GREATER | EQUAL},
+    {"lo", LESS},
+    {"ls", LESS | EQUAL},
+    {"hi", GREATER},
+    {"hs", GREATER | EQUAL},
+    {"num", LESS | EQUAL | GREATER},
+    {"nan", UNORDERED},
+    {"and", AND},
+    {"or", OR},
+    {"xor", XOR},
 };
 
 template <class Number> int relation(Number a, Number b)
@@ -39,7 +50,7 @@ bool joined(Thread &thread, const Instruction &instruction, bool outcome)
     if (instruction.variant < AND)
         return outcome;
     bool other = thread.holds(instruction.operands[3]);
-    return instruction.variant & AND ? outcome && other
+    return instruction.variant & AND  ? outcome && other
            : instruction.variant & OR ? outcome || other
                                       : outcome != other;
 }
@@ -75,11 +86,15 @@ void select(Thread &thread, const Instruction &instruction)
 void test_class(Thread &thread, const Instruction &instruction)
 {
     long double value = decode(thread.get(instruction.operands[1]), instruction.types[0]);
-    bool is_tiny = value != 0 && fabsl(value) < (instruction.types[0].bits == 32 ? 0x1p-126 : 0x1p-1022);
+    bool is_tiny =
+        value != 0 && fabsl(value) < (instruction.types[0].bits == 32 ? 0x1p-126 : 0x1p-1022);
     const std::map<std::string, bool> classes{
-        {"finite", std::isfinite(value)}, {"infinite", std::isinf(value)},
-        {"number", !std::isnan(value)}, {"notanumber", std::isnan(value)},
-        {"normal", std::isfinite(value) && !is_tiny}, {"subnormal", is_tiny},
+        {"finite", std::isfinite(value)},
+        {"infinite", std::isinf(value)},
+        {"number", !std::isnan(value)},
+        {"notanumber", std::isnan(value)},
+        {"normal", std::isfinite(value) && !is_tiny},
+        {"subnormal", is_tiny},
     };
     thread.set(instruction.operands[0], classes.at(instruction.words[0]));
 }
@@ -89,12 +104,16 @@ void test_class(Thread &thread, const Instruction &instruction)
 Handler compare_handler(Instruction &instruction)
 {
     static const std::map<std::string, Handler> table{
-        {"setp", set_predicate}, {"set", set_value}, {"selp", select}, {"testp", test_class},
+        {"setp", set_predicate},
+        {"set", set_value},
+        {"selp", select},
+        {"testp", test_class},
     };
     Handler handler = look_up(table, instruction);
     for (const std::string &word : handler ? instruction.words : std::vector<std::string>{}) {
         bool or_unordered = word.size() == 3 && word[2] == 'u';
-        if (auto found = WORDS.find(word.substr(0, word.size() - or_unordered)); found != WORDS.end())
+        if (auto found = WORDS.find(word.substr(0, word.size() - or_unordered));
+            found != WORDS.end())
             instruction.variant |= found->second | (or_unordered ? UNORDERED : 0);
     }
     return handler;

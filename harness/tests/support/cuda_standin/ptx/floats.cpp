@@ -26,6 +26,7 @@ class Rounding {
         if (mode != FE_TONEAREST)
             fesetround(mode);
     }
+
     ~Rounding()
     {
         if (mode != FE_TONEAREST)
@@ -36,8 +37,13 @@ class Rounding {
     int mode;
 };
 
-int fraction_bits(Type type) { return type.bits == 64 ? 52 : type.bits == 32 ? 23 : type.kind == 'f' ? 10 : 7; }
+int fraction_bits(Type type)
+{
+    return type.bits == 64 ? 52 : type.bits == 32 ? 23 : type.kind == 'f' ? 10 : 7;
+}
+
 u64 sign_bit(Type type) { return u64(1) << (type.bits - 1); }
+
 int bias(Type type) { return (1 << (type.bits - fraction_bits(type) - 2)) - 1; }
 
 u64 flushed(const Instruction &instruction, u64 bits, Type type)
@@ -54,7 +60,8 @@ u64 encode_16_bits(long double value, Type type)
     if (std::isinf(value))
         return sign | infinity;
     int exponent = std::max(ilogbl(value), least);
-    u64 bits = (u64(exponent - least) << fraction) + u64(fabsl(rintl(ldexpl(value, fraction - exponent))));
+    u64 bits =
+        (u64(exponent - least) << fraction) + u64(fabsl(rintl(ldexpl(value, fraction - exponent))));
     int mode = fegetround();
     bool overflows = mode == FE_TONEAREST || mode == (sign ? FE_DOWNWARD : FE_UPWARD);
     return sign | std::min(bits, infinity - !overflows);
@@ -75,22 +82,39 @@ template <class Real> Real extreme(const Instruction &instruction, Real a, Real 
 }
 
 #define FLOAT_RULES(X)                                                                             \
-    X(add, a + b) X(sub, a - b) X(mul, a * b) X(div, a / b) X(rcp, 1 / a)                          \
-    X(fma, std::fma(a, b, c)) X(mad, std::fma(a, b, c)) X(abs, std::abs(a)) X(neg, -a)             \
-    X(min, extreme(in, a, b, false)) X(max, extreme(in, a, b, true))                               \
-    X(sqrt, std::sqrt(a)) X(rsqrt, 1 / sqrtl(a)) X(copysign, std::copysign(b, a))                  \
-    X(sin, sin(double(a))) X(cos, cos(double(a))) X(tanh, tanh(double(a)))                         \
-    X(lg2, log2(double(a))) X(ex2, exp2(double(a)))
+    X(add, a + b)                                                                                  \
+    X(sub, a - b)                                                                                  \
+    X(mul, (a) * b)                                                                                \
+    X(div, a / b)                                                                                  \
+    X(rcp, 1 / a)                                                                                  \
+    X(fma, std::fma(a, b, c))                                                                      \
+    X(mad, std::fma(a, b, c))                                                                      \
+    X(abs, std::abs(a))                                                                            \
+    X(neg, -a)                                                                                     \
+    X(min, extreme(in, a, b, false))                                                               \
+    X(max, extreme(in, a, b, true))                                                                \
+    X(sqrt, std::sqrt(a))                                                                          \
+    X(rsqrt, 1 / sqrtl(a))                                                                         \
+    X(copysign, std::copysign(b, a))                                                               \
+    X(sin, sin(double(a)))                                                                         \
+    X(cos, cos(double(a)))                                                                         \
+    X(tanh, tanh(double(a)))                                                                       \
+    X(lg2, log2(double(a)))                                                                        \
+    X(ex2, exp2(double(a)))
 
 #define X(name, value) name##_rule,
+
 enum Rule { FLOAT_RULES(X) };
+
 #undef X
 
 // Not inlined, so that the compiler cannot move the arithmetic past a change of rounding mode.
 template <class Real> [[gnu::noinline]] Real evaluate(const Instruction &in, Real a, Real b, Real c)
 {
     switch (in.variant) {
-#define X(name, value) case name##_rule: return limited<Real>(in, value);
+#define X(name, value)                                                                             \
+    case name##_rule:                                                                              \
+        return limited<Real>(in, value);
         FLOAT_RULES(X)
 #undef X
     }
@@ -100,10 +124,13 @@ template <class Real> [[gnu::noinline]] Real evaluate(const Instruction &in, Rea
 u64 evaluate_bits(const Instruction &in, const u64 (&x)[3], Type type)
 {
     if (type.bits == 64)
-        return bit_cast<u64>(evaluate(in, bit_cast<double>(x[0]), bit_cast<double>(x[1]), bit_cast<double>(x[2])));
+        return bit_cast<u64>(
+            evaluate(in, bit_cast<double>(x[0]), bit_cast<double>(x[1]), bit_cast<double>(x[2])));
     if (type.bits == 16)
-        return encode(evaluate(in, decode(x[0], type), decode(x[1], type), decode(x[2], type)), type);
-    float result = evaluate(in, bit_cast<float>(x[0]), bit_cast<float>(x[1]), bit_cast<float>(x[2]));
+        return encode(evaluate(in, decode(x[0], type), decode(x[1], type), decode(x[2], type)),
+                      type);
+    float result =
+        evaluate(in, bit_cast<float>(x[0]), bit_cast<float>(x[1]), bit_cast<float>(x[2]));
     return std::isnan(result) ? 0x7fffffff : bit_cast<std::uint32_t>(result);
 }
 
@@ -114,7 +141,8 @@ void arithmetic(Thread &thread, const Instruction &instruction)
     u64 result = 0, inputs[3] = {};
     for (int shift = 0; shift < type.bits * type.lanes; shift += type.bits) {
         for (std::size_t index = 1; index < instruction.operands.size(); index++)
-            inputs[index - 1] = flushed(instruction, thread.get(instruction.operands[index]) >> shift, type);
+            inputs[index - 1] =
+                flushed(instruction, thread.get(instruction.operands[index]) >> shift, type);
         result |= flushed(instruction, evaluate_bits(instruction, inputs, type), type) << shift;
     }
     thread.set(instruction.operands[0], result);
@@ -152,7 +180,8 @@ void convert(Thread &thread, const Instruction &instruction)
     Type to{instruction.types[0].kind, instruction.types[0].bits}, from = instruction.types[1];
     u64 result = convert_one(instruction, thread.get(instruction.operands[1]), to, from);
     if (instruction.types[0].lanes == 2)
-        result = result << 16 | convert_one(instruction, thread.get(instruction.operands[2]), to, from);
+        result =
+            result << 16 | convert_one(instruction, thread.get(instruction.operands[2]), to, from);
     thread.set(instruction.operands[0], result);
 }
 
@@ -165,8 +194,9 @@ long double decode(u64 bits, Type type)
     if (type.bits == 32 || type.kind == 'g')
         return bit_cast<float>(bits << (32 - type.bits));
     int exponent = bits >> 10 & 31, fraction = bits & 1023;
-    float size = exponent == 31 ? (fraction ? NAN : INFINITY)
-                                : ldexpf(fraction + (exponent ? 1024 : 0), std::max(exponent, 1) - 25);
+    float size = exponent == 31
+                     ? (fraction ? NAN : INFINITY)
+                     : ldexpf(fraction + (exponent ? 1024 : 0), std::max(exponent, 1) - 25);
     return bits & 0x8000 ? -size : size;
 }
 
@@ -182,10 +212,11 @@ long double decode(u64 bits, Type type)
 Handler float_handler(Instruction &instruction)
 {
 #define X(name, value) {#name, name##_rule},
-    static const std::map<std::string, Rule> rules{FLOAT_RULES(X)};
+    static const std::map<std::string, Rule> rules { FLOAT_RULES(X) };
 #undef X
     if (instruction.opcode == "cvt")
-        return instruction.types.size() == 2 && !instruction.has(Mod::satfinite) ? convert : nullptr;
+        return instruction.types.size() == 2 && !instruction.has(Mod::satfinite) ? convert
+                                                                                 : nullptr;
     auto rule = rules.find(instruction.opcode);
     if (rule == rules.end() || !instruction.types[0].is_float())
         return nullptr;

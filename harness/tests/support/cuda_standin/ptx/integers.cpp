@@ -14,8 +14,11 @@ struct Inputs {
     Type type = instruction.types[0];
 
     i128 as(int index, Type other) const { return thread.get(instruction.operands[index], other); }
+
     i128 operator[](int index) const { return as(index, type); }
+
     bool has(Mod modifier) const { return instruction.has(modifier); }
+
     int amount(int index, int most) const { return std::min<i128>(as(index, U32), most); }
 };
 
@@ -100,7 +103,8 @@ i128 look_up_bits(const Inputs &in)
     i128 result = 0;
     for (int row = 0; row < 8; row++)
         if (in[4] >> row & 1)
-            result |= (row & 4 ? in[1] : ~in[1]) & (row & 2 ? in[2] : ~in[2]) & (row & 1 ? in[3] : ~in[3]);
+            result |= (row & 4 ? in[1] : ~in[1]) & (row & 2 ? in[2] : ~in[2]) &
+                      (row & 1 ? in[3] : ~in[3]);
     return result;
 }
 
@@ -111,6 +115,17 @@ i128 dot(const Inputs &in, int count)
     for (int index = 0; index < count; index++)
         total += extend(in[1] >> a.bits * index, a) * extend(bytes >> 8 * index, b);
     return total;
+}
+
+// The plain form only: unsigned bytes, with no selector and no accumulation.
+i128 byte_distances(const Inputs &in)
+{
+    if (in.instruction.words != std::vector<std::string>(3, "u32"))
+        throw Unsupported("this form of vabsdiff4");
+    i128 result = 0;
+    for (int shift = 0; shift < 32; shift += 8)
+        result |= i128(abs(int(in[1] >> shift & 255) - int(in[2] >> shift & 255))) << shift;
+    return result;
 }
 
 #define RULE(opcode, value)                                                                        \
@@ -152,6 +167,7 @@ const std::map<std::string, Handler> RULES{
     RULE("bfi", insert_bits(in)),
     RULE("prmt", permute_bytes(in)),
     RULE("lop3", look_up_bits(in)),
+    RULE("vabsdiff4", byte_distances(in)),
     RULE("dp4a", dot(in, 4)),
     RULE("dp2a", dot(in, 2)),
 };
@@ -164,7 +180,9 @@ void on_pairs(Thread &thread, const Instruction &instruction)
     for (int shift : {0, 16}) {
         i128 a = extend(thread.get(instruction.operands[1]) >> shift, lane);
         i128 b = extend(thread.get(instruction.operands[2]) >> shift, lane);
-        i128 value = instruction.opcode == "add" ? a + b : (instruction.opcode == "max") == (a < b) ? b : a;
+        i128 value = instruction.opcode == "add"                ? a + b
+                     : (instruction.opcode == "max") == (a < b) ? b
+                                                                : a;
         result |= u64(instruction.has(Mod::relu) && value < 0 ? 0 : value & 0xffff) << shift;
     }
     thread.set(instruction.operands[0], result);

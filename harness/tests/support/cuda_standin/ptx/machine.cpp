@@ -7,7 +7,6 @@ namespace ptx {
 namespace {
 
 constexpr int TIME_SLICE = 1 << 16;
-constexpr char GARBAGE = 0x5b;
 
 void call(Thread &thread, const Instruction &instruction)
 {
@@ -45,7 +44,9 @@ void branch(Thread &thread, const Instruction &instruction)
 }
 
 void wait_at_barrier(Thread &thread, const Instruction &) { thread.state = Thread::AT_BARRIER; }
+
 void trap(Thread &, const Instruction &) { throw Fault{LAUNCH_FAILED, "a trap"}; }
+
 void do_nothing(Thread &, const Instruction &) {}
 
 void refuse(Thread &, const Instruction &instruction)
@@ -68,7 +69,8 @@ class Scheduler {
     void run_block(const unsigned (&index)[3])
     {
         // Shared memory holds what earlier blocks left, never zeros to rely on.
-        std::fill_n(block.static_shared.begin() + kernel.shared_start, kernel.shared_bytes, GARBAGE);
+        std::fill_n(block.static_shared.begin() + kernel.shared_start, kernel.shared_bytes,
+                    GARBAGE);
         block.dynamic_shared.assign(launch.dynamic_bytes, GARBAGE);
         for (Thread &thread : threads)
             thread.state = Thread::NEW;
@@ -104,6 +106,7 @@ class Scheduler {
         spare_frames.pop_back();
         thread.local = (char *)(registers + module.registers);
         thread.block = &block;
+        thread.copies.clear();
         thread.position = {&kernel, kernel.code.data()};
         thread.state = Thread::RUNNING;
         unsigned number = &thread - threads.data();
@@ -168,9 +171,16 @@ class Scheduler {
 Handler control_handler(Instruction &instruction)
 {
     static const std::map<std::string, Handler> table{
-        {"bra", branch}, {"call", call}, {"ret", leave}, {"exit", leave}, {"trap", trap},
-        {"bar", wait_at_barrier}, {"barrier", wait_at_barrier},
-        {"membar", do_nothing}, {"fence", do_nothing}, {"nanosleep", do_nothing},
+        {"bra", branch},
+        {"call", call},
+        {"ret", leave},
+        {"exit", leave},
+        {"trap", trap},
+        {"bar", wait_at_barrier},
+        {"barrier", wait_at_barrier},
+        {"membar", do_nothing},
+        {"fence", do_nothing},
+        {"nanosleep", do_nothing},
     };
     return look_up(table, instruction);
 }

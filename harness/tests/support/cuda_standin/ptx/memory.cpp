@@ -27,7 +27,8 @@ char *within(const char *start, std::size_t size, u64 offset, std::size_t bytes)
 char *reach_generic(Thread &thread, u64 address, std::size_t bytes)
 {
     if (address % bytes)
-        throw Fault{MISALIGNED_ADDRESS, "a misaligned access of " + std::to_string(bytes) + " bytes"};
+        throw Fault{MISALIGNED_ADDRESS,
+                    "a misaligned access of " + std::to_string(bytes) + " bytes"};
     Block &block = *thread.block;
     u64 window = address >> 60 << 60, offset = address - window;
     if (window == SHARED) {
@@ -65,7 +66,8 @@ void load(Thread &thread, const Instruction &instruction)
 {
     Type type = instruction.types[0];
     auto [targets, count] = elements(instruction.operands[0]);
-    char *from = thread.reach(instruction, thread.get(instruction.operands[1]), count * type.bytes());
+    char *from =
+        thread.reach(instruction, thread.get(instruction.operands[1]), count * type.bytes());
     for (std::size_t index = 0; index < count; index++)
         thread.set(targets[index], peek(from + index * type.bytes(), type));
 }
@@ -93,7 +95,8 @@ void repack(Thread &thread, const Instruction &instruction)
     int bits = instruction.types[0].bits;
     u64 whole = 0;
     for (std::size_t index = 0; index < part_count; index++)
-        whole |= u64(thread.get(parts[index], {'b', int(bits / part_count)})) << index * bits / part_count;
+        whole |= u64(thread.get(parts[index], {'b', int(bits / part_count)}))
+                 << index * bits / part_count;
     for (std::size_t index = 0; index < target_count; index++)
         thread.set(targets[index], whole >> index * bits / target_count);
 }
@@ -101,27 +104,46 @@ void repack(Thread &thread, const Instruction &instruction)
 void convert_address(Thread &thread, const Instruction &instruction)
 {
     u64 address = thread.get(instruction.operands[1]), window = window_of(instruction);
-    thread.set(instruction.operands[0], instruction.has(Mod::to) ? address - window : address + window);
+    thread.set(instruction.operands[0],
+               instruction.has(Mod::to) ? address - window : address + window);
 }
 
-// The copy is made at once, so a missing wait goes unnoticed.
-void copy_async(Thread &thread, const Instruction &instruction)
+// The target is garbage from the start of a copy until the wait for its group.
+void start_copy(Thread &thread, const Instruction &instruction)
 {
     const auto &operands = instruction.operands;
-    if (operands.size() < 3)
-        return;
     unsigned bytes = thread.get(operands[2]), given = thread.get(operands.back());
     char *to = thread.reach(instruction, thread.get(operands[0]), bytes);
-    memset(to, 0, bytes);
-    if (given)
-        memcpy(to, reach_generic(thread, thread.get(operands[1]), bytes), given);
+    std::string data(given ? reach_generic(thread, thread.get(operands[1]), bytes) : "", given);
+    data.resize(bytes);
+    memset(to, GARBAGE, bytes);
+    thread.copies.push_back({to, data, thread.copy_groups});
+}
+
+void copy_async(Thread &thread, const Instruction &instruction)
+{
+    if (instruction.operands.size() >= 3)
+        return start_copy(thread, instruction);
+    bool is_wait = instruction.has("wait_group");
+    thread.copy_groups += !is_wait;
+    if (instruction.has("commit_group"))
+        return;
+    long left_pending = is_wait ? thread.get(instruction.operands[0]) : 0;
+    std::erase_if(thread.copies, [&](const Thread::Copy &copy) {
+        bool is_due = copy.group < thread.copy_groups - left_pending;
+        if (is_due)
+            copy.data.copy(copy.to, copy.data.size());
+        return is_due;
+    });
 }
 
 u64 add_floats(const Instruction &instruction, u64 a, u64 b)
 {
     Type type = instruction.types[0], lane{type.kind, type.bits};
     bool flushes = type.bits == 32 && !instruction.has(Mod::shared);
-    auto flush = [&](long double x) { return flushes && fabsl(x) < 0x1p-126 ? copysignl(0, x) : x; };
+    auto flush = [&](long double x) {
+        return flushes && fabsl(x) < 0x1p-126 ? copysignl(0, x) : x;
+    };
     u64 sum = 0;
     for (int shift = 0; shift < type.bits * type.lanes; shift += type.bits) {
         long double x = flush(decode(a >> shift, lane)), y = flush(decode(b >> shift, lane));
@@ -170,11 +192,18 @@ char *Thread::reach(const Instruction &instruction, u64 address, std::size_t byt
 Handler memory_handler(Instruction &instruction)
 {
     static const std::map<std::string, Handler> table{
-        {"ld", load}, {"ldu", load}, {"st", store}, {"mov", move}, {"cvta", convert_address},
-        {"cp", copy_async}, {"atom", atomic}, {"red", atomic},
+        {"ld", load},
+        {"ldu", load},
+        {"st", store},
+        {"mov", move},
+        {"cvta", convert_address},
+        {"cp", copy_async},
+        {"atom", atomic},
+        {"red", atomic},
     };
     Handler handler = look_up(table, instruction);
-    if (handler == move && instruction.operands[0].list.size() + instruction.operands[1].list.size())
+    if (handler == move &&
+        instruction.operands[0].list.size() + instruction.operands[1].list.size())
         return repack;
     while (handler == atomic && !instruction.has(UPDATES[instruction.variant].first))
         instruction.variant++;

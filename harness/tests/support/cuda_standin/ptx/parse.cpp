@@ -1,52 +1,8 @@
 // The parser trusts its input, which NVIDIA's assembler has accepted before.
-#include <algorithm>
-#include <cstring>
-
-#include "program.h"
+#include "tokens.h"
 
 namespace ptx {
 namespace {
-
-bool is_word(char c) { return isalnum(c) || (c && strchr("_$%.", c)); }
-
-std::vector<std::string> tokenize(const std::string &text)
-{
-    std::vector<std::string> tokens;
-    for (std::size_t at = 0, end; at < text.size(); at = end) {
-        end = at + 1;
-        if (isspace(text[at]))
-            continue;
-        if (!text.compare(at, 2, "//") || !text.compare(at, 4, ".loc") && isspace(text[at + 4]) ||
-            !text.compare(at, 6, ".file ") || !text.compare(at, 7, ".pragma")) {
-            end = text.find(text.compare(at, 7, ".pragma") ? '\n' : ';', at);
-        } else if (!text.compare(at, 2, "/*")) {
-            end = text.find("*/", at) + 2;
-        } else {
-            // A directive ends at the next dot (.reg.b32); an opcode keeps its modifiers.
-            while (is_word(text[at]) && is_word(text[end]) && !(text[at] == '.' && text[end] == '.'))
-                end += text.compare(end + 1, 2, "::") ? 1 : 3;
-            tokens.push_back(text.substr(at, end - at));
-        }
-    }
-    return tokens;
-}
-
-bool read_type(const std::string &word, Type &type)
-{
-    if (word == "pred")
-        return type = {'b', 1}, true;
-    bool is_brain = !word.compare(0, 2, "bf");
-    if (word.size() < 2u + is_brain || !strchr("busf", word[0]) || !isdigit(word[1 + is_brain]))
-        return false;
-    type = {is_brain ? 'g' : word[0], atoi(&word[1 + is_brain]), word.find("x2") != word.npos ? 2 : 1};
-    return true;
-}
-
-u64 read_number(const std::string &word)
-{
-    bool is_float = word.size() > 2 && word[0] == '0' && strchr("fFdD", word[1]);
-    return is_float ? strtoull(&word[2], nullptr, 16) : strtoull(word.c_str(), nullptr, 0);
-}
 
 std::size_t place(std::size_t &used, std::size_t bytes, std::size_t alignment)
 {
@@ -58,6 +14,7 @@ std::size_t place(std::size_t &used, std::size_t bytes, std::size_t alignment)
 struct Declaration {
     std::string space, name;
     std::size_t element = 1, count = 1, alignment = 1;
+
     std::size_t bytes() const { return element * count; }
 };
 
@@ -68,8 +25,11 @@ class Parser {
         const char *triples[] = {"%tid.", "%ntid.", "%ctaid.", "%nctaid."};
         for (int index = 0; index < 12; index++)
             define(triples[index / 3] + std::string(1, "xyz"[index % 3]), {TID + index});
-        scopes[0].insert({{"_", {SINK}}, {"%laneid", {LANE}}, {"%warpid", {WARP}},
-                          {"%lanemask_lt", {LANES_BELOW}}, {"%dynamic_smem_size", {DYNAMIC_BYTES}},
+        scopes[0].insert({{"_", {SINK}},
+                          {"%laneid", {LANE}},
+                          {"%warpid", {WARP}},
+                          {"%lanemask_lt", {LANES_BELOW}},
+                          {"%dynamic_smem_size", {DYNAMIC_BYTES}},
                           {"WARP_SZ", {ZERO, 32}}});
     }
 
@@ -93,8 +53,16 @@ class Parser {
     std::unique_ptr<Module> module = std::make_unique<Module>();
 
     const std::string &peek(int ahead = 0) { return tokens.at(at + ahead); }
+
     const std::string &next() { return tokens.at(at++); }
-    bool accept(const char *token) { return peek() == token && ++at; }
+
+    bool accept(const char *token)
+    {
+        bool is_next = peek() == token;
+        at += is_next;
+        return is_next;
+    }
+
     void define(const std::string &name, const Operand &value) { scopes.back()[name] = value; }
 
     bool is_variable()
@@ -112,10 +80,12 @@ class Parser {
         for (Type type; peek()[0] == '.';) {
             std::string word = next().substr(1);
             is_pointer |= word == "ptr";
-            if (word == "align" && (at++, !is_pointer))
-                found.alignment = read_number(peek(-1));
-            else if (read_type(word, type))
+            if (word == "align") {
+                u64 alignment = read_number(next());  // After .ptr, it is that of the target.
+                found.alignment = is_pointer ? found.alignment : alignment;
+            } else if (read_type(word, type)) {
                 found.element = type.bytes();
+            }
         }
         found.alignment = std::max(found.alignment, found.element);
         found.name = next();
@@ -163,7 +133,8 @@ class Parser {
             Declaration found = read_declaration();
             std::size_t &used = of_kernel ? kernel_bytes : module->local_bytes;
             parameters.push_back({place(used, found.bytes(), found.alignment), found.bytes()});
-            define(found.name, {ZERO, parameters.back().offset + (of_kernel ? KERNEL_PARAMETERS : 0)});
+            define(found.name,
+                   {ZERO, parameters.back().offset + (of_kernel ? KERNEL_PARAMETERS : 0)});
         }
         return parameters;
     }
@@ -192,7 +163,7 @@ class Parser {
         std::size_t first = code.size();
         scopes.emplace_back();
         for (next(); !accept("}");) {
-            if (accept(";"))
+            if (accept(";") || accept(":"))
                 continue;
             if (peek() == "{")
                 read_block(code);
@@ -201,14 +172,16 @@ class Parser {
             else if (is_variable())
                 read_variable();
             else if (peek(1) == ":")
-                labels[next()] = code.size(), next();
+                labels[next()] = code.size();
             else
                 code.push_back(read_instruction());
         }
         scopes.pop_back();
         for (std::size_t index = first; index < code.size(); index++)
-            if (auto label = labels.find(code[index].target); label != labels.end())
-                code[index].variant = label->second, code[index].target.clear();
+            if (auto label = labels.find(code[index].target); label != labels.end()) {
+                code[index].variant = label->second;
+                code[index].target.clear();
+            }
     }
 
     void read_registers()
@@ -249,7 +222,7 @@ class Parser {
     void read_opcode(Instruction &instruction)
     {
 #define X(name) {#name, Mod::name},
-        static const std::map<std::string, Mod> modifiers{PTX_MODIFIERS(X)};
+        static const std::map<std::string, Mod> modifiers { PTX_MODIFIERS(X) };
 #undef X
         std::string text = next();
         instruction.opcode = strtok(text.data(), ".");

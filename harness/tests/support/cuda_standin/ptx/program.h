@@ -28,14 +28,19 @@ struct Type {
     char kind = 'b';  // b, u, s, f, or g for bfloat16
     int bits = 64;
     int lanes = 1;  // 2 for f16x2
+
     bool is_float() const { return kind == 'f' || kind == 'g'; }
+
     int bytes() const { return bits * lanes / 8; }
 };
 
-#define PTX_MODIFIERS(X)                                                                           \
-    X(lo) X(hi) X(wide) X(sat) X(cc) X(ftz) X(approx) X(relu) X(NaN) X(rz) X(rm) X(rp) X(rni)     \
-    X(rzi) X(rmi) X(rpi) X(shared) X(local) X(param) X(global) X(to) X(l) X(wrap) X(shiftamt)     \
-    X(up) X(down) X(bfly) X(all) X(any) X(ballot) X(popc) X(red) X(trans) X(warp) X(satfinite)
+// clang-format off
+#define PTX_MODIFIERS(X) \
+    X(lo) X(hi) X(wide) X(sat) X(cc) X(ftz) X(relu) X(NaN) X(rz) X(rm) \
+    X(rp) X(rni) X(rzi) X(rmi) X(rpi) X(shared) X(local) X(param) X(to) X(l) \
+    X(wrap) X(shiftamt) X(up) X(down) X(bfly) X(all) X(any) X(ballot) X(popc) X(red) \
+    X(trans) X(warp) X(satfinite)
+// clang-format on
 
 enum class Mod {
 #define X(name) name,
@@ -53,8 +58,19 @@ struct Operand {
 };
 
 // Registers that the machine sets, before those that a module declares.
-enum Special { ZERO, SINK, TID, NTID = TID + 3, CTAID = NTID + 3, NCTAID = CTAID + 3,
-               LANE = NCTAID + 3, WARP, LANES_BELOW, DYNAMIC_BYTES, FIRST_DECLARED };
+enum Special {
+    ZERO,
+    SINK,
+    TID,
+    NTID = TID + 3,
+    CTAID = NTID + 3,
+    NCTAID = CTAID + 3,
+    LANE = NCTAID + 3,
+    WARP,
+    LANES_BELOW,
+    DYNAMIC_BYTES,
+    FIRST_DECLARED
+};
 
 struct Thread;
 struct Function;
@@ -74,6 +90,7 @@ struct Instruction {
     const Function *callee = nullptr;
 
     bool has(Mod modifier) const { return modifiers >> int(modifier) & 1; }
+
     bool has(const std::string &word) const;
 };
 

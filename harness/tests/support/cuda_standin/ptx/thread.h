@@ -9,6 +9,8 @@ namespace ptx {
 
 enum Status { ILLEGAL_ADDRESS = 700, ASSERT = 710, MISALIGNED_ADDRESS = 716, LAUNCH_FAILED = 719 };
 
+constexpr char GARBAGE = 0x5b;
+
 struct Block {
     const Module &module;
     const Launch &launch;
@@ -19,26 +21,43 @@ struct Block {
 inline i128 extend(u64 bits, Type type)
 {
     int spare = 64 - type.bits * type.lanes;
-    return type.kind == 's' ? i128(std::int64_t(bits << spare) >> spare) : i128(bits << spare >> spare);
+    return type.kind == 's' ? i128(std::int64_t(bits << spare) >> spare)
+                            : i128(bits << spare >> spare);
 }
 
 struct Thread {
     enum State { NEW, RUNNING, AT_BARRIER, AT_WARP_INSTRUCTION, DONE } state = NEW;
+
     struct Position {
         const Function *function;
         const Instruction *next;
     } position;
+
     std::vector<Position> callers;
     Block *block;
     u64 *registers = nullptr;
     char *local;
     bool carry = false;
 
+    struct Copy {
+        char *to;
+        std::string data;
+        long group;
+    };
+
+    std::vector<Copy> copies;
+    long copy_groups = 0;
+
     u64 get(const Operand &from) const { return registers[from.reg] + from.constant; }
+
     i128 get(const Operand &from, Type type) const { return extend(get(from), type); }
+
     bool holds(const Operand &predicate) const { return (get(predicate) & 1) != predicate.negated; }
+
     void set(const Operand &to, u64 value) { registers[to.reg] = value; }
+
     const Instruction &waiting_at() const { return position.next[-1]; }
+
     // The host's view of an address in the instruction's state space. Faults as a GPU would.
     char *reach(const Instruction &, u64 address, std::size_t bytes);
 };

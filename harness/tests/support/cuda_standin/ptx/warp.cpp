@@ -7,30 +7,43 @@
 namespace ptx {
 namespace {
 
-
-
 // The lanes that take part. Results are kept back until every lane has read its inputs.
 struct Warp {
     Thread *threads;
     std::uint32_t mask;
     const Instruction &instruction;
+
     struct Result {
         int lane;
         const Operand *target;
         u64 value;
     };
+
     std::vector<Result> results;
 
     bool includes(int lane) const { return mask >> lane & 1; }
-    const Operand &operand(int lane, int index) const { return threads[lane].waiting_at().operands[index]; }
-    i128 get(int lane, int index, Type type = {'u', 32}) const { return threads[lane].get(operand(lane, index), type); }
-    void set(int lane, const Operand &target, u64 value) { results.push_back({lane, &target, value}); }
+
+    const Operand &operand(int lane, int index) const
+    {
+        return threads[lane].waiting_at().operands[index];
+    }
+
+    i128 get(int lane, int index, Type type = {'u', 32}) const
+    {
+        return threads[lane].get(operand(lane, index), type);
+    }
+
+    void set(int lane, const Operand &target, u64 value)
+    {
+        results.push_back({lane, &target, value});
+    }
 };
 
 void shuffle(Warp &warp, int lane)
 {
     const Instruction &in = warp.instruction;
-    int step = warp.get(lane, 2) & 31, clamp = warp.get(lane, 3) & 31, segment = warp.get(lane, 3) >> 8 & 31;
+    int step = warp.get(lane, 2) & 31, clamp = warp.get(lane, 3) & 31,
+        segment = warp.get(lane, 3) >> 8 & 31;
     int first = lane & segment, last = first | (clamp & ~segment);
     int source = in.has(Mod::up)     ? lane - step
                  : in.has(Mod::down) ? lane + step
@@ -55,7 +68,8 @@ template <class Test> std::uint32_t lanes_where(const Warp &warp, Test test)
 void vote(Warp &warp, int lane)
 {
     const Instruction &in = warp.instruction;
-    auto votes = lanes_where(warp, [&](int other) { return warp.threads[other].holds(warp.operand(other, 1)); });
+    auto votes = lanes_where(
+        warp, [&](int other) { return warp.threads[other].holds(warp.operand(other, 1)); });
     bool all = votes == warp.mask;
     u64 outcome = in.has(Mod::all) ? all : in.has(Mod::any) ? votes != 0 : all || !votes;
     warp.set(lane, warp.operand(lane, 0), in.has(Mod::ballot) ? votes : outcome);
@@ -64,7 +78,8 @@ void vote(Warp &warp, int lane)
 void match(Warp &warp, int lane)
 {
     Type type = warp.instruction.types[0];
-    auto same = lanes_where(warp, [&](int other) { return warp.get(other, 1, type) == warp.get(lane, 1, type); });
+    auto same = lanes_where(
+        warp, [&](int other) { return warp.get(other, 1, type) == warp.get(lane, 1, type); });
     const Operand &target = warp.operand(lane, 0);
     warp.set(lane, target, warp.instruction.has(Mod::any) || same == warp.mask ? same : 0);
     if (!target.list.empty())
@@ -99,7 +114,8 @@ void load_matrices(Warp &warp, int lane)
             if (warp.instruction.has(Mod::trans))
                 std::swap(row, column);
             u64 address = warp.get(8 * matrix + row, 1, {'u', 64});
-            memcpy(&pair[half], warp.threads[lane].reach(warp.instruction, address, 16) + 2 * column, 2);
+            memcpy(&pair[half],
+                   warp.threads[lane].reach(warp.instruction, address, 16) + 2 * column, 2);
         }
         warp.set(lane, targets[matrix], std::uint32_t(pair[1]) << 16 | pair[0]);
     }
@@ -111,7 +127,8 @@ long double factor(const Warp &warp, int index, int line, int k, int lines)
     Type type = warp.instruction.types[index];
     int per_word = 32 / type.bits, lane = line % 8 * 4 + k / per_word % 4;
     int word = k / (4 * per_word) * (lines / 8) + line / 8;
-    u64 bits = warp.threads[lane].get(warp.operand(lane, index).list[word]) >> k % per_word * type.bits;
+    u64 bits =
+        warp.threads[lane].get(warp.operand(lane, index).list[word]) >> k % per_word * type.bits;
     return type.is_float() ? decode(bits, type) : extend(bits, type);
 }
 
@@ -130,7 +147,8 @@ void multiply_matrices(Warp &warp, int lane)
         long double sum = type.is_float() ? decode(start, type) : extend(start, type);
         for (int k = 0; k < depth; k++)
             sum += factor(warp, 1, row, k, m) * factor(warp, 2, column, k, n);
-        warp.set(lane, targets[index], type.is_float() ? encode(sum, type) : u64(std::int64_t(sum)));
+        warp.set(lane, targets[index],
+                 type.is_float() ? encode(sum, type) : u64(std::int64_t(sum)));
     }
 }
 
@@ -141,12 +159,19 @@ struct Collective {
 };
 
 const Collective COLLECTIVES[] = {
-    {"shfl", shuffle, true},  {"vote", vote, true}, {"match", match, true},
-    {"redux", reduce, true},  {"bar", [](Warp &, int) {}, true},
-    {"ldmatrix", load_matrices, false}, {"mma", multiply_matrices, false},
+    {"shfl", shuffle, true},
+    {"vote", vote, true},
+    {"match", match, true},
+    {"redux", reduce, true},
+    {"bar", [](Warp &, int) {}, true},
+    {"ldmatrix", load_matrices, false},
+    {"mma", multiply_matrices, false},
 };
 
-void wait_for_warp(Thread &thread, const Instruction &) { thread.state = Thread::AT_WARP_INSTRUCTION; }
+void wait_for_warp(Thread &thread, const Instruction &)
+{
+    thread.state = Thread::AT_WARP_INSTRUCTION;
+}
 
 }  // namespace
 
@@ -154,13 +179,15 @@ bool try_warp_instruction(Thread *threads, int lanes, int lane)
 {
     const Instruction &instruction = threads[lane].waiting_at();
     const Collective &collective = COLLECTIVES[instruction.variant];
-    std::uint32_t named = collective.has_mask ? threads[lane].get(instruction.operands.back()) : ~0u;
+    std::uint32_t named =
+        collective.has_mask ? threads[lane].get(instruction.operands.back()) : ~0u;
     Warp warp{threads, 0, instruction};
     for (int other = lanes - 1; other >= 0; other--) {
         const Thread &thread = threads[other];
         if (!(named >> other & 1) || thread.state == Thread::DONE)
             continue;
-        if (thread.state != Thread::AT_WARP_INSTRUCTION || thread.waiting_at().variant != instruction.variant)
+        if (thread.state != Thread::AT_WARP_INSTRUCTION ||
+            thread.waiting_at().variant != instruction.variant)
             return false;
         warp.mask |= 1u << other;
     }
