@@ -55,8 +55,7 @@ class Gemm:
             steps.append(f"{library.name} library, for architecture {self.hardware.architecture}")
             for solution in library.candidates(self.hardware, problem, steps):
                 source = style_of(solution).source(problem)
-                code_object = library.code_object(solution, source)
-                program = self._program(source, code_object if code_object.is_file() else None)
+                program = self._program(source, library.code_object(solution, source))
                 if excess := _group_excess(program, solution):
                     steps.append(excess)
                     continue

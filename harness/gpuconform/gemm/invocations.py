@@ -5,8 +5,6 @@ import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import numpy as np
-
 from gpuconform.backends import Argument, Buffer
 from gpuconform.device import Dim3, Launch, divide_ceil
 from gpuconform.gemm.operands import Operands
@@ -80,8 +78,7 @@ def _layouts(problem: GemmProblem, solution: Solution, operands: Operands) -> by
 
 
 def _scalar(value: complex, types: Types) -> bytes:
-    given = np.array(value if types.is_complex else value.real, types.compute.dtype)
-    return given.astype(types.scalar.dtype).tobytes()
+    return types.rounded(value).astype(types.scalar.dtype).tobytes()
 
 
 def _pieces(whole: Launch) -> Iterator[tuple[tuple[int, int], Launch]]:

@@ -37,6 +37,7 @@ class Plan:
         self.selection = selection
         self.solution = selection.solution
         self.program = program
+        self.truncates = style_of(self.solution).truncates
         self._hardware = hardware
         self._workspace: list[Buffer] = []
         if style_of(self.solution).draws_tasks:

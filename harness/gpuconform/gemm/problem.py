@@ -146,10 +146,15 @@ class GemmProblem:
         return 2 * self.types.parts**2 * self.m * self.n * self.k * self.batch
 
     @property
+    def buffer_bytes(self) -> tuple[int, ...]:
+        """The bytes that each of A, B and D spans."""
+        sizes = (self.types.input.size, self.types.input.size, self.types.output.size)
+        spans = (self.a.span, self.b.span, self.d.span)
+        return tuple(size * (x.stop - x.start) for size, x in zip(sizes, spans, strict=True))
+
+    @property
     def footprint(self) -> int:
-        """The bytes that A, B and D span."""
-        inputs = (len(self.a.span) + len(self.b.span)) * self.types.input.size
-        return inputs + len(self.d.span) * self.types.output.size
+        return sum(self.buffer_bytes)
 
     @property
     def label(self) -> str:

@@ -9,7 +9,8 @@ from gpuconform.gemm.predicates import Predicate
 from gpuconform.gemm.types import Types
 
 StyleName = Literal["LocalTile", "TensorCore", "RegisterTile", "ColumnStream"]
-Size = Annotated[int, msgspec.Meta(ge=1, le=8192)]
+LARGEST_PARAMETER = 8192
+Size = Annotated[int, msgspec.Meta(ge=1, le=LARGEST_PARAMETER)]
 
 
 class Solution(

@@ -5,6 +5,7 @@ from enum import Enum
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpuconform.gemm.status import GemmError, Status
 
@@ -96,6 +97,10 @@ class Types:
     def scalar(self) -> Element:
         """The type in which kernels take α and β, and finish a sum."""
         return Element.F32 if self.compute is Element.F16 else self.compute
+
+    def rounded(self, scalar: complex) -> NDArray[Any]:
+        """Return α or β in the compute type, as the caller of a GEMM gives it."""
+        return np.array(scalar if self.is_complex else scalar.real, self.compute.dtype)
 
 
 HALF = Types("half", Element.F16, Element.F16, Element.F16)

@@ -54,10 +54,15 @@ class Library:
         solutions = {solution.index: solution for solution in self.content.solutions}
         return self.content.library.candidates(Search(hardware, problem, solutions, steps))
 
-    def code_object(self, solution: Solution, source: Source) -> Path:
-        """Return where the compiled kernel would lie. The name keeps out one of other source."""
-        digest = hashlib.sha256(source.full_text.encode()).hexdigest()[:12]
-        return self.folder / f"{solution.name}-{digest}.co"
+    def code_object(self, solution: Solution, source: Source) -> Path | None:
+        path = self.folder / code_object_name(solution, source)
+        return path if path.is_file() else None
+
+
+def code_object_name(solution: Solution, source: Source) -> str:
+    """The digest keeps out a kernel that was compiled from other source."""
+    digest = hashlib.sha256(source.full_text.encode()).hexdigest()[:12]
+    return f"{solution.name}-{digest}.co"
 
 
 def load_library(folder: Path, name: str = "override") -> Library:

@@ -23,6 +23,10 @@ class Grid(NamedTuple):
 
 class Style(ABC):
     files: ClassVar[tuple[str, ...]]
+    tunable: ClassVar[tuple[str, ...]]
+    """The parameters that tuning varies."""
+    truncates: ClassVar[bool] = False
+    """Whether sums are cut off instead of rounded."""
     draws_tasks: ClassVar[bool] = False
     """Whether the kernel takes a counter from which its groups draw their tasks."""
 

@@ -49,6 +49,7 @@ class _CpuStyle(Style):
 
 class RegisterTile(_CpuStyle):
     files = ("cpu.h", "register_tile.cl")
+    tunable = ("depth_u", "thread_tile", "register_tile", "vector_width", "global_split_u")
 
     @property
     def local_memory(self) -> int:
@@ -82,6 +83,7 @@ class RegisterTile(_CpuStyle):
 
 class ColumnStream(_CpuStyle):
     files = ("cpu.h", "column_stream.cl")
+    tunable = ("depth_u", "thread_tile", "vector_width", "global_split_u")
 
     @property
     def local_memory(self) -> int:

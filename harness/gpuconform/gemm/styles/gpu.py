@@ -12,6 +12,7 @@ class LocalTile(Style):
     """Portable: the same text runs on every OpenCL and CUDA device."""
 
     files = ("local_tile.cl",)
+    tunable = ("depth_u", "thread_tile", "work_group", "vector_width", "global_split_u")
 
     @property
     def local_memory(self) -> int:
@@ -40,6 +41,8 @@ class TensorCore(Style):
     """``mma.sync`` on CUDA. Unlike the others, it is compiled for each pair of layouts."""
 
     files = ("tensor_instructions.h", "tensor_core.cu")
+    tunable = ("thread_tile", "work_group", "global_split_u")
+    truncates = True
     TYPES = (types.HALF, types.HALF_FLOAT, types.BFLOAT16, types.INT8)
     DEPTH_BYTES = 64
     _STAGES = 3

@@ -25,7 +25,7 @@ class Expectation(NamedTuple):
 
 def expect(problem: GemmProblem, values: Values, truncating: bool) -> Expectation:
     """``truncating`` allows for tensor cores, which cut off addends and sums."""
-    alpha, beta = (_as_given(scalar, problem) for scalar in (problem.alpha, problem.beta))
+    alpha, beta = (problem.types.rounded(x).item() for x in (problem.alpha, problem.beta))
     period = values.a.shape[2]
     repeats = (problem.k - np.arange(period) + period - 1) // max(period, 1)
     value = alpha * ((values.a * repeats) @ values.b) + beta * values.c
@@ -64,13 +64,6 @@ def _bound(
 def _growth(unit: float, roundings: int) -> float:
     """Return (1 + unit)^roundings − 1, which unlike γ holds for any number of roundings."""
     return math.expm1(min(roundings * math.log1p(unit), 200))
-
-
-def _as_given(scalar: complex, problem: GemmProblem) -> Any:
-    """Round α or β to the compute type, as the caller of a GEMM does."""
-    if problem.types.is_complex:
-        return complex(np.array(scalar, problem.types.compute.dtype))
-    return float(np.array(scalar.real, problem.types.compute.dtype))
 
 
 def _fits(value: NDArray[Any], problem: GemmProblem) -> NDArray[np.bool_]:

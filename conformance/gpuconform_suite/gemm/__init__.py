@@ -1,0 +1,1 @@
+"""General matrix multiplication, on our own kernels and on cuBLAS."""

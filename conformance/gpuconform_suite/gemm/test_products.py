@@ -1,0 +1,72 @@
+"""D = α·op(A)·op(B) + β·C, over shapes, layouts and scalars.
+
+In every check, padding and guards must stay untouched, and the NaNs that fill the inputs'
+padding, and C where β is 0, must not reach D.
+"""
+
+from dataclasses import replace
+
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from gpuconform.backends import KernelDevice
+from gpuconform.checks import clause, examples, fingerprint
+from gpuconform.gemm import GemmProblem, Op
+from gpuconform.gemm.types import Types
+from gpuconform.gemm.verify import Data, Trial
+from gpuconform_suite.gemm.cases import DEPTH_MAJOR, FREE_MAJOR, UNALIGNED, Case, Extent, cases
+from gpuconform_suite.gemm.parameters import routes_and_types
+from gpuconform_suite.gemm.running import run_case, run_trial
+
+
+@clause("IEEE 754: a sum or product that is representable is exact")
+@examples(smoke=3, standard=12, full=150)
+@pytest.mark.parametrize(("route", "types"), list(routes_and_types()))
+@given(case=cases(whole_scalars=True))
+@example(case=FREE_MAJOR)
+@example(case=DEPTH_MAJOR)
+@example(case=UNALIGNED)
+def test_integers_are_exact(device: KernelDevice, route: str, types: Types, case: Case) -> None:
+    run_case(device, route, types, case, Data.INTEGERS)
+
+
+@clause("The rounding error of an inner product, summed in any order")
+@examples(smoke=3, standard=8, full=150)
+@pytest.mark.parametrize(("route", "types"), list(routes_and_types(integers=False)))
+@given(case=cases(whole_scalars=False))
+@example(case=UNALIGNED)
+def test_error_is_bounded(device: KernelDevice, route: str, types: Types, case: Case) -> None:
+    run_case(device, route, types, case, Data.RANDOM)
+
+
+@clause("BLAS: with α = 0 or k = 0, D is βC and neither A nor B is read")
+@examples(smoke=3, standard=8, full=100)
+@pytest.mark.parametrize(("route", "types"), list(routes_and_types(["tiled"])))
+@given(case=cases(whole_scalars=True), zero=st.sampled_from(["alpha", "k", "m", "n", "batch"]))
+@example(case=DEPTH_MAJOR, zero="alpha")
+@example(case=FREE_MAJOR, zero="k")
+def test_empty_products(
+    device: KernelDevice, route: str, types: Types, case: Case, zero: str
+) -> None:
+    """With m, n or the batch 0, nothing at all is written."""
+    nothing = Extent(0, 0)
+    emptied = {
+        "alpha": replace(case, alpha=(0, 0)),
+        "k": replace(case, k=nothing),
+        "m": replace(case, m=nothing),
+        "n": replace(case, n=nothing),
+        "batch": replace(case, batch=0),
+    }
+    run_case(device, route, types, emptied[zero], Data.INTEGERS)
+
+
+@clause("The rounding error of an inner product, summed in any order")
+@pytest.mark.parametrize(
+    ("route", "types"), list(routes_and_types(["large", "tiled", "cublas"], integers=False))
+)
+def test_fixed_inputs(device: KernelDevice, route: str, types: Types) -> None:
+    """The fingerprint lets a gate see results drift while they stay within the bound."""
+    m, n, k = (12, 10, 24) if device.is_simulator else (136, 120, 504)
+    problem = GemmProblem(types, m, n, k, Op.T, Op.N, alpha=0.7, beta=-1.3)
+    fingerprint("D", run_trial(device, route, Trial(device, problem, Data.RANDOM)).result)

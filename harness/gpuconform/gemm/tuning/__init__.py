@@ -1,0 +1,1 @@
+"""Searching for the fastest solutions on one device. A run never does this."""

@@ -1,0 +1,149 @@
+"""One pass over a file in which the formats, and other lines, may be mixed."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import TextIO
+
+from gpuconform.errors import InputError
+from gpuconform.gemm.workload import nvidia, rocblas
+from gpuconform.gemm.workload.calls import Call, Fields, UnusableError, call_from
+from gpuconform.gemm.workload.table import Header, write_table
+from gpuconform.gemm.workload.tally import Tally
+from gpuconform_fixtures import ROOT
+
+SELECTED = 12
+LARGEST_FOOTPRINT = 4 * 2**30
+_LONGEST_LINE = 8192
+
+
+@dataclass(frozen=True)
+class Workload:
+    path: Path
+    selected: list[Call]
+    """The most expensive distinct problems, dearest first."""
+    tally: Tally
+
+    def summary(self) -> str:
+        tally = self.tally
+        share = sum(call.cost for call in self.selected) / tally.flops
+        distinct = f"{'over ' if tally.forgotten else ''}{len(tally.problems)} distinct problems"
+        lines = [
+            f"{self.path.name}: {tally.calls} GEMM calls, {distinct}. "
+            f"These {len(self.selected)} hold {share:.0%} of the operations:",
+            *(f"  {times} × {problem.label}" for problem, times in self.selected),
+        ]
+        if tally.forgotten:
+            lines.append("Cheap problems were forgotten to bound memory, so counts may be low.")
+        return "\n".join([*lines, *_passed_over(tally)])
+
+    def save(self, path: Path) -> None:
+        """Write the selection as a CSV file that reads back the same, and at once."""
+        write_table(path, self.selected)
+
+
+def read_workload(path: Path, most: int = SELECTED) -> Workload:
+    """Raise ``InputError`` if the file cannot be read, or holds no usable GEMM."""
+    reader = _Reader()
+    try:
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            reader.read(file)
+    except OSError as error:
+        raise InputError(f"cannot read the workload {path}: {error.strerror}") from None
+    if not reader.tally.problems:
+        message = (
+            f"{path} holds no usable GEMM. Expected, in UTF-8: a rocBLAS bench or profile log, "
+            "a cuBLAS or cuBLASLt log, or a CSV file with the columns m, n and k."
+        )
+        raise InputError("\n".join([message, *_passed_over(reader.tally)]))
+    return Workload(path, reader.tally.most_expensive(most), reader.tally)
+
+
+def default_workload() -> Workload:
+    """Return the shipped selection from Baidu Research's DeepBench, whole."""
+    return read_workload(ROOT / "shapes" / "deepbench-gemm.csv", most=100)
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.tally = Tally()
+        self._record: nvidia.Record | None = None
+        self._header: Header | None = None
+
+    def read(self, file: TextIO) -> None:
+        for number, line in enumerate(_lines(file), start=1):
+            if line is None:
+                self.tally.pass_over(number, f"the line is over {_LONGEST_LINE} characters long")
+            elif line and not self._take_log_line(number, line):
+                self._take_other_line(number, line)
+        self._close_record()
+
+    def _take_log_line(self, number: int, line: str) -> bool:
+        if "i!" in line and self._take_record_line(number, line):
+            return True
+        if "rocblas-bench" in line:
+            self._count(number, partial(_bench_fields, line[line.find("rocblas-bench") :]))
+        elif "rocblas_function" in line:
+            self._count(number, partial(rocblas.profile_fields, line))
+        elif "[cublaslt]" in line and nvidia.MATMUL.search(line):
+            self._count(number, partial(nvidia.matmul_fields, line))
+        else:
+            return False
+        return True
+
+    def _take_record_line(self, number: int, line: str) -> bool:
+        if self._record and (argument := nvidia.RECORD_LINE.search(line)):
+            self._record.add(*argument.groups())
+        elif start := nvidia.RECORD_START.search(line):
+            self._close_record()
+            self._record = nvidia.Record(start[1], number)
+        return self._record is not None
+
+    def _take_other_line(self, number: int, line: str) -> None:
+        if header := Header.parse(line):
+            self._header = header
+            for title in header.ignored:
+                self.tally.pass_over(number, f"the column {title!r} is not used")
+        elif self._header and not line.startswith("#"):
+            self._count(number, partial(self._header.fields, line))
+        else:
+            self.tally.pass_over(number, "the line is no GEMM record", line)
+
+    def _close_record(self) -> None:
+        if self._record:
+            self._count(self._record.line_number, self._record.fields)
+
+    def _count(self, number: int, parse: Callable[[], Fields]) -> None:
+        try:
+            self.tally.add(_call(tuple(parse().items())))
+        except UnusableError as error:
+            self.tally.pass_over(number, str(error), error.detail)
+
+
+# Logs repeat a few calls many times.
+_bench_fields = lru_cache(maxsize=2048)(rocblas.bench_fields)
+
+
+@lru_cache(maxsize=2048)
+def _call(fields: tuple[tuple[str, str], ...]) -> Call:
+    call = call_from(dict(fields))
+    if call.problem.footprint > LARGEST_FOOTPRINT:
+        raise UnusableError("the matrices span more than 4 GiB", call.problem.label)
+    return call
+
+
+def _lines(file: TextIO) -> Iterator[str | None]:
+    """Yield each line in lower case, or ``None`` for one that is too long to hold."""
+    while line := file.readline(_LONGEST_LINE):
+        if len(line) < _LONGEST_LINE or line.endswith("\n"):
+            yield line.strip(" \n\ufeff").lower()
+            continue
+        while line and not line.endswith("\n"):
+            line = file.readline(_LONGEST_LINE)
+        yield None
+
+
+def _passed_over(tally: Tally) -> list[str]:
+    lines = [f"  {entry}" for entry in tally.passed_over.values()]
+    return ["Passed over:", *lines] if lines else []
