@@ -94,6 +94,7 @@ def test_bookkeeping_waits_for_a_user_event(device: KernelDevice, kind: str) -> 
 
 
 def stream_wait(stream: Stream) -> None:
+    stream.mark()  # Work that is already submitted is what a driver is apt to forget.
     stream.synchronize()
 
 
@@ -113,7 +114,7 @@ def test_results_have_arrived_after(device: KernelDevice, wait: Callable[[Stream
     words = np.arange(work.count, dtype=np.uint32)
     buffer, host = device.upload(words), runtime.pinned(words.nbytes)
     with runtime.stream() as stream:
-        for _ in range(pick(4, 8, 40)):
+        for _ in range(pick(12, 24, 200)):
             work.enqueue(device, stream, buffer, buffer)
             stream.copy(host, buffer, words.nbytes)
             wait(stream)

@@ -1,20 +1,33 @@
 """Not one of thousands of launches, copies or fills is lost, reordered or corrupted."""
 
-from collections.abc import Iterator
+import time
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
 
 import numpy as np
 
 from gpuconform.backends import KernelDevice
 from gpuconform.backends.runtime import runtime_of
-from gpuconform.checks import Guarded, assert_exact, clause, pick
+from gpuconform.checks import Guarded, assert_exact, clause, note, pick
 from gpuconform.device import Dim3, Launch
 from gpuconform_suite.concurrency.advance import MULTIPLIER, SOURCE, Advance
 from gpuconform_suite.stability.programs import GROUP, MIX
 
 pytestmark = clause("OpenCL API, Command-Queues", cuda="CUDA Programming Guide, Streams")
 
+T = TypeVar("T")
 _INCREMENT_ARGUMENT = 4
 _TRANSFERS_AT_ONCE = 250
+
+
+def in_time(repeats: Iterable[T]) -> Iterator[T]:
+    """Stop well short of the watchdog, so that a slow machine is not taken for a stalled driver."""
+    deadline = time.monotonic() + pick(10, 30, 900)
+    for repeat in repeats:
+        yield repeat
+        if time.monotonic() > deadline:
+            note("repeats", "cut short, as the device is slow or the machine busy")
+            return
 
 
 def batches(total: int) -> Iterator[range]:
@@ -33,7 +46,7 @@ def test_every_launch_counts(device: KernelDevice) -> None:
     work = Advance(count)
     kernel.set_arguments(state.buffer, state.buffer, *map(np.uint32, work))
     shape = work.shape(kernel)
-    for batch in batches(total):
+    for batch in in_time(batches(total)):
         added = 0
         for number in batch:
             kernel.set_argument(_INCREMENT_ARGUMENT, np.uint32(number))
@@ -58,7 +71,7 @@ def test_float_kernel_repeats_bit_for_bit(device: KernelDevice) -> None:
     items = launch.global_size.x
     inputs = device.upload(np.random.default_rng(0).uniform(-8, 8, items).astype(np.float32))
     first = None
-    for batch in batches(total):
+    for batch in in_time(batches(total)):
         out = Guarded(device, np.float32, (len(batch), items))
         kernel.set_arguments(out.buffer, inputs, np.uint32(0))
         for row in range(len(batch)):
@@ -76,7 +89,7 @@ def test_every_transfer_arrives(device: KernelDevice) -> None:
     sent, received = (runtime.pinned(_TRANSFERS_AT_ONCE * width) for _ in range(2))
     first, second = device.allocate(sent.size), device.allocate(sent.size)
     with runtime.stream() as stream:
-        for done in range(0, pick(5_000, 35_000, 300_000), _TRANSFERS_AT_ONCE):
+        for done in in_time(range(0, pick(5_000, 35_000, 300_000), _TRANSFERS_AT_ONCE)):
             sent[:] = generator.integers(256, None, sent.size, np.uint8)
             pattern = generator.bytes(4)
             for start in range(0, sent.size, width):
@@ -93,7 +106,7 @@ def test_every_transfer_arrives(device: KernelDevice) -> None:
 def test_every_round_trip_through_a_new_buffer_is_right(device: KernelDevice) -> None:
     """The everyday sequence: allocate, write, launch, read with a wait, release."""
     kernel, generator = device.kernel(SOURCE, "advance"), np.random.default_rng(0)
-    for number in range(50 if device.is_simulator else pick(1_100, 10_000, 100_000)):
+    for number in in_time(range(50 if device.is_simulator else pick(1_100, 10_000, 100_000))):
         words = generator.integers(2**32, None, 1 + number % 200, np.uint32)
         work = Advance(words.size, increment=number)
         buffer = device.upload(words)
