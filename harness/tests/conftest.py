@@ -2,8 +2,15 @@ import os
 
 import pytest
 
+from gpuconform.checks.marks import MARKS
 from support.commands import Shell
 from support.drivers import POCL
+
+
+def pytest_configure(config):
+    """Some tests import the suite's modules, which carry its marks."""
+    for mark in MARKS:
+        config.addinivalue_line("markers", mark)
 
 
 @pytest.fixture(scope="session")
