@@ -1,5 +1,6 @@
 """The real backend over the stand-in. Each scenario runs, and asserts, in a child process."""
 
+import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -8,7 +9,8 @@ import numpy as np
 import pytest
 
 from gpuconform.backends import CuStatus, DriverError, ToolchainError
-from gpuconform.backends.cuda import nvrtc, ptx_version
+from gpuconform.backends.cuda import cupy_launch, nvrtc, ptx_version
+from gpuconform.device import Dim3, Launch
 from gpuconform.errors import InputError
 from gpuconform.kernel import LocalMemory
 from gpuconform.loader import Format, MultiKernelLoaderSpec, Source, SpecError, compress_ptx
@@ -154,6 +156,14 @@ def fault(driver):
     assert status_of(device.allocate, 4).sticky
 
 
+def runtime_that_cannot_start(driver):
+    del sys.modules["cupy"]
+    device, shape = driver.open_device(0), Launch(Dim3(1), Dim3(1))
+    arguments = device.allocate(4), np.uint32(1)
+    error = status_of(cupy_launch.launch, device, SOURCE, "store", shape, *arguments)
+    assert "cudaErrorCallRequiresNewerDriver" in error.log
+
+
 def ptx_header(driver):
     device = driver.open_device(0)
     return ptx_version.declared(device.ptx_for(SOURCE)), nvrtc.target_for(device.capability)
@@ -175,6 +185,10 @@ def test_every_slot_loads_and_runs(over_standin, version):
 )
 def test_scenario(over_standin, scenario):
     over_standin(scenario)
+
+
+def test_cupy_keeps_the_runtimes_error(over_standin):
+    over_standin(runtime_that_cannot_start)
 
 
 def test_ptx_suits_an_older_driver_and_a_newer_gpu(over_standin):

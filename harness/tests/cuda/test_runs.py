@@ -29,3 +29,13 @@ def test_broken_driver_is_inconclusive(shell, fault, evidence):
     finished = shell(*arguments, "--device", "cuda", STANDIN_INIT=fault)
     assert finished.returncode == 3
     assert evidence in finished.stdout
+
+
+def test_sample_of_the_suite_passes(shell):
+    """These areas hold most of what CUDA alone has; the others cost more to interpret."""
+    areas = ["loading", "description", "launch", "arguments", "memory", "concurrency", "rnn"]
+    selection = ["--device", "cuda", "--profile", "smoke", "--only", ",".join(areas)]
+    finished = shell("run", *selection, "--out", "run", STANDIN_SMALL_WORK="1")
+    assert finished.returncode == 0, finished.stdout
+    checks = shell.load().devices[0].checks
+    assert {check.area for check in checks if check.outcome == "pass"} == set(areas)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from hashlib import sha256
 from pathlib import Path
 
@@ -23,6 +24,9 @@ def get_and_record_cubin(program, cubin):
 
 
 nvrtc.nvrtcGetCUBIN = get_and_record_cubin
+
+# The CUDA runtime in CuPy starts only on a real driver.
+sys.modules["cupy"] = None
 
 if os.environ.get("STANDIN_SMALL_WORK"):
     from gpuconform.backends.cuda.device import CudaDevice

@@ -1,0 +1,49 @@
+"""Launching through CuPy, which reaches the driver as applications do: by the CUDA runtime."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+
+from gpuconform.backends.interface import Buffer
+from gpuconform.backends.status import DriverError, ToolchainError
+from gpuconform.device import Launch
+from gpuconform.loader import Source
+
+if TYPE_CHECKING:
+    from gpuconform.backends.cuda.device import CudaDevice
+    from gpuconform.backends.cuda.memory import CudaBuffer
+
+_INSUFFICIENT_DRIVER = 35
+
+
+def is_installed() -> bool:
+    return find_spec("cupy") is not None
+
+
+def launch(
+    device: "CudaDevice", source: Source, name: str, shape: Launch, *arguments: Buffer | np.generic
+) -> None:
+    """Load a kernel's PTX with CuPy, run it and wait."""
+    import cupy
+
+    device.synchronize()  # This also makes the device's context the current one.
+    try:
+        with cupy.cuda.Device(device.ordinal) as gpu, TemporaryDirectory() as folder:
+            path = Path(folder, "kernel.ptx")
+            path.write_text(device.ptx_for(source), encoding="utf-8")
+            kernel = cupy.RawModule(path=str(path)).get_function(name)
+            kernel(tuple(shape.blocks), tuple(shape.threads), tuple(map(_by_value, arguments)))
+            gpu.synchronize()
+    except (cupy.cuda.runtime.CUDARuntimeError, cupy.cuda.driver.CUDADriverError) as error:
+        if error.status == _INSUFFICIENT_DRIVER:
+            raise ToolchainError(f"this CuPy needs a newer driver: {error}") from None
+        raise DriverError("a call by CuPy", error.status, str(error)) from None
+
+
+def _by_value(argument: Buffer | np.generic) -> np.generic:
+    if isinstance(argument, Buffer):
+        return np.uint64(cast("CudaBuffer", argument).pointer)
+    return argument
