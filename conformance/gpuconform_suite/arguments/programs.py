@@ -28,6 +28,7 @@ _PADDED = struct(_CHAR, _LONG, _SHORT)
 SIGNATURES: dict[str, list[Type]] = {
     # The char in front puts what follows off its alignment.
     **{lane: [_CHAR, *(Number(lane, width) for width in WIDTHS)] for lane in LANES},
+    "sixty_words": [Number("uint")] * 60,
     "struct": [struct(_INT, Number("float")), struct(Member(_SHORT, 3))],
     "padded_struct": [_CHAR, _PADDED, struct(_CHAR, Number("float", 3), _CHAR), _CHAR],
     "nested_struct": [struct(_CHAR, Member(_PADDED, 2), struct(_SHORT, struct(_INT, _CHAR)))],

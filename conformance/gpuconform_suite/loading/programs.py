@@ -22,10 +22,14 @@ def scramble(stamp: int = 0) -> Source:
 
 
 @cache
-def binary(device: KernelDevice) -> bytes:
+def binary(device: KernelDevice, stamp: int = 0) -> bytes:
     """Return the driver's own compiled form of the kernel."""
-    candidate = next(device.candidates(device.spec_for(scramble(), NAME)))
+    candidate = next(device.candidates(device.spec_for(scramble(stamp), NAME)))
     return device.build(candidate.format, candidate.read()).binary()
+
+
+def scramble_by_option(stamp: int) -> Source:
+    return Source.from_fixture("loading/scramble.kernel").with_options(f"-DSTAMP={stamp}")
 
 
 def ladder_ptx(version: tuple[int, int], target: str) -> bytes:

@@ -7,10 +7,17 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from gpuconform.backends import KernelDevice
-from gpuconform.checks import assert_equal, backends, clause, note
+from gpuconform.checks import assert_equal, backends, clause, from_profile, note, pick
 from gpuconform.loader import MultiKernelLoaderSpec as Spec
 from gpuconform.loader import compress_ptx
-from gpuconform_suite.loading.programs import ARITY, NAME, assert_scrambles, binary, scramble
+from gpuconform_suite.loading.programs import (
+    ARITY,
+    NAME,
+    assert_scrambles,
+    binary,
+    scramble,
+    scramble_by_option,
+)
 
 if TYPE_CHECKING:
     from gpuconform.backends.cuda.device import CudaDevice
@@ -76,6 +83,21 @@ def test_binary_survives_a_round_trip(device: KernelDevice) -> None:
     assert_scrambles(device.build(device.binary_format, again).kernel(NAME))
 
 
+def test_binaries_with_one_symbol_stay_apart(device: KernelDevice) -> None:
+    programs = [device.build(device.binary_format, binary(device, stamp)) for stamp in (0, 1)]
+    for stamp, program in enumerate(programs):
+        assert_scrambles(program.kernel(NAME), stamp)
+
+
+@backends("opencl")
+@clause("OpenCL API, Compiler Options: Preprocessor Options")
+def test_define_option_reaches_the_compiler(device: KernelDevice) -> None:
+    """Beyond smoke, also a second value for the same text, which a cache must not confuse."""
+    for stamp in pick([7], [7, 8], [7, 8]):
+        assert_scrambles(device.kernel(scramble_by_option(stamp), NAME), stamp)
+
+
+@from_profile("standard")
 def test_programs_with_one_symbol_stay_apart(device: KernelDevice) -> None:
     """A driver's cache must tell programs apart that differ in one character."""
     kernels = {stamp: device.kernel(scramble(stamp), NAME) for stamp in (0, 1)}

@@ -31,7 +31,6 @@ _CALLS: dict[str, tuple[Any, ...]] = {
 _CREATORS: dict[str, tuple[Any, ...]] = {
     "clCreateBuffer": (_P, c_uint64, c_size_t, _P),
     "clCreateKernel": (_P, ctypes.c_char_p),
-    "clCreateProgramWithBinary": (_P, c_uint, _P, _P, _P, _P),
 }
 
 
