@@ -13,12 +13,15 @@ def test_kernel(device, name):
 """
 
 
-@pytest.mark.parametrize(("fault", "evidence"), [("700", "ILLEGAL_ADDRESS"), ("crash", "SIGABRT")])
-def test_lost_context_costs_one_check(shell, fault, evidence):
+@pytest.mark.parametrize(
+    ("fault", "outcome", "evidence"),
+    [("700", "fail", "ILLEGAL_ADDRESS"), ("crash", "crash", "SIGABRT")],
+)
+def test_lost_context_costs_one_check(shell, fault, outcome, evidence):
     finished = shell(*shell.own_checks(CHECKS, device="cuda"), STANDIN_FAULT_bad=fault)
     results = shell.results()
     assert finished.returncode == 1
-    assert results["kernel[bad]"].outcome == "crash"
+    assert results["kernel[bad]"].outcome == outcome
     assert evidence in results["kernel[bad]"].message
     assert results["kernel[good]"].outcome == "pass"
 

@@ -84,7 +84,7 @@ def _call(name: str, *arguments: Any) -> list[Any]:
     status, *results = getattr(_api(), name)(*arguments)
     if status:
         raise ToolchainError(f"{name} returned {status.name}")
-    return results
+    return list(results)
 
 
 @cache
