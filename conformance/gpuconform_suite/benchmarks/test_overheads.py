@@ -4,7 +4,7 @@ import numpy as np
 
 from gpuconform.backends import KernelDevice
 from gpuconform.backends.runtime import runtime_of
-from gpuconform.checks import Measure, assert_equal, assert_exact, clause, from_profile, primary
+from gpuconform.checks import Measure, assert_exact, clause, from_profile, primary
 from gpuconform.device import Dim3, Launch
 from gpuconform_suite.benchmarks import sources
 from gpuconform_suite.benchmarks.sizing import MIB, sized
@@ -61,17 +61,16 @@ def test_launch_throughput(device: KernelDevice, measure: Measure) -> None:
 @primary()
 def test_allocation(device: KernelDevice, measure: Measure) -> None:
     """Each buffer is also touched, as most drivers commit memory only then."""
-    nbytes, word = 4 * MIB, np.array([0x600DF00D], np.uint32)
-    read_back: set[int] = set()
+    nbytes, read_back = 4 * MIB, list[int]()
 
     def allocate() -> None:
         buffer = device.allocate(nbytes)
-        buffer.write(word, offset=nbytes - 4)
-        read_back.update(buffer.read(np.uint32, offset=nbytes - 4).tolist())
+        buffer.write(np.array([len(read_back)], np.uint32), offset=nbytes - 4)
+        read_back.extend(buffer.read(np.uint32, offset=nbytes - 4))
         buffer.release()
 
     measure(allocate, unit="us", clock="host", parameters={"bytes": nbytes})
-    assert_equal(read_back, {int(word[0])}, "the words read back")
+    assert_exact(np.array(read_back), np.arange(len(read_back)), "the words read back")
 
 
 @primary()

@@ -39,6 +39,7 @@ def test_transfer(
     buffer = device.allocate(nbytes)
     if direction == "upload":
         host[:] = pattern
+        buffer.fill(b"\xff")
         transfer = buffer.write
     else:
         host[:] = 0

@@ -38,7 +38,9 @@ class NonconformanceError(AssertionError):
         self.signature = Signature(
             kind=kind,
             status=None if status is None else status_name(status),
-            worst_error=None if worst_error is None else min(worst_error, sys.float_info.max),
+            worst_error=None
+            if worst_error is None
+            else min(sys.float_info.max, float(worst_error)),
         )
 
 

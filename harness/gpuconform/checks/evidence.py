@@ -54,8 +54,8 @@ def note(name: str, value: object) -> None:
 
 def record_error_share(name: str, share: float) -> None:
     """Keep the largest share of an error bound that was used under this name."""
-    largest = max(float(share), _current.error_shares.get(name, 0.0))
-    _current.error_shares[name] = min(largest, sys.float_info.max)
+    finite = float(share) if np.isfinite(share) else sys.float_info.max
+    _current.error_shares[name] = max(finite, _current.error_shares.get(name, 0.0))
 
 
 def fingerprint(name: str, output: NDArray[Any]) -> None:

@@ -91,9 +91,7 @@ def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> bool | None:
     wanted = inspect.signature(item.obj).parameters
     fixtures = {name: value for name, value in item.funcargs.items() if name in wanted}
     check = Property(item.obj, fixtures, item.config.stash.get(LISTENER, None))
-    if REPLAY in item.stash:
-        check.replay(item.stash[REPLAY])
-    else:
+    if not (REPLAY in item.stash and check.replay(item.stash[REPLAY])):
         check.search(settings, shrink_seconds=context.pick(2, 10, 60))
     return True
 

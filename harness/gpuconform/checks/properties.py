@@ -17,6 +17,7 @@ from hypothesis.internal.constants_ast import Constants
 
 from gpuconform.backends import DriverError
 from gpuconform.checks.outcomes import DEVICE_FAILURES
+from gpuconform.errors import InputError
 from gpuconform.report.values import decode, encode
 
 _DRAWN = "drawn"
@@ -86,17 +87,21 @@ class Property:
         if self._failure is not None:
             raise self._failure
 
-    def replay(self, stored: dict[str, Any]) -> None:
-        """Run the body once, on stored inputs."""
+    def replay(self, stored: dict[str, Any]) -> bool:
+        """Run the body once on stored inputs, unless they are of a type that was kept as text."""
+        try:
+            arguments = {
+                name: _StoredData(decode(value["items"])) if _is_drawn(value) else decode(value)
+                for name, value in stored.items()
+            }
+        except InputError:
+            return False
         if self._listener:
             self._listener.attempting(stored, extends=False)
-        arguments = {
-            name: _StoredData(value["items"]) if _is_drawn(value) else decode(value)
-            for name, value in stored.items()
-        }
         owner = [self._test.__self__] if inspect.ismethod(self._test) else []
         with contextlib.suppress(_Stop):  # It drew past the point at which it had failed.
             self._body(*owner, **self._fixtures, **arguments)
+        return True
 
     def _attempt(self, *args: Any, **kwargs: Any) -> None:
         if time.monotonic() > self._deadline:
@@ -160,4 +165,4 @@ class _StoredData:
     def draw(self, strategy: object, label: object = None) -> Any:
         if not self._drawn:
             raise _Stop
-        return decode(self._drawn.pop(0))
+        return self._drawn.pop(0)

@@ -3,7 +3,7 @@
 import time
 import traceback
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,13 @@ from typing import Any
 import numpy as np
 import pytest
 
-from gpuconform.backends import DriverError, DriverUnavailableError, KernelDevice
+from gpuconform.backends import (
+    ClStatus,
+    CuStatus,
+    DriverError,
+    DriverUnavailableError,
+    KernelDevice,
+)
 from gpuconform.checks import catalog, context, evidence, plugin
 from gpuconform.checks.export import exporting
 from gpuconform.checks.outcomes import classify
@@ -23,6 +29,8 @@ from gpuconform.runner.child import serve
 from gpuconform.runner.job import SUITE_ROOT, Event, Job, Planned
 
 _PLUGINS = ("pytest_benchmark.plugin", "no:faulthandler", "no:junitxml", "no:unraisableexception")
+
+_TAKEN = (CuStatus.OUT_OF_MEMORY, CuStatus.DEVICE_UNAVAILABLE, ClStatus.DEVICE_NOT_AVAILABLE)
 
 
 @dataclass
@@ -55,6 +63,20 @@ class Worker:
             ours = catalog.is_shipped(node.path) and not isinstance(cause, InputError)
             message = f"cannot collect {node.path}: {type(cause).__name__}: {cause}"
             self._send(protocol.Aborted("harness" if ours else "input", message))
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_make_collect_report(
+        self, collector: pytest.Collector
+    ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+        """A user's file must not drop out of the run unnoticed."""
+        report = yield
+        is_own_file = isinstance(collector, pytest.Module) and not catalog.is_shipped(
+            collector.path
+        )
+        if is_own_file and not report.failed and not report.result:
+            message = f"{collector.path} has no tests, or skips them all as it is imported"
+            self._send(protocol.Aborted("input", message))
+        return report
 
     def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         self._send(protocol.Aborted("harness", "".join(traceback.format_exception(excinfo.value))))
@@ -93,14 +115,15 @@ class Worker:
             if isinstance(device, KernelDevice):
                 device.upload(np.zeros(16, np.uint8)).read()
         except (DriverError, DriverUnavailableError) as error:
-            self._send(protocol.Aborted("device", str(error)))
+            is_taken = isinstance(error, DriverError) and error.status in _TAKEN
+            self._send(protocol.Aborted("tenant" if is_taken else "device", str(error)))
             return False
         self._send(protocol.Ready(device.identity.uuid, device.identity.name))
         return True
 
     def _run_all(self, by_id: dict[str, pytest.Item]) -> None:
         if unknown := [name for name in self._job.checks if name not in by_id]:
-            hint = "if its run had --custom, --workload or --disruptive, give that again"
+            hint = "if its run had --custom or --disruptive, give that again"
             self._send(protocol.Aborted("input", f"this device has no check {unknown[0]}: {hint}"))
             return
         items = [by_id[name] for name in self._job.checks]
@@ -123,11 +146,7 @@ class Worker:
 
     def _result(self, error: BaseException | None) -> CheckResult:
         running, gathered = self._running, evidence.current()
-        result = CheckResult(
-            id=running.planned.id,
-            area=running.planned.area,
-            clause=running.planned.clause,
-            revision=running.planned.revision,
+        result = running.planned.result(
             seconds=round(time.perf_counter() - running.started, 3),
             observations=gathered.observations,
             error_shares=gathered.error_shares,

@@ -14,6 +14,7 @@ from gpuconform.cli.fleet import fleet
 from gpuconform.cli.gate import gate
 from gpuconform.cli.replay import replay
 from gpuconform.cli.run import run
+from gpuconform.cli.tune import tune
 from gpuconform.errors import GpuconformError, InputError
 from gpuconform.report.text import printable
 
@@ -26,7 +27,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (devices, run, gate, compare, fleet, replay):
+for command in (devices, run, gate, compare, fleet, replay, tune):
     app.command()(command)
 
 

@@ -1,15 +1,21 @@
 """Joining the runner to the verdict: one run, from the request to the exit status."""
 
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from rich.console import Console
+from rich.text import Text
 
 from gpuconform import verdict
-from gpuconform.cli.progress import ConsoleProgress
+from gpuconform.cli.progress import ConsoleProgress, UnfailingConsole
 from gpuconform.cli.signals import stop_on_signals
+from gpuconform.custom import load_manifests
+from gpuconform.gemm.library import override_library
+from gpuconform.gemm.workload import read_workload
 from gpuconform.report import publish, terminal
 from gpuconform.report.model import DeviceInfo
-from gpuconform.report.store import Run
+from gpuconform.report.store import WORKLOAD, Run
 from gpuconform.report.text import printable
 from gpuconform.runner.progress import Progress
 from gpuconform.runner.request import Request
@@ -23,10 +29,13 @@ def conduct(request: Request, baselines: list[Run], policy: verdict.Policy) -> i
         baselines_of=partial(_locate_in_baselines, baselines),
         suspects=lambda run: verdict.suspects(baselines, run, policy),
     )
-    with ConsoleProgress(Console(stderr=True)) as progress:
-        _read_inputs(request, progress)
+    with (
+        ConsoleProgress(UnfailingConsole(stderr=True)) as progress,
+        TemporaryDirectory() as scratch,
+    ):
+        request = _with_inputs_read(request, Path(scratch), progress)
         run = execute(request, advisers, progress, stop_on_signals())
-    console = Console()
+    console = UnfailingConsole()
     standing = verdict.judge_run(run, policy)
     gated = verdict.gate(baselines, run, policy) if baselines else None
     try:
@@ -39,24 +48,21 @@ def conduct(request: Request, baselines: list[Run], policy: verdict.Policy) -> i
         else:
             terminal.print_run(console, run, standing)
     page = run.folder / ("gate.html" if gated else "index.html")
-    print(printable(f"Report: {page}"))
+    console.print(Text(printable(f"Report: {page}")), soft_wrap=True)
     return (gated or standing).decision.exit_status
 
 
-def _read_inputs(request: Request, progress: Progress) -> None:
-    """Refuse a bad library, workload or manifest now, not minutes into the run."""
-    if "gemm" in request.selected_areas:
-        from gpuconform.gemm.library import override_library
-
-        override_library()
-    if request.workload:
-        from gpuconform.gemm.workload import read_workload
-
-        progress.say(read_workload(request.workload).summary())
-    if request.custom:
-        from gpuconform.custom import load_manifests
-
-        load_manifests(request.custom)
+def _with_inputs_read(request: Request, scratch: Path, progress: Progress) -> Request:
+    """Refuse a bad library, manifest or workload now, not minutes into the run."""
+    override_library()
+    load_manifests(request.custom)
+    if request.workload is None:
+        return request
+    workload = read_workload(request.workload)
+    progress.say(workload.summary())
+    # Workers get the few chosen problems, and need not read a long log again.
+    workload.save(scratch / WORKLOAD)
+    return replace(request, workload=scratch / WORKLOAD, notes=[workload.summary()])
 
 
 def _locate_in_baselines(

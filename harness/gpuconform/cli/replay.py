@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from gpuconform.cli.options import CustomOption, DisruptiveOption, TimeoutOption, WorkloadOption
+from gpuconform.cli.options import CustomOption, DisruptiveOption, TimeoutOption
 from gpuconform.errors import InputError
 from gpuconform.report.model import FAILING, CheckResult
 from gpuconform.report.text import printable
@@ -28,12 +28,11 @@ def replay(
     ] = None,
     timeout: TimeoutOption = None,
     disruptive: DisruptiveOption = False,
-    workload: WorkloadOption = None,
     custom: CustomOption = None,
 ) -> None:
     """Repeat a failure from its stored input. Exits 1 if it shows again, and 0 if not."""
     from gpuconform.cli.signals import stop_on_signals
-    from gpuconform.report.store import load_run
+    from gpuconform.report.store import WORKLOAD, load_run
     from gpuconform.runner.replay import Replayer, stored_failures
     from gpuconform.runner.request import Request
 
@@ -43,13 +42,14 @@ def replay(
         raise InputError(f"--export takes one check, such as {failures[0].result.id}")
     if export and export.exists():
         raise InputError(f"{export} exists already")
+    workload = stored.folder / WORKLOAD
     request = Request(
         runner=stored.info.runner,
         profile=stored.info.profile,
         seed=stored.info.seed,
         timeout=timeout,
         disruptive=disruptive,
-        workload=workload,
+        workload=workload if workload.exists() else None,
         custom=custom or [],
     )
     replayer = Replayer(request, stop_on_signals())

@@ -115,7 +115,7 @@ class Telemetry(Record, kw_only=True):
     throttling: list[str] = field(default_factory=list)
     """Reasons, such as ``thermal``; ``power-cap`` is normal under our own load."""
     ecc_corrected: int | None = None
-    """New since the run began, as are ``ecc_uncorrected`` and ``xid_errors``."""
+    """New during this process, as are ``ecc_uncorrected`` and ``xid_errors``."""
     ecc_uncorrected: int | None = None
     xid_errors: list[int] = field(default_factory=list)
     other_processes: int | None = None
@@ -158,6 +158,8 @@ class DeviceReport(Record, kw_only=True):
     died: str | None = None
     """Why the device was given up on. Its remaining checks have no result."""
     telemetry: list[Telemetry] = field(default_factory=list)
+    baselines: list[tuple[str, str]] = field(default_factory=list)
+    """The folder of each baseline that the checks read, and the device's id there."""
 
 
 class Selection(Record, kw_only=True):
@@ -168,7 +170,7 @@ class Selection(Record, kw_only=True):
     keyword: str = ""
     disruptive: bool = False
     workload: str | None = None
-    """The SHA-256 of the workload file."""
+    """The SHA-256 of the problems chosen from the workload."""
     custom: list[str] = field(default_factory=list)
     """The names of the custom manifests and test files."""
 

@@ -13,6 +13,8 @@ from gpuconform.errors import InputError
 from gpuconform.report.model import FORMAT, DeviceReport, RunInfo
 
 Stored = TypeVar("Stored", RunInfo, DeviceReport)
+WORKLOAD = "workload.csv"
+"""The problems chosen from ``--workload``, kept in the run folder."""
 _SAFE_NAME = re.compile(r"\w[\w.+-]*")
 
 

@@ -31,6 +31,8 @@ class Found:
     other_clients: int | None = None
 
     def require_sole_client(self) -> None:
+        if self.other_clients is None and self.info.family == "nvidia":
+            raise InputError(f"--disruptive is refused: NVML cannot tell who uses {self.info.id}")
         if self.other_clients:
             raise InputError(
                 f"--disruptive is refused: {self.info.id} has {self.other_clients} other clients, "
@@ -140,17 +142,25 @@ def _ask_drivers(backends: set[Backend], prober: Prober) -> Discovery:
             result.extend(prober.ask("opencl", embedded))
         else:
             result.notes.append(Note(message="There is no OpenCL device: install a driver."))
-    if "cuda" in backends and "cuda" not in served | {f.backend for f in result.failures}:
-        result.failures += _silent_nvidia_nodes()
+    if "cuda" in backends and not any(failure.backend == "cuda" for failure in result.failures):
+        result.failures += _silent_nvidia_nodes([found.info for found in result.devices])
     result.devices.sort(key=lambda found: selection.BACKENDS.index(found.info.backend))
     return result
 
 
-def _silent_nvidia_nodes() -> list[DiscoveryFailure]:
+def _silent_nvidia_nodes(devices: list[DeviceInfo]) -> list[DiscoveryFailure]:
+    """Report GPUs that this process may use, but that CUDA does not list."""
     nodes = nvidia.accessible_device_nodes()
-    if not nodes or nvidia.hidden_by_variables(os.environ):
+    listed = len(
+        {device.pci_address or device.uuid for device in devices if device.backend == "cuda"}
+    )
+    excluded = nvidia.restricted_by_variables if listed else nvidia.hidden_by_variables
+    if listed >= len(nodes) or excluded(os.environ):
         return []
-    message = f"{nodes[0]} is accessible, but CUDA has no device: is the driver installed whole?"
+    message = (
+        f"CUDA lists {listed} of the {len(nodes)} GPUs with an accessible node "
+        f"({', '.join(map(str, nodes))}): see the kernel log, or set CUDA_VISIBLE_DEVICES"
+    )
     return [DiscoveryFailure(backend="cuda", driver="libcuda", message=message)]
 
 

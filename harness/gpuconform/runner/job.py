@@ -57,6 +57,10 @@ class Planned(Struct):
     revision: int
     primary: bool
 
+    def result(self, **fields: Any) -> CheckResult:
+        known = {"id": self.id, "area": self.area, "clause": self.clause, "revision": self.revision}
+        return CheckResult(**(known | fields))
+
 
 class Listed(Struct, tag=True):
     checks: list[Planned]
@@ -94,9 +98,9 @@ class Measured(Struct, tag=True):
 
 
 class Aborted(Struct, tag=True):
-    """The worker cannot go on, for a fault in the user's input, the device or gpuconform."""
+    """The worker cannot go on, for the user's input, the device, its other users or our fault."""
 
-    blame: Literal["input", "device", "harness"]
+    blame: Literal["input", "device", "tenant", "harness"]
     message: str
 
 

@@ -10,6 +10,8 @@ from gpuconform.report.model import CheckResult, Examples, Signature
 from gpuconform.runner.job import Attempt, Planned
 from gpuconform.runner.process import Exited, TimedOut
 
+_STDERR_OF_A_PASS = 400
+
 
 class Journal:
     def __init__(self, planned: Planned) -> None:
@@ -32,28 +34,29 @@ class Journal:
             if self._count.bit_count() == 1:
                 self._trail.append(self._hash.hexdigest()[:8])
 
-    def examples(self) -> Examples | None:
-        if not self._count:
-            return None
-        return Examples(count=self._count, digest=self._hash.hexdigest()[:16], trail=self._trail)
+    def completed(self, result: CheckResult, stderr: str) -> CheckResult:
+        """Add to a result what only the runner saw."""
+        stderr = f"{result.stderr}\n{stderr}".strip()
+        result.stderr = stderr[-_STDERR_OF_A_PASS:] if result.outcome == "pass" else stderr
+        if self._count:
+            digest = self._hash.hexdigest()[:16]
+            result.examples = Examples(count=self._count, digest=digest, trail=self._trail)
+        return result
 
-    def cut_short(self, ending: Exited | TimedOut) -> CheckResult:
+    def cut_short(self, ending: Exited | TimedOut, stderr: str) -> CheckResult:
         """Return the result of a check whose worker died or hung."""
         subject = "the worker" if isinstance(ending, Exited) else "the check"
         if self.failure:
-            message = f"{self.failure.message}\n(While shrinking this input, {subject} {ending}.)"
-            return msgspec.structs.replace(self.failure, message=message)
-        return CheckResult(
-            id=self.planned.id,
-            area=self.planned.area,
-            clause=self.planned.clause,
-            revision=self.planned.revision,
+            self.failure.message += f"\n(While shrinking this input, {subject} {ending}.)"
+            return self.completed(self.failure, stderr)
+        result = self.planned.result(
             outcome="crash" if isinstance(ending, Exited) else "timeout",
             message=f"{subject} {ending}",
             seconds=round(time.monotonic() - self.started, 3),
             signature=_signature(ending),
             counterexample=self._arguments,
         )
+        return self.completed(result, stderr)
 
 
 def _signature(ending: Exited | TimedOut) -> Signature:

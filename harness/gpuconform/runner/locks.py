@@ -2,9 +2,10 @@
 
 import fcntl
 import os
+import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from gpuconform.errors import InputError
@@ -31,20 +32,27 @@ class Locks:
     def __init__(self, stop: Stop, waiting: Callable[[str], None]) -> None:
         self._stop = stop
         self._waiting = waiting
+        self._turn = threading.Lock()
         self._folder = Path(os.environ.get(FOLDER_VARIABLE) or _DEFAULT_FOLDER)
         os.close(self._open("machine"))
 
     @contextmanager
-    def for_checks(self, device: DeviceInfo) -> Iterator[None]:
-        with ExitStack() as stack:
-            stack.enter_context(self._hold("machine", fcntl.LOCK_SH))
-            for name in hardware_names(device):
+    def for_checks(self, *devices: DeviceInfo) -> Iterator[None]:
+        """With no device, this is for discovery, which must only stay clear of benchmarks."""
+        with self._machine(fcntl.LOCK_SH), ExitStack() as stack:
+            for name in (name for device in devices for name in hardware_names(device)):
                 stack.enter_context(self._hold(f"gpu-{name}", fcntl.LOCK_EX))
             yield
 
+    def for_benchmarks(self) -> AbstractContextManager[None]:
+        return self._machine(fcntl.LOCK_EX)
+
     @contextmanager
-    def for_benchmarks(self) -> Iterator[None]:
-        with self._hold("machine", fcntl.LOCK_EX):
+    def _machine(self, mode: int) -> Iterator[None]:
+        """Whoever waits holds the turnstile, so that a busy run cannot keep overtaking it."""
+        with ExitStack() as stack:
+            with self._turn, self._hold("turnstile", fcntl.LOCK_EX):
+                stack.enter_context(self._hold("machine", mode))
             yield
 
     @contextmanager

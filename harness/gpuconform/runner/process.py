@@ -77,6 +77,7 @@ class Child:
         self.abandoned = False
         """Whether it outlived SIGKILL, as a process stuck in a kernel driver does."""
         self._stop = stop
+        self._missed_deadline: float | None = None
         self._decoder = msgspec.json.Decoder(answers)
         self._unread = bytearray()
         self._stderr = bytearray()
@@ -112,12 +113,15 @@ class Child:
         deadline = (time.monotonic() if since is None else since) + seconds
         while True:
             self._stop.check()
-            if time.monotonic() > deadline:
-                return TimedOut(seconds)
             if (end := self._unread.find(b"\n")) >= 0:
                 line = bytes(self._unread[:end])
                 del self._unread[: end + 1]
                 return self._decoder.decode(line)
+            if self._missed_deadline == deadline:
+                return TimedOut(seconds)
+            if time.monotonic() > deadline:
+                # Look once more: it may be we who were held up, with the answer waiting.
+                self._missed_deadline = deadline
             code = self._process.poll()
             if not self._read(0 if code is not None else _TICK_SECONDS) and code is not None:
                 return Exited(code)

@@ -56,7 +56,9 @@ class Recorder:
             self._places[result.id] = len(self.report.checks)
             self.report.checks.append(result)
         elif earlier.outcome in FAILING:
-            earlier.recurrence = "steady" if result.outcome in FAILING else "intermittent"
+            earlier.recurrence = "steady" if result.outcome in FAILING else None
+            if result.outcome == "pass":
+                earlier.recurrence = "intermittent"
         elif result.outcome not in ("pass", "skip"):
             result.recurrence = "intermittent" if result.outcome in FAILING else None
             self.report.checks[self._places[result.id]] = result
@@ -81,7 +83,7 @@ class Recorder:
     def _add_samples(self, benchmark: Benchmark) -> None:
         for known in self.report.benchmarks:
             if known.id == benchmark.id:
-                known.samples += benchmark.samples
+                known.samples += benchmark.samples if known.clock == benchmark.clock else []
                 return
         self.report.benchmarks.append(benchmark)
 

@@ -20,12 +20,13 @@ from gpuconform.runner.supervisor import Supervisor, Workshop
 class Failure:
     device: DeviceInfo
     result: CheckResult
+    baselines: list[tuple[str, str]]
 
 
 def stored_failures(run: Run, check_id: str | None, selector: str | None) -> list[Failure]:
     """Return a run's failures, each check once: on the selected device, if it failed there."""
     failures = [
-        Failure(report.device, result)
+        Failure(report.device, result, report.baselines)
         for report in run.devices
         for result in report.checks
         if result.outcome not in ("pass", "skip") and check_id in (None, result.id)
@@ -43,12 +44,10 @@ class Replayer:
         self._devices = discover(prober=Prober(count_clients=request.disruptive, stop=stop)).devices
 
     def device_for(self, failure: Failure, selector: str | None) -> Found:
-        """Return the selected device, else the one that failed, else any of its backend."""
-        wishes = [selector] if selector not in (None, failure.device.id) else []
-        for wish in wishes or [failure.device.id, failure.device.backend]:
-            for found in self._devices:
-                if wish and matches(wish, found.info):
-                    return found
+        """Return the device that failed, or else the first selected one, or of its backend."""
+        wish = failure.device.backend if selector in (None, failure.device.id) else selector
+        if fitting := [found for found in self._devices if wish and matches(wish, found.info)]:
+            return max(fitting, key=lambda found: found.info.id == failure.device.id)
         present = ", ".join(found.info.id for found in self._devices)
         raise InputError(f"no device matches {selector or failure.device.id}; there are: {present}")
 
@@ -57,6 +56,7 @@ class Replayer:
         stored, sink = failure.result, _OneResult()
         check = Planned(stored.id, stored.area, stored.clause, stored.revision, primary=False)
         replays = {} if stored.counterexample is None else {stored.id: stored.counterexample}
+        device.target.baselines = failure.baselines
         if self._request.disruptive:
             device.require_sole_client()
         with (

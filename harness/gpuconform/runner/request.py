@@ -29,12 +29,19 @@ class Request:
     disruptive: bool = False
     workload: Path | None = None
     custom: list[Path] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         for selector in self.devices:
             backends_of(selector)
         if unknown := [area for area in self.areas if area not in AREAS]:
             raise InputError(f"there is no area {unknown[0]!r}: choose from {', '.join(AREAS)}")
+        if self.custom and "custom" not in self.selected_areas:
+            raise InputError("--custom needs the area custom, which --only leaves out")
+        if self.workload and not {"gemm", "benchmarks"} & set(self.selected_areas):
+            raise InputError(
+                "--workload needs the area gemm or benchmarks, which --only leaves out"
+            )
         if self.timeout is not None and not 0 < self.timeout < math.inf:
             raise InputError(f"--timeout must be a positive number of seconds, not {self.timeout}")
         if self.expect_driver is not None and not self.expect_driver.strip():

@@ -1,7 +1,9 @@
 """A whole run: find the devices, list their checks, and fill a new run folder."""
 
 import secrets
+import shutil
 import tempfile
+import traceback
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -12,7 +14,7 @@ from pathlib import Path
 from gpuconform import __version__
 from gpuconform.errors import GpuconformError, InputError
 from gpuconform.report import selection, store
-from gpuconform.report.model import FORMAT, DeviceInfo, DeviceReport, RunInfo
+from gpuconform.report.model import FORMAT, DeviceInfo, DeviceReport, Note, RunInfo
 from gpuconform.report.store import Run
 from gpuconform.runner import environment
 from gpuconform.runner.discovery import Discovery, Found, Prober, discover
@@ -44,19 +46,19 @@ def execute(request: Request, advisers: Advisers, progress: Progress, stop: Stop
     locks = Locks(stop, progress.say)
     with tempfile.TemporaryDirectory(prefix="gpuconform-", ignore_cleanup_errors=True) as scratch:
         workshop = Workshop(request.suite_options(), request.seconds_per_check, Path(scratch), stop)
-        found = discover(
-            request.devices, Prober(workshop.startup_seconds, request.disruptive, stop)
-        )
+        with locks.for_checks():
+            prober = Prober(workshop.startup_seconds, request.disruptive, stop)
+            found = discover(request.devices, prober)
+            checks = _list_checks(request, found.devices, workshop)
         if request.disruptive:
             for device in found.devices:
                 device.require_sole_client()
-        checks = _list_checks(request, found.devices, workshop)
         run = _open_run(request, found, checks)
         workshop.options.run_folder = str(run.folder.resolve())
         baselines = advisers.baselines_of([device.info for device in found.devices])
         lanes = []
         for device, report in zip(found.devices, run.devices, strict=True):
-            device.target.baselines = baselines.get(device.info.id, [])
+            report.baselines = device.target.baselines = baselines.get(device.info.id, [])
             recorder = Recorder(report, run.folder, workshop.scratch, advisers.excuse, progress)
             rounds = ROUNDS[request.profile] if _is_speed_judged(device.info, run) else 1
             lanes.append(
@@ -76,7 +78,9 @@ def _work_through(run: Run, schedule: Schedule, advisers: Advisers) -> None:
             schedule.run()
             schedule.measure_again(advisers.suspects(run))
         _close(run, None)
-    except (GpuconformError, OSError) as error:
+    except Exception as error:
+        if not isinstance(error, GpuconformError | OSError):
+            traceback.print_exc()
         # On a full disk this fails too; what is there already says that it is incomplete.
         with suppress(OSError):
             _close(run, str(error))
@@ -129,7 +133,7 @@ def _open_run(request: Request, found: Discovery, checks: dict[str, list[Planned
         discovery_failures=found.failures,
         unmet=selection.unmet_requirements(request.requirements, devices)
         + selection.unmet_driver(request.expect_driver, devices),
-        notes=found.notes,
+        notes=[*found.notes, *(Note(message=text) for text in request.notes)],
         environment=environment.capture(),
     )
     folder = request.out or Path("reports", info.run_id)
@@ -140,6 +144,8 @@ def _open_run(request: Request, found: Discovery, checks: dict[str, list[Planned
     except OSError as error:
         raise InputError(f"cannot start a run in {folder}: {error.strerror}") from None
     store.save_info(folder, info)
+    if request.workload:
+        shutil.copyfile(request.workload, folder / store.WORKLOAD)
     reports = [
         DeviceReport(
             format=FORMAT,

@@ -1,5 +1,6 @@
 """The order of a run: stages of checks, with rounds of benchmarks spread between them."""
 
+import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -122,7 +123,7 @@ class Schedule:
         lane.recorder.save()
 
     def _side_by_side(self, work: Callable[[Lane], None]) -> None:
-        """Separate GPUs work at once. Devices that share hardware, the CPU too, take turns."""
+        """Separate GPUs work at once, a core to each. Devices that share hardware take turns."""
         groups: dict[str, list[Lane]] = {}
         for lane in self._lanes:
             names = hardware_names(lane.recorder.report.device)
@@ -137,8 +138,8 @@ class Schedule:
                 errors.append(error)
                 self._stop.request(str(error))
 
-        with ThreadPoolExecutor(len(groups)) as pool:
-            pool.map(take_turns, groups.values())
+        with ThreadPoolExecutor(max(len(os.sched_getaffinity(0)), 2)) as pool:
+            list(pool.map(take_turns, groups.values()))
         if errors:
             raise errors[0]
 

@@ -1,12 +1,13 @@
 """Seeing a list of checks through on one device, however many workers that takes."""
 
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
 from gpuconform.errors import GpuconformError, InputError
-from gpuconform.report.model import Benchmark, CheckResult, Telemetry
+from gpuconform.report.model import FREE_MEMORY, Benchmark, CheckResult, Telemetry
 from gpuconform.runner import job as protocol
 from gpuconform.runner.discovery import Found
 from gpuconform.runner.environment import child_environment
@@ -16,8 +17,7 @@ from gpuconform.runner.process import Child, Exited, Stop, TimedOut
 
 _WORKER = "gpuconform.checks.worker"
 # A device is given up on after this many in a row.
-_MOST_IN_A_ROW = {"start": 2, "timeout": 3, "crash": 25}
-_STDERR_OF_A_PASS = 400
+_MOST_IN_A_ROW = {"start": 2, "hang": 3, "crash": 25, "lost context": 25}
 
 
 class DeviceDiedError(GpuconformError):
@@ -70,7 +70,7 @@ class Supervisor:
     def __init__(self, device: Found, workshop: Workshop) -> None:
         self._device = device
         self._workshop = workshop
-        self._in_a_row = dict.fromkeys(_MOST_IN_A_ROW, 0)
+        self._in_a_row: Counter[str] = Counter()
 
     def run(self, checks: Sequence[Planned], sink: Sink, **job_fields: Any) -> None:
         """Give the sink one result for each check, or raise ``DeviceDiedError``."""
@@ -85,13 +85,16 @@ class Supervisor:
                 **job_fields,
             )
             with self._workshop.start(job, self._device.info.id) as child:
-                if self._is_ready(child, sink.idle):
+                answer = child.receive(self._workshop.startup_seconds, idle=sink.idle)
+                if isinstance(answer, protocol.Aborted) and answer.blame == "tenant":
+                    _skip_for_another_tenant(remaining.values(), answer.message, sink)
+                    return
+                if self._is_ready(answer, child):
                     self._follow(child, remaining, sink)
             if child.abandoned:
                 raise DeviceDiedError(f"worker {child.pid} cannot be killed, and was abandoned")
 
-    def _is_ready(self, child: Child, idle: Callable[[], None]) -> bool:
-        answer = child.receive(self._workshop.startup_seconds, idle=idle)
+    def _is_ready(self, answer: object, child: Child) -> bool:
         info = self._device.info
         if answer == protocol.Ready(info.uuid, info.name):
             self._in_a_row["start"] = 0
@@ -110,24 +113,24 @@ class Supervisor:
     def _follow(self, child: Child, remaining: dict[str, Planned], sink: Sink) -> None:
         """Follow a worker until it ends. Between checks, the next one answers for it."""
         while remaining:
-            journal = Journal(next(iter(remaining.values())))
+            journal = Journal(remaining.pop(next(iter(remaining))))
             sink.started(journal.planned)
             ending = self._await_result(child, journal, sink)
-            finished = ending if isinstance(ending, protocol.Finished) else None
-            result = (
-                ending.result
-                if isinstance(ending, protocol.Finished)
-                else journal.cut_short(ending)
-            )
-            result.examples = journal.examples()
-            stderr = f"{result.stderr}\n{child.take_stderr()}".strip()
-            result.stderr = stderr[-_STDERR_OF_A_PASS:] if result.outcome == "pass" else stderr
-            del remaining[result.id]
-            sink.finished(result, finished.benchmark if finished else None)
-            self._tally(result)
-            if finished is None or finished.last:
+            if not isinstance(ending, protocol.Finished):
+                sink.finished(journal.cut_short(ending, child.take_stderr()), None)
+                self._lose_worker("hang" if isinstance(ending, TimedOut) else "crash")
                 return
-        while isinstance(last := child.receive(self._workshop.startup_seconds), protocol.Measured):
+            sink.finished(journal.completed(ending.result, child.take_stderr()), ending.benchmark)
+            if ending.last:
+                self._await_telemetry(child, sink)
+                self._lose_worker("lost context")
+                return
+            if ending.result.outcome != "skip":
+                self._in_a_row.clear()
+        self._await_telemetry(child, sink)
+
+    def _await_telemetry(self, child: Child, sink: Sink) -> None:
+        if isinstance(last := child.receive(self._workshop.startup_seconds), protocol.Measured):
             sink.measured(last.telemetry)
 
     def _await_result(
@@ -144,17 +147,19 @@ class Supervisor:
                 case _:
                     raise _not_the_device(event, child)
 
-    def _tally(self, result: CheckResult) -> None:
-        if result.outcome in ("crash", "timeout"):
-            most = _MOST_IN_A_ROW[result.outcome]
-            self._count(result.outcome, f"{most} checks in a row ended in a {result.outcome}")
-        elif result.outcome != "skip":
-            self._in_a_row.update(crash=0, timeout=0)
+    def _lose_worker(self, cause: str) -> None:
+        self._count(cause, f"{_MOST_IN_A_ROW[cause]} checks in a row ended in a {cause}")
 
     def _count(self, kind: str, cause_of_death: str) -> None:
         self._in_a_row[kind] += 1
         if self._in_a_row[kind] >= _MOST_IN_A_ROW[kind]:
             raise DeviceDiedError(cause_of_death.strip())
+
+
+def _skip_for_another_tenant(checks: Iterable[Planned], cause: str, sink: Sink) -> None:
+    message = f"another process holds the device or its memory: {cause}"
+    for check in checks:
+        sink.finished(check.result(outcome="skip", message=message, missing=FREE_MEMORY), None)
 
 
 def _not_the_device(answer: object, child: Child) -> GpuconformError:

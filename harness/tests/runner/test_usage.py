@@ -28,10 +28,21 @@ def test_bad_usage_names_the_cause_and_leaves_nothing(shell, arguments, cause):
     assert not (shell.folder / "reports").exists()
 
 
-def test_a_broken_user_file_is_bad_input(shell):
-    process = shell(*shell.own_checks("import no_such_module"))
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("import no_such_module", "no_such_module"), ("pytest.importorskip('nothing')", "no tests")],
+)
+def test_a_user_file_that_gives_no_check_is_bad_input(shell, text, cause):
+    process = shell(*shell.own_checks(text))
     assert process.returncode == 2
-    assert "no_such_module" in process.stdout
+    assert cause in process.stdout
+
+
+def test_a_closed_log_changes_no_verdict(shell):
+    process = shell.start(*shell.own_checks(PASSING))
+    process.stdout.close()
+    assert process.wait() == 0
+    assert shell.results()["passes"].outcome == "pass"
 
 
 def test_a_run_never_overwrites_another(shell):

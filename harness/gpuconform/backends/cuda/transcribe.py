@@ -76,7 +76,8 @@ class Transcriber:
     def _record_delay(
         self, delay: Callable[[int, int], None], queue: int, microseconds: int
     ) -> None:
-        call = f"call('cuLaunchHostFunc', {self._handles[queue]}, ctypes.CDLL(None).usleep, {microseconds})"
+        sleep = f"ctypes.CDLL(None).usleep, {microseconds}"
+        call = f"call('cuLaunchHostFunc', {self._handles[queue]}, {sleep})"
         self._transcript.call("", call, lambda: delay(queue, microseconds), waits=False)
 
     def _c_call(self, name: str, args: tuple[Any, ...]) -> str:
