@@ -11,7 +11,7 @@ from gpuconform.checks import Measure, backends, clause, from_profile, note, pri
 from gpuconform.rnn import KernelPool, State, Step
 from gpuconform_fixtures import ROOT
 from gpuconform_suite.benchmarks.sizing import sized
-from gpuconform_suite.rnn.cases import SequenceCase
+from gpuconform_suite.rnn.cases import SequenceCase, affords_little
 from gpuconform_suite.rnn.resident import ResidentStep
 from gpuconform_suite.rnn.verify import assert_sequence
 
@@ -84,7 +84,8 @@ def test_rnn_step(device: Device, measure: Measure, step: Step) -> None:
 def test_rnn_sequence(device: Device, measure: Measure, shape: Shape) -> None:
     step_flops = 16 * shape.batch * shape.hidden**2
     on_cpu = shape._replace(steps=min(shape.steps, max(2, CPU_FLOPS // step_flops)))
-    shape = sized(device, simulator=Shape(shape.cell, 8, 2, 2), cpu=on_cpu, gpu=shape)
+    tiny = Shape(shape.cell, 8, 2, 2)
+    shape = sized(device, simulator=tiny, cpu=tiny if affords_little(device) else on_cpu, gpu=shape)
     require_memory(device, 32 * shape.hidden * (shape.hidden + shape.batch * shape.steps))
     case = SequenceCase(shape.hidden, shape.hidden, shape.batch, shape.steps)
     sequence = case.inputs(FORMS[shape.cell], "float32")

@@ -14,7 +14,7 @@ from gpuconform.checks import (
     from_profile,
     pick,
 )
-from gpuconform_suite.rnn.cases import FORMS, SequenceCase
+from gpuconform_suite.rnn.cases import FORMS, SequenceCase, affords_little
 from gpuconform_suite.rnn.strategies import DTYPES, sequence_cases
 from gpuconform_suite.rnn.verify import assert_same_bits, assert_sequence, guarded_pool
 
@@ -56,7 +56,7 @@ def test_sequences_in_a_batch_are_independent(
 
 
 def _long_case(device: Device) -> SequenceCase:
-    if device.is_simulator:
+    if affords_little(device):
         return SequenceCase(width=5, features=3, batch=2, steps=pick(4, 20, 100))
     return SequenceCase(width=75, features=40, batch=5, steps=pick(20, 150, 3000))
 
