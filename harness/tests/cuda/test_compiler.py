@@ -57,6 +57,12 @@ def test_ptx_version_is_lowered_and_never_raised():
     assert ptx_version.at_most("//\n.version 8.8\n", (9, 0)) == "//\n.version 8.8\n"
 
 
+def test_hint_that_needs_a_later_version_goes_with_it():
+    ptx = '.version 8.8\n.pragma "used_bytes_mask 0xf";\n.pragma "nounroll";'
+    assert ptx_version.at_most(ptx, (8, 2)) == '.version 8.2\n\n.pragma "nounroll";'
+    assert "used_bytes_mask" in ptx_version.at_most(ptx, (8, 3))
+
+
 @TARGETS
 def test_cubin_tells_its_parameters_and_its_extent(target):
     image = nvrtc.to_cubin(PARAMETERS, target)

@@ -8,6 +8,7 @@ Version = tuple[int, int]
 _CAME_WITH = {(12, 6): (8, 5), (12, 7): (8, 6), (12, 8): (8, 7), (12, 9): (8, 8)}
 _NEWEST_KNOWN = (9, 5)  # A later release need not bring a later version: 12.6 did not.
 _DIRECTIVE = re.compile(r"^\.version (\d+)\.(\d+)", re.MULTILINE)
+_HINT_OF_8_3 = re.compile(r'\.pragma "used_bytes_mask[^"]*";')
 
 
 def newest_for(cuda: Version) -> Version:
@@ -27,4 +28,6 @@ def relabel(ptx: str, version: Version) -> str:
 
 def at_most(ptx: str, version: Version) -> str:
     """Lower the declared version. NVRTC declares its own, whatever the instructions need."""
+    if version < (8, 3):
+        ptx = _HINT_OF_8_3.sub("", ptx)
     return relabel(ptx, min(version, declared(ptx) or version))

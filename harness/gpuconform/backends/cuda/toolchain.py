@@ -18,12 +18,12 @@ _DISTRIBUTIONS = {
 
 def versions() -> dict[str, str]:
     """Return the version of each part that is installed."""
-    bindings = metadata.version("cuda-bindings")
-    found = {"cuda-bindings": bindings}
+    found = {"cuda-bindings": metadata.version("cuda-bindings")}
     with suppress(ToolchainError):
         found["nvrtc"] = "{}.{}".format(*nvrtc.version())  # All that a toolkit's NVRTC tells.
-    # The bindings load the libraries of their own major version.
+    # Where the wheels of both are installed, the NVRTC that was loaded shows which are in use.
+    is_cuda_12 = found.get("nvrtc", found["cuda-bindings"]).startswith("12.")
     for part, (for_12, for_13) in _DISTRIBUTIONS.items():
         with suppress(metadata.PackageNotFoundError):
-            found[part] = metadata.version(for_12 if bindings.startswith("12.") else for_13)
+            found[part] = metadata.version(for_12 if is_cuda_12 else for_13)
     return found
