@@ -1,7 +1,8 @@
 """Running atomics on the device, and judging what they returned."""
 
+import time
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,22 @@ _GROUP = 64
 _MIXED_BITS = 0x5A3C96E1C35A0F87
 # Alone, these soon stop changing the cell, and then no update is left to lose.
 _SATURATING = ("min", "max", "and", "or")
+_FIRST_PASSES, _MOST_PASSES = 8, 2**14
+
+
+class Work(NamedTuple):
+    """The cells' first values, and each operation by step and work-item."""
+
+    initial: Words
+    codes: Words
+    operand: Words
+    compared: Words
+
+
+class Outcome(NamedTuple):
+    final: Words
+    returned: Words
+    changes: Words
 
 
 @dataclass
@@ -40,7 +57,7 @@ class Trial:
         compared = old ^ np.resize(flips, old.shape)
         codes = np.full(old.shape, CODES[self.operation], np.uint8)
         cell_count = self.group if self.in_local else old.size
-        final, returned = self._run(old[0], cell_count, codes, operand, compared)
+        final, returned, _ = self._run(Work(old[0], codes, operand, compared), cell_count)
         inputs = {"old": old[0], "operand": operand[0], "compared": compared[0]}
         assert_exact(returned[0], old[0], f"what {self.operation} returned", inputs)
         new = NEW_VALUE[self.operation](old, operand, compared)[0]
@@ -52,37 +69,58 @@ class Trial:
         In whatever order they come, each value that a cell takes must be seen exactly once: by
         the next operation, or at the end. A lost update makes two operations see the same one.
         """
+        work = self._contention(groups, steps, seed)
+        final, returned, _ = self._run(work)
+        new = NEW_VALUE[self.operation](returned, work.operand, work.compared)
+        left = np.where(work.codes == CODES[self.operation], new, work.operand)
+        if not np.array_equal(_by_cell(left, work.initial), _by_cell(returned, final)):
+            raise self._not_atomic(left.size)
+
+    def check_sustained(self, cpu_seconds: float) -> None:
+        """Keep up the fight on a CPU, whose threads overlap only in a long launch.
+
+        That is too many operations to record, but their changes must add up to the cell's.
+        """
+        work, passes = self._contention(groups=64, steps=4, seed=0), _FIRST_PASSES
+        deadline = time.process_time() + cpu_seconds
+        while (started := time.process_time()) < deadline:
+            final, _, changes = self._run(work, passes=passes)
+            if changes.sum(dtype=self.dtype, keepdims=True) != final - work.initial:
+                raise self._not_atomic(passes * work.codes.size)
+            spent = max(time.process_time() - started, 1e-4)
+            passes = min(int(passes * (deadline - started) / spent) + 1, _MOST_PASSES)
+
+    def _not_atomic(self, count: int) -> NonconformanceError:
+        return NonconformanceError(
+            "not-atomic",
+            f"no order of {count} contended {self.operation} operations gives the values that "
+            "they returned and left: an update was lost or miscomputed",
+        )
+
+    def _contention(self, groups: int, steps: int, seed: int) -> Work:
         generator = np.random.default_rng(seed)
         shape = (steps, groups * self.group)
+        codes = np.full(shape, CODES[self.operation], np.uint8)
+        if self.operation in _SATURATING:
+            codes[1::2] = CODES["xchg"]
         initial = self._random_values(generator, (groups if self.in_local else 1,))
-        operand, compared = self._random_values(generator, (2, *shape))
-        stirs = np.zeros(shape, bool)
-        stirs[1::2] = self.operation in _SATURATING
-        codes = np.where(stirs, np.uint8(CODES["xchg"]), np.uint8(CODES[self.operation]))
-        final, returned = self._run(initial, 1, codes, operand, compared)
-        left = np.where(stirs, operand, NEW_VALUE[self.operation](returned, operand, compared))
-        taken, seen = _by_cell(left, initial), _by_cell(returned, final)
-        if not np.array_equal(taken, seen):
-            raise NonconformanceError(
-                "not-atomic",
-                f"no order of {left.size} contended {self.operation} operations gives the values "
-                "that they returned and left: an update was lost or miscomputed",
-            )
+        return Work(initial, codes, *self._random_values(generator, (2, *shape)))
 
-    def _run(
-        self, initial: Words, cell_count: int, codes: Words, operand: Words, compared: Words
-    ) -> tuple[Words, Words]:
+    def _run(self, work: Work, cell_count: int = 1, passes: int = 1) -> Outcome:
         device = self.kernel.device
-        steps, items = codes.shape
-        cells, returned = Guarded.holding(device, initial), Guarded(device, self.dtype, codes.shape)
+        steps, items = work.codes.shape
+        outputs = (
+            Guarded.holding(device, work.initial),
+            Guarded(device, self.dtype, (steps, items)),
+            Guarded(device, self.dtype, items),
+        )
         self.kernel.launch(
             Launch(Dim3(items // self.group), Dim3(self.group)),
-            cells.buffer,
-            returned.buffer,
-            *map(device.upload, (codes, operand, compared)),
-            *map(np.uint32, (steps, cell_count, self.dtype.kind == "i", self.in_local)),
+            *(output.buffer for output in outputs),
+            *map(device.upload, (work.codes, work.operand, work.compared)),
+            *map(np.uint32, (steps, passes, cell_count, self.dtype.kind == "i", self.in_local)),
         )
-        return cells.read(), returned.read()
+        return Outcome(*(output.read() for output in outputs))
 
     @property
     def _highest_bit(self) -> int:

@@ -12,6 +12,7 @@ from gpuconform.report.model import ProfileName
 from gpuconform_suite.concurrency import atomic_operations as operations
 from gpuconform_suite.concurrency.atomic_trials import Trial
 from gpuconform_suite.concurrency.language import in_newer_opencl_c
+from gpuconform_suite.concurrency.threads import threads_apart
 
 pytestmark = clause("OpenCL C, Atomic Functions", cuda="CUDA Programming Guide, Atomic Functions")
 
@@ -50,8 +51,11 @@ def test_atomic(
     trial.check_alone()
     if device.is_simulator:
         trial.check_contended(groups=2, steps=2, seed=0)
-    elif trial.in_local:
+    elif device.identity.kind == "cpu":
         trial.check_contended(groups=pick(8, 32, 256), steps=8, seed=0)
+        if not trial.in_local:
+            with threads_apart():
+                trial.check_sustained(cpu_seconds=pick(0.025, 0.03, 0.5))
     else:
-        for seed in range(pick(2, 3, 30)):
+        for seed in range(pick(2, 4, 30)):
             trial.check_contended(groups=256, steps=8, seed=seed)

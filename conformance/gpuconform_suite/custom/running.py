@@ -1,11 +1,12 @@
 """Loading and launching one case of a manifest."""
 
+import math
 from typing import TYPE_CHECKING, Any, cast
 
 from numpy.typing import NDArray
 
 from gpuconform.backends import Argument, Kernel, KernelDevice
-from gpuconform.checks import Guarded, NonconformanceError
+from gpuconform.checks import Guarded, NonconformanceError, require_memory
 from gpuconform.custom import Case, Input, Output
 from gpuconform.device import LaunchError
 from gpuconform.kernel import LocalMemory
@@ -44,6 +45,8 @@ def run(kernel: Kernel, case: Case) -> dict[int, NDArray[Any]]:
 
 
 def _guarded(device: KernelDevice, output: Output) -> Guarded:
+    nbytes = math.prod(output.shape) * output.dtype.itemsize
+    require_memory(device, nbytes, largest=nbytes)
     if output.initial is None:
         return Guarded(device, output.dtype, output.shape)
     return Guarded.holding(device, output.initial)

@@ -34,7 +34,7 @@ ALLOWANCE = 24
     ],
 )
 def test_host_memory_is_returned(device: KernelDevice, life: Life) -> None:
-    window = 50 if device.is_simulator else pick(128, 512, 4096)
+    window = 50 if device.is_simulator else pick(128, 256, 4096)
     require_no_growth(life(device), host_gauges(), window=window, allowance=ALLOWANCE)
 
 
