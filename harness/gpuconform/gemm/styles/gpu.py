@@ -1,11 +1,14 @@
 """Kernels for GPUs: tiles in local memory, and tensor cores."""
 
+import math
+
 from gpuconform.gemm import types
 from gpuconform.gemm.hardware import Hardware
 from gpuconform.gemm.problem import GemmProblem
 from gpuconform.gemm.styles.base import Conditions, Style
 
 _WIDEST_LOAD = 16
+_LARGE_TILE = 128 * 128  # From here on, speed is worth a compilation for each pair of layouts.
 
 
 class LocalTile(Style):
@@ -25,7 +28,12 @@ class LocalTile(Style):
         return min(problem.m, problem.n) >= self.solution.vector_width
 
     def defines(self, problem: GemmProblem) -> dict[str, int]:
-        return super().defines(problem) | ({"HALF_SUMS": 1} if self.types == types.HALF else {})
+        defines = super().defines(problem)
+        if self.types == types.HALF:
+            defines["HALF_SUMS"] = 1
+        if math.prod(self.solution.macro_tile) >= _LARGE_TILE:
+            defines |= _layouts(problem)
+        return defines
 
     def _rules(self) -> Conditions:
         yield from super()._rules()
@@ -38,7 +46,7 @@ class LocalTile(Style):
 
 
 class TensorCore(Style):
-    """``mma.sync`` on CUDA. Unlike the others, it is compiled for each pair of layouts."""
+    """``mma.sync`` on CUDA. It is compiled for each pair of layouts."""
 
     files = ("tensor_instructions.h", "tensor_core.cu")
     tunable = ("thread_tile", "work_group", "global_split_u")
@@ -52,10 +60,7 @@ class TensorCore(Style):
         return self._STAGES * self.DEPTH_BYTES * sum(self.solution.macro_tile)
 
     def defines(self, problem: GemmProblem) -> dict[str, int]:
-        return super().defines(problem) | {
-            "A_DEPTH_MAJOR": int(problem.a_is_depth_major),
-            "B_DEPTH_MAJOR": int(problem.b_is_depth_major),
-        }
+        return super().defines(problem) | _layouts(problem)
 
     def _rules(self) -> Conditions:
         yield from super()._rules()
@@ -75,3 +80,10 @@ class TensorCore(Style):
         major, minor = (8, 0) if self.types == types.BFLOAT16 else (7, 5)
         yield hardware.compute_capability >= (major, minor), f"CUDA capability {major}.{minor}"
         yield from super()._needs(hardware)
+
+
+def _layouts(problem: GemmProblem) -> dict[str, int]:
+    return {
+        "A_DEPTH_MAJOR": int(problem.a_is_depth_major),
+        "B_DEPTH_MAJOR": int(problem.b_is_depth_major),
+    }

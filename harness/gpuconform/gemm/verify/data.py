@@ -55,7 +55,7 @@ def _integers(
 ) -> list[NDArray[Any]]:
     """Give half of the exact range to the products and half to βC; thin B out if need be."""
     types = problem.types
-    room = 2 ** (min(types.compute.precision, types.output.precision + 3) - 1) - 1
+    room = 2 ** (min(types.compute.precision, types.output.precision + 2) - 1) - 1
     per_product = room / max(modulus(problem.alpha), 1) / max(problem.k, 1) / types.parts**2
     largest = min(max(math.isqrt(int(per_product)), 1), 2**types.input.precision)
     addend = min(int(room / max(modulus(problem.beta), 1) / types.parts), largest**2)

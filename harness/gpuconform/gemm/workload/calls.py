@@ -74,6 +74,8 @@ class Call(NamedTuple):
 @lru_cache(maxsize=256)
 def field_name(spelling: str) -> str | None:
     """Return our name for a key, option or column, however it is cased and punctuated."""
+    if spelling.lower() in _TYPE_FIELDS:  # D's d_type is not NumPy's dtype.
+        return spelling.lower()
     return _FIELD_BY_SPELLING.get(re.sub(r"[\W_]", "", spelling.lower()))
 
 
