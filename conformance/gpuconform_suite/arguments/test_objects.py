@@ -73,6 +73,7 @@ def test_2d_images_and_sampler_arrive(device: "OpenCLDevice", to_edge: bool) -> 
 
 
 @backends("opencl")
+@from_profile("standard")
 @needs("images")
 def test_3d_image_arrives(device: "OpenCLDevice") -> None:
     from gpuconform.backends.opencl.images import Image, Sampler

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gpuconform.backends import KernelDevice
-from gpuconform.checks import assert_equal, backends, clause, examples, needs, require
+from gpuconform.checks import assert_equal, backends, clause, examples, from_profile, needs, require
 from gpuconform.loader import Format
 from gpuconform_suite.arguments.echo import assert_echoed, echo_source
 from gpuconform_suite.arguments.layout import LANGUAGES, aligned, layout_of
@@ -23,10 +23,15 @@ pytestmark = [
 ]
 
 POINTER_BYTES = 8
+# Each kernel costs a compilation, so smoke takes one type of each size, and draws none.
+DEEPER = from_profile("standard")
+NOT_IN_SMOKE = {"uchar", "short", "uint", "ulong", "struct", *OPTIONAL}
 seeds = st.integers(0, 2**32 - 1)
 
 
-@pytest.mark.parametrize("name", SIGNATURES)
+@pytest.mark.parametrize(
+    "name", [pytest.param(n, marks=DEEPER if n in NOT_IN_SMOKE else ()) for n in SIGNATURES]
+)
 def test_value_arrives(device: KernelDevice, name: str) -> None:
     if name in OPTIONAL:
         require(device, OPTIONAL[name])
@@ -52,13 +57,15 @@ def assert_generated_echo(device: KernelDevice, types: list[Type], seed: int) ->
     assert_echoed(device.load(device.spec_for(source, "echo")), types, seed)
 
 
-@examples(smoke=2, standard=12, full=200)
+@DEEPER
+@examples(smoke=1, standard=5, full=200)
 @given(types=st.lists(numbers, min_size=6, max_size=24), seed=seeds)
 def test_generated_numbers_arrive(device: KernelDevice, types: list[Type], seed: int) -> None:
     assert_generated_echo(device, within_limit(device, types)[0], seed)
 
 
-@examples(smoke=2, standard=20, full=300)
+@DEEPER
+@examples(smoke=1, standard=10, full=300)
 @given(types=st.lists(records(3) | numbers, min_size=2, max_size=6), fill=st.booleans(), seed=seeds)
 def test_generated_structs_arrive(
     device: KernelDevice, types: list[Type], fill: bool, seed: int

@@ -8,7 +8,16 @@ from numpy.typing import NDArray
 
 from gpuconform.backends import Argument, Kernel, KernelDevice
 from gpuconform.backends.cuda.ptx_version import newest_for
-from gpuconform.checks import Guarded, assert_exact, backends, clause, note, refused_with, skip_for
+from gpuconform.checks import (
+    Guarded,
+    assert_exact,
+    backends,
+    clause,
+    from_profile,
+    note,
+    refused_with,
+    skip_for,
+)
 from gpuconform.checks.predictions import answer_observed
 from gpuconform.loader import Format
 from gpuconform_suite.description.programs import (
@@ -94,6 +103,7 @@ def test_parameters_work_at_the_limit(device: KernelDevice) -> None:
 
 
 @backends("opencl")
+@from_profile("standard")
 @PARAMETERS
 def test_parameters_beyond_the_limit_are_answered(device: KernelDevice) -> None:
     block = pattern(parameter_limit(device))

@@ -17,6 +17,7 @@ from gpuconform.checks import (
     from_profile,
     needs,
     note,
+    pick,
 )
 from gpuconform.device import Dim3, Launch, calculate_dimensionality, thread_dim_ok
 from gpuconform.kernel import NDRange
@@ -28,15 +29,21 @@ if TYPE_CHECKING:
 
 pytestmark = [
     clause("OpenCL C, Work-Item Functions", cuda="CUDA Programming Guide, Thread Hierarchy"),
-    examples(smoke=3, standard=12, full=150),
+    examples(smoke=3, standard=4, full=150),
 ]
 
 DIMENSIONS = pytest.mark.parametrize("dimensions", [1, 2, 3], ids="{}d".format)
+FROM_STANDARD = from_profile("standard")
+THREE_DIMENSIONS_FIRST = pytest.mark.parametrize(
+    "dimensions",
+    [pytest.param(1, marks=FROM_STANDARD), pytest.param(2, marks=FROM_STANDARD), 3],
+    ids="{}d".format,
+)
 Triple = tuple[int, int, int]
 grids = st.tuples(st.integers(1, 5), st.integers(1, 3), st.integers(1, 3))
 groups = st.tuples(st.integers(1, 70), st.integers(1, 5), st.integers(1, 3))
 offsets = st.tuples(*[st.sampled_from([1, 0, 7, 65535, 65536, 2**24 + 1, 2**30])] * 3)
-# Some drivers compile a kernel again for each group shape, so most checks share this one.
+# Some drivers compile a kernel again for each group shape, so few shapes are used.
 SMALL_GROUP = (3, 2, 2)
 
 
@@ -50,7 +57,7 @@ def fitted(kernel: Kernel, group: Triple, dimensions: int) -> Dim3:
 
 
 @DIMENSIONS
-@given(grid=grids, group=groups)
+@given(grid=grids, group=pick(st.just((37, 3, 2)), groups, groups))
 def test_work_items_run_once_with_their_ids(
     device: KernelDevice, dimensions: int, grid: Triple, group: Triple
 ) -> None:
@@ -61,6 +68,7 @@ def test_work_items_run_once_with_their_ids(
     recording.assert_right(launch.threads)
 
 
+@FROM_STANDARD
 @given(elements=st.integers(1, 600))
 def test_calculated_launch_covers_the_elements(device: KernelDevice, elements: int) -> None:
     kernel = device.kernel(IDS, "record")
@@ -73,7 +81,7 @@ def test_calculated_launch_covers_the_elements(device: KernelDevice, elements: i
     recording.assert_right(launch.threads)
 
 
-@from_profile("standard")
+@FROM_STANDARD
 def test_axis_may_be_chosen_at_run_time(device: KernelDevice) -> None:
     facts = Guarded(device, np.uint64, (6, len(FACTS)))
     launch = Launch(Dim3(3), Dim3(2))
@@ -83,7 +91,8 @@ def test_axis_may_be_chosen_at_run_time(device: KernelDevice) -> None:
 
 
 @backends("opencl")
-@DIMENSIONS
+@THREE_DIMENSIONS_FIRST
+@examples(smoke=6, standard=20, full=150)
 @given(grid=grids, offset=offsets)
 def test_offset_shifts_the_global_ids(
     device: "OpenCLDevice", dimensions: int, grid: Triple, offset: Triple
@@ -98,7 +107,7 @@ def test_offset_shifts_the_global_ids(
 
 @backends("opencl")
 @clause("OpenCL API, Executing Kernels")
-@DIMENSIONS
+@THREE_DIMENSIONS_FIRST
 def test_driver_picks_a_group_that_divides_the_grid(
     device: "OpenCLDevice", dimensions: int
 ) -> None:

@@ -28,10 +28,6 @@ def binary(device: KernelDevice, stamp: int = 0) -> bytes:
     return device.build(candidate.format, candidate.read()).binary()
 
 
-def scramble_by_option(stamp: int) -> Source:
-    return Source.from_fixture("loading/scramble.kernel").with_options(f"-DSTAMP={stamp}")
-
-
 def ladder_ptx(version: tuple[int, int], target: str) -> bytes:
     template = Template(kernel_text("loading/ladder.ptx"))
     return template.substitute(version="{}.{}".format(*version), target=target).encode()

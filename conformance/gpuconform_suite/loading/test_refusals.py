@@ -81,7 +81,8 @@ def test_foreign_binary_is_refused(device: KernelDevice) -> None:
 @backends("opencl")
 @BINARIES
 def test_truncated_binary_is_refused(device: KernelDevice) -> None:
-    """CUDA's loader takes no length, so there our own loader refuses a truncated cubin."""
+    """A driver that reads past the end may survive one cut by luck, so there are several."""
     whole = binary(device)
-    with refused_with(*BAD_BINARY):
-        device.build(Format.OPENCL_BINARY, whole[: len(whole) // 2]).kernel(NAME)
+    for parts in range(16, 8, -1):
+        with refused_with(*BAD_BINARY):
+            device.build(Format.OPENCL_BINARY, whole[: len(whole) * parts // 32]).kernel(NAME)

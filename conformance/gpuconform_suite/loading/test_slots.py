@@ -9,14 +9,13 @@ import pytest
 from gpuconform.backends import KernelDevice
 from gpuconform.checks import assert_equal, backends, clause, from_profile, note, pick
 from gpuconform.loader import MultiKernelLoaderSpec as Spec
-from gpuconform.loader import compress_ptx
+from gpuconform.loader import Source, compress_ptx
 from gpuconform_suite.loading.programs import (
     ARITY,
     NAME,
     assert_scrambles,
     binary,
     scramble,
-    scramble_by_option,
 )
 
 if TYPE_CHECKING:
@@ -91,10 +90,13 @@ def test_binaries_with_one_symbol_stay_apart(device: KernelDevice) -> None:
 
 @backends("opencl")
 @clause("OpenCL API, Compiler Options: Preprocessor Options")
-def test_define_option_reaches_the_compiler(device: KernelDevice) -> None:
-    """Beyond smoke, also a second value for the same text, which a cache must not confuse."""
-    for stamp in pick([7], [7, 8], [7, 8]):
-        assert_scrambles(device.kernel(scramble_by_option(stamp), NAME), stamp)
+def test_options_reach_the_compiler(device: KernelDevice, tmp_path: Path) -> None:
+    """Beyond smoke, the same text is built with a second value, which a cache must notice."""
+    saved(tmp_path / "hundreds.h", "#define HUNDREDS 3\n")
+    source = Source.from_fixture("loading/options.h", "loading/scramble.kernel")
+    for tens in pick([7], [7, 8], [7, 8]):
+        options = f"-I {tmp_path}", f"-D TENS={tens}", "-D BARE"
+        assert_scrambles(device.kernel(source.with_options(*options), NAME), 301 + 10 * tens)
 
 
 @from_profile("standard")
