@@ -1,14 +1,18 @@
 """The kernel with which commands are chained and the device is kept busy, and its oracle."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuconform.backends import Buffer, Kernel, KernelDevice
+from gpuconform.backends import Buffer, Kernel, KernelDevice, Program
 from gpuconform.backends.runtime import Stream
 from gpuconform.device import Dim3, Launch, divide_ceil
 from gpuconform.loader import Source
+
+if TYPE_CHECKING:
+    from gpuconform.backends.cuda.kernel import CudaKernel
+    from gpuconform.backends.opencl.kernel import OpenCLKernel
 
 MULTIPLIER = 1664525
 SOURCE = Source.from_fixture("concurrency/advance.kernel", MULTIPLIER=f"{MULTIPLIER}u")
@@ -16,15 +20,15 @@ _GROUP = 64
 
 
 class Advance(NamedTuple):
-    """A launch of the kernel over ``count`` words."""
+    """A launch of the kernel over ``length`` words."""
 
-    count: int
+    length: int
     rounds: int = 1
     increment: int = 1
 
     def shape(self, kernel: Kernel) -> Launch:
         group = min(_GROUP, kernel.group_size_limit)
-        return Launch(Dim3(divide_ceil(self.count, group)), Dim3(group))
+        return Launch(Dim3(divide_ceil(self.length, group)), Dim3(group))
 
     def enqueue(self, device: KernelDevice, stream: Stream, target: Buffer, source: Buffer) -> None:
         kernel = device.kernel(SOURCE, "advance")
@@ -39,6 +43,10 @@ class Advance(NamedTuple):
         power = pow(MULTIPLIER, self.rounds, (MULTIPLIER - 1) * 2**32)
         added = (power - 1) // (MULTIPLIER - 1) * self.increment
         return words * np.uint32(power % 2**32) + np.uint32(added % 2**32)
+
+
+def built_program(device: KernelDevice) -> Program:
+    return cast("OpenCLKernel | CudaKernel", device.kernel(SOURCE, "advance")).program
 
 
 def slow(device: KernelDevice, scale: int = 1) -> Advance:

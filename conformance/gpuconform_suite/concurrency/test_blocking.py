@@ -38,9 +38,9 @@ def busy_streams(device: KernelDevice) -> Iterator[Busy]:
     work = slow(device)
     with cast("OpenCLRuntime", runtime_of(device)).blocking_stream() as stream:
         for extra in (0, 2**18, 1, 5000, 2**21)[: pick(2, 4, 5)]:
-            words = np.arange(work.count + extra, dtype=np.uint32)
+            words = np.arange(work.length + extra, dtype=np.uint32)
             buffer = device.upload(words)
-            words[: work.count] = work.result(words[: work.count])
+            words[: work.length] = work.result(words[: work.length])
             work.enqueue(device, stream, buffer, buffer)
             yield Busy(stream, buffer, words.view(np.uint8))
 

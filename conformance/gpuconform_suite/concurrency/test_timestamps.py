@@ -80,7 +80,7 @@ def test_event_clock_keeps_pace_with_the_host(device: KernelDevice) -> None:
 def timed_launch(device: KernelDevice, work: Advance) -> tuple[float, float]:
     """Return a launch's seconds by its events, and by the host around it."""
     kernel = device.kernel(SOURCE, "advance")
-    buffer = device.upload(np.zeros(work.count, np.uint32))
+    buffer = device.upload(np.zeros(work.length, np.uint32))
     Advance(1).run(kernel, buffer, buffer)
     device.synchronize()
     before = time.perf_counter()
@@ -131,7 +131,7 @@ def test_command_starts_between_its_neighbours(device: KernelDevice, kind: str) 
     bench = Workbench(device, [Command(kind), Command("kernel")])
     with cast("OpenCLRuntime", runtime_of(device)).stream() as stream:
         for _ in range(_ATTEMPTS):
-            stamps = []
+            stamps: list[int] = []
             for step in (1, 0, 1):
                 bench.enqueue(stream, step)
                 event = stream.mark()

@@ -111,7 +111,7 @@ def event_status(stream: Stream) -> None:
 @pytest.mark.parametrize("wait", [stream_wait, event_wait, event_status])
 def test_results_have_arrived_after(device: KernelDevice, wait: Callable[[Stream], None]) -> None:
     runtime, work = runtime_of(device), slow(device)
-    words = np.arange(work.count, dtype=np.uint32)
+    words = np.arange(work.length, dtype=np.uint32)
     buffer, host = device.upload(words), runtime.pinned(words.nbytes)
     with runtime.stream() as stream:
         for _ in range(pick(12, 24, 200)):

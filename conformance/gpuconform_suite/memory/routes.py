@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 import pytest
@@ -11,8 +11,16 @@ from gpuconform.backends import Buffer, KernelDevice
 from gpuconform.backends.runtime import Bytes, Memory, Stream, runtime_of
 from gpuconform.checks import backends, needs
 from gpuconform.device import Dim3, Launch, divide_ceil
-from gpuconform_suite.memory import places
 from gpuconform_suite.memory.patterns import Pattern, addressed, shifted
+from gpuconform_suite.memory.places import (
+    Kind,
+    buffer,
+    host_backed,
+    managed,
+    pageable,
+    pinned,
+    sub_buffer,
+)
 from gpuconform_suite.memory.programs import BYTES_PER_ITEM, COPY_BYTES
 from gpuconform_suite.memory.spans import Span
 
@@ -85,9 +93,9 @@ def by_mapping_target(transfer: Transfer, access: str = "WRITE") -> None:
 
 
 class Route(NamedTuple):
-    source: places.Kind
+    source: Kind
     move: Callable[[Transfer], None]
-    target: places.Kind
+    target: Kind
 
     def is_slow_on(self, device: KernelDevice) -> bool:
         return device.is_simulator and self.move is by_kernel
@@ -114,38 +122,36 @@ class Route(NamedTuple):
             stream.finish()
 
 
+def _named(name: str, route: Route, *marks: pytest.MarkDecorator) -> Any:
+    needed = [needs("int64")] if route.move is by_kernel else []
+    return pytest.param(route, id=name, marks=[*marks, *needed])
+
+
 _OPENCL = backends("opencl")
-_INT64 = needs("int64")
-_MANAGED = [backends("cuda"), needs("managed_memory")]
+_MANAGED = backends("cuda"), needs("managed_memory")
 _by_replacing_map = partial(by_mapping_target, access="WRITE_INVALIDATE_REGION")
 
 MAIN_ROUTES = [
-    pytest.param(Route(*route), id=name, marks=marks)
-    for name, route, marks in [
-        ("write", (places.pageable, by_blocking_write, places.buffer), []),
-        ("read", (places.buffer, by_blocking_read, places.pageable), []),
-        ("pinned_write", (places.pinned, by_command, places.buffer), []),
-        ("pinned_read", (places.buffer, by_command, places.pinned), []),
-        ("device_copy", (places.buffer, by_command, places.buffer), []),
-        ("kernel", (places.buffer, by_kernel, places.buffer), [_INT64]),
-        ("map_read", (places.buffer, by_mapping_source, places.pageable), [_OPENCL]),
-        ("map_write", (places.pageable, by_mapping_target, places.buffer), [_OPENCL]),
-    ]
+    _named("write", Route(pageable, by_blocking_write, buffer)),
+    _named("read", Route(buffer, by_blocking_read, pageable)),
+    _named("pinned_write", Route(pinned, by_command, buffer)),
+    _named("pinned_read", Route(buffer, by_command, pinned)),
+    _named("device_copy", Route(buffer, by_command, buffer)),
+    _named("kernel", Route(buffer, by_kernel, buffer)),
+    _named("map_read", Route(buffer, by_mapping_source, pageable), _OPENCL),
+    _named("map_write", Route(pageable, by_mapping_target, buffer), _OPENCL),
 ]
 OTHER_ROUTES = [
-    pytest.param(Route(*route), id=name, marks=marks)
-    for name, route, marks in [
-        ("async_write", (places.pageable, by_command, places.buffer), []),
-        ("async_read", (places.buffer, by_command, places.pageable), []),
-        ("map_invalidate", (places.pageable, _by_replacing_map, places.buffer), [_OPENCL]),
-        ("sub_buffer_write", (places.pageable, by_command, places.sub_buffer), [_OPENCL]),
-        ("sub_buffer_read", (places.sub_buffer, by_command, places.pageable), [_OPENCL]),
-        ("sub_buffer_copy", (places.sub_buffer, by_command, places.sub_buffer), [_OPENCL]),
-        ("sub_buffer_kernel", (places.sub_buffer, by_kernel, places.sub_buffer), [_OPENCL, _INT64]),
-        ("sub_buffer_map", (places.pageable, by_mapping_target, places.sub_buffer), [_OPENCL]),
-        ("host_ptr_kernel", (places.host_backed, by_kernel, places.host_backed), [_OPENCL, _INT64]),
-        ("host_ptr_map", (places.host_backed, by_mapping_source, places.pageable), [_OPENCL]),
-        ("managed_kernel", (places.managed, by_kernel, places.managed), _MANAGED),
-        ("managed_copy", (places.managed, by_command, places.managed), _MANAGED),
-    ]
+    _named("async_write", Route(pageable, by_command, buffer)),
+    _named("async_read", Route(buffer, by_command, pageable)),
+    _named("map_invalidate", Route(pageable, _by_replacing_map, buffer), _OPENCL),
+    _named("sub_buffer_write", Route(pageable, by_command, sub_buffer), _OPENCL),
+    _named("sub_buffer_read", Route(sub_buffer, by_command, pageable), _OPENCL),
+    _named("sub_buffer_copy", Route(sub_buffer, by_command, sub_buffer), _OPENCL),
+    _named("sub_buffer_kernel", Route(sub_buffer, by_kernel, sub_buffer), _OPENCL),
+    _named("sub_buffer_map", Route(pageable, by_mapping_target, sub_buffer), _OPENCL),
+    _named("host_ptr_kernel", Route(host_backed, by_kernel, host_backed), _OPENCL),
+    _named("host_ptr_map", Route(host_backed, by_mapping_source, pageable), _OPENCL),
+    _named("managed_kernel", Route(managed, by_kernel, managed), *_MANAGED),
+    _named("managed_copy", Route(managed, by_command, managed), *_MANAGED),
 ]

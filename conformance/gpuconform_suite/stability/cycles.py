@@ -7,7 +7,7 @@ import numpy as np
 
 from gpuconform.backends import KernelDevice
 from gpuconform.backends.runtime import runtime_of
-from gpuconform_suite.concurrency.advance import SOURCE, Advance
+from gpuconform_suite.concurrency.advance import SOURCE, Advance, built_program
 
 if TYPE_CHECKING:
     from gpuconform.backends.opencl.runtime import OpenCLRuntime
@@ -81,11 +81,11 @@ def stream_and_event(device: KernelDevice) -> Cycle:
 
 def kernel(device: KernelDevice) -> Cycle:
     runtime = cast("OpenCLRuntime", runtime_of(device))
-    built = device.kernel(SOURCE, "advance").program
+    built = built_program(device)
     return lambda: runtime.create_and_release_kernel(built, "advance")
 
 
 def program(device: KernelDevice) -> Cycle:
     """From a binary, since compilers keep caches that take thousands of builds to level off."""
-    binary = device.kernel(SOURCE, "advance").program.binary()
+    binary = built_program(device).binary()
     return lambda: device.build(device.binary_format, binary)

@@ -40,7 +40,7 @@ def test_host_memory_is_returned(device: KernelDevice, life: Life) -> None:
 
 def test_host_memory_of_a_program_is_returned(device: KernelDevice) -> None:
     require_no_growth(
-        cycles.program(device), host_gauges(), window=pick(4, 12, 100), allowance=2048
+        cycles.program(device), host_gauges(), window=pick(4, 12, 100), allowance=1024
     )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpuconform.backends import DriverError, Kernel, KernelDevice
 from gpuconform.checks import Guarded, assert_exact, baseline_artifacts, clause, note, save_artifact
-from gpuconform_suite.concurrency.advance import SOURCE, Advance
+from gpuconform_suite.concurrency.advance import SOURCE, Advance, built_program
 
 pytestmark = clause(
     "OpenCL API, clCreateProgramWithBinary", cuda="CUDA Programming Guide, Binary Compatibility"
@@ -31,7 +31,7 @@ def test_saved_binary_runs_or_is_refused(device: KernelDevice) -> None:
     """This driver's own binary must load. Those of the baselines, if any, may be refused."""
     fresh = device.kernel(SOURCE, "advance")
     check_kernel(fresh, "the result from source")  # Some drivers finish compiling at a launch.
-    binary = fresh.program.binary()
+    binary = built_program(device).binary()
     save_artifact(ARTIFACT, binary)
     check_kernel(load(device, binary), "the result of this driver's binary")
     for number, old in enumerate(baseline_artifacts(ARTIFACT), 1):

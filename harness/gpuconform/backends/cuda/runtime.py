@@ -28,12 +28,12 @@ class CudaRuntime(Runtime):
         address = int(self.device.call("cuMemHostAlloc", nbytes, 0))
         memory = (ctypes.c_uint8 * nbytes).from_address(address)
         raw.destroy_with(memory, "cuMemFreeHost", address)
-        return np.frombuffer(memory, np.uint8)
+        return np.ctypeslib.as_array(memory)
 
     def managed(self, nbytes: int) -> tuple[CudaBuffer, Bytes]:
         """Return managed memory, and the host's view of it, which is valid while it lives."""
         address = int(self.device.call("cuMemAllocManaged", nbytes, _ATTACH_GLOBAL))
-        view = np.frombuffer((ctypes.c_uint8 * nbytes).from_address(address), np.uint8)
+        view = np.ctypeslib.as_array((ctypes.c_uint8 * nbytes).from_address(address))
         return CudaBuffer(self.device, address, nbytes).own(), view
 
     def next_gpu(self) -> CudaDevice | None:
