@@ -61,12 +61,9 @@ def baseline_toolchain(arguments: Sequence[str]) -> dict[str, str]:
     """Return the toolchain of the first CUDA device in the ``--baseline`` folders."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--baseline", action="append", nargs="?", const="", default=[])
-    folders = filter(None, parser.parse_known_args(arguments)[0].baseline)
-    reports = (
-        path
-        for folder in folders
-        for path in sorted(ROOT.joinpath(folder, "devices").glob("*.json"))
-    )
+    named = [ROOT / name for name in parser.parse_known_args(arguments)[0].baseline if name]
+    folders = (path.parent if path.is_file() else path for path in named)  # Or its run.json.
+    reports = (path for folder in folders for path in sorted(folder.glob("devices/*.json")))
     return next(filter(None, map(_cuda_toolchain, reports)), {})
 
 

@@ -62,6 +62,12 @@ def test_baseline_keeps_its_versions_on_a_newer_driver(dependencies, tmp_path):
     }
 
 
+def test_baseline_may_be_named_by_its_run_file(dependencies, tmp_path):
+    baseline_with(tmp_path, OLD)
+    (tmp_path / "run.json").touch()
+    assert "cupy-cuda12x==13.4.1" in dependencies("--baseline", tmp_path / "run.json")
+
+
 def test_baseline_that_the_driver_cannot_use_is_passed_over(dependencies, tmp_path):
     baseline = baseline_with(tmp_path, {"cuda-bindings": "13.0.1"})
     assert dependencies(baseline, api_version=12080) == dependencies(api_version=12080)
