@@ -35,7 +35,8 @@ class Element(Enum):
         if self is Element.BF16:
             import ml_dtypes  # Slow to import, and most workers never need it.
 
-            return np.dtype(ml_dtypes.bfloat16)
+            bfloat16: type[np.generic] = ml_dtypes.bfloat16
+            return np.dtype(bfloat16)
         return np.dtype(_FORMATS[self][0])
 
     @property

@@ -35,7 +35,7 @@ class Values(NamedTuple):
 def draw_values(problem: GemmProblem, data: Data, seed: int) -> Values:
     rng = np.random.default_rng(seed)
     m, n, k = min(problem.m, PERIOD_M), min(problem.n, PERIOD_N), min(problem.k, PERIOD_K)
-    shapes = [
+    shapes: list[tuple[int, ...]] = [
         (problem.types.parts, min(problem.batch, PERIOD_BATCH if tensor.stride else 1), *sizes)
         for tensor, sizes in ((problem.a, (m, k)), (problem.b, (k, n)), (problem.c, (m, n)))
     ]
