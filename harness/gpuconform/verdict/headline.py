@@ -14,6 +14,13 @@ def first_line(decision: Decision, devices: Sequence[DeviceVerdict]) -> str:
         for device in devices
         if device.driver_before != device.driver_after
     )
+    # On NVIDIA the user-space library can move while the kernel module stays.
+    moves = moves or dict.fromkeys(
+        f"{device.family} {change.name} {change.before} → {change.after}"
+        for device in devices
+        for change in device.changes
+        if change.kind == "driver"
+    )
     parts = [", ".join(moves) or _unchanged(devices)]
     if not any(device.kind == "gpu" and device.candidate_id for device in devices):
         parts.append("no GPU tested")

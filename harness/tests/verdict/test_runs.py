@@ -83,6 +83,11 @@ def test_order_of_the_selection_does_not_matter():
     assert gate([old], new, Policy()).headline == "GO: driver unchanged (nvidia 570.86.15)"
 
 
+def test_a_new_library_under_the_same_module_is_a_changed_driver():
+    old, new = (report(gpu(driver_details={"library": version})) for version in ("570.1", "580.2"))
+    assert gate_reports(old, new).headline == "GO: nvidia library 570.1 → 580.2"
+
+
 def test_baseline_of_an_older_driver_excuses_nothing():
     failing = [check(outcome="fail")]
     older = run(report(gpu(driver_version="535.1"), failing), started="2025-01-01T00:00:00+00:00")
