@@ -114,7 +114,7 @@ class Transcript:
     def mapped(self, name: str, array: NDArray[Any], settled: bool = False) -> None:
         """Follow memory that the driver handed out, which the check may write at any time."""
         memory = _as_bytes(array)
-        checksum = zlib.crc32(memory) if settled else -1
+        checksum = zlib.crc32(memory.data) if settled else -1
         self._regions.append(_Region(name, memory, checksum, mapped=True, in_flight=not settled))
 
     def forget(self, name: str) -> None:
@@ -148,13 +148,13 @@ class Transcript:
     def _adopt(self, array: NDArray[Any]) -> _Region:
         """Follow an array. Holding it keeps its address from being given to another."""
         memory = _as_bytes(array)
-        region = _Region(self.new_name("host"), memory, zlib.crc32(memory))
+        region = _Region(self.new_name("host"), memory, zlib.crc32(memory.data))
         self.write(f"{region.name} = host_memory({self.literal(memory.tobytes())})")
         self._regions.append(region)
         return region
 
     def _copy_host_changes(self, region: _Region) -> None:
-        if (checksum := zlib.crc32(region.memory)) != region.checksum:
+        if (checksum := zlib.crc32(region.memory.data)) != region.checksum:
             region.checksum = checksum
             self.write(f"{region.name}[:] = host_memory({self.literal(region.memory.tobytes())})")
 
@@ -162,7 +162,7 @@ class Transcript:
         """What changed in memory that the driver was given is the driver's doing."""
         for region in self._regions:
             if region.in_flight or region.mapped:
-                checksum = zlib.crc32(region.memory)
+                checksum = zlib.crc32(region.memory.data)
                 region.written_by_driver |= checksum != region.checksum
                 region.checksum, region.in_flight = checksum, False
 

@@ -148,6 +148,8 @@ def _mismatch(
         worst_error=worst_error,
     )
     error.element = WrongElement(
-        actual[(*where, ...)], wanted, None if bound is None else float(bound)
+        actual[tuple(slice(at, at + 1) for at in where)],
+        wanted,
+        None if bound is None else float(bound),
     )
     return error

@@ -58,8 +58,9 @@ class Planned(Struct):
     primary: bool
 
     def result(self, **fields: Any) -> CheckResult:
-        known = {"id": self.id, "area": self.area, "clause": self.clause, "revision": self.revision}
-        return CheckResult(**(known | fields))
+        return CheckResult(
+            id=self.id, area=self.area, clause=self.clause, revision=self.revision, **fields
+        )
 
 
 class Listed(Struct, tag=True):

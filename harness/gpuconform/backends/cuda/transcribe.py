@@ -42,7 +42,7 @@ class Transcriber:
             self._parameters = f"parameters({', '.join(values)})"
             return packed
 
-        raw._invoke = lambda name, *args: self._record(name, lambda: invoke(name, *args), args)  # type: ignore[assignment]
+        raw._invoke = lambda name, *args: self._record(name, lambda: invoke(name, *args), args)
         stream._address = following_address
         library.delay = partial(self._record_delay, library.delay)
         CudaKernel.parameters = noting_parameters  # type: ignore[assignment, method-assign]
