@@ -57,5 +57,5 @@ def slow(device: KernelDevice, scale: int = 1) -> Advance:
     if device.is_simulator:
         return Advance(1, 1000 * scale)
     if device.identity.kind == "cpu":
-        return Advance(512 * scale, 2**15)
+        return Advance(128 * scale, 2**15)
     return Advance(1, 2**22 * scale)

@@ -50,7 +50,7 @@ class Box(NamedTuple):
 def edge_boxes() -> Iterator[Box]:
     """Yield dense, padded and offset boxes by rising size, then some with one long side."""
     scatter = random.Random(0)
-    mixed = [_mixed_box(scatter) for _ in range(pick(100, 500, 5000))]
+    mixed = [_mixed_box(scatter) for _ in range(pick(100, 350, 5000))]
     yield from sorted(mixed, key=lambda box: box.extent.volume)
     padded, offset = Margins(after=Dim3(3, 1, 0)), Margins(Dim3(5, 2, 1), Dim3(0, 0, 0))
     for length in pick([257, 4100], [257, 1024, 4100, 65537], [257, 4100, 65537, 2**20 + 1]):

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpuconform.backends.runtime import Bytes
 
@@ -10,8 +11,16 @@ Pattern = Callable[[int, int], Bytes]
 """Gives ``count`` bytes from ``start``, so that gigabytes are never held at once."""
 
 # An odd multiplier gives every 64-bit word of the address space its own value.
-_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+_MULTIPLIER = 0x9E3779B97F4A7C15
+_SALT_DISTANCE = 0x1_0003_0005_0007
 _WORD = 8
+
+
+def _ramp(length: int) -> NDArray[np.uint64]:
+    return np.arange(length, dtype=np.uint64) * np.uint64(_MULTIPLIER)
+
+
+_STORED_RAMP = _ramp(2**17 + 2)
 
 
 def addressed(salt: int) -> Pattern:
@@ -19,9 +28,9 @@ def addressed(salt: int) -> Pattern:
 
     def generate(start: int, count: int) -> Bytes:
         first, skipped = divmod(start, _WORD)
-        words = np.arange(first, first + count // _WORD + 2, dtype=np.uint64)
-        words += np.uint64(salt * 0x1_0003_0005_0007 % 2**64)
-        words *= _MULTIPLIER
+        length = count // _WORD + 2
+        ramp = _STORED_RAMP[:length] if length <= _STORED_RAMP.size else _ramp(length)
+        words = ramp + np.uint64((first + salt * _SALT_DISTANCE) * _MULTIPLIER % 2**64)
         return words.view(np.uint8)[skipped : skipped + count]
 
     return generate

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from gpuconform.backends.cuda.runtime import CudaRuntime
     from gpuconform.backends.opencl.runtime import OpenCLRuntime
 
-_CHUNK = 2**20
+_CHUNK = 2**19
 _BACKGROUND = addressed(1)
 # In units of the alignment: small, odd, and either side of a page and of 64 KiB.
 _SUB_BUFFER_ORIGINS = (1, 2, 0, 3, 32, 33, 513)
@@ -48,6 +48,11 @@ class Place:
         self.paint(inlaid(_BACKGROUND, inverted(data), self.start + offset, nbytes))
         yield
         self.verify(inlaid(_BACKGROUND, data, self.start + offset, nbytes), what)
+
+    def release(self) -> None:
+        """Do not wait for the last reference: a kernel keeps its arguments."""
+        if isinstance(self.whole, Buffer):
+            self.whole.release()
 
     def _read(self, start: int, count: int) -> Bytes:
         if isinstance(self.whole, Buffer):

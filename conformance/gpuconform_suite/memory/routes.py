@@ -120,6 +120,8 @@ class Route(NamedTuple):
         with target.changed_to(moved, span.offset, span.nbytes, f"the target of {span}"):
             self.move(Transfer(device, stream, target.memory, source.memory, span))
             stream.finish()
+        source.release()
+        target.release()
 
 
 def _named(name: str, route: Route, *marks: pytest.MarkDecorator) -> Any:

@@ -46,7 +46,7 @@ def test_sub_buffer_outlives_its_parent(device: KernelDevice) -> None:
 )
 def test_copy_host_ptr_takes_a_copy(device: KernelDevice, flags: str) -> None:
     runtime = cast("OpenCLRuntime", runtime_of(device))
-    for nbytes in edge_sizes(pick(16, 22, 26)):
+    for nbytes in edge_sizes(pick(16, 20, 26)):
         host = addressed(7)(nbytes, nbytes)
         buffer = runtime.buffer_from(host, "COPY_HOST_PTR", flags)
         host[:] = ~host

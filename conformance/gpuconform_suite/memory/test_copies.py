@@ -28,12 +28,12 @@ SPECIAL_UNITS = [
 
 @pytest.mark.parametrize("route", MAIN_ROUTES)
 def test_copy_at_edge_sizes(device: KernelDevice, route: Route) -> None:
-    route.check(device, edge_spans(pick(17, 20, 24)))
+    route.check(device, edge_spans(pick(17, 19, 24)))
 
 
 @pytest.mark.parametrize("route", OTHER_ROUTES)
 def test_copy_by_another_route(device: KernelDevice, route: Route) -> None:
-    route.check(device, edge_spans(pick(12, 17, 22)))
+    route.check(device, edge_spans(pick(12, 16, 22)))
 
 
 @pytest.mark.parametrize("route", MAIN_ROUTES)

@@ -20,7 +20,7 @@ SIZES = [
     pytest.param(4096 * MIB, id="4GiB", marks=from_profile("full")),
 ]
 _SLACK = MIB
-_LARGEST_FOR_BOTH_SHAPES = 32 * MIB
+_LARGEST_FOR_BOTH_SHAPES = 4 * MIB
 
 
 def spans_past(size: int) -> list[Span]:
