@@ -11,6 +11,6 @@ def cuda_programs() -> Iterator[Source]:
     for checks in (plan.optimised(cuda=True), plan.unoptimised(cuda=True)):
         yield from next(iter(checks.values()))[0].table.sources()
     yield Recipe(0, 12, 60, 0).program().source()
-    yield Recipe(1, 12, 20, 3).program().source()
+    yield Recipe(1, 12, 20, 3, calls=True).program().source()
     yield Recipe(2, 12, 20, 3).program((plan.UNOPTIMISED[True],)).source()
     yield Recipe(3, 128, 4, 1, rounds=True).program().source()

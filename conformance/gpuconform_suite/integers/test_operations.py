@@ -7,6 +7,7 @@ from gpuconform.checks import clause, from_profile
 from gpuconform.checks.context import current_target
 from gpuconform_suite.integers import plan
 from gpuconform_suite.numerics import samples
+from gpuconform_suite.numerics.table import usable
 
 CUDA = current_target().backend == "cuda"
 OPTIMISED, UNOPTIMISED = plan.optimised(CUDA), plan.unoptimised(CUDA)
@@ -15,11 +16,6 @@ pytestmark = clause(
     "OpenCL C, Operators; Integer Functions; Explicit Conversions",
     cuda="C++, Expressions; CUDA Math API, Integer Intrinsics",
 )
-
-
-def usable(device: KernelDevice, trials: list[plan.Trial]) -> list[plan.Trial]:
-    """Leave out the 64-bit forms that a device lacks, unless there is nothing else to skip for."""
-    return [t for t in trials if t.forms[0].capabilities <= device.capabilities] or trials
 
 
 @pytest.mark.parametrize("trials", OPTIMISED.values(), ids=list(OPTIMISED))

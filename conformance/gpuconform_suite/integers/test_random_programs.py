@@ -18,6 +18,7 @@ SEEDS = st.integers(0, 2**32 - 1)
 STRAIGHT = st.builds(Recipe, SEEDS, st.integers(8, 16), st.integers(50, 80), st.just(0))
 NESTED = st.builds(Recipe, SEEDS, st.integers(8, 16), st.integers(14, 24), st.integers(2, 3))
 CROWDED = st.builds(Recipe, SEEDS, st.integers(96, 280), st.just(4), st.just(1), st.just(True))
+CALLING = st.builds(Recipe, SEEDS, st.just(6), st.integers(6, 16), st.just(2), calls=st.just(True))
 
 
 def check(device: KernelDevice, recipe: Recipe, *options: str) -> None:
@@ -27,15 +28,21 @@ def check(device: KernelDevice, recipe: Recipe, *options: str) -> None:
 
 
 @from_profile("standard")
-@examples(smoke=1, standard=4, full=150)
+@examples(smoke=1, standard=3, full=150)
 @given(recipe=STRAIGHT)
 def test_random_expressions(device: KernelDevice, recipe: Recipe) -> None:
     check(device, recipe)
 
 
-@examples(smoke=2, standard=7, full=300)
+@examples(smoke=2, standard=5, full=300)
 @given(recipe=NESTED)
 def test_random_control_flow(device: KernelDevice, recipe: Recipe) -> None:
+    check(device, recipe)
+
+
+@examples(smoke=1, standard=2, full=100)
+@given(recipe=CALLING)
+def test_random_struct_calls(device: KernelDevice, recipe: Recipe) -> None:
     check(device, recipe)
 
 

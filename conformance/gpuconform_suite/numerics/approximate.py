@@ -28,7 +28,7 @@ def _function(
 ) -> Operation:
     """Describe a built-in, which mpmath knows by the same name unless ``precise`` is given."""
     arguments = "x" if details.get("sampler", singles) is singles else "x, y"
-    defaults = {
+    defaults: dict[str, Any] = {
         "body": f"{name}({arguments})",
         "cuda": SAME if nvidia else None,
         "precise": lambda mp, *operands: getattr(mp, name)(*operands),
@@ -66,8 +66,10 @@ def _real_root(mp: Any, x: Any, n: Any) -> Any:
 
 # fmt: off
 _ALGEBRAIC = [
-    _function("divide", np.divide, (2.5, 3, 1, 1, 0), (0, 0), sampler=pairs, body="x / y"),
-    _function("reciprocal", np.reciprocal, (2.5, 3, 1, 1, 0), (0, 0), body="($T)1 / x"),
+    _function("divide", np.divide, (2.5, 3, 1, 1, 0), (0, 0), sampler=pairs, body="x / y",
+              precise=None),
+    _function("reciprocal", np.reciprocal, (2.5, 3, 1, 1, 0), (0, 0), body="($T)1 / x",
+              precise=None),
     _function("sqrt", np.sqrt, (3, 4, 1.5, 1.5, 0), (0, 0)),
     _function("rsqrt", lambda x: 1 / np.sqrt(x), (2, 4, 1, 1), (2, 1),
               precise=lambda mp, x: 1 / mp.sqrt(x)),

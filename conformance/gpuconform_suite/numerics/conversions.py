@@ -13,7 +13,6 @@ from gpuconform_suite.numerics.rounding import CUDA_MODES, MODES
 from gpuconform_suite.numerics.table import Batch, Table
 
 _CUDA_NAMES = {"int": "int", "uint": "uint", "long": "ll", "ulong": "ull"}
-_COMMON_INTEGERS = ("uchar", "int")
 
 
 class Conversion(NamedTuple):
@@ -32,7 +31,7 @@ class Conversion(NamedTuple):
         return f"{source}-{target}-{self.mode}" + ("-saturated" if self.saturates else "")
 
     def forms(self, widths: Sequence[int]) -> Batch:
-        widths = [1] if self.scalar_only else widths
+        widths = widths[:1] if self.scalar_only else widths
         return tuple(Form(self.body, (self.source,), self.target, width) for width in widths)
 
 
@@ -49,15 +48,20 @@ def plan_conversions(cuda: bool) -> dict[str, list[Planned]]:
     table = Table((f for group in forms.values() for f in group), CUDA_HALF if cuda else None)
     checks = defaultdict(list)
     for conversion, group in forms.items():
-        checks[conversion.check].append(Planned(conversion, group, table))
+        if group:
+            checks[conversion.check].append(Planned(conversion, group, table))
     return dict(checks)
 
 
 def _widths(conversion: Conversion) -> Sequence[int]:
-    types = {conversion.source, conversion.target}
-    if types <= {"float", STORED_HALF, *_COMMON_INTEGERS}:
+    """The commoner the types, the more widths a profile affords."""
+    types = {conversion.source, conversion.target} - {"float", STORED_HALF}
+    if types <= {"int"}:
         return pick((1, 4), ALL_WIDTHS, ALL_WIDTHS)
-    return pick((1,), (1, 4) if types <= {"float", *INTEGERS, STORED_HALF} else (1, 2), ALL_WIDTHS)
+    if types <= set(INTEGERS):
+        return pick((1,), ALL_WIDTHS if types == {"uchar"} else (1, 4), ALL_WIDTHS)
+    in_smoke = types <= {"double", "half", "int", "ulong"}
+    return pick((1,) if in_smoke else (), (1, 2), ALL_WIDTHS)
 
 
 def _default_mode(target: str) -> str:

@@ -6,11 +6,10 @@ from functools import partial
 from itertools import product
 from typing import Any
 
-import numpy as np
-
 from gpuconform_suite.numerics import plan
 from gpuconform_suite.numerics.forms import Array
 from gpuconform_suite.numerics.operation import Operation
+from gpuconform_suite.numerics.references import finite_nonzero
 from gpuconform_suite.numerics.rounding import CUDA_MODES, Exact, exact_sqrt, exactly
 from gpuconform_suite.numerics.samples import Sampler, pairs, singles, triples
 
@@ -37,7 +36,7 @@ def directed_rounding() -> plan.Checks:
                 f"__{name}({_ARGUMENTS[sampler]})",
                 partial(_rounded, exact, mode),
                 sampler,
-                defined=_positive if exact is exact_sqrt else _rational,
+                defined=_positive if exact is exact_sqrt else finite_nonzero,
                 any_zero=True,
             )
             entries.append((operation, type_name, [1]))
@@ -48,9 +47,5 @@ def _rounded(exact: Callable[..., Exact], mode: str, *operands: Array) -> Array:
     return exact(*operands).rounded(operands[0].dtype, mode)
 
 
-def _rational(*operands: Array) -> Any:
-    return np.all([np.isfinite(values) & (values != 0) for values in operands], axis=0)
-
-
 def _positive(x: Array) -> Any:
-    return _rational(x) & (x > 0)
+    return finite_nonzero(x) & (x > 0)

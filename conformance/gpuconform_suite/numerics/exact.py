@@ -1,6 +1,7 @@
 """The operations that have one right answer."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -126,4 +127,6 @@ _TESTS = [
 
 ROUNDED = [*ARITHMETIC, *_SCALING]
 """These round, so that their special values are checked apart from their accuracy."""
-EXACT = [*_ROUNDING, *_SIGNS, *_PARTS, *_REMAINDERS, *_CHOICES, *_TESTS]
+EXACT = [*_ROUNDING, *_SIGNS, *_PARTS, *_CHOICES, *_TESTS]
+# On wider vectors of doubles, PoCL 3.1's fmod runs for minutes.
+EXACT += [replace(operation, widest_double=4) for operation in _REMAINDERS]

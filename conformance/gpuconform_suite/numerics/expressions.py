@@ -42,7 +42,8 @@ def _repeated(x: Array, y: Array, _: Array) -> Any:
 
 
 def _rule(name: str, body: str, reference: Any, sampler: Any = everyday, **more: Any) -> Operation:
-    return Operation(name, body, reference, sampler, **({"types": _TYPES} | more))
+    more.setdefault("types", _TYPES)
+    return Operation(name, body, reference, sampler, **more)
 
 
 # fmt: off

@@ -8,7 +8,7 @@ import numpy as np
 from gpuconform.checks import NonconformanceError, assert_exact
 from gpuconform_suite.numerics.forms import Array
 from gpuconform_suite.numerics.operation import Operation
-from gpuconform_suite.numerics.references import is_subnormal
+from gpuconform_suite.numerics.references import finite_nonzero, is_subnormal
 from gpuconform_suite.numerics.table import Outputs
 from gpuconform_suite.numerics.ulp import confirmed, ulp, ulp_errors
 
@@ -23,7 +23,8 @@ def is_special(operation: Operation, operands: Sequence[Array], exact: Array) ->
     for values in (*operands, exact):
         size = np.abs(values.astype(np.float64))
         special |= ~((size >= float(info.tiny)) & (size <= float(info.max)))
-    return special | _named(operation, operands)
+    special |= _named(operation, operands)
+    return special
 
 
 def has_subnormal(operands: Sequence[Array]) -> Array:
@@ -36,19 +37,17 @@ def require_exact(outputs: Outputs, exact: Array, flushes: bool, any_zero: bool 
     actual = outputs.values
     expected = exact.astype(actual.dtype)
     if actual.dtype.kind == "f":
-        may_vanish = (expected == 0) & any_zero
+        allowed = (expected == 0) & (actual == 0) & any_zero
         if flushes:
-            # What was subnormal before rounding may have become zero or the least normal number.
-            may_vanish |= np.abs(expected) <= np.finfo(actual.dtype).tiny
-            may_vanish &= (expected != 0) | any_zero | _all_ordinary(outputs.operands)
-        expected = np.where(may_vanish & (actual == 0), actual, expected)
+            allowed |= _is_flushed(outputs, expected)
+        expected = np.where(allowed, actual, expected)
     assert_exact(actual, expected, outputs.what, outputs.inputs)
 
 
 def require_prescribed(operation: Operation, outputs: Outputs, exact: Array) -> None:
     """Allow no error where the standard prescribes the result."""
     operands = outputs.operands
-    at_edge = np.any([~np.isfinite(values) | (values == 0) for values in operands], axis=0)
+    at_edge = ~finite_nonzero(*operands)
     if operation.free_at_zero:
         at_edge &= operands[0] != 0
     prescribed = at_edge & np.isin(np.abs(exact), _PRESCRIBED_SIZES) | _named(operation, operands)
@@ -97,5 +96,9 @@ def _named(operation: Operation, operands: Sequence[Array]) -> Any:
     return operation.prescribed(*operands) if operation.prescribed else False
 
 
-def _all_ordinary(operands: Sequence[Array]) -> Any:
-    return np.all([np.isfinite(values) & (values != 0) for values in operands], axis=0)
+def _is_flushed(outputs: Outputs, expected: Array) -> Any:
+    """Zero may stand for what was subnormal before rounding, and ``nextafter`` may skip those."""
+    least_normal, size = np.finfo(expected.dtype).tiny, np.abs(outputs.values)
+    ordinary = finite_nonzero(*outputs.operands)
+    vanished = (size == 0) & (np.abs(expected) <= least_normal) & ((expected != 0) | ordinary)
+    return vanished | (size == least_normal) & is_subnormal(expected) & ~ordinary

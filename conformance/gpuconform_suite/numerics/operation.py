@@ -40,6 +40,7 @@ class Operation:
     """CUDA's body, or ``None`` if CUDA has no such operation."""
     result: str | None = None
     types: tuple[str, ...] = FLOATS
+    widest_double: int = 16
     defined: Callable[..., Any] | None = None
     """Which operands have a defined result, if not all."""
     any_zero: bool = False
@@ -58,6 +59,7 @@ class Operation:
         body = self.cuda if cuda and self.cuda != SAME else self.body
         if body is None or type_name not in self.types:
             return ()
+        widths = [w for w in widths if type_name != "double" or w <= self.widest_double]
         operands = _OPERANDS[self.sampler].replace("T", type_name).split()
         result = integer_like(type_name, "i") if self.result == TRUTH else self.result
         forms = (Form(body, tuple(operands), result or type_name, width) for width in widths)

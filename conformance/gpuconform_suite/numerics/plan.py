@@ -20,7 +20,7 @@ Checks = dict[str, list[Trial]]
 CUDA_HALF = Source.from_fixture("numerics/cuda_half.h")
 _OFTEN_VECTORISED = ("pow", "exp", "log", "sin", "tanh", "divide")
 # Small enough that repeating one check compiles little else.
-_BATCH = 320
+_BATCH = 160
 
 
 def together(

@@ -121,6 +121,10 @@ def nextafter(x: Array, y: Array) -> Array:
     return np.where(x == y, y, np.nextafter(x, y))
 
 
-def is_subnormal(x: Array, dtype: np.dtype[Any] | None = None) -> Array:
-    result: Array = (x != 0) & (np.abs(x) < np.finfo(dtype or x.dtype).tiny)
+def finite_nonzero(*operands: Array) -> Any:
+    return np.all([np.isfinite(values) & (values != 0) for values in operands], axis=0)
+
+
+def is_subnormal(x: Array) -> Array:
+    result: Array = (x != 0) & (np.abs(x) < np.finfo(x.dtype).tiny)
     return result

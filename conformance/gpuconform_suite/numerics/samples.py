@@ -67,11 +67,15 @@ def spread(rng: Generator, dtype: np.dtype[Any], count: int) -> Array:
 def nudged(rng: Generator, values: Array) -> Array:
     """Move a third of the values one step up, and a third one step down."""
     towards = np.choose(rng.integers(0, 3, len(values)), [values, -np.inf, np.inf])
-    return np.nextafter(values, towards.astype(values.dtype))
+    moved: Array = np.nextafter(values, towards.astype(values.dtype))
+    return moved
 
 
 def singles(rng: Generator, dtype: np.dtype[Any], count: int) -> Operands:
-    return _joined([special_values(dtype)], [spread(rng, dtype, count)])
+    """Whole numbers and their neighbours come last: poles, zeros and roundings lie there."""
+    whole = np.arange(-(count // 48), count // 48 + 1).astype(dtype)
+    neighbours = [np.nextafter(whole, dtype.type(side)) for side in (-np.inf, np.inf)]
+    return (np.concatenate([special_values(dtype), spread(rng, dtype, count), whole, *neighbours]),)
 
 
 def pairs(rng: Generator, dtype: np.dtype[Any], count: int) -> Operands:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Protocol, TypeVar
 
 import numpy as np
 
@@ -16,6 +17,8 @@ Batch = tuple[Form, ...]
 # One group size and small grids, or PoCL compiles each kernel again.
 _GROUP = 64
 _ELEMENTS_PER_LAUNCH = 16384
+# Mesa's time and memory grow much faster than a kernel does.
+_BATCH_BY_FAMILY = {"rusticl": 24}
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ class Table:
         self._built: dict[Form, tuple[Kernel, int]] = {}
 
     def sources(self) -> Iterator[Source]:
-        return map(self._source, self._batches(self._forms))
+        return map(self._source, _batches(self._forms, self._batch))
 
     def run(self, device: KernelDevice, form: Form, operands: Sequence[Array]) -> Array:
         """Apply a form to arrays that hold a vector in each row."""
@@ -106,7 +109,8 @@ class Table:
     def _kernel(self, device: KernelDevice, form: Form) -> tuple[Kernel, int]:
         if not self._homes:
             usable = tuple(f for f in self._forms if f.capabilities <= device.capabilities)
-            self._settle(self._batches(usable))
+            size = _BATCH_BY_FAMILY.get(device.identity.family, self._batch)
+            self._settle(_batches(usable, size))
         while form not in self._built:
             self._build_or_halve(device, self._homes[form])
         return self._built[form]
@@ -124,9 +128,6 @@ class Table:
     def _settle(self, batches: Iterable[Batch]) -> None:
         self._homes |= {form: batch for batch in batches for form in batch}
 
-    def _batches(self, forms: Batch) -> list[Batch]:
-        return [forms[start : start + self._batch] for start in range(0, len(forms), self._batch)]
-
     def _source(self, batch: Batch) -> Source:
         # With the first as the default, a form that is alone has no branch around it.
         labels = ["default", *(f"case {index}" for index in range(1, len(batch)))]
@@ -137,6 +138,23 @@ class Table:
         scaffold = Source.from_fixture("numerics/schar.h", "numerics/table.kernel").text
         kernel = scaffold.replace("\nFORMS\n", f"\n{cases}\n")
         return replace(self._header, text=f"{self._header.text}\n{kernel}")
+
+
+class HasForms(Protocol):
+    @property
+    def forms(self) -> Batch: ...
+
+
+Entry = TypeVar("Entry", bound=HasForms)
+
+
+def usable(device: KernelDevice, entries: list[Entry]) -> list[Entry]:
+    """Leave out what needs a type that the device lacks, unless the whole check must skip."""
+    return [e for e in entries if e.forms[0].capabilities <= device.capabilities] or entries
+
+
+def _batches(forms: Batch, size: int) -> list[Batch]:
+    return [forms[start : start + size] for start in range(0, len(forms), size)]
 
 
 def _upload(device: KernelDevice, vectors: Array, stride: int) -> Buffer:

@@ -7,17 +7,18 @@ import pytest
 from numpy.random import Generator
 
 from gpuconform.backends import KernelDevice
-from gpuconform.checks import clause
+from gpuconform.checks import assert_exact, backends, clause
 from gpuconform.checks.context import current_target
 from gpuconform_suite.numerics import judge, samples
 from gpuconform_suite.numerics.claims import claims_of
 from gpuconform_suite.numerics.conversions import Conversion, Planned, plan_conversions
 from gpuconform_suite.numerics.forms import DTYPES, INTEGERS, Array
 from gpuconform_suite.numerics.integer_samples import around_powers_of_two, random_integers
-from gpuconform_suite.numerics.rounding import Exact, to_integer
+from gpuconform_suite.numerics.operation import FLOATS
+from gpuconform_suite.numerics.rounding import MODES, Exact, to_integer
+from gpuconform_suite.numerics.table import usable
 
-CUDA = current_target().backend == "cuda"
-CHECKS = plan_conversions(CUDA)
+CHECKS = plan_conversions(cuda=current_target().backend == "cuda")
 
 
 @clause(
@@ -26,9 +27,8 @@ CHECKS = plan_conversions(CUDA)
 )
 @pytest.mark.parametrize("planned", CHECKS.values(), ids=list(CHECKS))
 def test_conversion(device: KernelDevice, planned: list[Planned]) -> None:
-    usable = [p for p in planned if p.forms[0].capabilities <= device.capabilities]
     for seed in samples.seeds():
-        for conversion, forms, table in usable or planned:
+        for conversion, forms, table in usable(device, planned):
             source, target = (claims_of(device, t) for t in (conversion.source, conversion.target))
             values, exact = _operands(conversion.source, device.is_simulator, seed)
             expected, defined = _expected(conversion, values, exact)
@@ -37,16 +37,26 @@ def test_conversion(device: KernelDevice, planned: list[Planned]) -> None:
             judge.require_exact(outputs, expected[defined], target.flushes)
 
 
+@backends("opencl")
+@clause("OpenCL C, Out-of-Range Behavior and Saturated Conversions")
+@pytest.mark.parametrize("type_name", FLOATS)
+def test_nan_saturates_to_zero(device: KernelDevice, type_name: str) -> None:
+    claims_of(device, type_name)
+    values = np.array([np.nan, -np.nan], DTYPES[type_name])
+    for mode in MODES:
+        for _, forms, table in usable(device, CHECKS[f"{type_name}-integer-{mode}-saturated"]):
+            outputs = table.apply(device, forms, [values])
+            assert_exact(outputs.values, 0, outputs.what, outputs.inputs)
+
+
 def _expected(conversion: Conversion, values: Array, exact: Exact) -> tuple[Array, Array]:
-    """Return the results, and which of them the standard defines."""
-    dtype, everywhere = DTYPES[conversion.target], np.ones(len(values), bool)
+    """Return the results, and which of them are judged: a NaN made an integer is not."""
+    dtype = DTYPES[conversion.target]
     if conversion.target not in INTEGERS:
-        return exact.rounded(dtype, conversion.mode.replace("exact", "rte")), everywhere
+        rounded = exact.rounded(dtype, conversion.mode.replace("exact", "rte"))
+        return rounded, np.ones(len(values), bool)
     expected, inside = to_integer(values, dtype, conversion.mode)
-    if not conversion.saturates:
-        return expected, inside
-    # What CUDA makes of a NaN depends on the two types.
-    return expected, ~np.isnan(values) if CUDA else everywhere
+    return expected, ~np.isnan(values) if conversion.saturates else inside
 
 
 @lru_cache(maxsize=32)

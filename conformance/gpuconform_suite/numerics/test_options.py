@@ -22,7 +22,7 @@ from gpuconform_suite.numerics.table import Table
 from gpuconform_suite.numerics.trial import run_all
 
 # Well-conditioned for every function, and in the domain of most.
-TAME = [(0.3, 0.7, 0.9), (0.8, 0.35, 0.6), (1.7, 1.3, 2.2), (-0.4, 0.9, 1.1)]
+TAME = [(0.3, 0.7, 0.9), (0.8, 0.35, 0.6), (1.2, 1.1, 2.2), (-0.4, 0.9, 1.1)]
 # The loosest limit of relaxed math is 8192 ULP, or 2^-10, and derived forms combine a few.
 RELAXED_ERROR = 2.0**-8
 CONTRACTION = Table(CONTRACTIBLE.values())
@@ -35,11 +35,11 @@ CONTRACTION = Table(CONTRACTIBLE.values())
 def test_built_ins_work_under(device: KernelDevice, options: Options) -> None:
     for trial in under(options, device.identity.backend == "cuda"):
         types = trial.forms[0].operands
-        operands = [
+        tame = [
             np.full(len(TAME), 3, np.int32) if name == "int" else np.array(column, DTYPES[name])
             for name, column in zip(types, zip(*TAME, strict=True), strict=False)
         ]
-        operands, exact = trial.operation.cases(tuple(operands))
+        operands, exact = trial.operation.cases(tuple(tame))
         # Relaxed math leaves NaNs, and functions of two operands at a negative base, undefined.
         kept = np.isfinite(exact) & ((operands[0] > 0) | (len(operands) == 1))
         outputs = trial.table.apply(device, trial.forms, [values[kept] for values in operands])

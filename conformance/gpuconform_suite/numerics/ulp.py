@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpuconform_suite.numerics.forms import Array
+from gpuconform_suite.numerics.references import finite_nonzero
 
 _CONFIRMED = 24
 _PRECISE_BITS = 160
@@ -46,8 +47,7 @@ def confirmed(
     """
     import mpmath
 
-    general = np.all([np.isfinite(v) & (v != 0) for v in (estimate, *operands)], axis=0)
-    doubtful = general & np.isfinite(actual)
+    doubtful = finite_nonzero(estimate, *operands) & np.isfinite(actual)
     ranking = np.where(doubtful, errors, -1).ravel()
     suspects = np.argsort(-ranking, kind="stable")[:_CONFIRMED]
     result = np.where(doubtful, 0, errors)

@@ -48,10 +48,14 @@ class Recipe(NamedTuple):
     """How deeply control flow may nest."""
     rounds: bool = False
     """Whether a loop first mixes each variable with two others, so that all stay live."""
+    calls: bool = False
+    """Whether structs are passed to a function, first of all and now and then."""
 
     def program(self, options: tuple[str, ...] = ()) -> Program:
-        grower = _Grower(Random(self.seed), self.variables)
+        grower = _Grower(Random(self.seed), self.variables, self.calls)
         body = grower.block(self.statements, self.nesting, loops=0, may_leave=False)
+        if self.calls:
+            body = (Exchange(), *body)
         return Program(grower.variables, (grower.rounds(), *body) if self.rounds else body, options)
 
     def inputs(self, items: int, cells: int) -> Array:
@@ -60,8 +64,9 @@ class Recipe(NamedTuple):
 
 
 class _Grower:
-    def __init__(self, random: Random, count: int) -> None:
+    def __init__(self, random: Random, count: int, calls: bool) -> None:
         self._random = random
+        self._calls = calls
         self.variables = tuple(Variable(self._kind(), f"v{index}") for index in range(count))
 
     def block(self, length: int, nesting: int, loops: int, may_leave: bool) -> Block:
@@ -90,7 +95,7 @@ class _Grower:
 
         weights: dict[Callable[[], Statement], int] = {
             self._assignment: 12,
-            Exchange: 1,
+            Exchange: 3 if self._calls else 0,
             self._leave: 4 if may_leave else 0,
             branch: 3 if nesting else 0,
             switch: 1 if nesting else 0,
