@@ -82,11 +82,12 @@ def test_calculated_launch_covers_the_elements(device: KernelDevice, elements: i
 
 
 @FROM_STANDARD
-def test_axis_may_be_chosen_at_run_time(device: KernelDevice) -> None:
-    facts = Guarded(device, np.uint64, (6, len(FACTS)))
+def test_axis_may_be_a_variable(device: KernelDevice) -> None:
+    facts = Guarded(device, np.uint64, (6, 3, len(FACTS)))
     launch = Launch(Dim3(3), Dim3(2))
-    device.kernel(IDS, "record_axis").launch(launch, facts.buffer, np.uint32(0))
-    expected = [[i, i % 2, i // 2, 6, 2, 3, 0, 3] for i in range(6)]
+    device.kernel(IDS, "record_in_loop").launch(launch, facts.buffer)
+    unused = [0, 0, 0, 1, 1, 1, 0, 3]
+    expected = [[[i, i % 2, i // 2, 6, 2, 3, 0, 3], unused, unused] for i in range(6)]
     assert_exact(facts.read(), expected, f"each work-item's {', '.join(FACTS)}")
 
 
