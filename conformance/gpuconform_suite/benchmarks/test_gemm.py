@@ -12,6 +12,7 @@ from gpuconform.gemm.types import Types
 from gpuconform.gemm.verify import Data
 from gpuconform.gemm.workload import default_workload
 from gpuconform_suite.benchmarks.sizing import peak_fp32, sized
+from gpuconform_suite.capacity import affords_little
 from gpuconform_suite.gemm.parameters import route_marks, routes_and_problems, users_problems
 from gpuconform_suite.gemm.routes import ROUTES
 from gpuconform_suite.gemm.running import judge, whole_problem
@@ -21,7 +22,7 @@ pytestmark = clause("The result lies within the bounds of the gemm area")
 SMOKE = (types.FLOAT,)
 PRIMARY_TYPES = (types.FLOAT, types.DOUBLE, types.HALF_FLOAT)
 PRIMARY_SHAPES = ("float-NN-1760x16x1760", "float-TN-1024x700x512")
-SIMULATOR_SIDE = 16
+TINY_SIDE = 16
 
 
 def _squares() -> Iterator[Any]:
@@ -62,6 +63,11 @@ def _measure(device: KernelDevice, measure: Measure, route: str, problem: GemmPr
     judge(trial, prepared.truncating)
 
 
+def _side(device: KernelDevice, cpu: int, gpu: int) -> int:
+    cpu = TINY_SIDE if affords_little(device) else cpu
+    return sized(device, simulator=TINY_SIDE, cpu=cpu, gpu=gpu)
+
+
 def _square(kind: Types, side: int) -> GemmProblem:
     """Integer tensor cores want both operands stored along k."""
     return GemmProblem(kind, side, side, side, Op.T if kind.is_integer else Op.N)
@@ -72,14 +78,14 @@ def test_gemm_square(device: KernelDevice, measure: Measure, route: str, kind: T
     """GPUs without fast doubles still finish a side of 2048 in a fraction of a second."""
     on_gpu = 2048 if kind.is_double else 4096
     on_cpu = 1024 if kind in PRIMARY_TYPES else 512
-    side = sized(device, simulator=SIMULATOR_SIDE, cpu=on_cpu, gpu=on_gpu)
+    side = _side(device, on_cpu, on_gpu)
     _measure(device, measure, route, _square(kind, side))
 
 
 @from_profile("standard")
 @pytest.mark.parametrize("eighths", [1, 2, 4], ids="{}of8".format)
 def test_gemm_smaller_square(device: KernelDevice, measure: Measure, eighths: int) -> None:
-    side = sized(device, simulator=SIMULATOR_SIDE, cpu=1024, gpu=4096) * eighths // 8
+    side = _side(device, 1024, 4096) * eighths // 8
     _measure(device, measure, "selected", _square(types.FLOAT, side))
 
 
@@ -87,8 +93,8 @@ def test_gemm_smaller_square(device: KernelDevice, measure: Measure, eighths: in
 def test_gemm_deepbench(
     device: KernelDevice, measure: Measure, route: str, problem: GemmProblem
 ) -> None:
-    if device.is_simulator:
-        m, n, k = (min(size, SIMULATOR_SIDE) for size in (problem.m, problem.n, problem.k))
+    if affords_little(device):
+        m, n, k = (min(size, TINY_SIDE) for size in (problem.m, problem.n, problem.k))
         problem = GemmProblem(problem.types, m, n, k, problem.op_a, problem.op_b)
     _measure(device, measure, route, problem)
 

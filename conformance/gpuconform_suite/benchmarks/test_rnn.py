@@ -11,7 +11,8 @@ from gpuconform.checks import Measure, backends, clause, from_profile, note, pri
 from gpuconform.rnn import KernelPool, State, Step
 from gpuconform_fixtures import ROOT
 from gpuconform_suite.benchmarks.sizing import sized
-from gpuconform_suite.rnn.cases import SequenceCase, affords_little
+from gpuconform_suite.capacity import affords_little
+from gpuconform_suite.rnn.cases import SequenceCase
 from gpuconform_suite.rnn.resident import ResidentStep
 from gpuconform_suite.rnn.verify import assert_sequence
 

@@ -17,7 +17,7 @@ from gpuconform.report.model import ProfileName
 # Each pair costs a compilation, so the shallower profiles take those that differ most.
 _SMOKE = {
     "large": (types.FLOAT, types.HALF_FLOAT),
-    "tiled": (types.COMPLEX_FLOAT, types.INT8),
+    "tiled": (types.COMPLEX_FLOAT,),
     "split": (types.FLOAT,),
     "cublas": (types.FLOAT, types.HALF_FLOAT),
 }

@@ -8,12 +8,13 @@ from gpuconform.device import divide_ceil
 from gpuconform.gemm import GemmProblem
 from gpuconform.gemm.types import Types
 from gpuconform.gemm.verify import Data, Outcome, Trial
+from gpuconform_suite.capacity import affords_little
 from gpuconform_suite.gemm.cases import Case, Extent
 from gpuconform_suite.gemm.routes import ROUTES
 
 # What one problem may ask of a device that is no GPU: operations, and bytes.
 _CPU_LIMITS = (100e9, 2**28)
-_SIMULATOR_LIMITS = (1e6, 2**20)
+_EMULATOR_LIMITS = (1e6, 2**20)
 
 
 def run_case(device: KernelDevice, route: str, types: Types, case: Case, data: Data) -> Outcome:
@@ -52,7 +53,7 @@ def judge(trial: Trial, truncating: bool) -> Outcome:
 def whole_problem(device: KernelDevice, route: str, problem: GemmProblem, data: Data) -> Trial:
     """Set up a problem of given sizes, or skip it on a device that it would overwhelm."""
     if device.identity.kind == "cpu" or device.is_simulator:
-        flops, footprint = _SIMULATOR_LIMITS if device.is_simulator else _CPU_LIMITS
+        flops, footprint = _EMULATOR_LIMITS if affords_little(device) else _CPU_LIMITS
         if problem.flops > flops or problem.footprint > footprint:
             skip_for(f"a GPU's speed and memory, for {problem.label}")
     in_place = route == "cublas" or problem.beta == 0

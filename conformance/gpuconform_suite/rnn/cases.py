@@ -4,16 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuconform.backends import Device
 from gpuconform.rnn import Attributes, Layer, State, Step
 from gpuconform.rnn.attributes import Array
 
 FORMS = ("lstm", "lstm_peephole", "gru", "gru_reset_after")
-
-
-def affords_little(device: Device) -> bool:
-    """An interpreter, or a graphics driver that emulates a GPU, takes minutes over real sizes."""
-    return device.is_simulator or device.identity.name.startswith("llvmpipe")
 
 
 class Recipe(NamedTuple):

@@ -14,7 +14,8 @@ from gpuconform.checks import (
     from_profile,
     pick,
 )
-from gpuconform_suite.rnn.cases import FORMS, SequenceCase, affords_little
+from gpuconform_suite.capacity import affords_little
+from gpuconform_suite.rnn.cases import FORMS, SequenceCase
 from gpuconform_suite.rnn.strategies import DTYPES, sequence_cases
 from gpuconform_suite.rnn.verify import assert_same_bits, assert_sequence, guarded_pool
 
