@@ -4,10 +4,12 @@ docs/checks/gemm.md has the derivation.
 """
 
 import math
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
 
 from gpuconform.gemm.problem import GemmProblem
 from gpuconform.gemm.types import Element
@@ -28,16 +30,26 @@ def expect(problem: GemmProblem, values: Values, truncating: bool) -> Expectatio
     alpha, beta = (problem.types.rounded(x).item() for x in (problem.alpha, problem.beta))
     period = values.a.shape[2]
     repeats = (problem.k - np.arange(period) + period - 1) // max(period, 1)
-    value = alpha * ((values.a * repeats) @ values.b) + beta * values.c
-    products = (modulus(values.a) * repeats) @ modulus(values.b)
+    value = alpha * _product(values.a * repeats, values.b) + beta * values.c
+    products = _product(modulus(values.a) * repeats, modulus(values.b))
     # The sum exists before α scales it, so it must fit even when α is small.
     largest_sum = max(modulus(alpha), 1) * products + modulus(beta) * modulus(values.c)
     magnitude = modulus(alpha) * products + modulus(beta) * modulus(values.c)
 
     exact = (largest_sum < 2.0**problem.types.compute.precision) & _fits(value, problem)
-    if all(np.array_equal(x, np.round(x)) for x in (*values, alpha, beta)):
-        return Expectation(value, np.where(exact, 0, _bound(problem, value, magnitude, truncating)))
-    return Expectation(value, _bound(problem, value, magnitude, truncating))
+    exact &= all(np.array_equal(x, np.round(x)) for x in (*values, alpha, beta))
+    return Expectation(value, np.where(exact, 0, _bound(problem, value, magnitude, truncating)))
+
+
+def _product(a: NDArray[Any], b: NDArray[Any]) -> NDArray[Any]:
+    """On one thread: OpenBLAS's others would go on spinning into the next measurement."""
+    with _thread_pools().limit(limits=1):
+        return np.asarray(a @ b)
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
 
 
 def _bound(
