@@ -32,6 +32,7 @@ SIGNATURES: dict[str, list[Type]] = {
     "struct": [struct(_INT, Number("float")), struct(Member(_SHORT, 3))],
     "padded_struct": [_CHAR, _PADDED, struct(_CHAR, Number("float", 3), _CHAR), _CHAR],
     "nested_struct": [struct(_CHAR, Member(_PADDED, 2), struct(_SHORT, struct(_INT, _CHAR)))],
+    "large_struct": [struct(_INT, Member(Number("uint"), 240))],
     "union": [struct(_LONG, Member(_CHAR, 8), union=True), struct(_CHAR, _INT, union=True)],
 }
 
