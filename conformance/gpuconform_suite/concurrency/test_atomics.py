@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from gpuconform.backends import KernelDevice
-from gpuconform.checks import backends, clause, from_profile, needs, pick, skip_for
+from gpuconform.checks import clause, from_profile, needs, pick, skip_for
+from gpuconform.checks.context import current_target
 from gpuconform.report.model import ProfileName
 from gpuconform_suite.concurrency import atomic_operations as operations
 from gpuconform_suite.concurrency.atomic_trials import Trial
@@ -26,8 +27,11 @@ FIRST_PROFILE: dict[operations.Dialect, ProfileName] = {
 
 
 def cases() -> Iterator[Any]:
+    """Yield this backend's cases alone, or pytest would number the ids that both APIs share."""
     for dialect, profile in FIRST_PROFILE.items():
-        marks = [backends(dialect.backend), from_profile(profile), needs(*dialect.needs)]
+        if dialect.backend != current_target().backend:
+            continue
+        marks = [from_profile(profile), needs(*dialect.needs)]
         by_type = {"int": dialect.signed_operations, "uint": dialect.unsigned_operations}
         for kind, names in by_type.items():
             dtype = np.dtype(f"{kind}{dialect.bits}")
