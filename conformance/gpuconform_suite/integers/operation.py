@@ -85,4 +85,9 @@ def draw(type_name: str, arity: int, few: bool, seed: int | None) -> tuple[Array
         every_byte = np.arange(256).astype(edges.dtype)
         edges = np.concatenate([edges, around_powers_of_two(type_name), every_byte])
     grids = np.meshgrid(*[edges] * arity, indexing="ij")
-    return tuple(np.append(grid, random_integers(rng, type_name, count)) for grid in grids)
+    operands = [np.append(grid, random_integers(rng, type_name, count)) for grid in grids]
+    if arity > 1:
+        # Every small count and divisor, each against several values.
+        small = np.resize(np.arange(-2, 67), count // 4).astype(edges.dtype)
+        operands[1][-len(small) :] = small
+    return tuple(operands)

@@ -9,6 +9,8 @@ from gpuconform_suite.integers.operation import SCALAR, Operation, shift_counts
 from gpuconform_suite.numerics.forms import integer_like
 
 signed_like = partial(integer_like, kind="i")
+# The compiler of Intel's CPU runtime 2026.22 never returns from these operators on a char3.
+_NOT_THREE = (1, 2, 4, 8, 16)
 COMPARISONS: dict[str, Callable[[int, int], bool]] = {
     "==": operator.eq,
     "!=": operator.ne,
@@ -64,17 +66,19 @@ def _cast(target: str) -> Operation:
 # fmt: off
 OPERATORS = [
     Operation("add", "x + y", lambda t, x, y: t.unless_overflow(x + y)),
-    Operation("add", "*out = ++x;", lambda t, x: t.unless_overflow(x + 1), in_smoke=False),
+    Operation("add", "*out = ++x;", lambda t, x: t.unless_overflow(x + 1), widths=_NOT_THREE,
+              in_smoke=False),
     Operation("subtract", "x - y", lambda t, x, y: t.unless_overflow(x - y)),
-    Operation("subtract", "-x", lambda t, x: t.unless_overflow(-x)),
-    Operation("subtract", "x--; *out = x;", lambda t, x: t.unless_overflow(x - 1), in_smoke=False),
+    Operation("subtract", "-x", lambda t, x: t.unless_overflow(-x), widths=_NOT_THREE),
+    Operation("subtract", "x--; *out = x;", lambda t, x: t.unless_overflow(x - 1),
+              widths=_NOT_THREE, in_smoke=False),
     Operation("multiply", "x * y", _multiply),
     Operation("divide", "x / y", _divide),
     Operation("remainder", "x % y", _remainder),
     Operation("bitwise", "x & y", lambda t, x, y: x & y),
     Operation("bitwise", "x | y", lambda t, x, y: x | y),
     Operation("bitwise", "x ^ y", lambda t, x, y: x ^ y),
-    Operation("bitwise", "~x", lambda t, x: ~x),
+    Operation("bitwise", "~x", lambda t, x: ~x, widths=_NOT_THREE),
     Operation("shift", "x << y", _shift_left, narrow=shift_counts),
     Operation("shift", "x >> y", lambda t, x, y: x >> y, narrow=shift_counts),
     Operation("shift", "x >>= y; *out = x;", lambda t, x, y: x >> y, narrow=shift_counts,

@@ -21,8 +21,10 @@ CROWDED = st.builds(Recipe, SEEDS, st.integers(96, 280), st.just(4), st.just(1),
 CALLING = st.builds(Recipe, SEEDS, st.just(6), st.integers(6, 16), st.just(2), calls=st.just(True))
 
 
-def check(device: KernelDevice, recipe: Recipe, *options: str) -> None:
-    program = recipe.program(options)
+def check(device: KernelDevice, recipe: Recipe, optimise: bool = True) -> None:
+    # Oclgrind cannot interpret the integers of odd sizes that its optimiser sometimes makes.
+    option = UNOPTIMISED[device.identity.backend == "cuda"]
+    program = recipe.program(() if optimise and not device.is_simulator else (option,))
     inputs = recipe.inputs(4 if device.is_simulator else 32, len(program.cells))
     verify(device, program, inputs, shrink_seconds=pick(6, 15, 60))
 
@@ -56,4 +58,4 @@ def test_random_register_pressure(device: KernelDevice, recipe: Recipe) -> None:
 @examples(smoke=1, standard=2, full=50)
 @given(recipe=NESTED)
 def test_random_unoptimised(device: KernelDevice, recipe: Recipe) -> None:
-    check(device, recipe, UNOPTIMISED[device.identity.backend == "cuda"])
+    check(device, recipe, optimise=False)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+from gpuconform.checks import pick
 from gpuconform.loader import Source
 from gpuconform.report.model import ProfileName
 from gpuconform_suite.numerics import plan
@@ -19,7 +20,7 @@ class Options(NamedTuple):
 
 
 OPTIONS = {
-    "fast_math": Options("-cl-fast-relaxed-math", "--use_fast_math", "standard"),
+    "fast_math": Options("-cl-fast-relaxed-math", "--use_fast_math", "smoke"),
     "relaxed": Options(
         "-cl-mad-enable -cl-denorms-are-zero -cl-no-signed-zeros -cl-finite-math-only",
         "--ftz=true --prec-div=false --prec-sqrt=false",
@@ -31,9 +32,10 @@ OPTIONS = {
 
 
 def under(options: Options, cuda: bool) -> list[Trial]:
-    """Every scalar single-precision operation, in one program."""
+    """Every scalar single-precision operation, or in smoke the common ones, in one program."""
     header = Source("").with_options(*(options.cuda if cuda else options.opencl).split())
     operations = [*APPROXIMATE, *REDUCED, *ROUNDED, *EXACT]
+    operations = pick([o for o in operations if o.name in plan.COMMON], operations, operations)
     checks = plan.together(((o, "float", [1]) for o in operations), cuda, header)
     return [trial for trials in checks.values() for trial in trials]
 

@@ -18,7 +18,8 @@ Checks = dict[str, list[Trial]]
 """Trials by the id of their check."""
 
 CUDA_HALF = Source.from_fixture("numerics/cuda_half.h")
-_OFTEN_VECTORISED = ("pow", "exp", "log", "sin", "tanh", "divide")
+COMMON = ("pow", "exp", "log", "sin", "sqrt", "divide")
+"""The functions that get most attention where a profile cannot afford it for all."""
 # Small enough that repeating one check compiles little else.
 _BATCH = 160
 
@@ -53,7 +54,7 @@ def alone(cuda: bool) -> Checks:
     """Scalar functions with a kernel each, which a compiler can vectorise across work-items."""
     checks: Checks = {}
     for operation in APPROXIMATE:
-        if operation.name in pick(("pow",), _OFTEN_VECTORISED, (operation.name,)):
+        if operation.name in pick(("pow",), COMMON, (operation.name,)):
             for type_name in pick(["float"], ["float"], ["float", "double"]):
                 checks |= together([(operation, type_name, [1])], cuda)
     return checks
@@ -66,16 +67,19 @@ def expressions(cuda: bool) -> Checks:
 
 
 def _opencl_built_ins(type_name: str) -> Checks:
-    if type_name == "float":
-        costly, cheap = pick(((1, 4), (1, 4)), *[(ALL_WIDTHS, ALL_WIDTHS)] * 2)
-    else:
-        costly, cheap = pick(((1,), (1,)), ((1, 2, 4), ALL_WIDTHS), (ALL_WIDTHS, ALL_WIDTHS))
-    entries: list[tuple[Operation, str, Sequence[int]]] = [
-        *((operation, type_name, costly) for operation in APPROXIMATE),
-        *((operation, type_name, pick([1], [1, 4], costly)) for operation in REDUCED),
-        *((operation, type_name, cheap) for operation in [*ROUNDED, *EXACT]),
-    ]
+    operations = [*APPROXIMATE, *REDUCED, *ROUNDED, *EXACT]
+    entries = [(operation, type_name, _widths(operation, type_name)) for operation in operations]
     return together(entries, cuda=False, batch=_BATCH)
+
+
+def _widths(operation: Operation, type_name: str) -> Sequence[int]:
+    """As many as each profile can afford to compile."""
+    if operation in REDUCED:
+        return pick((1,), (1, 4), ALL_WIDTHS)
+    if type_name == "float":
+        return pick(ALL_WIDTHS if operation.name in COMMON else (1, 4), ALL_WIDTHS, ALL_WIDTHS)
+    costly = operation.limits and operation.name not in COMMON
+    return pick((1,), (1, 2, 4) if costly else ALL_WIDTHS, ALL_WIDTHS)
 
 
 def _cuda_built_ins(type_name: str) -> Checks:

@@ -79,11 +79,16 @@ def singles(rng: Generator, dtype: np.dtype[Any], count: int) -> Operands:
 
 
 def pairs(rng: Generator, dtype: np.dtype[Any], count: int) -> Operands:
-    """Half of the pairs are related, so that they cancel, tie or divide evenly."""
+    """Half of the pairs are related, so that they cancel, tie or divide evenly.
+
+    Equal subnormals come last.
+    """
     x, y = spread(rng, dtype, count), spread(rng, dtype, count)
     ratios = rng.choice([-1, 1, 2, -0.5, 1 / 3, 0.4, 2.0 ** -(np.finfo(dtype).nmant + 1)], count)
     related = _finite(nudged(rng, (x * ratios).astype(dtype)))
-    return _joined([special_values(dtype)] * 2, [x, _either(rng, y, related)])
+    twins = np.linspace(0, float(np.finfo(dtype).tiny), count // 32).astype(dtype)
+    bulk = [np.append(x, twins), np.append(_either(rng, y, related), twins)]
+    return _joined([special_values(dtype)] * 2, bulk)
 
 
 def triples(rng: Generator, dtype: np.dtype[Any], count: int) -> Operands:

@@ -17,8 +17,8 @@ Batch = tuple[Form, ...]
 # One group size and small grids, or PoCL compiles each kernel again.
 _GROUP = 64
 _ELEMENTS_PER_LAUNCH = 16384
-# Mesa's time and memory grow much faster than a kernel does.
-_BATCH_BY_FAMILY = {"rusticl": 24}
+# PoCL pays dearly for each program. Other OpenCL compilers slow down faster than a kernel grows.
+_SMALL_BATCH = 32
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Outputs:
 
 
 class Table:
-    """Forms that are built together, ``batch`` to a program, when one of them is first used.
+    """Forms that are built together, at most ``batch`` to a program, when one of them is first used.
 
     A program that fails to build is halved, until only the forms at fault are left failing.
     """
@@ -109,7 +109,9 @@ class Table:
     def _kernel(self, device: KernelDevice, form: Form) -> tuple[Kernel, int]:
         if not self._homes:
             usable = tuple(f for f in self._forms if f.capabilities <= device.capabilities)
-            size = _BATCH_BY_FAMILY.get(device.identity.family, self._batch)
+            identity = device.identity
+            large = identity.backend == "cuda" or identity.family.startswith("pocl")
+            size = self._batch if large else _SMALL_BATCH
             self._settle(_batches(usable, size))
         while form not in self._built:
             self._build_or_halve(device, self._homes[form])

@@ -97,10 +97,10 @@ class Switch:
 
     def text(self) -> str:
         cases = "\n".join(f"case {n}: {braced(block)}" for n, block in enumerate(self.cases))
-        return f"switch ((int)({self.selector.text()} & 3)) {{\n{cases}\n}}"
+        return f"switch ((uchar){self.selector.text()} % 5) {{\n{cases}\n}}"
 
     def run(self, state: State) -> None:
-        for block in self.cases[self.selector.value(state) & 3 :]:
+        for block in self.cases[self.selector.value(state) % 256 % 5 :]:
             run_block(block, state)
 
     def simpler(self) -> Iterator["Block"]:
