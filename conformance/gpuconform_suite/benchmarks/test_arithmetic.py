@@ -12,17 +12,16 @@ _CPU_VECTOR_BYTES = 64
 
 
 @clause("Sums of small integers are exact in every type")
-@primary()
 @pytest.mark.parametrize(
     ("scalar", "dtype", "unit"),
     [
-        pytest.param("float", np.float32, "GFLOP/s", id="fp32"),
+        pytest.param("float", np.float32, "GFLOP/s", id="fp32", marks=primary()),
         pytest.param(
             "double",
             np.float64,
             "GFLOP/s",
             id="fp64",
-            marks=[needs("fp64"), from_profile("standard")],
+            marks=[primary(), needs("fp64"), from_profile("standard")],
         ),
         pytest.param("uint", np.uint32, "GOP/s", id="int32", marks=from_profile("standard")),
     ],

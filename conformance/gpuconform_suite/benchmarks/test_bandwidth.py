@@ -19,7 +19,7 @@ from gpuconform.checks import (
 from gpuconform_suite.benchmarks.sizing import GROUP, beyond_cache, peak_bandwidth
 from gpuconform_suite.benchmarks.sources import STREAMING
 
-pytestmark = [clause("Memory holds what was last written to it"), primary()]
+pytestmark = clause("Memory holds what was last written to it")
 
 _VECTOR_BYTES = 16
 _ROWS = 16
@@ -42,12 +42,14 @@ def pair(device: KernelDevice) -> Pair:
     return Pair(source, device.allocate(nbytes))
 
 
+@primary()
 def test_bandwidth_write(device: KernelDevice, measure: Measure, pair: Pair) -> None:
     _measure_passes(device, measure, lambda: _count_up(device, pair.target, 7), pair, passes=1)
     _assert_counts_up(pair.target, 7)
 
 
 @from_profile("standard")
+@primary()
 def test_bandwidth_read(device: KernelDevice, measure: Measure, pair: Pair) -> None:
     kernel = device.kernel(STREAMING, "sum_words")
     items = pair.source.nbytes // (_VECTOR_BYTES * _ROWS)
@@ -64,7 +66,13 @@ def test_bandwidth_read(device: KernelDevice, measure: Measure, pair: Pair) -> N
     assert_exact(sums.read(), (16 * vectors + _ROWS * sum(range(4))) % 2**32, "the sums")
 
 
-@pytest.mark.parametrize("by", [pytest.param("kernel", marks=from_profile("standard")), "driver"])
+@pytest.mark.parametrize(
+    "by",
+    [
+        pytest.param("kernel", marks=from_profile("standard")),
+        pytest.param("driver", marks=primary()),
+    ],
+)
 def test_bandwidth_copy(device: KernelDevice, measure: Measure, pair: Pair, by: str) -> None:
     def copy_by_kernel() -> None:
         items = pair.source.nbytes // _VECTOR_BYTES
