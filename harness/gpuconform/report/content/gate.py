@@ -23,6 +23,8 @@ _CHECK_LISTS = {
     "revised": "revised in the suite",
     "retired": "retired from the suite",
 }
+_MOST_MENDED = 8
+"""What an upgrade mends is the case for it, so more of those are named."""
 _DRIFT = ("fingerprint", "error-share")
 
 _Change = tuple[str, str, str | None, str | None]
@@ -59,7 +61,7 @@ def _check_summary(gate: GateVerdict) -> list[Cell]:
     for name, words in _CHECK_LISTS.items():
         check_ids = (check_id for device in gate.devices for check_id in getattr(device, name))
         if names := list(dict.fromkeys(check_ids)):
-            lines.append(f"{words}: {listed(names, 1)}")
+            lines.append(f"{words}: {listed(names, _MOST_MENDED if name == 'mended' else 1)}")
     return cells(*lines)
 
 
