@@ -54,7 +54,8 @@ class RegisterTile(_CpuStyle):
     @property
     def local_memory(self) -> int:
         rows, columns = self.solution.macro_tile
-        panels = (rows + columns) * (self.solution.depth_u + 1)
+        strip = max(self.solution.register_tile[1], self.solution.vector_width // self.types.parts)
+        panels = (rows + strip) * (self.solution.depth_u + 1)
         return self.types.scalar.size * (panels + rows * columns * self.types.parts)
 
     @property
