@@ -1,0 +1,1 @@
+"""Guards on the suite as a whole."""
