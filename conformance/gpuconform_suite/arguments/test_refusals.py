@@ -3,8 +3,6 @@
 from typing import TYPE_CHECKING
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from gpuconform.checks import backends, clause, from_profile, needs
 from gpuconform.checks.predictions import as_predicted
@@ -26,6 +24,7 @@ SIGNATURES = {"declared": DECLARED, "shift_image": SHIFT_IMAGE}
 Call = tuple[str, int, bytes | None]
 WRONG_SIZES: dict[str, Call] = {
     "8_bytes_for_a_typedef_of_float": ("scale", 8, bytes(8)),
+    "3_bytes_for_a_scalar_of_4": ("count", 3, bytes(3)),
     "12_bytes_for_float3": ("direction", 12, bytes(12)),
     "8_bytes_for_int4": ("corners", 8, bytes(8)),
     "short_struct": ("both", 4, bytes(4)),
@@ -58,9 +57,10 @@ def test_index_past_the_last_is_refused(device: "OpenCLDevice", index: int) -> N
     set_as_predicted(device, index, 4, bytes(4))
 
 
-@given(size=st.integers(1, 64).filter(lambda size: size != 4))
-def test_wrong_sized_scalar_is_refused(device: "OpenCLDevice", size: int) -> None:
-    set_as_predicted(device, "count", size, bytes(size))
+def test_wrong_sized_scalar_is_refused(device: "OpenCLDevice") -> None:
+    """Three bytes are a check of their own: drivers mistake them for a vector of three."""
+    for size in (1, 2, *range(5, 65)):
+        set_as_predicted(device, "count", size, bytes(size))
 
 
 @pytest.mark.parametrize("case", WRONG_SIZES)
