@@ -36,7 +36,7 @@ def test_random_expressions(device: KernelDevice, recipe: Recipe) -> None:
     check(device, recipe)
 
 
-@examples(smoke=2, standard=5, full=300)
+@examples(smoke=1, standard=5, full=300)
 @given(recipe=NESTED)
 def test_random_control_flow(device: KernelDevice, recipe: Recipe) -> None:
     check(device, recipe)

@@ -72,10 +72,10 @@ def nudged(rng: Generator, values: Array) -> Array:
 
 
 def singles(rng: Generator, dtype: np.dtype[Any], count: int) -> Operands:
-    """Whole numbers and their neighbours come last: poles, zeros and roundings lie there."""
-    whole = np.arange(-(count // 48), count // 48 + 1).astype(dtype)
+    """With the whole numbers and their neighbours, where poles and zeros lie."""
+    whole = np.arange(-(count // 44), count // 44 + 1).astype(dtype)
     neighbours = [np.nextafter(whole, dtype.type(side)) for side in (-np.inf, np.inf)]
-    return (np.concatenate([special_values(dtype), spread(rng, dtype, count), whole, *neighbours]),)
+    return (np.concatenate([special_values(dtype), whole, *neighbours, spread(rng, dtype, count)]),)
 
 
 def pairs(rng: Generator, dtype: np.dtype[Any], count: int) -> Operands:
