@@ -39,7 +39,7 @@ class Outputs:
 
 
 class Table:
-    """Forms that are built together, at most ``batch`` to a program, when one of them is first used.
+    """Forms that are built together, at most ``batch`` to a program, on first use.
 
     A program that fails to build is halved, until only the forms at fault are left failing.
     """
