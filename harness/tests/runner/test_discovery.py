@@ -37,6 +37,8 @@ def add_driver(vendors, name, code):
 @needs_embedded
 def test_with_no_driver_the_embedded_pocl_serves(shell, vendors):
     status, found = listing(shell, OCL_ICD_VENDORS=str(vendors))
+    if any("cannot build" in note["message"] for note in found["notes"]):
+        pytest.skip("the embedded PoCL does not know this CPU")
     assert (status, ids(found)) == (0, ["opencl-pocl-embedded-cpu0", "host"])
 
 
