@@ -73,7 +73,11 @@ def main() -> None:
     print_row("the same driver", identical, "–")
     for folder, candidates, pattern in slowed:
         verdicts = gate_each(product(runs, candidates))
-        print_row(folder.name, verdicts, sum(names_a_slowdown(v, pattern) for v in verdicts))
+        print_row(
+            f"{folder.name}: `{pattern}`",
+            verdicts,
+            sum(names_a_slowdown(v, pattern) for v in verdicts),
+        )
     print_causes(identical)
 
 

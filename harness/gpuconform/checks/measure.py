@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from statistics import median
 from typing import Any, Literal
 
 from gpuconform.backends import Device, KernelDevice
@@ -27,6 +28,17 @@ class Stopwatch:
 
 
 STOPWATCH = Stopwatch()
+
+
+def _control_seconds() -> float:
+    """Time a loop that slows down with the core, as when another guest shares it.
+
+    Gates compare this between runs, so the loop must never change.
+    """
+    started, total = time.perf_counter(), 0
+    for number in range(1000):
+        total += number * number % 7
+    return time.perf_counter() - started
 
 
 class Measure:
@@ -61,10 +73,13 @@ class Measure:
         runs, untimed, before each sample. Only equal ``parameters`` are compared between runs.
         """
 
+        controls: list[float] = []
+
         def sample() -> None:
             if setup:
                 setup()
             STOPWATCH.seconds += self._seconds(operation, clock) / repeats
+            controls.extend(_control_seconds() for _ in range(3))
 
         count = least_samples
         if warm_up:
@@ -83,6 +98,7 @@ class Measure:
             id=record.check_id,
             unit=unit,
             samples=[[float(f"{seconds:.5g}") for seconds in self._benchmark.stats.stats.data]],
+            controls=[float(f"{median(controls):.4g}")],
             revision=self._revision,
             primary=self._primary,
             clock=clock,

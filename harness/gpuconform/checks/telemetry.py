@@ -12,6 +12,9 @@ from gpuconform.checks.context import current_device
 from gpuconform.report.model import Telemetry
 from gpuconform.runner.job import Job
 
+_LEAST_CORE_SECONDS = 1.0
+"""The kernel counts CPU time in ticks, so a share of less time than this is mostly rounding."""
+
 
 class _CpuSeconds(NamedTuple):
     available: float
@@ -35,9 +38,10 @@ def watching(job: Job, report: Callable[[Telemetry], None]) -> Iterator[None]:
         before = _cpu_seconds()
         yield
         available, busy, ours = (b - a for a, b in zip(before, _cpu_seconds(), strict=True))
+        share = round(min(max(busy - ours, 0) / available, 1), 3)
         report(
             Telemetry(
-                foreign_cpu_share=round(min(max(busy - ours, 0) / available, 1), 3),
+                foreign_cpu_share=share if available >= _LEAST_CORE_SECONDS else None,
                 load_average=round(psutil.getloadavg()[0], 2),
                 **(monitor.reading() if monitor else {}),
             )

@@ -83,7 +83,9 @@ class Recorder:
     def _add_samples(self, benchmark: Benchmark) -> None:
         for known in self.report.benchmarks:
             if known.id == benchmark.id:
-                known.samples += benchmark.samples if known.clock == benchmark.clock else []
+                if known.clock == benchmark.clock:
+                    known.samples += benchmark.samples
+                    known.controls += benchmark.controls
                 return
         self.report.benchmarks.append(benchmark)
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from gpuconform.report.figures import measured, same_problem
 from gpuconform.report.model import Benchmark, DeviceReport
 from gpuconform.report.verdict import Code, Effect, Reason, Speed, SpeedStatus
-from gpuconform.verdict import conditions, statistics
+from gpuconform.verdict import conditions, control, statistics
 from gpuconform.verdict.matching import Earlier, Match
 from gpuconform.verdict.policy import SpeedPolicy
 from gpuconform.verdict.statistics import ONE_SIDED_TAIL, Estimate
@@ -93,10 +93,12 @@ class SpeedComparison:
         return [old for old in self._earlier.get(new.id, []) if same_problem(old, new)]
 
     def _compare(self, old: list[Benchmark], new: Benchmark, tail: float) -> Speed:
-        levels = statistics.process_levels(old), statistics.process_levels([new])
-        before, after = map(statistics.trimmed_mean, levels)
         kind = self.match.device.kind
+        sides = control.quiet_processes(old, kind), control.quiet_processes([new], kind)
+        before, after = (statistics.trimmed_mean(side.levels) for side in sides)
         change = statistics.difference(before, after, kind)
+        if self._controls_compare():
+            change = change._replace(machine=control.machine_change(*sides))
         return Speed(
             id=new.id,
             status=status_of(change, tail, self._policy, kind),
@@ -106,11 +108,16 @@ class SpeedComparison:
             judged=new.id in self.judged,
             baseline_seconds=statistics.exp(before.value),
             candidate_seconds=statistics.exp(after.value),
-            baseline_count=len(levels[0]),
-            candidate_count=len(levels[1]),
+            baseline_count=len(sides[0].levels),
+            candidate_count=len(sides[1].levels),
             unit=new.unit,
             work=new.work,
         )
+
+    def _controls_compare(self) -> bool:
+        """The control loop's speed depends on the interpreter too."""
+        runs = [self.match.run, *(earlier.run for earlier in self._baselines)]
+        return len({run.info.environment.system.get("python") for run in runs}) == 1
 
     def _finding(self, speed: Speed, trusted: bool) -> Reason | None:
         device = self.match.device

@@ -23,12 +23,15 @@ class Estimate(NamedTuple):
     value: float
     error: float
     degrees: float
+    machine: float = 0.0
+    """How much of a change the machine may have caused. Any share of it, up to all, is allowed
+    for: benchmarks differ in how much they depend on the host."""
 
     def lower(self, tail: float) -> float:
-        return exp(self.value - self.error * t_quantile(tail, self.degrees))
+        return exp(self.value - max(self.machine, 0) - self.error * t_quantile(tail, self.degrees))
 
     def upper(self, tail: float) -> float:
-        return exp(self.value + self.error * t_quantile(tail, self.degrees))
+        return exp(self.value - min(self.machine, 0) + self.error * t_quantile(tail, self.degrees))
 
 
 def exp(logarithm: float) -> float:

@@ -116,20 +116,29 @@ FAULT(slow_transfers)
     };
 }
 
-// 2 times, from a source to the first read after it: PoCL makes its code at the first launch.
+// 2 times, from a source to the result of its first launch, which is when PoCL makes the code.
 FAULT(slow_compiler)
 {
     static auto read = faulty.clEnqueueReadBuffer;
+    static auto enqueue = faulty.clEnqueueNDRangeKernel;
     static Clock::time_point created;
+    static unsigned launches;
+    faulty.clEnqueueNDRangeKernel = [](cl_command_queue queue, cl_kernel kernel, cl_uint rank,
+                                       const size_t *offset, const size_t *global,
+                                       const size_t *local, EVENTS) {
+        ++launches;
+        return enqueue(queue, kernel, rank, offset, global, local, PASS_EVENTS);
+    };
     faulty.clCreateProgramWithSource = [](cl_context context, cl_uint count, const char **texts,
                                           const size_t *lengths, cl_int *status) {
         created = Clock::now();
+        launches = 0;
         return driver.clCreateProgramWithSource(context, count, texts, lengths, status);
     };
     faulty.clEnqueueReadBuffer = [](cl_command_queue queue, cl_mem buffer, cl_bool blocking,
                                     size_t offset, size_t size, void *data, EVENTS) {
         cl_int status = read(queue, buffer, blocking, offset, size, data, PASS_EVENTS);
-        if (created != Clock::time_point()) spin(Clock::now() - created);
+        if (created != Clock::time_point() && launches == 1) spin(Clock::now() - created);
         created = {};
         return status;
     };

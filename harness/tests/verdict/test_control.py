@@ -1,0 +1,36 @@
+"""A machine that was itself slower is not taken for a slower driver, and hides none."""
+
+import pytest
+
+from gpuconform.report.verdict import Decision
+from support.reports import benchmark, gpu, report
+from support.verdicts import gate_reports
+
+
+def side(slowdowns, controls, clock="host"):
+    samples = [[1e-3 * slowdown * (1 + n / 1000)] for n, slowdown in enumerate(slowdowns)]
+    measured = benchmark(samples=samples, controls=[5e-5 * c for c in controls], clock=clock)
+    return report(gpu(), benchmarks=[measured])
+
+
+CALM = [1] * 12
+HALF_DISTURBED = [1, 2] * 6
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "decision"),
+    [
+        pytest.param((CALM, CALM), (HALF_DISTURBED,) * 2, Decision.GO, id="some processes"),
+        pytest.param((CALM, CALM), ([1.6] * 12, [2] * 12), Decision.INCONCLUSIVE, id="whole run"),
+        pytest.param((CALM, CALM), ([1.6] * 12, CALM), Decision.NO_GO, id="the driver"),
+        pytest.param((CALM, CALM), ([3] * 12, [2] * 12), Decision.NO_GO, id="both"),
+        pytest.param(([2] * 12,) * 2, ([2] * 12, CALM), Decision.INCONCLUSIVE, id="masked"),
+    ],
+)
+def test_the_control_decides_who_was_slow(before, after, decision):
+    assert gate_reports(side(*before), side(*after)).decision is decision
+
+
+def test_a_gpus_own_clock_needs_no_control():
+    before, after = side(CALM, CALM, "device"), side([1.6] * 12, [2] * 12, "device")
+    assert gate_reports(before, after).decision is Decision.NO_GO
