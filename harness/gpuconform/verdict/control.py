@@ -6,7 +6,7 @@ none of its statistics.
 
 import math
 from collections.abc import Sequence
-from statistics import fmean
+from statistics import fmean, pstdev
 from typing import NamedTuple
 
 from gpuconform.report.figures import trimmed
@@ -16,30 +16,71 @@ from gpuconform.verdict.statistics import process_levels
 _QUIET_RATIO = 1.25
 """A process is quiet while its control is within this of the side's fastest."""
 _LEAST_PROCESSES = 6
+_UNSEEN_SHARE = 0.15
+"""Of the control's spread. It runs on one core, while a benchmark may use all."""
 
 
-class Side(NamedTuple):
-    levels: list[float]
-    """The logarithm of each counted process's figure."""
-    control: float | None
-    """The mean logarithm of their controls, where the host's speed bears on the benchmark."""
+class _Process(NamedTuple):
+    """The logarithms of a process's control and of its figure."""
+
+    control: float
+    level: float
 
 
-def quiet_processes(benchmarks: Sequence[Benchmark], device_kind: str) -> Side:
-    """Choose processes by their control alone, so that the choice cannot favour a verdict."""
+class Levels(NamedTuple):
+    """The logarithm of each counted process's figure, on both sides."""
+
+    before: list[float]
+    after: list[float]
+    machine: float = 0.0
+    """The most, as a logarithm, that the machine may still have added to the candidate."""
+    unrest: float = 0.0
+    """A standard error for what the control cannot see of a restless machine."""
+
+
+def as_measured(old: Sequence[Benchmark], new: Benchmark) -> Levels:
+    return Levels(process_levels(old), process_levels([new]))
+
+
+def on_a_quiet_machine(old: Sequence[Benchmark], new: Benchmark) -> Levels:
+    """Keep the quiet processes, and take out of them what the machine is shown to have added."""
+    sides = _processes(old), _processes([new])
+    if not all(sides):
+        return as_measured(old, new)
+    share = _shown_share(sides)
+    calmest = min(process.control for side in sides for process in side)
+    counted = [_quietest(side) for side in sides]
+    before, after = ([p.level - share * (p.control - calmest) for p in side] for side in counted)
+    then, now = (fmean(trimmed([process.control for process in side])) for side in counted)
+    spread = fmean(pstdev(process.control for process in side) for side in sides)
+    return Levels(before, after, (1 - share) * (now - then), _UNSEEN_SHARE * spread)
+
+
+def _processes(benchmarks: Sequence[Benchmark]) -> list[_Process]:
     levels = process_levels(benchmarks)
     controls = [math.log(c) for each in benchmarks for c in each.controls if c > 0]
-    host_matters = device_kind == "cpu" or benchmarks[0].clock != "device"
-    if not host_matters or len(controls) != len(levels):
-        return Side(levels, None)
-    ranked = sorted(zip(controls, levels, strict=True), key=lambda process: process[0])
-    quiet = sum(control <= min(controls) + math.log(_QUIET_RATIO) for control in controls)
-    counted = ranked[: max(quiet, _LEAST_PROCESSES)]
-    return Side([level for _, level in counted], fmean(trimmed([c for c, _ in counted])))
+    return list(map(_Process, controls, levels)) if len(controls) == len(levels) else []
 
 
-def machine_change(before: Side, after: Side) -> float:
-    """Return the logarithm of how much slower the machine itself was for the candidate."""
-    if before.control is None or after.control is None:
+def _quietest(side: list[_Process]) -> list[_Process]:
+    """Choose by the control alone, so that the choice cannot favour a verdict."""
+    ranked = sorted(side, key=lambda process: process.control)
+    quiet = sum(p.control <= ranked[0].control + math.log(_QUIET_RATIO) for p in ranked)
+    return ranked[: max(quiet, _LEAST_PROCESSES)]
+
+
+def _shown_share(sides: Sequence[list[_Process]]) -> float:
+    """Return how much of the control's slowdown the benchmark shares, from 0 to 1.
+
+    This is the slope within each side, where the driver is the same, less its standard error.
+    """
+    points = []
+    for side in sides:
+        control, level = map(fmean, zip(*side, strict=True))
+        points += [(process.control - control, process.level - level) for process in side]
+    spread, degrees = sum(x * x for x, _ in points), len(points) - len(sides) - 1
+    if degrees < _LEAST_PROCESSES or spread < math.log(_QUIET_RATIO) ** 2:
         return 0.0
-    return after.control - before.control
+    slope = sum(x * y for x, y in points) / spread
+    error = math.sqrt(sum((y - slope * x) ** 2 for x, y in points) / degrees / spread)
+    return min(max(slope - error, 0.0), 1.0)

@@ -1,5 +1,6 @@
 """Which benchmarks of a device are compared and judged, and what each comparison says."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -94,11 +95,12 @@ class SpeedComparison:
 
     def _compare(self, old: list[Benchmark], new: Benchmark, tail: float) -> Speed:
         kind = self.match.device.kind
-        sides = control.quiet_processes(old, kind), control.quiet_processes([new], kind)
-        before, after = (statistics.trimmed_mean(side.levels) for side in sides)
+        read = control.on_a_quiet_machine if self._has_control(new) else control.as_measured
+        levels = read(old, new)
+        before, after = map(statistics.trimmed_mean, (levels.before, levels.after))
         change = statistics.difference(before, after, kind)
-        if self._controls_compare():
-            change = change._replace(machine=control.machine_change(*sides))
+        error = math.hypot(change.error, levels.unrest)
+        change = change._replace(error=error, machine=levels.machine)
         return Speed(
             id=new.id,
             status=status_of(change, tail, self._policy, kind),
@@ -108,16 +110,17 @@ class SpeedComparison:
             judged=new.id in self.judged,
             baseline_seconds=statistics.exp(before.value),
             candidate_seconds=statistics.exp(after.value),
-            baseline_count=len(sides[0].levels),
-            candidate_count=len(sides[1].levels),
+            baseline_count=len(levels.before),
+            candidate_count=len(levels.after),
             unit=new.unit,
             work=new.work,
         )
 
-    def _controls_compare(self) -> bool:
-        """The control loop's speed depends on the interpreter too."""
+    def _has_control(self, benchmark: Benchmark) -> bool:
+        """The host's speed must bear on it, and the control loop's interpreter be the same."""
         runs = [self.match.run, *(earlier.run for earlier in self._baselines)]
-        return len({run.info.environment.system.get("python") for run in runs}) == 1
+        same_python = len({run.info.environment.system.get("python") for run in runs}) == 1
+        return same_python and (self.match.device.kind == "cpu" or benchmark.clock != "device")
 
     def _finding(self, speed: Speed, trusted: bool) -> Reason | None:
         device = self.match.device
