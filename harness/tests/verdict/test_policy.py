@@ -113,7 +113,7 @@ def test_known_issue_keeps_a_run_green_but_excuses_no_regression(tmp_path, monke
     monkeypatch.setattr(gpuconform_fixtures, "ROOT", tmp_path)
     known_issues.cache_clear()
     request.addfinalizer(known_issues.cache_clear)
-    name = "arguments.wrong_sized_vector_is_refused[float3]"
+    name = "arguments.wrong_size_is_refused[12_bytes_for_float3]"
     failing = report(cpu(), [check(name, "fail", signature=Signature(kind="accepted"))])
     mark_known_issues(failing, Policy())
     assert judge_run(run(failing), Policy()).decision == "GO"
