@@ -27,6 +27,8 @@ _METHODS = {
     "MemoryMap": ("release",),
     "UserEvent": ("set_status",),
 }
+# Queries whose answers hold addresses or temporary paths.
+_PER_PROCESS = (cl.kernel_info.CONTEXT, cl.kernel_info.PROGRAM, cl.program_build_info.LOG)
 _WAITS = ("finish", "wait")
 _CREATED = {"clCreateBuffer": "Buffer", "clCreateKernel": "Kernel"}
 
@@ -59,7 +61,7 @@ class Transcriber:
         self._handles: dict[int, str] = {}
         self._objects: dict[int, tuple[object, str]] = {}
         self._inside = False
-        self._last_query: Callable[[], object] | None = None
+        self._last_queries: list[Callable[[], None]] = []
         self._name(device.handle, "device")
         self._name(device.context, "context")
         self._name(device.queue.handle, "queue")
@@ -74,9 +76,9 @@ class Transcriber:
             self._replace(raw, name, record)
 
     def close(self) -> None:
-        """Queries are many, and only the last can be what a check failed on."""
-        if self._last_query:
-            self._last_query()
+        """Queries are many, and only those after the last call can be what a check failed on."""
+        for record in self._last_queries:
+            record()
 
     def _replace(self, owner: object, name: str, record: Callable[..., Any]) -> None:
         original = getattr(owner, name)
@@ -84,7 +86,9 @@ class Transcriber:
         def recorded(*args: Any, **kwargs: Any) -> Any:
             if self._inside:
                 return original(*args, **kwargs)
-            self._inside, self._last_query = True, None
+            self._inside = True
+            if name != "query":
+                self._last_queries.clear()
             try:
                 return record(name, lambda: original(*args, **kwargs), *args, **kwargs)
             finally:
@@ -134,8 +138,8 @@ class Transcriber:
             self._transcript.write(f"expect_answer({answer!r}, {arguments})")
 
         answer = perform()
-        if function != "clGetProgramBuildInfo":
-            self._last_query = record
+        if args[-1] not in _PER_PROCESS:
+            self._last_queries.append(record)
         return answer
 
     def _make(self, stem: str, call: str, perform: Callable[[], Any], waits: bool) -> Any:
