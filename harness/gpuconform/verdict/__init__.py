@@ -6,7 +6,7 @@ from gpuconform.verdict.policy import Policy, load_policy
 from gpuconform.verdict.remeasure import suspects
 from gpuconform.verdict.single_run import judge_run
 from gpuconform.verdict.upgrade import gate
-from gpuconform.verdict.waivers import known_issue_for, mark_known_issues
+from gpuconform.verdict.waivers import known_issue_for
 
 __all__ = [
     "Policy",
@@ -15,7 +15,6 @@ __all__ = [
     "judge_run",
     "known_issue_for",
     "load_policy",
-    "mark_known_issues",
     "pair_devices",
     "suspects",
 ]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from gpuconform.report.model import FAILING, CheckResult, DeviceInfo, DeviceReport
+from gpuconform.report.model import FAILING, CheckResult, DeviceInfo
 from gpuconform.report.verdict import Code, Effect, Reason
 from gpuconform.verdict.exemption import Exemption
 from gpuconform.verdict.policy import Policy, known_issues
@@ -16,11 +16,6 @@ def known_issue_for(result: CheckResult, device: DeviceInfo, policy: Policy) -> 
         return None
     entries = (*policy.waivers, *known_issues())
     return next((e.reason for e in entries if e.covers(result.id, device, result)), None)
-
-
-def mark_known_issues(report: DeviceReport, policy: Policy) -> None:
-    for result in report.checks:
-        result.known_issue = known_issue_for(result, report.device, policy)
 
 
 class Waivers:

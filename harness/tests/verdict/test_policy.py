@@ -7,7 +7,7 @@ import pytest
 import gpuconform_fixtures
 from gpuconform.errors import InputError
 from gpuconform.report.model import Signature
-from gpuconform.verdict import Policy, judge_run, known_issue_for, load_policy, mark_known_issues
+from gpuconform.verdict import Policy, judge_run, known_issue_for, load_policy
 from gpuconform.verdict.exemption import Exemption
 from gpuconform.verdict.policy import known_issues
 from gpuconform.verdict.versions import in_range
@@ -115,7 +115,8 @@ def test_known_issue_keeps_a_run_green_but_excuses_no_regression(tmp_path, monke
     request.addfinalizer(known_issues.cache_clear)
     name = "arguments.wrong_size_is_refused[12_bytes_for_float3]"
     failing = report(cpu(), [check(name, "fail", signature=Signature(kind="accepted"))])
-    mark_known_issues(failing, Policy())
+    for result in failing.checks:
+        result.known_issue = known_issue_for(result, failing.device, Policy())
     assert judge_run(run(failing), Policy()).decision == "GO"
     assert blocking(gate_reports(report(cpu(), [check(name)]), failing)) == ["check-regressed"]
 
