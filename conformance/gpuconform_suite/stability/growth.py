@@ -25,6 +25,7 @@ _LEAST_WINDOWS_TO_CONVICT = 8
 _MOST_WINDOWS = 64
 _MOST_SECONDS = 5.0
 _MOST_BYTES = 2**28
+_SETTLING_SECONDS = 0.05
 _HEAP_FIELDS = "arena ordblks smblks hblks hblkhd usmblks fsmblks uordblks fordblks keepcost"
 
 
@@ -47,18 +48,30 @@ def require_no_growth(
     """Fail if a gauge keeps rising by more than ``allowance`` bytes a cycle."""
     rising: dict[str, list[int]] = {name: [] for name in gauges}
     cycle()
-    started = time.monotonic()
+    seconds = 0.0
     while rising:
         before = {name: gauges[name]() for name in rising}
+        started = time.monotonic()
         for _ in range(window):
             cycle()
+        seconds += time.monotonic() - started
         gc.collect(1)
         for name, steps in list(rising.items()):
-            steps.append(gauges[name]() - before[name])
+            steps.append(_settled(gauges[name], before[name] + allowance * window) - before[name])
             if sum(step <= allowance * window for step in steps) >= _QUIET_WINDOWS:
                 del rising[name]
-            elif _has_been_watched_enough(steps, time.monotonic() - started):
+            elif _has_been_watched_enough(steps, seconds):
                 raise _leak(name, median(steps) / window, len(steps) * window, allowance)
+
+
+def _settled(gauge: Callable[[], int], allowed: int) -> int:
+    """A driver may release on a thread of its own, so wait until a high reading stops falling."""
+    lowest, fell = gauge(), time.monotonic()
+    while lowest > allowed and time.monotonic() - fell < _SETTLING_SECONDS:
+        time.sleep(_SETTLING_SECONDS / 10)
+        if (reading := gauge()) < lowest:
+            lowest, fell = reading, time.monotonic()
+    return lowest
 
 
 def _has_been_watched_enough(steps: list[int], seconds: float) -> bool:

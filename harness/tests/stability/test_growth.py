@@ -1,10 +1,17 @@
 import ctypes
+import time
 from itertools import chain, repeat
 
 import pytest
 
 from gpuconform.checks import NonconformanceError
+from gpuconform_suite.stability import growth
 from gpuconform_suite.stability.growth import host_gauges, require_no_growth
+
+
+@pytest.fixture(autouse=True)
+def settle_quickly(monkeypatch):
+    monkeypatch.setattr(growth, "_SETTLING_SECONDS", 0.002)
 
 
 def watch(steps):
@@ -28,6 +35,15 @@ def test_a_pool_that_levels_off_passes():
     steps = chain(repeat(4096, 500), repeat(0, 100))
     watch(steps)
     assert next(steps) == 0
+
+
+def test_memory_that_is_released_once_the_cycles_pause_is_no_leak(monkeypatch):
+    backlog = []
+    monkeypatch.setattr(growth, "_SETTLING_SECONDS", 5)
+    monkeypatch.setattr(time, "sleep", lambda _: backlog.pop())
+    gauges = {"it": lambda: sum(backlog)}
+    require_no_growth(lambda: backlog.append(4096), gauges, window=10, allowance=24)
+    assert backlog == [4096]
 
 
 def test_the_smallest_block_that_malloc_leaks_is_seen():
