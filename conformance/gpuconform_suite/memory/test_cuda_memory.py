@@ -8,7 +8,17 @@ import pytest
 
 from gpuconform.backends import KernelDevice
 from gpuconform.backends.runtime import runtime_of
-from gpuconform.checks import assert_exact, backends, clause, from_profile, needs, pick, skip_for
+from gpuconform.checks import (
+    alone,
+    assert_exact,
+    backends,
+    clause,
+    from_profile,
+    needs,
+    pick,
+    skip_for,
+)
+from gpuconform.checks.context import current_target
 from gpuconform.report.model import FREE_MEMORY
 from gpuconform_suite.memory import places
 from gpuconform_suite.memory.patterns import addressed
@@ -42,14 +52,16 @@ def test_pool_reuses_memory_only_in_stream_order(device: KernelDevice, stream_co
     assert_exact(received, sent, "the bytes that passed through the pool")
 
 
+@alone()
 @from_profile("standard")
 @clause("CUDA Driver API, cuMemcpyPeerAsync")
 @pytest.mark.parametrize("direct", [False, True], ids=["staged", "direct"])
 def test_copy_between_gpus(device: KernelDevice, direct: bool) -> None:
     runtime = cast("CudaRuntime", runtime_of(device))
-    peer = runtime.next_gpu()
+    ordinal = current_target().peer
+    peer = None if ordinal is None else runtime.other_gpu(ordinal)
     if peer is None:
-        skip_for("a second visible GPU that is whole and in the default compute mode")
+        skip_for("a second selected GPU that is whole and in the default compute mode")
     if not runtime.can_open(peer):
         skip_for(FREE_MEMORY)
 

@@ -32,6 +32,7 @@ from gpuconform.checks.evidence import (
 )
 from gpuconform.checks.guarded import Guarded
 from gpuconform.checks.marks import (
+    alone,
     backends,
     clause,
     disruptive,
@@ -48,6 +49,7 @@ __all__ = [
     "Guarded",
     "Measure",
     "NonconformanceError",
+    "alone",
     "assert_equal",
     "assert_exact",
     "assert_within",

@@ -25,6 +25,7 @@ def plan(item: pytest.Item, backend: Backend) -> Planned:
         clause=clause.kwargs.get(backend, clause.args[0]) if clause else "",
         revision=revision.args[0] if revision else 1,
         primary=item.get_closest_marker("primary") is not None,
+        alone=item.get_closest_marker("alone") is not None,
     )
 
 

@@ -8,6 +8,7 @@ from gpuconform.report.model import ProfileName
 DEFAULT_BACKENDS: tuple[Backend, ...] = ("cuda", "opencl")
 DEFAULT_EXAMPLES = {"smoke": 5, "standard": 40, "full": 400}
 MARKS = (
+    "alone",
     "backends",
     "clause",
     "disruptive",
@@ -52,6 +53,11 @@ def revision(number: int) -> pytest.MarkDecorator:
 def disruptive() -> pytest.MarkDecorator:
     """Run the check only with ``--disruptive``: it faults on purpose or nearly fills memory."""
     return pytest.mark.disruptive
+
+
+def alone() -> pytest.MarkDecorator:
+    """Run the check while no run does anything else on the machine: it uses a second device."""
+    return pytest.mark.alone
 
 
 def primary() -> pytest.MarkDecorator:

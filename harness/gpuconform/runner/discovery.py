@@ -116,8 +116,15 @@ def discover(selectors: Sequence[str] = (), prober: Prober | None = None) -> Dis
     everything = _ask_drivers(wanted or set(selection.BACKENDS), prober or Prober())
     _name_devices([found.info for found in everything.devices])
     result = _select(everything, selectors)
+    introduce_peers([found.target for found in result.devices if found.info.backend == "cuda"])
     result.notes += _untested_gpus([found.info for found in result.devices])
     return result
+
+
+def introduce_peers(targets: Sequence[Target]) -> None:
+    """Give each target the next one as its peer, in a ring."""
+    for target, following in zip(targets, [*targets[1:], *targets[:1]], strict=True):
+        target.peer = None if following is target else following.index
 
 
 def discover_one(selector: str | None) -> Found:

@@ -32,6 +32,8 @@ class Target(Struct, kw_only=True):
     index: int = 0
     variables: dict[str, str] = field(default_factory=dict)
     """What selects this device's driver alone."""
+    peer: int | None = None
+    """The index of another selected device of this driver, for checks that need two."""
     baselines: list[tuple[str, str]] = field(default_factory=list)
     """Each baseline's folder, and the id that this device has there."""
 
@@ -56,6 +58,7 @@ class Planned(Struct):
     clause: str
     revision: int
     primary: bool
+    alone: bool = False
 
     def result(self, **fields: Any) -> CheckResult:
         return CheckResult(

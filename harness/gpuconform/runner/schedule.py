@@ -34,7 +34,7 @@ class Lane:
         return self.recorder.report.device.id
 
     def in_areas(self, areas: Iterable[str]) -> list[Planned]:
-        return [check for check in self.checks if check.area in areas]
+        return [check for check in self.checks if check.area in areas and not check.alone]
 
     def where(self, test: Callable[[CheckResult], bool]) -> list[Planned]:
         """Return the checks whose result so far passes a test."""
@@ -61,6 +61,8 @@ class Schedule:
             first, end = (n * rounds // len(stages) for n in (number, number + 1))
             for round_number in range(first, end):
                 self._benchmark_round(round_number)
+        for lane in self._lanes:
+            self._run(lane, [check for check in lane.checks if check.alone])
         self._side_by_side(self._confirm_failures)
 
     def measure_again(self, suspects: dict[str, list[str]]) -> None:
@@ -108,7 +110,8 @@ class Schedule:
 
     def _run(self, lane: Lane, checks: Sequence[Planned], **job_fields: Any) -> None:
         if checks:
-            with self._locks.for_checks(lane.recorder.report.device):
+            shared = self._locks.for_checks(lane.recorder.report.device)
+            with self._locks.for_benchmarks() if any(c.alone for c in checks) else shared:
                 self._supervise(lane, checks, **job_fields)
 
     def _supervise(self, lane: Lane, checks: Sequence[Planned], **job_fields: Any) -> None:

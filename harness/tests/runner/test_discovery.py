@@ -6,6 +6,8 @@ import pytest
 
 from gpuconform.device import pci
 from gpuconform.runner import discovery, nvidia
+from gpuconform.runner.discovery import introduce_peers
+from gpuconform.runner.job import Target
 from support.drivers import EMBEDDED, POCL
 
 needs_embedded = pytest.mark.skipif(not EMBEDDED, reason="there is no PoCL wheel for this machine")
@@ -94,3 +96,10 @@ def test_an_untested_gpu_on_the_bus_is_a_prominent_note(monkeypatch):
     (note,) = discovery.discover(["host"]).notes
     assert note.prominent
     assert "AMD GPU at 0000:03:00.0" in note.message
+
+
+@pytest.mark.parametrize(("indices", "peers"), [([], []), ([2], [None]), ([0, 2, 5], [2, 5, 0])])
+def test_a_peer_is_another_selected_device(indices, peers):
+    targets = [Target(backend="cuda", index=index) for index in indices]
+    introduce_peers(targets)
+    assert [target.peer for target in targets] == peers

@@ -64,6 +64,15 @@ def test_a_wrong_result_in_a_later_process_overturns_the_pass(tmp_path):
     assert (result.outcome, result.recurrence) == ("fail", "intermittent")
 
 
+def test_a_check_on_two_gpus_has_the_machine_to_itself(tmp_path):
+    locks, only = MagicMock(), lane(tmp_path, reports.gpu(0), Supervisor(), rounds=1)
+    only.checks = [Planned("memory.two", "memory", "", 1, False, alone=True), *CHECKS[:2]]
+    Schedule([only], locks, Stop(), Mock()).run()
+    assert only.supervisor.processes == [["launch.a", "memory.a"], ["memory.two"]]
+    entered = [name for name, _, _ in locks.mock_calls if name.endswith("__enter__")]
+    assert entered == ["for_checks().__enter__", "for_benchmarks().__enter__"]
+
+
 def test_separate_gpus_run_their_checks_at_once(tmp_path):
     meeting = threading.Barrier(2, timeout=20)
 

@@ -36,11 +36,8 @@ class CudaRuntime(Runtime):
         view = np.ctypeslib.as_array((ctypes.c_uint8 * nbytes).from_address(address))
         return CudaBuffer(self.device, address, nbytes).own(), view
 
-    def next_gpu(self) -> CudaDevice | None:
-        """Return the next visible GPU, if a context of ours can shut no one else out of it."""
-        ordinal = (self.device.ordinal + 1) % self.device.call("cuDeviceGetCount")
-        if ordinal == self.device.ordinal:
-            return None
+    def other_gpu(self, ordinal: int) -> CudaDevice | None:
+        """Return another GPU, if a context of ours can shut no one else out of it."""
         peer = CudaDevice(ordinal)
         return peer if _is_shared(self.device) and _is_shared(peer) else None
 
