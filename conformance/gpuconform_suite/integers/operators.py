@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from gpuconform_suite.integers.kinds import KINDS, Kind, truncated_quotient, truncated_remainder
@@ -10,6 +11,7 @@ from gpuconform_suite.numerics.forms import integer_like
 
 signed_like = partial(integer_like, kind="i")
 # The compiler of Intel's CPU runtime 2026.22 never returns from these operators on a char3.
+# So that width has a check of its own, and the hang costs no other.
 _NOT_THREE = (1, 2, 4, 8, 16)
 COMPARISONS: dict[str, Callable[[int, int], bool]] = {
     "==": operator.eq,
@@ -98,3 +100,4 @@ OPERATORS = [
     *map(_cast, KINDS),
 ]
 # fmt: on
+ON_THREE_LANES = [replace(each, widths=(3,)) for each in OPERATORS if each.widths == _NOT_THREE]

@@ -9,7 +9,7 @@ from gpuconform.checks import assert_exact, pick
 from gpuconform.loader import Source
 from gpuconform_suite.integers.built_ins import CUDA_ONLY, OPENCL_ONLY
 from gpuconform_suite.integers.operation import SCALAR, Operation
-from gpuconform_suite.integers.operators import OPERATORS
+from gpuconform_suite.integers.operators import ON_THREE_LANES, OPERATORS
 from gpuconform_suite.numerics.forms import ALL_WIDTHS, INTEGERS
 from gpuconform_suite.numerics.table import Batch, Table
 
@@ -36,7 +36,7 @@ class Trial(NamedTuple):
 def optimised(cuda: bool) -> dict[str, list[Trial]]:
     """Trials by operation and type."""
     checks = defaultdict(list)
-    for trial in _trials(
+    for trial in _trials_for(
         cuda, lambda t: pick(_SMOKE_WIDTHS.get(t, SCALAR), ALL_WIDTHS, ALL_WIDTHS)
     ):
         checks[f"{trial.operation.name}-{trial.forms[0].operands[0]}"].append(trial)
@@ -47,17 +47,29 @@ def unoptimised(cuda: bool) -> dict[str, list[Trial]]:
     """Trials by operation."""
     checks = defaultdict(list)
     header = Source("").with_options(UNOPTIMISED[cuda])
-    for trial in _trials(cuda, lambda _: pick(SCALAR, SCALAR, ALL_WIDTHS), header):
+    for trial in _trials_for(cuda, lambda _: pick(SCALAR, SCALAR, ALL_WIDTHS), header):
         checks[trial.operation.name].append(trial)
     return dict(checks)
 
 
-def _trials(
+def on_three_lanes() -> list[Trial]:
+    return _trials(ON_THREE_LANES, lambda _: ALL_WIDTHS)
+
+
+def _trials_for(
     cuda: bool, widths: Callable[[str], Sequence[int]], header: Source | None = None
 ) -> list[Trial]:
     operations = [*OPERATORS, *(CUDA_ONLY if cuda else OPENCL_ONLY)]
+    return _trials(operations, (lambda _: SCALAR) if cuda else widths, header)
+
+
+def _trials(
+    operations: Sequence[Operation],
+    widths: Callable[[str], Sequence[int]],
+    header: Source | None = None,
+) -> list[Trial]:
     planned = [
-        (operation, operation.forms(type_name, SCALAR if cuda else widths(type_name)))
+        (operation, operation.forms(type_name, widths(type_name)))
         for operation in operations
         for type_name in INTEGERS
         if pick(operation.in_smoke, True, True)

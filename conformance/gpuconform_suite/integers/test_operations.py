@@ -3,7 +3,7 @@
 import pytest
 
 from gpuconform.backends import KernelDevice
-from gpuconform.checks import clause, from_profile
+from gpuconform.checks import backends, clause, from_profile
 from gpuconform.checks.context import current_target
 from gpuconform_suite.integers import plan
 from gpuconform_suite.numerics import samples
@@ -29,4 +29,11 @@ def test_exact(device: KernelDevice, trials: list[plan.Trial]) -> None:
 @pytest.mark.parametrize("trials", UNOPTIMISED.values(), ids=list(UNOPTIMISED))
 def test_exact_unoptimised(device: KernelDevice, trials: list[plan.Trial]) -> None:
     for trial in usable(device, trials):
+        trial.run(device, samples.FIXED)
+
+
+@backends("opencl")
+@from_profile("full")
+def test_unary_operators_on_three_lanes(device: KernelDevice) -> None:
+    for trial in usable(device, plan.on_three_lanes()):
         trial.run(device, samples.FIXED)

@@ -83,7 +83,7 @@ _PARTS = [
               defined=lambda x: _finite(x) & (x != 0)),
     Operation("nextafter", "nextafter(x, y)", ref.nextafter, pairs, any_zero=True),
 ]
-_REMAINDERS = [
+REMAINDERS = [
     Operation("fmod", "fmod(x, y)", np.fmod, pairs),
     Operation("remainder", "remainder(x, y)", ref.remainder, pairs),
     Operation("remquo", "int$n q; *out = remquo(x, y, &q);", ref.remainder, pairs),
@@ -128,5 +128,5 @@ _TESTS = [
 ROUNDED = [*ARITHMETIC, *_SCALING]
 """These round, so that their special values are checked apart from their accuracy."""
 EXACT = [*_ROUNDING, *_SIGNS, *_PARTS, *_CHOICES, *_TESTS]
-# On wider vectors of doubles, PoCL 3.1's fmod runs for minutes.
-EXACT += [replace(operation, widest_double=4) for operation in _REMAINDERS]
+# On wider vectors of doubles, PoCL 3.1's fmod runs for minutes, so they have their own check.
+EXACT += [replace(operation, widest_double=4) for operation in REMAINDERS]

@@ -7,7 +7,7 @@ from dataclasses import replace
 from gpuconform.checks import pick
 from gpuconform.loader import Source
 from gpuconform_suite.numerics.approximate import APPROXIMATE, REDUCED
-from gpuconform_suite.numerics.exact import ARITHMETIC, EXACT, ROUNDED
+from gpuconform_suite.numerics.exact import ARITHMETIC, EXACT, REMAINDERS, ROUNDED
 from gpuconform_suite.numerics.expressions import EXPRESSIONS
 from gpuconform_suite.numerics.forms import ALL_WIDTHS
 from gpuconform_suite.numerics.operation import FLOATS, Operation
@@ -58,6 +58,11 @@ def alone(cuda: bool) -> Checks:
             for type_name in pick(["float"], ["float"], ["float", "double"]):
                 checks |= together([(operation, type_name, [1])], cuda)
     return checks
+
+
+def wide_remainders() -> list[Trial]:
+    checks = together(((operation, "double", (8, 16)) for operation in REMAINDERS), cuda=False)
+    return [trial for trials in checks.values() for trial in trials]
 
 
 def expressions(cuda: bool) -> Checks:

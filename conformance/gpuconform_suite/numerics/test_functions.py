@@ -6,7 +6,7 @@ from collections.abc import Callable
 import pytest
 
 from gpuconform.backends import KernelDevice
-from gpuconform.checks import backends, clause
+from gpuconform.checks import backends, clause, from_profile
 from gpuconform.checks.context import current_target
 from gpuconform_suite.numerics import plan
 from gpuconform_suite.numerics.directed import directed_rounding
@@ -51,6 +51,13 @@ def test_special_values(device: KernelDevice, trials: list[Trial]) -> None:
 @each(BUILT_INS, lambda operation: operation in EXACT)
 def test_exact(device: KernelDevice, trials: list[Trial]) -> None:
     run_all(device, trials, "all")
+
+
+@clause("OpenCL C, Math Functions")
+@backends("opencl")
+@from_profile("full")
+def test_remainders_of_wide_doubles(device: KernelDevice) -> None:
+    run_all(device, plan.wide_remainders(), "all")
 
 
 @ULP_LIMITS
