@@ -4,11 +4,23 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gpuconform.report.model import Benchmark, DeviceReport
+from gpuconform.report.model import Benchmark, DeviceInfo, DeviceReport
+from gpuconform.report.store import Run
 from gpuconform.report.text import number
 
 _PER_SECOND = {"ms": 1e3, "us": 1e6}
 _SHORTEST_SECONDS = 1e-12
+
+
+def why_speed_is_not_judged(device: DeviceInfo, run: Run) -> str | None:
+    """Say what exempts a device's speed from judgement, whatever its baseline."""
+    if run.info.profile == "smoke":
+        return "smoke profile"
+    if device.simulator:
+        return "the device is a simulator"
+    if device.backend == "host" and any(report.device.kind == "gpu" for report in run.devices):
+        return "the host does not decide where there is a GPU"
+    return None
 
 
 def measured(report: DeviceReport) -> dict[str, Benchmark]:

@@ -14,6 +14,7 @@ from pathlib import Path
 from gpuconform import __version__
 from gpuconform.errors import GpuconformError, InputError
 from gpuconform.report import selection, store
+from gpuconform.report.figures import why_speed_is_not_judged
 from gpuconform.report.model import FORMAT, DeviceInfo, DeviceReport, Note, RunInfo
 from gpuconform.report.store import Run
 from gpuconform.runner import environment
@@ -60,7 +61,7 @@ def execute(request: Request, advisers: Advisers, progress: Progress, stop: Stop
         for device, report in zip(found.devices, run.devices, strict=True):
             report.baselines = device.target.baselines = baselines.get(device.info.id, [])
             recorder = Recorder(report, run.folder, workshop.scratch, advisers.excuse, progress)
-            rounds = ROUNDS[request.profile] if _is_speed_judged(device.info, run) else 1
+            rounds = 1 if why_speed_is_not_judged(device.info, run) else ROUNDS[request.profile]
             lanes.append(
                 Lane(checks[device.info.backend], rounds, Supervisor(device, workshop), recorder)
             )
@@ -163,11 +164,6 @@ def _open_run(request: Request, found: Discovery, checks: dict[str, list[Planned
 def _require_unused(folder: Path) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is not an empty folder, and a run never overwrites another")
-
-
-def _is_speed_judged(device: DeviceInfo, run: Run) -> bool:
-    has_gpu = any(report.device.kind == "gpu" for report in run.devices)
-    return not device.simulator and not (device.backend == "host" and has_gpu)
 
 
 def _now() -> datetime:

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Sequence
 
+from gpuconform.report.figures import why_speed_is_not_judged
 from gpuconform.report.store import Run
 from gpuconform.verdict import statistics
 from gpuconform.verdict.matching import Match, match_devices
 from gpuconform.verdict.policy import Policy, SpeedPolicy
-from gpuconform.verdict.speed import SpeedComparison, tail_for_each, timed, why_never_judged
+from gpuconform.verdict.speed import SpeedComparison, tail_for_each, timed
 
 _ROOM_FOR_NOISE = 4
 """Standard errors of a ratio that must fit below a gross slowdown for a GO to be likely."""
@@ -26,7 +27,7 @@ def suspects(baselines: Sequence[Run], candidate: Run, policy: Policy) -> dict[s
             _noisy(each.match, policy.speed) | _doubtful(each, tail, policy.speed)
         )
         for each in comparisons
-        if not why_never_judged(each.match)
+        if not why_speed_is_not_judged(each.match.device, candidate)
     }
     return {device_id: names for device_id, names in found.items() if names}
 

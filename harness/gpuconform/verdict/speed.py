@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from gpuconform.report.figures import measured, same_problem
+from gpuconform.report.figures import measured, same_problem, why_speed_is_not_judged
 from gpuconform.report.model import Benchmark, DeviceReport
 from gpuconform.report.verdict import Code, Effect, Reason, Speed, SpeedStatus
 from gpuconform.verdict import conditions, control, statistics
@@ -17,18 +17,6 @@ from gpuconform.verdict.waivers import Waivers
 from gpuconform.verdict.wording import slowdown
 
 OTHER_MACHINE = "the baseline is from another machine"
-
-
-def why_never_judged(match: Match) -> str | None:
-    """Say what exempts a device's speed from judgement, whatever its baseline."""
-    has_gpu = any(report.device.kind == "gpu" for report in match.run.devices)
-    if match.run.info.profile == "smoke":
-        return "smoke profile"
-    if match.device.simulator:
-        return "the device is a simulator"
-    if match.device.backend == "host" and has_gpu:
-        return "the host does not decide where there is a GPU"
-    return None
 
 
 def timed(report: DeviceReport) -> dict[str, Benchmark]:
@@ -48,7 +36,9 @@ class SpeedComparison:
         for earlier in self._baselines:
             for benchmark in timed(earlier.report).values():
                 self._earlier[benchmark.id].append(benchmark)
-        self._exemption = why_never_judged(match) or self._why_not_comparable()
+        self._exemption = (
+            why_speed_is_not_judged(match.device, match.run) or self._why_not_comparable()
+        )
         self.judged = {
             benchmark.id
             for benchmark in self._current.values()
