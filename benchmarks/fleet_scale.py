@@ -6,6 +6,7 @@ samples, and 40 others. Every file is written out: 1,000 runners need about 6 GB
 
 import argparse
 import hashlib
+import os
 import subprocess
 import sys
 import tempfile
@@ -72,16 +73,20 @@ def measure(root: Path, runners: int) -> None:
     """Time the whole command, from start-up to its printed verdict."""
     gigabytes = sum(path.stat().st_size for path in root.rglob("*.json")) / 1e9
     command = [sys.executable, "-m", "gpuconform", "fleet", "baselines", "candidates"]
-    started = time.perf_counter()
+    os.sync()  # Or the writing of the reports would go on beside the command.
+    started, before = time.perf_counter(), os.times()
     child = psutil.Popen(command, cwd=root, stdout=subprocess.DEVNULL)
     peak = 0
     while (status := child.poll()) is None:
         peak = max(peak, resident_bytes(child))
         time.sleep(0.05)
     seconds = time.perf_counter() - started
+    after = os.times()
+    user = 1000 * (after.children_user - before.children_user) / runners
+    system = 1000 * (after.children_system - before.children_system) / runners
     print(
         f"| {runners} | {gigabytes:.2f} | {seconds:.1f} | {1000 * seconds / runners:.0f} "
-        f"| {peak / 2**20:.0f} | {status} |",
+        f"| {user:.0f} + {system:.0f} | {peak / 2**20:.0f} | {status} |",
         flush=True,
     )
 
@@ -99,8 +104,11 @@ def main() -> None:
     parser.add_argument("runners", type=int, nargs="*", default=[100, 300, 1000])
     options = parser.parse_args()
     noise = Noise(np.random.default_rng(1), between_runs=0.003, samples=20)
-    print("| Synthetic runners | Reports, GB | Wall, s | ms a runner | Peak MiB | Exit |")
-    print("|---" * 6 + "|")
+    print(
+        "| Synthetic runners | Reports, GB | Wall, s | Wall, ms a runner "
+        "| User + system CPU, ms a runner | Peak MiB | Exit |"
+    )
+    print("|---" * 7 + "|")
     with tempfile.TemporaryDirectory() as name:
         written = 0
         for runners in sorted(options.runners):

@@ -1,8 +1,10 @@
 """Gating each runner against its own baselines, on several cores where the fleet is large."""
 
+import gc
 import os
 from collections.abc import Iterator, Sequence
 from concurrent import futures
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -57,6 +59,19 @@ def gate_runners(
         yield from pool.map(work, runners)
 
 
+@contextmanager
+def _without_cycle_collection() -> Iterator[None]:
+    """Reports hold no cycles, and searching them for some would take a third of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_cycle_collection()
 def _gate_runner(policy: Policy, false_alarm_rate: float, runner: Runner) -> Outcome:
     gate = Gate(policy, false_alarm_rate)
     outcome = Outcome(runner.name, gate.waivers.used)
