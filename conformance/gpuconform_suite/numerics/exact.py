@@ -9,7 +9,7 @@ import numpy as np
 from gpuconform_suite.numerics import references as ref
 from gpuconform_suite.numerics.forms import Array
 from gpuconform_suite.numerics.operation import TRUTH, Operation
-from gpuconform_suite.numerics.samples import counted, pairs, singles, triples
+from gpuconform_suite.numerics.samples import pairs, scalings, singles, triples
 
 
 def _test(name: str, text: str, reference: Callable[..., Any], **details: Any) -> Operation:
@@ -56,8 +56,8 @@ ARITHMETIC = [
 _SCALING = [
     Operation("fract", "$T whole; *out = fract(x, &whole);", ref.fract, cuda=None),
     Operation("fract", "fract(x, out);", np.floor, cuda=None),
-    Operation("ldexp", "ldexp(x, y)", _ldexp, counted),
-    Operation("ldexp", "ldexp(x, y$first)", _ldexp, counted),
+    Operation("ldexp", "ldexp(x, y)", _ldexp, scalings, revision=2),
+    Operation("ldexp", "ldexp(x, y$first)", _ldexp, scalings, revision=2),
 ]
 _ROUNDING = [
     Operation("ceil", "ceil(x)", np.ceil),

@@ -54,6 +54,7 @@ class Operation:
     """Ordinary operands at which the standard allows no error."""
     free_at_zero: bool = False
     """Whether the standard omits to prescribe the result at zero."""
+    revision: int = 1
 
     def forms(self, type_name: str, widths: Iterable[int], cuda: bool) -> tuple[Form, ...]:
         body = self.cuda if cuda and self.cuda != SAME else self.body
@@ -95,6 +96,7 @@ _OPERANDS: dict[samples.Sampler, str] = {
     samples.pairs: "T T",
     samples.powers: "T T",
     samples.counted: "T int",
+    samples.scalings: "T int",
     samples.triples: "T T T",
     samples.everyday: "T T T",
 }

@@ -116,6 +116,15 @@ def counted(rng: Generator, dtype: np.dtype[Any], count: int) -> Operands:
     return _joined(edges, [spread(rng, dtype, count), n.astype(np.int32)])
 
 
+def scalings(rng: Generator, dtype: np.dtype[Any], count: int) -> Operands:
+    """As ``counted``, but half of the bulk is scaled to a subnormal, where the result rounds."""
+    info = np.finfo(dtype)
+    x, n = counted(rng, dtype, count)
+    to_subnormal = info.minexp - rng.integers(0, info.nmant + 2, count) - np.frexp(x[-count:])[1]
+    n[-count:] = _either(rng, n[-count:], to_subnormal)
+    return x, n
+
+
 def everyday(rng: Generator, dtype: np.dtype[Any], count: int) -> Operands:
     """Three operands between 1/8 and 8 in size, from which nothing overflows or underflows."""
     sizes = np.ldexp(1 + rng.random((3, count)), rng.integers(-3, 3, (3, count)))

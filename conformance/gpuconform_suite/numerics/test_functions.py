@@ -6,7 +6,7 @@ from collections.abc import Callable
 import pytest
 
 from gpuconform.backends import KernelDevice
-from gpuconform.checks import backends, clause, from_profile
+from gpuconform.checks import backends, clause, from_profile, revision
 from gpuconform.checks.context import current_target
 from gpuconform_suite.numerics import plan
 from gpuconform_suite.numerics.directed import directed_rounding
@@ -23,8 +23,12 @@ ULP_LIMITS = clause(
 
 
 def each(checks: plan.Checks, wanted: Callable[[Operation], bool]) -> pytest.MarkDecorator:
-    chosen = {name: trials for name, trials in checks.items() if wanted(trials[0].operation)}
-    return pytest.mark.parametrize("trials", chosen.values(), ids=list(chosen))
+    chosen = [
+        pytest.param(trials, id=name, marks=revision(max(t.operation.revision for t in trials)))
+        for name, trials in checks.items()
+        if wanted(trials[0].operation)
+    ]
+    return pytest.mark.parametrize("trials", chosen)
 
 
 def has_limit(operation: Operation) -> bool:
