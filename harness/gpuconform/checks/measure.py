@@ -1,13 +1,14 @@
 """Timing an operation through pytest-benchmark, by the clock that suits it."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from statistics import median
 from typing import Any, Literal
 
 from gpuconform.backends import Device, KernelDevice
 from gpuconform.checks import evidence
 from gpuconform.checks.context import pick
+from gpuconform.report.figures import figure_rank, geometric_mean
 from gpuconform.report.model import Benchmark
 
 Clock = Literal["device", "host", "cpu"]
@@ -39,6 +40,20 @@ def _control_seconds() -> float:
     for number in range(1000):
         total += number * number % 7
     return time.perf_counter() - started
+
+
+def _control() -> float:
+    return median(_control_seconds() for _ in range(3))
+
+
+def control_of_the_fastest(samples: Sequence[float], controls: Sequence[float]) -> float:
+    """Return the control around the samples that make a process's figure.
+
+    Sample ``i`` lies between controls ``i`` and ``i + 1``. A machine's speed changes within a
+    process, so the controls of the slower samples would say nothing of that figure.
+    """
+    fastest = sorted(range(len(samples)), key=samples.__getitem__)[: figure_rank(samples) + 1]
+    return geometric_mean([controls[index + side] for index in fastest for side in (0, 1)])
 
 
 class Measure:
@@ -79,7 +94,7 @@ class Measure:
             if setup:
                 setup()
             STOPWATCH.seconds += self._seconds(operation, clock) / repeats
-            controls.extend(_control_seconds() for _ in range(3))
+            controls.append(_control())
 
         count = least_samples
         if warm_up:
@@ -92,13 +107,15 @@ class Measure:
             affordable = pick(0.03, 0.1, 0.5) / (time.perf_counter() - started)
             count = max(least_samples, min(int(affordable), _MOST_SAMPLES))
         STOPWATCH.seconds = 0.0
+        controls[:] = [_control()]
         self._benchmark.pedantic(sample, rounds=count)
+        samples = self._benchmark.stats.stats.data
         record = evidence.current()
         record.benchmark = Benchmark(
             id=record.check_id,
             unit=unit,
-            samples=[[float(f"{seconds:.5g}") for seconds in self._benchmark.stats.stats.data]],
-            controls=[float(f"{median(controls):.4g}")],
+            samples=[[float(f"{seconds:.5g}") for seconds in samples]],
+            controls=[float(f"{control_of_the_fastest(samples, controls):.4g}")],
             revision=self._revision,
             primary=self._primary,
             clock=clock,

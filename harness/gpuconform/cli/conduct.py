@@ -27,6 +27,7 @@ def conduct(request: Request, baselines: list[Run], policy: verdict.Policy) -> i
     advisers = Advisers(
         excuse=partial(verdict.known_issue_for, policy=policy),
         baselines_of=partial(_locate_in_baselines, baselines),
+        disturbed=verdict.disturbed,
         suspects=lambda run: verdict.suspects(baselines, run, policy),
     )
     with (

@@ -29,10 +29,14 @@ def measured(report: DeviceReport) -> dict[str, Benchmark]:
     return {b.id: b for b in report.benchmarks if b.id not in unsound and any(b.samples)}
 
 
+def figure_rank(samples: Sequence[float]) -> int:
+    """A process's figure is its 10th percentile: disturbances only add time."""
+    return len(samples) // 10
+
+
 def process_seconds(benchmark: Benchmark) -> list[float]:
-    """Return each process's 10th percentile: disturbances only add time."""
     processes = (sorted(samples) for samples in benchmark.samples if samples)
-    return [max(samples[len(samples) // 10], _SHORTEST_SECONDS) for samples in processes]
+    return [max(samples[figure_rank(samples)], _SHORTEST_SECONDS) for samples in processes]
 
 
 def trimmed(values: Sequence[float]) -> list[float]:

@@ -92,8 +92,8 @@ class Benchmark(Record, kw_only=True):
     samples: list[list[float]]
     """Seconds per operation: one list for each fresh process."""
     controls: list[float] = field(default_factory=list)
-    """For each process, the seconds that a fixed loop on the host took between the samples. It
-    does not touch the driver, so it shows how fast the machine itself was."""
+    """For each process, the seconds that a fixed loop on the host took around the fastest samples.
+    It does not touch the driver, so it shows how fast the machine itself was."""
     revision: int = 1
     primary: bool = False
     """Whether the gate judges it."""

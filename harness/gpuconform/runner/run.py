@@ -3,6 +3,7 @@
 import secrets
 import shutil
 import tempfile
+import time
 import traceback
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -25,7 +26,7 @@ from gpuconform.runner.process import Stop
 from gpuconform.runner.progress import Progress
 from gpuconform.runner.recorder import Excuse, Recorder
 from gpuconform.runner.request import Request
-from gpuconform.runner.schedule import ROUNDS, Lane, Schedule
+from gpuconform.runner.schedule import PATIENCE, ROUNDS, Chosen, Lane, Schedule
 from gpuconform.runner.supervisor import Supervisor, Workshop
 
 
@@ -36,14 +37,17 @@ class Advisers:
     excuse: Excuse
     baselines_of: Callable[[list[DeviceInfo]], dict[str, list[tuple[str, str]]]]
     """For each device id: the baselines' folders, and the device's id in each."""
-    suspects: Callable[[Run], dict[str, list[str]]]
-    """For each device id: the benchmarks to measure again."""
+    disturbed: Callable[[Run], Chosen]
+    """The benchmarks that have too few processes from a quiet machine."""
+    suspects: Callable[[Run], Chosen]
+    """The benchmarks to measure again."""
 
 
 def execute(request: Request, advisers: Advisers, progress: Progress, stop: Stop) -> Run:
     """Carry out a request. Once the folder exists, whatever happens is recorded in it."""
     if request.out:
         _require_unused(request.out)
+    deadline = time.monotonic() + PATIENCE[request.profile]
     locks = Locks(stop, progress.say)
     with tempfile.TemporaryDirectory(prefix="gpuconform-", ignore_cleanup_errors=True) as scratch:
         workshop = Workshop(request.suite_options(), request.seconds_per_check, Path(scratch), stop)
@@ -68,15 +72,16 @@ def execute(request: Request, advisers: Advisers, progress: Progress, stop: Stop
             progress.say(
                 f"{device.info.id}: {device.info.name}, driver {device.info.driver_version}"
             )
-        _work_through(run, Schedule(lanes, locks, stop, progress), advisers)
+        _work_through(run, Schedule(lanes, locks, stop, progress), advisers, deadline)
     return run
 
 
-def _work_through(run: Run, schedule: Schedule, advisers: Advisers) -> None:
+def _work_through(run: Run, schedule: Schedule, advisers: Advisers, deadline: float) -> None:
     try:
         _save(run)
         if run.devices:
             schedule.run()
+            schedule.outlast_disturbance(lambda: advisers.disturbed(run), deadline)
             schedule.measure_again(advisers.suspects(run))
         _close(run, None)
     except Exception as error:

@@ -1,6 +1,8 @@
 """The order of a run: stages of checks, with rounds of benchmarks spread between them."""
 
+import math
 import os
+import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -8,6 +10,7 @@ from functools import partial
 from typing import Any
 
 from gpuconform.report.model import AREAS, CheckResult, ProfileName
+from gpuconform.report.text import counted
 from gpuconform.runner.job import Planned
 from gpuconform.runner.locks import Locks, hardware_names
 from gpuconform.runner.process import Stop
@@ -18,6 +21,11 @@ from gpuconform.runner.supervisor import DeviceDiedError, Supervisor
 ROUNDS: dict[ProfileName, int] = {"smoke": 1, "standard": 12, "full": 24}
 """Fresh processes per primary benchmark: one process understates the noise between runs."""
 EXTRA_ROUNDS = 12
+PATIENCE: dict[ProfileName, float] = {"smoke": 0, "standard": 300, "full": math.inf}
+"""The age in seconds up to which a run adds processes in the hope of a quieter machine."""
+
+Chosen = dict[str, list[str]]
+"""Benchmark ids by device id."""
 
 
 @dataclass
@@ -65,17 +73,28 @@ class Schedule:
             self._run(lane, [check for check in lane.checks if check.alone])
         self._side_by_side(self._confirm_failures)
 
-    def measure_again(self, suspects: dict[str, list[str]]) -> None:
-        """Give some benchmarks, by device, more processes."""
-        lanes = [lane for lane in self._lanes if lane.rounds > 1 and suspects.get(lane.device_id)]
-        for lane in lanes:
-            count = len(suspects[lane.device_id])
-            self._progress.say(f"{lane.device_id}: measuring {count} benchmarks again")
-            self._progress.planned(lane.device_id, count * EXTRA_ROUNDS)
+    def outlast_disturbance(self, disturbed: Callable[[], Chosen], deadline: float) -> None:
+        """Add processes for as long as ``disturbed`` names benchmarks, and there is time."""
         for _ in range(EXTRA_ROUNDS):
+            if time.monotonic() > deadline or not (chosen := disturbed()):
+                return
+            self._add_rounds(chosen, 1, "since the machine was slowed from outside")
+
+    def measure_again(self, suspects: Chosen) -> None:
+        self._add_rounds(suspects, EXTRA_ROUNDS, "as noisy or slow")
+
+    def _add_rounds(self, chosen: Chosen, rounds: int, why: str) -> None:
+        lanes = [lane for lane in self._lanes if lane.rounds > 1 and chosen.get(lane.device_id)]
+        for lane in lanes:
+            count = len(chosen[lane.device_id])
+            self._progress.say(
+                f"{lane.device_id}: measuring {counted(count, 'benchmark')} again, {why}"
+            )
+            self._progress.planned(lane.device_id, count * rounds)
+        for _ in range(rounds):
             for lane in lanes:
                 passing = lane.where(lambda result: result.outcome == "pass")
-                self._benchmark(lane, [c for c in passing if c.id in suspects[lane.device_id]])
+                self._benchmark(lane, [c for c in passing if c.id in chosen[lane.device_id]])
 
     def _stages(self, rounds: int) -> list[list[str]]:
         """One stage an area; but with nothing to spread, one worker can do them all."""

@@ -3,13 +3,14 @@
 from gpuconform.verdict.fleet import judge_fleet
 from gpuconform.verdict.identity import pair_devices
 from gpuconform.verdict.policy import Policy, load_policy
-from gpuconform.verdict.remeasure import suspects
+from gpuconform.verdict.remeasure import disturbed, suspects
 from gpuconform.verdict.single_run import judge_run
 from gpuconform.verdict.upgrade import gate
 from gpuconform.verdict.waivers import known_issue_for
 
 __all__ = [
     "Policy",
+    "disturbed",
     "gate",
     "judge_fleet",
     "judge_run",

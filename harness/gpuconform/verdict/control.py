@@ -10,11 +10,13 @@ from statistics import fmean, pstdev
 from typing import NamedTuple
 
 from gpuconform.report.figures import trimmed
-from gpuconform.report.model import Benchmark
+from gpuconform.report.model import Benchmark, DeviceInfo
 from gpuconform.verdict.statistics import process_levels
 
 _QUIET_RATIO = 1.25
 """A process is quiet while its control is within this of the side's fastest."""
+_DISTURBED_RATIO = 1.4
+"""The same, against any benchmark's fastest. Wide vectors lower the clock by a tenth or so."""
 _LEAST_PROCESSES = 6
 _UNSEEN_SHARE = 0.15
 """Of the control's spread. It runs on one core, while a benchmark may use all."""
@@ -36,6 +38,21 @@ class Levels(NamedTuple):
     """The most, as a logarithm, that the machine may still have added to the candidate."""
     unrest: float = 0.0
     """A standard error for what the control cannot see of a restless machine."""
+
+
+def bears_on(benchmark: Benchmark, device: DeviceInfo) -> bool:
+    return device.kind == "cpu" or benchmark.clock != "device"
+
+
+def short_of_quiet_processes(benchmarks: Sequence[Benchmark]) -> list[str]:
+    """Name those that the machine mostly disturbed, going by the calmest that any of them saw."""
+    calmest = min((c for each in benchmarks for c in each.controls), default=0)
+    return [
+        each.id
+        for each in benchmarks
+        if sum(c <= _DISTURBED_RATIO * calmest for c in each.controls)
+        < min(_LEAST_PROCESSES, len(each.controls))
+    ]
 
 
 def as_measured(old: Sequence[Benchmark], new: Benchmark) -> Levels:

@@ -5,13 +5,25 @@ from collections.abc import Sequence
 
 from gpuconform.report.figures import why_speed_is_not_judged
 from gpuconform.report.store import Run
-from gpuconform.verdict import statistics
+from gpuconform.verdict import control, statistics
 from gpuconform.verdict.matching import Match, match_devices
 from gpuconform.verdict.policy import Policy, SpeedPolicy
 from gpuconform.verdict.speed import SpeedComparison, tail_for_each, timed
 
 _ROOM_FOR_NOISE = 4
 """Standard errors of a ratio that must fit below a gross slowdown for a GO to be likely."""
+
+
+def disturbed(run: Run) -> dict[str, list[str]]:
+    """Return benchmark ids by device id. Timings play no part, so this may be asked repeatedly."""
+    found = {
+        report.device.id: control.short_of_quiet_processes(
+            [b for b in timed(report).values() if b.primary and control.bears_on(b, report.device)]
+        )
+        for report in run.devices
+        if not why_speed_is_not_judged(report.device, run)
+    }
+    return {device_id: names for device_id, names in found.items() if names}
 
 
 def suspects(baselines: Sequence[Run], candidate: Run, policy: Policy) -> dict[str, list[str]]:

@@ -110,7 +110,7 @@ class SpeedComparison:
         """The host's speed must bear on it, and the control loop's interpreter be the same."""
         runs = [self.match.run, *(earlier.run for earlier in self._baselines)]
         same_python = len({run.info.environment.system.get("python") for run in runs}) == 1
-        return same_python and (self.match.device.kind == "cpu" or benchmark.clock != "device")
+        return same_python and control.bears_on(benchmark, self.match.device)
 
     def _finding(self, speed: Speed, trusted: bool) -> Reason | None:
         device = self.match.device

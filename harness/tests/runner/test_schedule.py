@@ -1,7 +1,10 @@
 """The order of a run, with supervisors that only note what they are asked."""
 
+import math
 import threading
 from unittest.mock import MagicMock, Mock
+
+import pytest
 
 from gpuconform.report.model import Benchmark, CheckResult, DeviceReport
 from gpuconform.runner.job import Planned
@@ -55,6 +58,21 @@ def test_benchmark_processes_are_spread_between_the_areas(tmp_path):
     ]
     plan.measure_again({only.device_id: main})
     assert [len(b.samples) for b in only.recorder.report.benchmarks] == [4 + EXTRA_ROUNDS, 1]
+
+
+@pytest.mark.parametrize(
+    ("disturbed_rounds", "deadline", "added"),
+    [(0, math.inf, 0), (3, math.inf, 3), (100, math.inf, EXTRA_ROUNDS), (3, -math.inf, 0)],
+)
+def test_processes_are_added_while_the_machine_is_disturbed_and_there_is_time(
+    tmp_path, disturbed_rounds, deadline, added
+):
+    only = lane(tmp_path, reports.cpu(), Supervisor())
+    plan = schedule(only)
+    plan.run()
+    answers = iter([{only.device_id: ["benchmarks.main"]}] * disturbed_rounds)
+    plan.outlast_disturbance(lambda: next(answers, {}), deadline)
+    assert [len(b.samples) for b in only.recorder.report.benchmarks] == [4 + added, 1]
 
 
 def test_a_wrong_result_in_a_later_process_overturns_the_pass(tmp_path):

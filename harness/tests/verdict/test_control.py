@@ -3,7 +3,8 @@
 import pytest
 
 from gpuconform.report.verdict import Decision
-from support.reports import benchmark, gpu, report
+from gpuconform.verdict import disturbed
+from support.reports import benchmark, gpu, report, run
 from support.verdicts import gate_reports
 
 
@@ -34,3 +35,18 @@ def test_the_control_decides_who_was_slow(before, after, decision):
 def test_a_gpus_own_clock_needs_no_control():
     before, after = side(CALM, CALM, "device"), side([1.6] * 12, [2] * 12, "device")
     assert gate_reports(before, after).decision is Decision.NO_GO
+
+
+def test_benchmarks_with_too_few_quiet_processes_are_named():
+    benchmarks = [
+        benchmark("b.calm", controls=CALM, clock="host"),
+        benchmark("b.wide_vectors", controls=[1.2] * 12, clock="host"),
+        benchmark("b.half", controls=HALF_DISTURBED, clock="host"),
+        benchmark("b.mostly", controls=[1] * 5 + [2] * 7, clock="host"),
+        benchmark("b.always", controls=[2] * 12, clock="host"),
+        benchmark("b.own_clock", controls=[2] * 12, clock="device"),
+        benchmark("b.minor", controls=[2] * 12, clock="host", primary=False),
+    ]
+    measured = report(gpu(), benchmarks=benchmarks)
+    assert disturbed(run(measured)) == {"cuda-l4-0": ["b.mostly", "b.always"]}
+    assert disturbed(run(measured, profile="smoke")) == {}
