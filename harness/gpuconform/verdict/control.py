@@ -5,7 +5,7 @@ none of its statistics.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from statistics import fmean, pstdev
 from typing import NamedTuple
 
@@ -18,7 +18,9 @@ _QUIET_RATIO = 1.25
 _DISTURBED_RATIO = 1.4
 """The same, against any benchmark's fastest. Wide vectors lower the clock by a tenth or so."""
 _LEAST_PROCESSES = 6
-_UNSEEN_SHARE = 0.15
+_SHARE_OF_CROWDING = 0.6
+"""Guests that often take our core also take cache and memory bandwidth while they leave it free."""
+_UNSEEN_SHARE = 0.1
 """Of the control's spread. It runs on one core, while a benchmark may use all."""
 
 
@@ -59,8 +61,17 @@ def as_measured(old: Sequence[Benchmark], new: Benchmark) -> Levels:
     return Levels(process_levels(old), process_levels([new]))
 
 
-def on_a_quiet_machine(old: Sequence[Benchmark], new: Benchmark) -> Levels:
-    """Keep the quiet processes, and take out of them what the machine is shown to have added."""
+def crowding(benchmarks: Iterable[Benchmark]) -> float:
+    """Return the logarithm of the control over a whole run, in quiet processes and others alike."""
+    sides = filter(None, (_processes([each]) for each in benchmarks if each.primary))
+    return fmean([fmean(process.control for process in side) for side in sides] or [0])
+
+
+def on_a_quiet_machine(old: Sequence[Benchmark], new: Benchmark, more_crowded: float) -> Levels:
+    """Keep the quiet processes, and take out of them what the machine is shown to have added.
+
+    ``more_crowded`` is the candidate's ``crowding`` less the baseline's.
+    """
     sides = _processes(old), _processes([new])
     if not all(sides):
         return as_measured(old, new)
@@ -70,7 +81,8 @@ def on_a_quiet_machine(old: Sequence[Benchmark], new: Benchmark) -> Levels:
     before, after = ([p.level - share * (p.control - calmest) for p in side] for side in counted)
     then, now = (fmean(trimmed([process.control for process in side])) for side in counted)
     spread = fmean(pstdev(process.control for process in side) for side in sides)
-    return Levels(before, after, (1 - share) * (now - then), _UNSEEN_SHARE * spread)
+    machine = max((1 - share) * (now - then), _SHARE_OF_CROWDING * more_crowded, key=abs)
+    return Levels(before, after, machine, _UNSEEN_SHARE * spread)
 
 
 def _processes(benchmarks: Sequence[Benchmark]) -> list[_Process]:

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -85,8 +86,11 @@ class SpeedComparison:
 
     def _compare(self, old: list[Benchmark], new: Benchmark, tail: float) -> Speed:
         kind = self.match.device.kind
-        read = control.on_a_quiet_machine if self._has_control(new) else control.as_measured
-        levels = read(old, new)
+        levels = (
+            control.on_a_quiet_machine(old, new, self._more_crowded)
+            if self._has_control(new)
+            else control.as_measured(old, new)
+        )
         before, after = map(statistics.trimmed_mean, (levels.before, levels.after))
         change = statistics.difference(before, after, kind)
         error = math.hypot(change.error, levels.unrest)
@@ -105,6 +109,11 @@ class SpeedComparison:
             unit=new.unit,
             work=new.work,
         )
+
+    @cached_property
+    def _more_crowded(self) -> float:
+        before = (each for earlier in self._baselines for each in timed(earlier.report).values())
+        return control.crowding(self._current.values()) - control.crowding(before)
 
     def _has_control(self, benchmark: Benchmark) -> bool:
         """The host's speed must bear on it, and the control loop's interpreter be the same."""
