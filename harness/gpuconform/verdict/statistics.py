@@ -12,8 +12,9 @@ FALSE_ALARM_RATE = 0.05
 """For a whole verdict, were every benchmark slower by exactly the threshold."""
 ONE_SIDED_TAIL = 0.05
 
-_CPU_DRIFT = 0.03
+_CPU_DRIFT = 0.07
 _LEAST_GPU_DRIFT = 0.002
+_MOST_GPU_DRIFT = 0.03
 _LARGEST_LOGARITHM = 50.0
 
 
@@ -62,9 +63,12 @@ def difference(before: Estimate, after: Estimate, device_kind: str) -> Estimate:
     if not (before.degrees and after.degrees):
         return Estimate(value, 0.0, 0)
     error = math.hypot(before.error, after.error)
+    total = math.hypot(error, _drift(before, after, device_kind))
     spread = sum(side.error**4 / side.degrees for side in (before, after))
-    degrees = error**4 / spread if spread else before.degrees + after.degrees
-    return Estimate(value, math.hypot(error, _drift(before, after, device_kind)), degrees)
+    # Satterthwaite's rule. A CPU's drift is a constant, which adds no doubt about the error.
+    weighed = total if device_kind == "cpu" else error
+    degrees = weighed**4 / spread if spread else before.degrees + after.degrees
+    return Estimate(value, total, degrees)
 
 
 def _drift(before: Estimate, after: Estimate, device_kind: str) -> float:
@@ -76,4 +80,4 @@ def _drift(before: Estimate, after: Estimate, device_kind: str) -> float:
     if device_kind == "cpu":
         return _CPU_DRIFT
     spread = sum(side.error * math.sqrt(side.degrees + 1) for side in (before, after)) / 2
-    return min(max(spread / 4, _LEAST_GPU_DRIFT), _CPU_DRIFT)
+    return min(max(spread / 4, _LEAST_GPU_DRIFT), _MOST_GPU_DRIFT)

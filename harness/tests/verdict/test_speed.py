@@ -44,6 +44,8 @@ def test_trimmed_error_agrees_with_scipys_yuen_test():
         (gpu(), 0.8, 0.01, "faster", "GO"),
         (gpu(), 1.0, 0.4, "unclear", "INCONCLUSIVE"),
         (cpu(), 1.09, 0.01, "unclear", "GO"),
+        (cpu(), 1.25, 0.01, "unclear", "GO"),
+        (cpu(), 1.35, 0.01, "slower", "NO-GO"),
         (cpu(), 1.0, 0.3, "same", "GO"),
         (cpu(), 1.5, 0.06, "slower", "NO-GO"),
     ],
