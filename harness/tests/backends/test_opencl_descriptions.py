@@ -73,3 +73,9 @@ def test_what_is_not_told_is_unknown():
     told = described(gpu("Another", "A GPU", ""))
     untold = told.pci_bus_id, told.numa_node, told.clock_rate_ghz, told.memory_bandwidth
     assert untold == (None,) * 4
+
+
+def test_the_half_of_a_value_that_the_driver_left_unwritten_is_not_recorded(monkeypatch):
+    device = gpu("Another", "A GPU", "", {"DEVICE_ENQUEUE_CAPABILITIES": 0x7F26 << 32}, int_ptr=1)
+    monkeypatch.setattr(describe.raw, "query", lambda *_: bytes(4))
+    assert describe.read_queries(device)["DEVICE_ENQUEUE_CAPABILITIES"] == 0

@@ -110,9 +110,14 @@ def read_capabilities(device: cl.Device) -> frozenset[str]:
 
 
 def _ask(device: cl.Device, name: str) -> Any:
+    parameter = getattr(cl.device_info, name)
     try:
-        return _plain(device.get_info(getattr(cl.device_info, name)))
-    except (cl.Error, UnicodeDecodeError):
+        value = _plain(device.get_info(parameter))
+        if isinstance(value, int) and value >= 2**32:
+            # Where a driver fills only half of a 64-bit value, pyopencl leaves the rest as it was.
+            return raw.as_number(raw.query("clGetDeviceInfo", device.int_ptr, parameter))
+        return value
+    except (cl.Error, DriverError, UnicodeDecodeError):
         return None
 
 
