@@ -80,7 +80,7 @@ def test_a_full_disk_stops_the_run_and_keeps_what_was_saved(shell, monkeypatch):
         custom=[shell.folder / "test_own.py"],
         out=shell.folder / "run",
     )
-    advisers = Advisers(lambda *_: None, lambda _: {}, lambda _: {})
+    advisers = Advisers(lambda *_: None, lambda _: {}, lambda _: {}, lambda _: {})
 
     fill_disk_after_the_second_check(monkeypatch)
 
