@@ -8,16 +8,20 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from gpuconform.device import pci
 from gpuconform.device.identity import Backend
 from gpuconform.errors import InputError
 from gpuconform.report import selection
 from gpuconform.report.model import DeviceInfo, DiscoveryFailure, Note
-from gpuconform.runner import icd, nvidia, probe
+from gpuconform.report.text import clipped
+from gpuconform.runner import embedded, icd, nvidia, probe
 from gpuconform.runner.environment import child_environment
 from gpuconform.runner.job import Aborted, Target
-from gpuconform.runner.process import Child, Stop
+from gpuconform.runner.process import Child, Exited, Stop, TimedOut
 
+_EMBEDDED_SECONDS = 20
 _EMBEDDED_FIX = (
     "Install a linker and libgcc (Debian: binutils and libgcc-dev), or a PoCL that knows this CPU "
     "(Debian: pocl-opencl-icd; conda-forge: pocl-cpu)"
@@ -62,52 +66,60 @@ class Prober:
 
     def ask(self, backend: Backend, driver: str) -> Discovery:
         variables = icd.selecting(driver) if backend == "opencl" else {}
-        embedded = backend == "opencl" and icd.is_embedded(driver)
-        request = probe.Probe(backend, embedded, self.count_clients)
-        result = Discovery()
-        with tempfile.TemporaryDirectory(prefix="gpuconform-") as scratch:
-            environment = child_environment(
-                Target(backend=backend, variables=variables), Path(scratch)
-            )
-            with Child(probe.__name__, request, probe.Answer, environment, self.stop) as child:
-                while self._take(child, result, backend, driver, variables):
-                    pass
-        if embedded:
-            for found in result.devices:
-                # Its own family: it must never stand in for a system PoCL that has vanished.
-                found.info.family = "pocl-embedded"
+        target = Target(backend=backend, variables=variables)
+        if backend == "opencl" and icd.is_embedded(driver):
+            return self._ask_embedded(target, driver)
+        request = probe.Probe(backend, count_clients=self.count_clients)
+        return _collect(self._answers(target, request, self.seconds), target, driver)
+
+    def _ask_embedded(self, target: Target, driver: str) -> Discovery:
+        """Choose a kernel library and try it. Our own fallback failing is a note, not a failure."""
+        seconds = min(self.seconds, _EMBEDDED_SECONDS)
+        request = probe.Probe(target.backend, True, macros=list(embedded.LIBRARIES.values()))
+        answers = self._answers(target, request, seconds)
+        if isinstance(answers[0], probe.Predefined):
+            target.kernel_library = embedded.library_for(answers[0].macros)
+            answers = self._answers(target, probe.Probe(target.backend, True), seconds)
+        result = _collect(answers, target, driver)
+        if result.failures:
+            problem = clipped(result.failures[0].message, 400)
+            message = f"The embedded PoCL cannot build kernels here. {_EMBEDDED_FIX}. {problem}"
+            return Discovery(notes=[Note(message=message, prominent=True)])
+        for found in result.devices:
+            # Its own family: it must never stand in for a system PoCL that has vanished.
+            found.info.family = "pocl-embedded"
+        message = f"The embedded PoCL uses its kernel library {target.kernel_library}."
+        result.notes.append(Note(message=message))
         return result
 
-    def _take(
-        self,
-        child: Child,
-        into: Discovery,
-        backend: Backend,
-        driver: str,
-        variables: dict[str, str],
-    ) -> bool:
-        """Record the child's next answer, and tell whether another will follow."""
+    def _answers(self, target: Target, request: probe.Probe, seconds: float) -> list[probe.Answer]:
+        """Return what a child process answers. If it ends early, the last answer says how."""
+        answers: list[probe.Answer] = []
+        with tempfile.TemporaryDirectory(prefix="gpuconform-") as scratch:
+            environment = child_environment(target, Path(scratch))
+            with Child(probe.__name__, request, probe.Answer, environment, self.stop) as child:
+                while not isinstance(answer := child.receive(seconds), Exited | TimedOut):
+                    answers.append(answer)
+                    if isinstance(answer, probe.Surveyed):
+                        return answers
+                if not any(isinstance(earlier, Aborted) for earlier in answers):
+                    message = f"the process that loaded it {answer}\n{child.take_stderr()}"
+                    answers.append(Aborted("device", message.strip()))
+        return answers
 
-        def fail(message: str) -> None:
-            into.failures.append(DiscoveryFailure(backend=backend, driver=driver, message=message))
 
-        match child.receive(self.seconds):
+def _collect(answers: list[probe.Answer], target: Target, driver: str) -> Discovery:
+    result = Discovery()
+    for answer in answers:
+        match answer:
             case probe.Described(index, info, clients):
-                target = Target(backend=backend, index=index, variables=variables)
-                into.devices.append(Found(info, target, clients))
-            case probe.Unbuildable(problem):
-                message = f"The embedded PoCL cannot build kernels here. {_EMBEDDED_FIX}. {problem}"
-                into.notes.append(Note(message=message, prominent=True))
-            case Aborted(_, message):
-                fail(message)
+                result.devices.append(Found(info, replace(target, index=index), clients))
+            case probe.Unbuildable(message) | Aborted(_, message):
+                failure = DiscoveryFailure(backend=target.backend, driver=driver, message=message)
+                result.failures.append(failure)
             case probe.Surveyed(notes):
-                into.notes += [Note(message=f"{driver}: {note}") for note in notes]
-                return False
-            case ending:
-                if not into.failures:
-                    fail(f"the process that loaded it {ending}\n{child.take_stderr()}".strip())
-                return False
-        return True
+                result.notes += [Note(message=f"{driver}: {note}") for note in notes]
+    return result
 
 
 def discover(selectors: Sequence[str] = (), prober: Prober | None = None) -> Discovery:
@@ -145,8 +157,8 @@ def _ask_drivers(backends: set[Backend], prober: Prober) -> Discovery:
             result.extend(answer)
     served = {found.info.backend for found in result.devices}
     if "opencl" in backends and served <= {"host"} and not icd.names_one_driver():
-        if embedded := icd.embedded_driver():
-            result.extend(prober.ask("opencl", embedded))
+        if fallback := icd.embedded_driver():
+            result.extend(prober.ask("opencl", fallback))
         else:
             result.notes.append(Note(message="There is no OpenCL device: install a driver."))
     if "cuda" in backends and not any(failure.backend == "cuda" for failure in result.failures):

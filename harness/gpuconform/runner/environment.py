@@ -6,6 +6,7 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 from gpuconform.report.model import Environment
+from gpuconform.runner import embedded, icd
 from gpuconform.runner.job import Target
 
 # Whole names, never prefixes: NVIDIA_API_KEY is a secret.
@@ -80,7 +81,11 @@ def driver_environment(target: Target, scratch: Path) -> dict[str, str]:
         folder.mkdir(parents=True, exist_ok=True)
     # Even when empty, OCL_ICD_FILENAMES changes what the loader loads.
     inherited = {name: value for name, value in os.environ.items() if name != "OCL_ICD_FILENAMES"}
-    return inherited | {name: str(path) for name, path in caches.items()} | target.variables
+    selecting = target.variables
+    if target.kernel_library and (driver := icd.embedded_driver()):
+        linked = embedded.with_library(Path(driver), target.kernel_library, scratch / "pocl")
+        selecting = icd.selecting(str(linked))
+    return inherited | {name: str(path) for name, path in caches.items()} | selecting
 
 
 def child_environment(target: Target, scratch: Path) -> dict[str, str]:

@@ -32,6 +32,8 @@ class Target(Struct, kw_only=True):
     index: int = 0
     variables: dict[str, str] = field(default_factory=dict)
     """What selects this device's driver alone."""
+    kernel_library: str | None = None
+    """For the embedded PoCL: the library of built-in functions that suits its compiler."""
     peer: int | None = None
     """The index of another selected device of this driver, for checks that need two."""
     baselines: list[tuple[str, str]] = field(default_factory=list)

@@ -20,6 +20,8 @@ class Probe(Struct):
     backend: Backend
     try_building: bool = False
     count_clients: bool = False
+    macros: list[str] = []
+    """If any are given, the answer is only which of them the first device's compiler defines."""
 
 
 class Described(Struct, tag=True):
@@ -27,6 +29,10 @@ class Described(Struct, tag=True):
     device: DeviceInfo
     """Still without its id and position, which depend on the other drivers' devices."""
     other_clients: int | None = None
+
+
+class Predefined(Struct, tag=True):
+    macros: list[str]
 
 
 class Unbuildable(Struct, tag=True):
@@ -37,7 +43,7 @@ class Surveyed(Struct, tag=True):
     notes: list[str]
 
 
-Answer = Described | Unbuildable | Surveyed | Aborted
+Answer = Described | Predefined | Unbuildable | Surveyed | Aborted
 
 
 def survey(probe: Probe, send: Callable[[Answer], None]) -> None:
@@ -58,8 +64,8 @@ def survey(probe: Probe, send: Callable[[Answer], None]) -> None:
 
 
 def _describe(device: "Device", index: int, probe: Probe) -> Answer:
-    if probe.try_building and (problem := _build_problem(device)):
-        return Unbuildable(problem)
+    if probe.try_building and (answer := _try_compiler(device, probe.macros)):
+        return answer
     description: dict[str, Any] = dataclasses.asdict(device.description)
     info = DeviceInfo(
         id="",
@@ -74,17 +80,16 @@ def _describe(device: "Device", index: int, probe: Probe) -> Answer:
     return Described(index, info, _other_clients(info) if probe.count_clients else None)
 
 
-def _build_problem(device: Any) -> str | None:
-    """Build and run a kernel: some drivers link only at the first launch."""
-    from gpuconform.loader import Source
+def _try_compiler(device: Any, macros: list[str]) -> Predefined | Unbuildable | None:
+    from gpuconform.runner import compiler_probe
 
     try:
-        flag = device.allocate(4)
-        flag.fill(b"\0")
-        device.kernel(Source.from_fixture("probe.kernel"), "probe").launch_over(1, flag)
-        return None if flag.read().any() else "a kernel ran without effect"
+        if macros:
+            return Predefined(compiler_probe.predefined(device, macros))
+        compiler_probe.require_wide_math(device)
     except GpuconformError as error:
-        return str(error)
+        return Unbuildable(str(error))
+    return None
 
 
 def _other_clients(info: DeviceInfo) -> int | None:

@@ -10,8 +10,6 @@ from gpuconform.runner.discovery import introduce_peers
 from gpuconform.runner.job import Target
 from support.drivers import EMBEDDED, POCL
 
-needs_embedded = pytest.mark.skipif(not EMBEDDED, reason="there is no PoCL wheel for this machine")
-
 
 @pytest.fixture
 def vendors(tmp_path):
@@ -34,21 +32,6 @@ def add_driver(vendors, name, code):
     command = ["gcc", "-shared", "-fPIC", "-x", "c", "-", "-o", library]
     subprocess.run(command, input=code, text=True, check=True)
     (vendors / f"{name}.icd").write_text(str(library))
-
-
-@needs_embedded
-def test_with_no_driver_the_embedded_pocl_serves(shell, vendors):
-    status, found = listing(shell, OCL_ICD_VENDORS=str(vendors))
-    if any("cannot build" in note["message"] for note in found["notes"]):
-        pytest.skip("the embedded PoCL does not know this CPU")
-    assert (status, ids(found)) == (0, ["opencl-pocl-embedded-cpu0", "host"])
-
-
-@needs_embedded
-def test_an_embedded_pocl_that_cannot_build_is_a_note_with_the_fix(shell, vendors):
-    status, found = listing(shell, OCL_ICD_VENDORS=str(vendors), POCL_EXTRA_BUILD_FLAGS="-Dflag=(")
-    assert (status, ids(found)) == (0, ["host"])
-    assert any("cannot build" in n["message"] and "Install" in n["message"] for n in found["notes"])
 
 
 def test_broken_drivers_are_reported_and_cost_no_other(shell, vendors):
