@@ -1,11 +1,12 @@
 """Generating kernels that write every lane of every argument back, and running them."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
 from gpuconform.backends import Kernel
-from gpuconform.checks import Guarded, assert_exact
+from gpuconform.checks import Guarded, assert_exact, sub_case
 from gpuconform.loader import Source
 from gpuconform_fixtures import kernel_text
 from gpuconform_suite.arguments.layout import (
@@ -72,8 +73,11 @@ def echo_source(backend: str, kernels: Mapping[str, Sequence[Type]]) -> Source:
     return Source(f"{with_half}{kernel_text('arguments/echo.h')}\n{text}\n")
 
 
-def assert_echoed(kernel: Kernel, types: Sequence[Type], seed: int) -> None:
-    """Pass random bytes, padding included, and require every lane back."""
+def assert_echoed(kernel: Kernel, types: Sequence[Type], seed: int, apart: bool = False) -> None:
+    """Pass random bytes, padding included, and require every lane back.
+
+    With ``apart``, each argument is judged as a sub-case.
+    """
     layouts = [layout_of(t, LANGUAGES[kernel.device.identity.backend]) for t in types]
     generator = np.random.default_rng(seed)
     values = [_without_nans(generator.bytes(layout.size), layout) for layout in layouts]
@@ -82,7 +86,11 @@ def assert_echoed(kernel: Kernel, types: Sequence[Type], seed: int) -> None:
     kernel.launch_over(1, out.buffer, *values)
     echoed = np.split(out.read(), np.cumsum([len(lanes) for lanes in expected])[:-1])
     for index, lanes in enumerate(echoed):
-        assert_exact(lanes, expected[index], f"the lanes of argument {index + 1}, {types[index]}")
+        name = f"argument {index + 1}"
+        judge = partial(
+            assert_exact, lanes, expected[index], f"the lanes of {name}, {types[index]}"
+        )
+        sub_case(name, judge) if apart else judge()
 
 
 def _without_nans(value: bytes, layout: Layout) -> bytes:

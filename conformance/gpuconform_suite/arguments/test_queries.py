@@ -15,10 +15,11 @@ from gpuconform.checks import (
     needs,
     note,
     refused_with,
+    sub_case,
 )
 from gpuconform.checks.predictions import answer_observed, as_predicted
 from gpuconform.device import Dim3
-from gpuconform.kernel import ArgInfo, LocalMemory, query_faults
+from gpuconform.kernel import ArgInfo, LocalMemory, Parameter, query_faults
 from gpuconform.loader import Format
 from gpuconform_suite.arguments.declarations import DECLARED, SHIFT_IMAGE, index_of
 from gpuconform_suite.arguments.programs import PASSING, PROBES
@@ -59,11 +60,15 @@ def test_kernel_info_is_right(device: "OpenCLDevice") -> None:
 @pytest.mark.parametrize("field", ArgInfo._fields)
 def test_arg_info_is_as_declared(device: "OpenCLDevice", field: str) -> None:
     kernel = device.kernel(PROBES, "declared")
-    for index, parameter in enumerate(DECLARED):
+
+    def check(index: int, parameter: Parameter) -> None:
         told, declared = getattr(kernel.arg_info(index), field), getattr(parameter, field)
         if parameter.type_name.startswith("struct ") and field == "type_name":
             told = told.replace("structpair", declared)  # "With any whitespace removed."
         assert_equal(told, declared, f"the {field} of {parameter}")
+
+    for index, parameter in enumerate(DECLARED):
+        sub_case(f"parameter {parameter.name}", check, index, parameter)
 
 
 @needs("images")
@@ -71,10 +76,14 @@ def test_arg_info_is_as_declared(device: "OpenCLDevice", field: str) -> None:
 def test_arg_info_of_images_is_as_declared(device: "OpenCLDevice") -> None:
     """The address space of an image is left out: drivers read the standard in two ways."""
     kernel = device.kernel(PROBES, "shift_image")
-    for index, parameter in enumerate(SHIFT_IMAGE):
+
+    def check(index: int, parameter: Parameter) -> None:
         told = kernel.arg_info(index)
         assert_equal(told.type_name, parameter.type_name, f"the type of {parameter}")
         assert_equal(told.access, parameter.access, f"the access of {parameter}")
+
+    for index, parameter in enumerate(SHIFT_IMAGE):
+        sub_case(f"parameter {parameter.name}", check, index, parameter)
 
 
 @ARG_INFO

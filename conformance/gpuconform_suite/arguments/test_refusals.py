@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from gpuconform.checks import backends, clause, from_profile, needs
+from gpuconform.checks import backends, clause, from_profile, needs, sub_case
 from gpuconform.checks.predictions import as_predicted
 from gpuconform.kernel import HANDLE_SIZE, Access, argument_faults
 from gpuconform.kernel.argument_rules import RawValue
@@ -60,7 +60,7 @@ def test_index_past_the_last_is_refused(device: "OpenCLDevice", index: int) -> N
 def test_wrong_sized_scalar_is_refused(device: "OpenCLDevice") -> None:
     """Three bytes are a check of their own: drivers mistake them for a vector of three."""
     for size in (1, 2, *range(5, 65)):
-        set_as_predicted(device, "count", size, bytes(size))
+        sub_case(f"{size} bytes", set_as_predicted, device, "count", size, bytes(size))
 
 
 @pytest.mark.parametrize("case", WRONG_SIZES)

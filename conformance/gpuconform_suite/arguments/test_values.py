@@ -37,7 +37,7 @@ def test_value_arrives(device: KernelDevice, name: str) -> None:
         require(device, OPTIONAL[name])
     kernel = device.kernel(fixed_source(device.identity.backend, name), f"echo_{name}")
     for seed in range(4):
-        assert_echoed(kernel, SIGNATURES[name], seed)
+        assert_echoed(kernel, SIGNATURES[name], seed, apart=True)
 
 
 def within_limit(device: KernelDevice, types: list[Type]) -> tuple[list[Type], int]:

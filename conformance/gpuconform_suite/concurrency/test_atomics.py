@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from gpuconform.backends import KernelDevice
-from gpuconform.checks import clause, from_profile, needs, pick, skip_for
+from gpuconform.checks import clause, from_profile, needs, pick, skip_for, sub_case
 from gpuconform.checks.context import current_target
 from gpuconform.report.model import ProfileName
 from gpuconform_suite.concurrency import atomic_operations as operations
@@ -52,14 +52,14 @@ def test_atomic(
     if is_double and (device.description.cuda_compute_capability or (0, 0)) < (6, 0):
         skip_for("compute capability 6.0")
     trial = Trial(device.kernel(source, "atomics"), operation, dtype, in_local=space == "local")
-    trial.check_alone()
+    sub_case("uncontended", trial.check_alone)
     if device.is_simulator:
-        trial.check_contended(groups=2, steps=2, seed=0)
+        sub_case("contended", trial.check_contended, groups=2, steps=2, seed=0)
     elif device.identity.kind == "cpu":
-        trial.check_contended(groups=pick(8, 32, 256), steps=8, seed=0)
+        sub_case("contended", trial.check_contended, groups=pick(8, 32, 256), steps=8, seed=0)
         if not trial.in_local:
             with threads_apart():
-                trial.check_sustained(cpu_seconds=pick(0.025, 0.03, 0.5))
+                sub_case("contended", trial.check_sustained, cpu_seconds=pick(0.025, 0.03, 0.5))
     else:
         for seed in range(pick(2, 4, 30)):
-            trial.check_contended(groups=256, steps=8, seed=seed)
+            sub_case("contended", trial.check_contended, groups=256, steps=8, seed=seed)

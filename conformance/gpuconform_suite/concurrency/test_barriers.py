@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gpuconform.backends import Kernel, KernelDevice
-from gpuconform.checks import Guarded, assert_exact, backends, clause, from_profile, pick
+from gpuconform.checks import Guarded, assert_exact, backends, clause, from_profile, pick, sub_case
 from gpuconform.device import Dim3, Launch, thread_dim_ok
 from gpuconform.kernel import LocalMemory
 from gpuconform_suite.concurrency import barriers
@@ -56,7 +56,8 @@ def test_barrier(device: KernelDevice, oracle: barriers.Oracle, shape: Dim3) -> 
     threads = fitted(kernel, shape)
     groups = 3 if device.is_simulator else pick(24, 60, 600)
     scratch = [LocalMemory(4 * threads.volume)] if oracle is barriers.tree_sum else []
-    for turn, active in enumerate(active_counts(threads.volume)):
+
+    def check(turn: int, active: int) -> None:
         rounds = 1 + turn % (2 if device.is_simulator else 6)
         rows = np.random.default_rng(turn).integers(
             2**32, None, (groups, threads.volume), np.uint32
@@ -67,3 +68,6 @@ def test_barrier(device: KernelDevice, oracle: barriers.Oracle, shape: Dim3) -> 
         oracle(rows, active, rounds)
         what = f"[group, item] after {rounds} rounds with {active} of {threads.volume} items active"
         assert_exact(data.read(), rows, what)
+
+    for turn, active in enumerate(active_counts(threads.volume)):
+        sub_case(f"{active} active", check, turn, active)

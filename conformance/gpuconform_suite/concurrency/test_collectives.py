@@ -13,6 +13,7 @@ from gpuconform.checks import (
     needs,
     pick,
     skip_for,
+    sub_case,
 )
 from gpuconform.device import Dim3, Launch
 from gpuconform_suite.concurrency.collectives import RESULTS, ROWS, WARPS, Values, source_of
@@ -37,6 +38,10 @@ def draw_values(group: int) -> Values:
 
 
 def check_collective(kernel: Kernel, name: str, group: int) -> None:
+    sub_case(f"groups of {group}", check_group_size, kernel, name, group)
+
+
+def check_group_size(kernel: Kernel, name: str, group: int) -> None:
     device, group = kernel.device, min(group, kernel.group_size_limit)
     values = draw_values(group)
     out = Guarded(device, np.int32, (len(ROWS), GROUPS, group))

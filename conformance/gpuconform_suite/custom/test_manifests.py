@@ -16,14 +16,18 @@ from gpuconform.checks import (
     backends,
     baseline_artifacts,
     clause,
+    evidence,
     fingerprint,
     needs,
     note,
     revision,
-    save_artifact,
+    sub_case,
     suite_options,
 )
+from gpuconform.checks.evidence import save_output
 from gpuconform.custom import FORMS, Case, Output, load_manifests
+from gpuconform.report.model import StoredOutput
+from gpuconform.tolerance import relative_bound
 from gpuconform_suite.custom.running import load, run
 
 pytestmark = clause("The kernel's manifest")
@@ -46,19 +50,21 @@ def compare(actual: NDArray[Any], expected: NDArray[Any], output: Output, what: 
     if output.is_exact:
         assert_exact(actual, expected, what)
     else:
-        wide = expected.astype(np.result_type(expected, np.float64))
-        assert_within(actual, wide, output.atol + output.rtol * np.abs(wide), what)
+        assert_within(actual, expected, relative_bound(expected, output.rtol, output.atol), what)
 
 
-def compare_with_baselines(actual: NDArray[Any], output: Output, what: str, key: str) -> None:
-    save_artifact(key, actual.tobytes())
+def compare_with_baselines(actual: NDArray[Any], output: Output, name: str, key: str) -> None:
+    """Store the output for every later gate, and compare it with this run's baselines now."""
+    against = f"{name}, against the baseline"
+    tolerance = {"rtol": output.rtol, "atol": output.atol}
+    save_output(key, actual, StoredOutput(sub_case=against, dtype=output.dtype.name, **tolerance))
     if output.is_exact:
-        fingerprint(key, actual)  # So that a gate judges it even if this run had no baseline.
+        fingerprint(key, actual)
     earlier = list(baseline_artifacts(key))
-    note(f"baselines that had {what}", len(earlier))
+    note(f"baselines that had {name}", len(earlier))
     for stored in earlier:
         expected = np.frombuffer(stored, output.dtype).reshape(output.shape)
-        compare(actual, expected, output, f"{what}, against the baseline")
+        sub_case(against, compare, actual, expected, output, against)
 
 
 def check_case(device: KernelDevice, case: Case) -> None:
@@ -67,13 +73,15 @@ def check_case(device: KernelDevice, case: Case) -> None:
     for index, output in enumerate(case.arguments):
         if not isinstance(output, Output):
             continue
-        what = f"argument {index} of {case.name}"
+        name = f"argument {index} of {case.name}"
         if output.expected is None:
-            compare_with_baselines(first[index], output, what, f"{index}-{case.revision:x}")
-            compare(second[index], first[index], output, f"{what}, against the first launch")
+            compare_with_baselines(first[index], output, name, f"{index}-{case.revision:x}")
+            what = f"{name}, against the first launch"
+            sub_case(name, compare, second[index], first[index], output, what)
         else:
-            compare(first[index], output.expected, output, what)
-            compare(second[index], output.expected, output, f"{what}, at the second launch")
+            sub_case(name, compare, first[index], output.expected, output, name)
+            what = f"{name}, at the second launch"
+            sub_case(name, compare, second[index], output.expected, output, what)
 
 
 @pytest.mark.parametrize("case", cases_in([EXAMPLE]))
@@ -87,3 +95,4 @@ if USERS_CASES := cases_in(suite_options().custom):
     @pytest.mark.parametrize("case", USERS_CASES)
     def test_kernel(device: KernelDevice, case: Case) -> None:
         check_case(device, case)
+        evidence.forget_bounds()  # The tolerances are the user's to choose.

@@ -4,10 +4,12 @@ from dataclasses import replace
 
 from gpuconform.backends import KernelDevice
 from gpuconform.checks import NonconformanceError, record_error_share, require_memory, skip_for
+from gpuconform.checks.evidence import record_bound
 from gpuconform.device import divide_ceil
 from gpuconform.gemm import GemmProblem
 from gpuconform.gemm.types import Types
 from gpuconform.gemm.verify import Data, Outcome, Trial
+from gpuconform.report import model
 from gpuconform_suite.capacity import affords_little
 from gpuconform_suite.gemm.cases import Case, Extent
 from gpuconform_suite.gemm.routes import ROUTES
@@ -39,14 +41,18 @@ def run_trial(device: KernelDevice, route: str, trial: Trial) -> Outcome:
 def judge(trial: Trial, truncating: bool) -> Outcome:
     outcome = trial.outcome(truncating)
     record_error_share("D", outcome.share)
+    record_bound("D", outcome.rejects_zero)
     if fault := outcome.fault:
-        raise NonconformanceError(
+        error = NonconformanceError(
             fault.kind,
             f"{trial.problem}: {fault.message}",
             expected=fault.expected,
             actual=fault.actual,
             worst_error=outcome.share if fault.kind == "inaccurate" else None,
         )
+        if fault.wrong:
+            error.signature.extent = model.Extent(wrong=fault.wrong, total=outcome.result.size)
+        raise error
     return outcome
 
 

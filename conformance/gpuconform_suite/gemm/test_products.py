@@ -11,9 +11,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from gpuconform.backends import KernelDevice
-from gpuconform.checks import clause, examples, fingerprint
+from gpuconform.checks import clause, examples, fingerprint, revision
 from gpuconform.gemm import GemmProblem, Op
-from gpuconform.gemm.types import Types
+from gpuconform.gemm.types import HALF, Types
 from gpuconform.gemm.verify import Data, Trial
 from gpuconform_suite.gemm.cases import DEPTH_MAJOR, FREE_MAJOR, UNALIGNED, Case, Extent, cases
 from gpuconform_suite.gemm.parameters import routes_and_types
@@ -63,10 +63,18 @@ def test_empty_products(
 
 @clause("The rounding error of an inner product, summed in any order")
 @pytest.mark.parametrize(
-    ("route", "types"), list(routes_and_types(["large", "tiled", "cublas"], integers=False))
+    ("route", "types"),
+    [
+        pytest.param(*each.values, id=each.id, marks=[*each.marks, revision(2)])
+        if HALF in each.values
+        else each
+        for each in routes_and_types(["large", "tiled", "cublas"], integers=False)
+    ],
 )
 def test_fixed_inputs(device: KernelDevice, route: str, types: Types) -> None:
     """The fingerprint lets a gate see results drift while they stay within the bound."""
     m, n, k = (12, 10, 24) if device.is_simulator else (136, 120, 504)
+    if types is HALF:
+        k = 24  # The bound on a long sum in half precision exceeds the sum.
     problem = GemmProblem(types, m, n, k, Op.T, Op.N, alpha=0.7, beta=-1.3)
     fingerprint("D", run_trial(device, route, Trial(device, problem, Data.RANDOM)).result)

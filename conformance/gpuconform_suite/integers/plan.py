@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from gpuconform.backends import KernelDevice
-from gpuconform.checks import assert_exact, pick
+from gpuconform.checks import pick
 from gpuconform.loader import Source
 from gpuconform_suite.integers.built_ins import CUDA_ONLY, OPENCL_ONLY
 from gpuconform_suite.integers.operation import SCALAR, Operation
@@ -29,8 +29,7 @@ class Trial(NamedTuple):
         operands, expected = self.operation.cases(
             self.forms[0].operands[0], device.is_simulator, seed
         )
-        outputs = self.table.apply(device, self.forms, operands)
-        assert_exact(outputs.values, expected, outputs.what, outputs.inputs)
+        self.table.judge_each(device, self.forms, operands, lambda got: got.assert_exact(expected))
 
 
 def optimised(cuda: bool) -> dict[str, list[Trial]]:

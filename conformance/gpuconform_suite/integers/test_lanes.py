@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from gpuconform.backends import KernelDevice
-from gpuconform.checks import assert_exact, backends, clause, pick
+from gpuconform.checks import assert_exact, backends, clause, pick, sub_case
 from gpuconform_suite.numerics import samples
 from gpuconform_suite.numerics.forms import Array, Form
 from gpuconform_suite.numerics.integer_samples import random_integers
@@ -67,10 +67,12 @@ TABLE = Table(form for movement in MOVEMENTS.values() for form in movement.forms
 @pytest.mark.parametrize("movement", MOVEMENTS.values(), ids=list(MOVEMENTS))
 def test_lanes(device: KernelDevice, movement: Movement) -> None:
     rng, count = samples.generator(samples.FIXED), 32 if device.is_simulator else 512
+
+    def check(form: Form, x: Array, y: Array, z: Array) -> None:
+        actual, what = TABLE.run(device, form, [x, y, z]), form.label
+        assert_exact(actual, movement.reference(x, y, z), what, {"x": x, "y": y, "z": z})
+
     for form in movement.forms():
         if form.capabilities <= device.capabilities:
             drawn = random_integers(rng, form.result, 3 * count * form.width)
-            x, y, z = drawn.reshape(3, count, form.width)
-            actual = TABLE.run(device, form, [x, y, z])
-            what = f"`{form.text}` on {form.result}{form.width}"
-            assert_exact(actual, movement.reference(x, y, z), what, {"x": x, "y": y, "z": z})
+            sub_case(form.label, check, form, *drawn.reshape(3, count, form.width))

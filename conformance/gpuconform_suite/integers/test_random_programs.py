@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gpuconform.backends import KernelDevice
-from gpuconform.checks import clause, examples, from_profile, needs, pick
+from gpuconform.checks import clause, examples, from_profile, needs, pick, sub_case
 from gpuconform_suite.integers.plan import UNOPTIMISED
 from gpuconform_suite.integers.random_programs.generator import Recipe
 from gpuconform_suite.integers.random_programs.verify import verify
@@ -26,7 +26,8 @@ def check(device: KernelDevice, recipe: Recipe, optimise: bool = True) -> None:
     option = UNOPTIMISED[device.identity.backend == "cuda"]
     program = recipe.program(() if optimise and not device.is_simulator else (option,))
     inputs = recipe.inputs(4 if device.is_simulator else 32, len(program.cells))
-    verify(device, program, inputs, shrink_seconds=pick(6, 15, 60))
+    name = f"program {recipe.seed}-{recipe.variables}-{recipe.statements}-{recipe.nesting}"
+    sub_case(name, verify, device, program, inputs, shrink_seconds=pick(6, 15, 60))
 
 
 @from_profile("standard")

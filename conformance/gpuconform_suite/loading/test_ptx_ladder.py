@@ -16,6 +16,7 @@ from gpuconform.checks import (
     observe,
     refused_with,
     skip_for,
+    sub_case,
 )
 from gpuconform.loader import Format
 from gpuconform_suite.loading.programs import ladder_ptx
@@ -78,7 +79,7 @@ def test_promised_ptx_versions_run(device: "CudaDevice") -> None:
     newest = newest_for(device.version)
     known = [(major, minor) for major, last in LAST_MINOR.items() for minor in range(last + 1)]
     for version in [*(version for version in known if version < newest), newest]:
-        assert_runs(device, version)
+        sub_case("PTX {}.{}".format(*version), assert_runs, device, version)
 
 
 @clause("PTX ISA, .version")

@@ -1,13 +1,13 @@
 """The sizes and offsets at which memory operations are tried."""
 
 import random
-from collections.abc import Iterator
-from itertools import cycle
+from collections.abc import Callable, Iterable, Iterator
+from itertools import cycle, groupby
 from typing import NamedTuple
 
 from hypothesis import strategies as st
 
-from gpuconform.checks import pick
+from gpuconform.checks import pick, sub_case
 
 MIB = 2**20
 _OFFSETS = (1, 4, 3, 16, 2, 64, 7, 4096, 8, 255, 12, 128, 17, 4095, 32, 256, 5, 65537, 63)
@@ -46,6 +46,12 @@ def edge_spans(largest_power: int) -> Iterator[Span]:
         chosen = [uneven[(turn + step) % len(uneven)] for step in range(pick(1, 2, 5))]
         for offset, source_offset in [(0, 0), *chosen]:
             yield Span(nbytes, offset, source_offset, next(tails))
+
+
+def by_magnitude(chosen: Iterable[Span], check: Callable[[list[Span]], None]) -> None:
+    """Check rising spans, with a sub-case for each power of two: drivers change method there."""
+    for bits, alike in groupby(chosen, lambda span: span.nbytes.bit_length()):
+        sub_case(f"from {2 ** (bits - 1)} bytes", check, list(alike))
 
 
 def of_any_magnitude(largest_power: int) -> st.SearchStrategy[int]:

@@ -1,16 +1,17 @@
 """Bytes arrive where they were sent, by every route."""
 
 import struct
+from functools import partial
 
 import pytest
 from hypothesis import given
 
 from gpuconform.backends import KernelDevice
-from gpuconform.checks import clause, examples, pick
+from gpuconform.checks import clause, examples, pick, sub_case
 from gpuconform_suite.memory import places
 from gpuconform_suite.memory.patterns import addressed, inlaid, repeated, shifted
 from gpuconform_suite.memory.routes import MAIN_ROUTES, OTHER_ROUTES, Route
-from gpuconform_suite.memory.spans import Span, edge_spans, spans
+from gpuconform_suite.memory.spans import Span, by_magnitude, edge_spans, spans
 
 pytestmark = clause(
     "OpenCL API, Reading, Writing and Copying Buffer Objects; Mapping Buffer Objects",
@@ -28,12 +29,12 @@ SPECIAL_UNITS = [
 
 @pytest.mark.parametrize("route", MAIN_ROUTES)
 def test_copy_at_edge_sizes(device: KernelDevice, route: Route) -> None:
-    route.check(device, edge_spans(pick(17, 19, 24)))
+    by_magnitude(edge_spans(pick(17, 19, 24)), partial(route.check, device))
 
 
 @pytest.mark.parametrize("route", OTHER_ROUTES)
 def test_copy_by_another_route(device: KernelDevice, route: Route) -> None:
-    route.check(device, edge_spans(pick(12, 16, 22)))
+    by_magnitude(edge_spans(pick(12, 16, 22)), partial(route.check, device))
 
 
 @pytest.mark.parametrize("route", MAIN_ROUTES)
@@ -46,7 +47,8 @@ def test_copy_at_any_size(device: KernelDevice, route: Route, span: Span) -> Non
 @pytest.mark.parametrize("route", MAIN_ROUTES)
 def test_copy_keeps_special_values(device: KernelDevice, route: Route) -> None:
     for unit in SPECIAL_UNITS:
-        route.check(device, [Span(96), Span(8192, 64, 0, 64)], repeated(unit))
+        chosen = [Span(96), Span(8192, 64, 0, 64)]
+        sub_case(f"runs of {unit[:8].hex()}", route.check, device, chosen, repeated(unit))
 
 
 def test_copy_within_one_buffer(device: KernelDevice) -> None:

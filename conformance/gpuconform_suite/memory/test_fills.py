@@ -9,7 +9,7 @@ from gpuconform.checks import backends, clause, examples, pick
 from gpuconform_suite.memory import places
 from gpuconform_suite.memory.fills import PATTERN_SIZES, check_fill
 from gpuconform_suite.memory.patterns import addressed
-from gpuconform_suite.memory.spans import Span, edge_spans, spans
+from gpuconform_suite.memory.spans import Span, by_magnitude, edge_spans, spans
 
 pytestmark = clause("OpenCL API, Filling Buffer Objects", cuda="CUDA Driver API, cuMemsetD8Async")
 
@@ -20,10 +20,12 @@ def mixed_unit(size: int) -> bytes:
 
 @pytest.mark.parametrize("pattern_size", PATTERN_SIZES)
 def test_fill_at_edge_sizes(device: KernelDevice, pattern_size: int) -> None:
-    for span in edge_spans(pick(14, 18, 24)):
-        in_units = span._replace(nbytes=span.nbytes * (pattern_size if span.nbytes < 300 else 1))
-        check_fill(device, mixed_unit(pattern_size), in_units)
-    check_fill(device, mixed_unit(pattern_size), Span(2**20 + 1, 1, tail=256))
+    def check(chosen: list[Span]) -> None:
+        for span in chosen:
+            nbytes = span.nbytes * (pattern_size if span.nbytes < 300 else 1)
+            check_fill(device, mixed_unit(pattern_size), span._replace(nbytes=nbytes))
+
+    by_magnitude([*edge_spans(pick(14, 18, 24)), Span(2**20 + 1, 1, tail=256)], check)
 
 
 @pytest.mark.parametrize("pattern_size", PATTERN_SIZES)

@@ -75,6 +75,12 @@ class Form(NamedTuple):
             first=".s0" if vector else "",
         )
 
+    @property
+    def label(self) -> str:
+        """The name of its sub-case, such as ``pow(x, y) on float4``."""
+        text = Template(self.body).substitute(T="T", R=self.result, n="", truth="", first=".s0")
+        return f"{text} on {self.operands[0]}{self.width if self.width > 1 else ''}"
+
     def statements(self) -> str:
         loads = [
             f"OPERAND({spell(type_name, self.width)}, {name});"

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuconform.checks import NonconformanceError, assert_exact
+from gpuconform.checks import NonconformanceError
 from gpuconform_suite.numerics.forms import Array
 from gpuconform_suite.numerics.operation import Operation
 from gpuconform_suite.numerics.references import finite_nonzero, is_subnormal
@@ -41,7 +41,7 @@ def require_exact(outputs: Outputs, exact: Array, flushes: bool, any_zero: bool 
         if flushes:
             allowed |= _is_flushed(outputs, expected)
         expected = np.where(allowed, actual, expected)
-    assert_exact(actual, expected, outputs.what, outputs.inputs)
+    outputs.assert_exact(expected)
 
 
 def require_prescribed(operation: Operation, outputs: Outputs, exact: Array) -> None:
@@ -55,7 +55,7 @@ def require_prescribed(operation: Operation, outputs: Outputs, exact: Array) -> 
         prescribed = prescribed & ((exact != 0) | (outputs.values != 0))
     prescribed |= np.isnan(exact) | np.isinf(exact)
     expected = np.where(prescribed, exact.astype(outputs.values.dtype), outputs.values)
-    assert_exact(outputs.values, expected, outputs.what, outputs.inputs)
+    outputs.assert_exact(expected)
 
 
 def measure(

@@ -1,13 +1,22 @@
 """Many forms in few programs, because compiling costs far more than running."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Protocol, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gpuconform.backends import Buffer, DriverError, Kernel, KernelDevice
-from gpuconform.checks import Guarded, require
+from gpuconform.checks import (
+    Guarded,
+    NonconformanceError,
+    assert_exact,
+    assert_within,
+    require,
+    sub_case,
+)
 from gpuconform.device import Dim3, Launch
 from gpuconform.loader import Source
 from gpuconform_suite.numerics.forms import DTYPES, Array, Form
@@ -36,6 +45,12 @@ class Outputs:
         """What a failure quotes about the wrong element."""
         named = dict(zip("xyz", self.operands, strict=False))
         return named | {"width": self.widths, "lane": self.lanes}
+
+    def assert_exact(self, expected: ArrayLike) -> None:
+        assert_exact(self.values, expected, self.what, self.inputs)
+
+    def assert_within(self, expected: ArrayLike, bound: ArrayLike) -> None:
+        assert_within(self.values, expected, bound, self.what, self.inputs)
 
 
 class Table:
@@ -67,25 +82,37 @@ class Table:
         kernel.launch(shape, np.int32(index), np.uint32(count), out.buffer, *buffers, *unused)
         return out.read()[:, : form.width]
 
-    def apply(
-        self, device: KernelDevice, forms: Batch, operands: Sequence[Array], alike: bool = False
-    ) -> Outputs:
-        """Apply one expression, at each of its widths, to flat arrays.
+    def judge_each(
+        self,
+        device: KernelDevice,
+        forms: Batch,
+        operands: Sequence[Array],
+        judge: Callable[[Outputs], None],
+        alike: bool = False,
+    ) -> Array:
+        """Apply one expression to flat arrays, and judge each of its widths as a sub-case.
 
-        With ``alike``, all lanes of a vector hold the same operands.
+        With ``alike``, all lanes of a vector hold the same operands. Return the distinct rows of
+        results that passed.
         """
-        count = len(operands[0])
-        rows: list[tuple[Array, int, Array]] = []
-        seen: set[bytes] = set()
-        for form in forms:
+        what, count = heading(forms), len(operands[0])
+        passed: dict[bytes, Array] = {}
+
+        def judge_width(form: Form) -> None:
             spread = self._alike if alike or form.has_scalar_operand else self._staggered
+            rows: dict[bytes, tuple[Array, Array]] = {}
             for values, lanes in spread(device, form, operands):
-                if values.tobytes() not in seen:
-                    seen.add(values.tobytes())
-                    rows.append((values, form.width, np.broadcast_to(lanes, count) % form.width))
-        values, widths, lanes = map(np.array, zip(*rows, strict=True))
-        what = f"`{forms[0].text}` on {forms[0].operands[0]}"
-        return Outputs(what, operands, values, widths[:, None], lanes)
+                if (key := values.tobytes()) not in passed:
+                    rows.setdefault(key, (values, np.broadcast_to(lanes, count) % form.width))
+            if rows:
+                values, lanes = map(np.array, zip(*rows.values(), strict=True))
+                with _counting_operands():
+                    judge(Outputs(what, operands, values, np.array(form.width), lanes))
+                passed.update(zip(rows, values, strict=True))
+
+        for form in forms:
+            sub_case(form.label, judge_width, form)
+        return np.array(list(passed.values()))
 
     def _alike(
         self, device: KernelDevice, form: Form, operands: Sequence[Array]
@@ -153,6 +180,22 @@ Entry = TypeVar("Entry", bound=HasForms)
 def usable(device: KernelDevice, entries: list[Entry]) -> list[Entry]:
     """Leave out what needs a type that the device lacks, unless the whole check must skip."""
     return [e for e in entries if e.forms[0].capabilities <= device.capabilities] or entries
+
+
+def heading(forms: Batch) -> str:
+    """Name an expression at all of its widths."""
+    return f"`{forms[0].text}` on {forms[0].operands[0]}"
+
+
+@contextmanager
+def _counting_operands() -> Iterator[None]:
+    """Measure a failure in operands, since the number of distinct rows varies with the failure."""
+    try:
+        yield
+    except NonconformanceError as error:
+        if error.wrong is not None:
+            error.spanning(np.asarray(error.wrong.any(axis=0)))
+        raise
 
 
 def _batches(forms: Batch, size: int) -> list[Batch]:

@@ -1,13 +1,13 @@
 """Conversions to, from and between floating-point types, in every rounding mode."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 import pytest
 from numpy.random import Generator
 
 from gpuconform.backends import KernelDevice
-from gpuconform.checks import assert_exact, backends, clause
+from gpuconform.checks import backends, clause
 from gpuconform.checks.context import current_target
 from gpuconform_suite.numerics import judge, samples
 from gpuconform_suite.numerics.claims import claims_of
@@ -33,8 +33,8 @@ def test_conversion(device: KernelDevice, planned: list[Planned]) -> None:
             values, exact = _operands(conversion.source, device.is_simulator, seed)
             expected, defined = _expected(conversion, values, exact)
             defined &= ~(judge.has_subnormal([values]) & source.flushes)
-            outputs = table.apply(device, forms, [values[defined]])
-            judge.require_exact(outputs, expected[defined], target.flushes)
+            verify = partial(judge.require_exact, exact=expected[defined], flushes=target.flushes)
+            table.judge_each(device, forms, [values[defined]], verify)
 
 
 @backends("opencl")
@@ -45,8 +45,7 @@ def test_nan_saturates_to_zero(device: KernelDevice, type_name: str) -> None:
     values = np.array([np.nan, -np.nan], DTYPES[type_name])
     for mode in MODES:
         for _, forms, table in usable(device, CHECKS[f"{type_name}-integer-{mode}-saturated"]):
-            outputs = table.apply(device, forms, [values])
-            assert_exact(outputs.values, 0, outputs.what, outputs.inputs)
+            table.judge_each(device, forms, [values], lambda outputs: outputs.assert_exact(0))
 
 
 def _expected(conversion: Conversion, values: Array, exact: Exact) -> tuple[Array, Array]:

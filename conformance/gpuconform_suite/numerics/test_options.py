@@ -1,12 +1,12 @@
 """What compiler options may change, and what they may not."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
 from gpuconform.backends import KernelDevice
 from gpuconform.checks import (
-    assert_exact,
-    assert_within,
     backends,
     clause,
     from_profile,
@@ -18,7 +18,7 @@ from gpuconform_suite.numerics.claims import Config, claims_of
 from gpuconform_suite.numerics.expressions import CONTRACTIBLE
 from gpuconform_suite.numerics.forms import DTYPES
 from gpuconform_suite.numerics.options import OPTIONS, Options, correctly_rounded, under
-from gpuconform_suite.numerics.table import Table
+from gpuconform_suite.numerics.table import Outputs, Table
 from gpuconform_suite.numerics.trial import run_all
 
 # Well-conditioned for every function, and in the domain of most.
@@ -42,10 +42,10 @@ def test_built_ins_work_under(device: KernelDevice, options: Options) -> None:
         operands, exact = trial.operation.cases(tuple(tame))
         # Relaxed math leaves NaNs, and functions of two operands at a negative base, undefined.
         kept = np.isfinite(exact) & ((operands[0] > 0) | (len(operands) == 1))
-        outputs = trial.table.apply(device, trial.forms, [values[kept] for values in operands])
         expected = exact[kept].astype(np.float64)
         bound = RELAXED_ERROR * np.maximum(np.abs(expected), 1)
-        assert_within(outputs.values, expected, bound, outputs.what, outputs.inputs)
+        verify = partial(Outputs.assert_within, expected=expected, bound=bound)
+        trial.table.judge_each(device, trial.forms, [values[kept] for values in operands], verify)
 
 
 @backends("opencl")
@@ -63,8 +63,10 @@ def test_default_contraction(device: KernelDevice, type_name: str) -> None:
     """``x * y + z`` is fused or is not, and nothing in between."""
     claims_of(device, type_name)
     x, y, z = samples.draw(samples.everyday, type_name, 256, samples.FIXED)
-    outputs = CONTRACTION.apply(device, (CONTRACTIBLE[type_name],), [x, y, z])
     fused, separate = references.fma(x, y, z), x * y + z
-    observe("fused", bool((outputs.values == fused).all()))
-    expected = np.where(outputs.values == fused, fused, separate)
-    assert_exact(outputs.values, expected, outputs.what, outputs.inputs)
+
+    def verify(outputs: Outputs) -> None:
+        observe("fused", bool((outputs.values == fused).all()))
+        outputs.assert_exact(np.where(outputs.values == fused, fused, separate))
+
+    CONTRACTION.judge_each(device, (CONTRACTIBLE[type_name],), [x, y, z], verify)

@@ -2,18 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Literal
 
 import numpy as np
 
 from gpuconform.backends import KernelDevice
-from gpuconform.checks import fingerprint, observe, record_error_share
+from gpuconform.checks import NonconformanceError, fingerprint, observe, record_error_share
 from gpuconform_suite.numerics import judge, samples
 from gpuconform_suite.numerics.claims import Claims, claims_of
 from gpuconform_suite.numerics.forms import Array
 from gpuconform_suite.numerics.operation import Operation
-from gpuconform_suite.numerics.table import Batch, Outputs, Table
+from gpuconform_suite.numerics.table import Batch, Outputs, Table, heading
+from gpuconform_suite.numerics.ulp import ulp_errors
 
 Part = Literal["ordinary", "special", "all"]
 
@@ -23,6 +24,7 @@ RANGE_REDUCING = ("sin", "cos", "tan", "sincos")
 _COUNT = 8192
 _SIMULATED_COUNT = 256
 _MOST_SPECIAL = 2048
+_FAR_BEYOND = 4
 
 
 @dataclass(frozen=True)
@@ -42,10 +44,16 @@ class Trial:
         chosen = self._choose(operands, exact, part, claims)
         if device.is_simulator:
             chosen = chosen[:: 1 + len(chosen) // _SIMULATED_COUNT | 1]
-        if len(chosen):
-            alike = self.operation.name in RANGE_REDUCING and part != "all"
-            outputs = self.table.apply(device, self.forms, [v[chosen] for v in operands], alike)
-            self._judge(outputs, exact[chosen], claims, record=seed is samples.FIXED)
+        if not len(chosen):
+            return
+        alike = self.operation.name in RANGE_REDUCING and part != "all"
+        record = seed is samples.FIXED
+        verify = partial(self._judge, exact=exact[chosen], claims=claims, record=record)
+        rows = self.table.judge_each(
+            device, self.forms, [v[chosen] for v in operands], verify, alike
+        )
+        if record and self.operation.limit(self.type_name, claims):
+            fingerprint(heading(self.forms), np.where(np.isnan(rows), np.nan, rows))
 
     def _choose(
         self, operands: samples.Operands, exact: Array, part: Part, claims: Claims
@@ -67,12 +75,15 @@ class Trial:
         errors = judge.measure(operation, outputs, exact, limit, claims.flushes)
         if record:
             self._record(outputs, float(errors.max()), limit, claims)
-        judge.require_prescribed(operation, outputs, exact)
-        judge.require_within(outputs, exact, errors, limit)
+        try:
+            judge.require_prescribed(operation, outputs, exact)
+            judge.require_within(outputs, exact, errors, limit)
+        except NonconformanceError as error:
+            # Only the worst doubles were confirmed, but those far beyond the limit are wrong too.
+            wrong = (errors > limit) | (ulp_errors(outputs.values, exact) > _FAR_BEYOND * limit)
+            raise error.spanning(wrong if error.wrong is None else wrong | error.wrong) from None
 
     def _record(self, outputs: Outputs, worst: float, limit: float, claims: Claims) -> None:
-        values = outputs.values
-        fingerprint(outputs.what, np.where(np.isnan(values), np.nan, values))
         if np.isfinite(limit):
             record_error_share(outputs.what, worst / limit)
         if claims.cuda and self.operation.nvidia:

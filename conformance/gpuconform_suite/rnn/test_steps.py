@@ -15,6 +15,7 @@ from gpuconform.checks import (
     from_profile,
     needs,
     note,
+    sub_case,
 )
 from gpuconform.rnn import Step
 from gpuconform.rnn.attributes import SIGMOID_MAX, SIGMOID_MIN
@@ -67,12 +68,16 @@ def test_each_activation_works_in_each_position(device: Device, step: Step, dtyp
     """Also fingerprints the outputs, so that a gate sees them drift within the bounds."""
     cases = (StepCase(37, 2, recipe).inputs(step, dtype) for recipe in affordable_recipes())
     outputs = []
-    for inputs in {case.attributes: case for case in cases}.values():
-        note("last attributes", str(inputs.attributes))
+
+    def check(inputs: StepInputs) -> None:
         state = run_step(guarded_pool(device), inputs)
         assert_step(state, inputs)
         outputs.append(state.hidden)
-    fingerprint("the hidden state", np.stack(outputs))
+
+    for inputs in {case.attributes: case for case in cases}.values():
+        sub_case(str(inputs.attributes), check, inputs)
+    if outputs:
+        fingerprint("the hidden state", np.stack(outputs))
 
 
 def _specialised(step: Step, dtype: str) -> object:

@@ -8,7 +8,7 @@ import numpy as np
 
 from gpuconform.backends import KernelDevice
 from gpuconform.backends.runtime import runtime_of
-from gpuconform.checks import Guarded, assert_exact, clause, note, pick
+from gpuconform.checks import Guarded, assert_exact, clause, note, pick, sub_case
 from gpuconform.device import Dim3, Launch
 from gpuconform_suite.concurrency.advance import MULTIPLIER, SOURCE, Advance
 from gpuconform_suite.stability.programs import GROUP, MIX
@@ -58,10 +58,14 @@ def test_every_launch_counts(device: KernelDevice) -> None:
 
 def test_long_loop_runs_to_its_end(device: KernelDevice) -> None:
     words = np.arange(3, dtype=np.uint32)
-    for rounds in [1001] if device.is_simulator else [1001, 2**16 + 1, 2**22 + 1]:
+
+    def check(rounds: int) -> None:
         work, state = Advance(words.size, rounds), Guarded.holding(device, words)
         work.run(device.kernel(SOURCE, "advance"), state.buffer, state.buffer)
         assert_exact(state.read(), work.result(words), f"the result of a loop of {rounds} turns")
+
+    for rounds in [1001] if device.is_simulator else [1001, 2**16 + 1, 2**22 + 1]:
+        sub_case(f"{rounds} turns", check, rounds)
 
 
 def test_float_kernel_repeats_bit_for_bit(device: KernelDevice) -> None:

@@ -44,6 +44,7 @@ from gpuconform.checks.marks import (
 )
 from gpuconform.checks.measure import Measure
 from gpuconform.checks.requirements import require, require_memory, skip_for
+from gpuconform.checks.sub_cases import sub_case
 
 __all__ = [
     "Guarded",
@@ -74,5 +75,6 @@ __all__ = [
     "revision",
     "save_artifact",
     "skip_for",
+    "sub_case",
     "suite_options",
 ]

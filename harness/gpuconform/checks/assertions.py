@@ -3,15 +3,16 @@
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from gpuconform import tolerance
 from gpuconform.backends.status import DriverError, status_name
 from gpuconform.backends.transcript import WrongElement
-from gpuconform.checks.evidence import record_error_share
-from gpuconform.report.model import Signature
+from gpuconform.checks.evidence import record_bound, record_error_share
+from gpuconform.report.model import Extent, Signature
 
 Inputs = Mapping[str, ArrayLike]
 """Per-element operands by name, of which a failure quotes those of the wrong element."""
@@ -21,6 +22,7 @@ class NonconformanceError(AssertionError):
     """The device broke a rule."""
 
     element: WrongElement | None = None
+    wrong: NDArray[np.bool_] | None = None
 
     def __init__(
         self,
@@ -43,6 +45,12 @@ class NonconformanceError(AssertionError):
             else min(sys.float_info.max, float(worst_error)),
         )
 
+    def spanning(self, wrong: NDArray[np.bool_]) -> Self:
+        """Record which elements are wrong, so that a gate sees the failure widen."""
+        self.wrong = wrong
+        self.signature.extent = Extent(wrong=int(np.count_nonzero(wrong)), total=wrong.size)
+        return self
+
 
 def assert_equal(actual: object, expected: object, what: str) -> None:
     """Require two plain values to be equal."""
@@ -56,10 +64,7 @@ def assert_exact(
 ) -> None:
     """Require the same bits in every element, signs of zero included. Any NaN equals any other."""
     wanted = np.broadcast_to(np.asarray(expected).astype(actual.dtype, copy=False), actual.shape)
-    if np.array_equal(_bytes(actual), _bytes(wanted)):
-        return
-    differing = (_bytes(actual) != _bytes(wanted)).reshape(*actual.shape, -1).any(axis=-1)
-    wrong = differing & ~((actual != actual) & (wanted != wanted))
+    wrong = tolerance.differing(actual, wanted)
     if wrong.any():
         where = _index(np.argmax(wrong), actual.shape)
         raise _mismatch(what, wrong, where, actual, wanted[where], inputs)
@@ -78,9 +83,10 @@ def assert_within(
     """
     wanted = np.broadcast_to(expected, actual.shape)
     bounds = np.broadcast_to(bound, actual.shape)
-    shares = _error_shares(actual, wanted, bounds)
+    shares = tolerance.error_shares(actual, wanted, bounds)
     worst = float(shares.max(initial=0.0))
     record_error_share(what, worst)
+    record_bound(what, tolerance.rejects_zero(wanted, bounds))
     if worst > 1:
         where = _index(np.argmax(shares), actual.shape)
         raise _mismatch(
@@ -108,20 +114,8 @@ def refused_with(*allowed: int) -> Iterator[None]:
         raise NonconformanceError("accepted", message, expected=names, actual="success")
 
 
-def _bytes(array: NDArray[Any]) -> NDArray[np.uint8]:
-    return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
-
-
 def _index(flat: np.intp, shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(int(axis) for axis in np.unravel_index(flat, shape))
-
-
-def _error_shares(actual: NDArray[Any], wanted: NDArray[Any], bounds: NDArray[Any]) -> NDArray[Any]:
-    with np.errstate(all="ignore"):
-        wide = actual.astype(np.complex128 if np.iscomplexobj(actual) else np.float64)
-        shares = np.abs(wide - wanted) / bounds
-    same = (wide == wanted) | (np.isnan(wide) & np.isnan(wanted))
-    return np.where(same, 0.0, np.where(np.isnan(shares), np.inf, shares))
 
 
 def _mismatch(
@@ -152,4 +146,4 @@ def _mismatch(
         wanted,
         None if bound is None else float(bound),
     )
-    return error
+    return error.spanning(wrong)

@@ -26,6 +26,8 @@ def plan(item: pytest.Item, backend: Backend) -> Planned:
         revision=revision.args[0] if revision else 1,
         primary=item.get_closest_marker("primary") is not None,
         alone=item.get_closest_marker("alone") is not None,
+        timed="measure" in _fixture_names(item),
+        shipped=is_shipped(item.path),
     )
 
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from hypothesis import strategies as st
 
-from gpuconform.backends import Device, load_driver
+from gpuconform.backends import Device, KernelDevice, load_driver
 from gpuconform.runner.job import SuiteOptions, Target
 
 T = TypeVar("T")
@@ -43,6 +43,12 @@ def current_device() -> Device:
     """Return the device under test, loading its driver on first use."""
     target = current_target()
     return load_driver(target.backend).open_device(target.index)
+
+
+def wait_for_device() -> None:
+    """Wait for enqueued work, so that a late error lands on the check that caused it."""
+    if isinstance(device := current_device(), KernelDevice):
+        device.synchronize()
 
 
 def pick(smoke: T, standard: T, full: T) -> T:

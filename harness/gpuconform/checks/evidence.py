@@ -13,8 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpuconform.checks.context import current_target, suite_options
+from gpuconform.errors import GpuconformError
 from gpuconform.report import store
-from gpuconform.report.model import Benchmark, CheckResult
+from gpuconform.report.model import Benchmark, CheckResult, StoredOutput
 
 
 @dataclass
@@ -25,7 +26,10 @@ class Evidence:
     fingerprints: dict[str, str] = field(default_factory=dict)
     artifacts: dict[str, str] = field(default_factory=dict)
     details: dict[str, Any] = field(default_factory=dict)
+    outputs: dict[str, StoredOutput] = field(default_factory=dict)
     benchmark: Benchmark | None = None
+    telling: dict[str, bool] = field(default_factory=dict)
+    """For each bounded comparison, whether zeros or flipped signs would ever have failed it."""
 
 
 _current = Evidence()
@@ -58,6 +62,21 @@ def record_error_share(name: str, share: float) -> None:
     _current.error_shares[name] = max(finite, _current.error_shares.get(name, 0.0))
 
 
+def record_bound(name: str, rejects_zero: bool) -> None:
+    """Record whether a bound that was applied under this name would have failed zeros."""
+    _current.telling[name] = rejects_zero or _current.telling.get(name, False)
+
+
+def forget_bounds() -> None:
+    _current.telling.clear()
+
+
+def require_telling_bounds() -> None:
+    """Raise if a bound of this check was always so wide that it could not tell right from zero."""
+    if loose := [name for name, telling in _current.telling.items() if not telling]:
+        raise GpuconformError(f"the bound on {loose[0]} accepts zeros, and so proves nothing")
+
+
 def fingerprint(name: str, output: NDArray[Any]) -> None:
     """Hash an output on fixed inputs, so that a gate sees results drift while they conform."""
     data = np.ascontiguousarray(output).tobytes()
@@ -68,6 +87,12 @@ def save_artifact(name: str, data: bytes) -> None:
     """Keep bytes in the run folder, for a later run that has this one as its baseline."""
     if folder := suite_options().run_folder:
         _current.artifacts[name] = store.save_artifact(Path(folder), data)
+
+
+def save_output(name: str, output: NDArray[Any], comparison: StoredOutput) -> None:
+    """Keep an array that every gate compares with the baseline's array of this name."""
+    save_artifact(name, output.tobytes())
+    _current.outputs[name] = comparison
 
 
 def baseline_artifacts(name: str, check_id: str | None = None) -> Iterator[bytes]:

@@ -15,8 +15,8 @@ from typing import Any
 import pytest
 from hypothesis import is_hypothesis_test
 
-from gpuconform.backends import Device, KernelDevice
-from gpuconform.checks import catalog, context, evidence
+from gpuconform.backends import Device
+from gpuconform.checks import catalog, context, evidence, sub_cases
 from gpuconform.checks.marks import MARKS
 from gpuconform.checks.measure import STOPWATCH, Measure
 from gpuconform.checks.properties import Listener, Property, fix_examples
@@ -27,6 +27,7 @@ from gpuconform.runner.job import DEFAULT_SEED, PROFILES, Planned, SuiteOptions,
 PLANNED = pytest.StashKey[Planned]()
 LISTENER = pytest.StashKey[Listener]()
 REPLAY = pytest.StashKey[dict[str, Any]]()
+LEDGER = pytest.StashKey[sub_cases.Ledger]()
 WORKER_PLUGIN = "gpuconform-worker"
 
 
@@ -57,7 +58,7 @@ def pytest_sessionstart(session: pytest.Session) -> None:
 def pytest_itemcollected(item: pytest.Item) -> None:
     item.stash[PLANNED] = catalog.plan(item, context.current_target().backend)
     item.extra_keyword_matches.add(item.stash[PLANNED].id)
-    if isinstance(item, pytest.Function) and "measure" in item.fixturenames:
+    if item.stash[PLANNED].timed:
         item.add_marker(pytest.mark.benchmark(timer=STOPWATCH, disable_gc=True))
 
 
@@ -75,10 +76,17 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
-    """Wait for the device, so that a late error lands on the check that caused it."""
-    yield
-    if isinstance(device := context.current_device(), KernelDevice):
-        device.synchronize()
+    ledger = item.stash.get(LEDGER, sub_cases.Ledger())
+    sub_cases.begin(ledger)
+    try:
+        yield
+    finally:
+        sub_cases.begin(None)
+    context.wait_for_device()
+    ledger.close()
+    is_whole = not (REPLAY in item.stash or ledger.only or ledger.passed_over or ledger.failures)
+    if is_whole and item.stash[PLANNED].shipped:
+        evidence.require_telling_bounds()
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -1,11 +1,11 @@
 """A worker process: runs one job under pytest, and tells the runner of each step."""
 
+import os
+import sys
 import time
 import traceback
-from collections import Counter
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,9 +21,11 @@ from gpuconform.backends import (
 from gpuconform.checks import catalog, context, evidence, plugin
 from gpuconform.checks.export import exporting
 from gpuconform.checks.outcomes import classify
+from gpuconform.checks.sub_cases import Ledger
 from gpuconform.checks.telemetry import watching
 from gpuconform.errors import InputError
 from gpuconform.report.model import CheckResult, Signature
+from gpuconform.report.sub_cases import as_sub_case
 from gpuconform.runner import job as protocol
 from gpuconform.runner.child import serve
 from gpuconform.runner.job import SUITE_ROOT, Event, Job, Planned
@@ -83,15 +85,12 @@ class Worker:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
-        planned = [item.stash[plugin.PLANNED] for item in session.items]
-        repeated = [name for name, count in Counter(p.id for p in planned).items() if count > 1]
-        if repeated:
-            message = f"two checks are called {repeated[0]}: rename one of them"
-            self._send(protocol.Aborted("input", message))
-        elif self._job.mode == "list":
+        items = [i for i in session.items if i.stash[plugin.PLANNED].shipped == self._job.shipped]
+        planned = [item.stash[plugin.PLANNED] for item in items]
+        if self._job.mode == "list":
             self._send(protocol.Listed(planned))
         elif self._open_device():
-            self._run_all({p.id: item for p, item in zip(planned, session.items, strict=True)})
+            self._run_all({p.id: item for p, item in zip(planned, items, strict=True)})
         return True
 
     def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> None:
@@ -108,6 +107,21 @@ class Worker:
         # How far shrinking gets depends on the clock; the first failure does not.
         running.first_signature = running.first_signature or classify(error)["signature"]
         self._send(protocol.Failed(self._result(error)))
+
+    def entering(self, name: str) -> None:
+        self._send(protocol.Entered(name))
+
+    def left(self, name: str, error: BaseException | None) -> None:
+        if error is None:
+            self._send(protocol.Left())
+            return
+        result = self._running.planned.result(**classify(error))
+        result.counterexample = self._running.arguments
+        print(result.stderr, file=sys.stderr, flush=True)
+        last = _is_context_lost(error)
+        self._send(protocol.Left(as_sub_case(result, name), last))
+        if last:
+            os._exit(0)
 
     def _open_device(self) -> bool:
         try:
@@ -137,12 +151,14 @@ class Worker:
         running = self._running = _Running(item.stash[plugin.PLANNED])
         if running.planned.id in self._job.replays:
             item.stash[plugin.REPLAY] = self._job.replays[running.planned.id]
+        passed_over = self._job.passed_over.get(running.planned.id, {})
+        item.stash[plugin.LEDGER] = Ledger(self, passed_over, self._job.only_sub_case)
         with exporting(self._job.script, running.planned, lambda: running.error):
             item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
-        spoilt = running.error is not None and _context_is_spoilt(running.error)
+        last = running.error is not None and _is_context_lost(running.error)
         benchmark = evidence.current().benchmark if running.error is None else None
-        self._send(protocol.Finished(self._result(running.error), benchmark, last=spoilt))
-        return not spoilt
+        self._send(protocol.Finished(self._result(running.error), benchmark, last))
+        return not last
 
     def _result(self, error: BaseException | None) -> CheckResult:
         running, gathered = self._running, evidence.current()
@@ -153,6 +169,7 @@ class Worker:
             fingerprints=gathered.fingerprints,
             artifacts=gathered.artifacts,
             details=gathered.details,
+            outputs=gathered.outputs,
             **classify(error),
         )
         if result.outcome in ("fail", "error"):
@@ -161,26 +178,24 @@ class Worker:
         return result
 
 
-def _context_is_spoilt(error: BaseException) -> bool:
+def _is_context_lost(error: BaseException) -> bool:
     """Drain the work that a failed check left behind, and see whether the device still answers."""
     if isinstance(error, DriverError) and error.sticky:
         return True
     try:
-        if isinstance(device := context.current_device(), KernelDevice):
-            device.synchronize()
+        context.wait_for_device()
     except DriverError:
         return True
     return False
 
 
 def _pytest_arguments(job: Job) -> list[str]:
-    paths = [SUITE_ROOT / area for area in job.areas]
-    if "custom" in job.areas:
-        paths += [path for path in map(Path, job.options.custom) if path.suffix != ".toml"]
+    paths = [SUITE_ROOT / area for area in job.areas] if job.shipped else job.options.pytest_paths
     return [
         *(f"-p{name}" for name in _PLUGINS),
         f"--config-file={SUITE_ROOT / 'pytest.ini'}",
         f"--rootdir={SUITE_ROOT}",
+        f"--confcutdir={SUITE_ROOT}",
         f"-k={job.keyword}",
         "--capture=no",
         "--tb=no",

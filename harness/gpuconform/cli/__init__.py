@@ -1,6 +1,5 @@
 """The command line. Commands import what they need when called, so that ``gate`` starts fast."""
 
-import io
 import sys
 import traceback
 from typing import Annotated
@@ -14,6 +13,7 @@ from gpuconform.cli.fleet import fleet
 from gpuconform.cli.gate import gate
 from gpuconform.cli.replay import replay
 from gpuconform.cli.run import run
+from gpuconform.cli.streams import outlast_readers
 from gpuconform.cli.tune import tune
 from gpuconform.errors import GpuconformError, InputError
 from gpuconform.report.text import printable
@@ -49,15 +49,24 @@ def _describe(
     """
 
 
+def _require_text(arguments: list[str]) -> None:
+    """Reports are UTF-8, and hold names and paths from the command line."""
+    for argument in arguments:
+        argument.encode()
+
+
 def main() -> None:
     """Run a command. A fault of our own exits 3, since Python's 1 would blame the device."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    outlast_readers()
     try:
+        _require_text(sys.argv[1:])
         app(prog_name="gpuconform")
     except (GpuconformError, OSError) as error:
         print(f"gpuconform: {printable(str(error))}", file=sys.stderr)
         sys.exit(BAD_INPUT if isinstance(error, InputError) else INCONCLUSIVE)
+    except UnicodeEncodeError as error:
+        print(f"gpuconform: {error.object!a} is not valid UTF-8: rename it", file=sys.stderr)
+        sys.exit(BAD_INPUT)
     except Exception:
         traceback.print_exc()
         print("gpuconform: this is a fault in gpuconform, not in a device", file=sys.stderr)

@@ -5,17 +5,18 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from rich.console import Console
 from rich.text import Text
 
 from gpuconform import verdict
-from gpuconform.cli.progress import ConsoleProgress, UnfailingConsole
+from gpuconform.cli.progress import ConsoleProgress
 from gpuconform.cli.signals import stop_on_signals
 from gpuconform.custom import load_manifests
 from gpuconform.gemm.library import override_library
 from gpuconform.gemm.workload import read_workload
 from gpuconform.report import publish, terminal
-from gpuconform.report.model import DeviceInfo
-from gpuconform.report.store import WORKLOAD, Run
+from gpuconform.report.model import DeviceInfo, RecordedVerdict
+from gpuconform.report.store import WORKLOAD, Run, save_info
 from gpuconform.report.text import printable
 from gpuconform.runner.progress import Progress
 from gpuconform.runner.request import Request
@@ -31,16 +32,23 @@ def conduct(request: Request, baselines: list[Run], policy: verdict.Policy) -> i
         suspects=lambda run: verdict.suspects(baselines, run, policy),
     )
     with (
-        ConsoleProgress(UnfailingConsole(stderr=True)) as progress,
+        ConsoleProgress(Console(stderr=True)) as progress,
         TemporaryDirectory() as scratch,
     ):
         request = _with_inputs_read(request, Path(scratch), progress)
         run = execute(request, advisers, progress, stop_on_signals())
-    console = UnfailingConsole()
+    console = Console()
     standing = verdict.judge_run(run, policy)
     gated = verdict.gate(baselines, run, policy) if baselines else None
+    final = gated or standing
+    run.info.verdict = RecordedVerdict(
+        decision=final.decision,
+        headline=final.headline,
+        baselines=[baseline.run_id for baseline in gated.baselines] if gated else [],
+    )
     try:
-        publish.write_run_views(run, standing)
+        save_info(run.folder, run.info)
+        publish.write_run_views(run, standing, gated)
         if gated:
             publish.write_gate_views(run.folder, gated, run)
     finally:
@@ -50,7 +58,7 @@ def conduct(request: Request, baselines: list[Run], policy: verdict.Policy) -> i
             terminal.print_run(console, run, standing)
     page = run.folder / ("gate.html" if gated else "index.html")
     console.print(Text(printable(f"Report: {page}")), soft_wrap=True)
-    return (gated or standing).decision.exit_status
+    return final.decision.exit_status
 
 
 def _with_inputs_read(request: Request, scratch: Path, progress: Progress) -> Request:

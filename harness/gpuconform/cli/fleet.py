@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from gpuconform.cli.gate import JsonOption, PolicyOption
+from gpuconform.cli.gate import ExpectDriverOption, JsonOption, PolicyOption
 
 
 def fleet(
@@ -21,6 +21,7 @@ def fleet(
         Path | None,
         typer.Option(metavar="DIR", help="Write fleet.json, fleet.md, fleet.xml and fleet.html."),
     ] = None,
+    expect_driver: ExpectDriverOption = None,
 ) -> None:
     """Judge an upgrade across runners, each against its own baseline."""
     from rich.console import Console
@@ -30,7 +31,8 @@ def fleet(
 
     if out:
         publish.refuse_run_folder(out)
-    judged = verdict.judge_fleet(baselines, candidates, verdict.load_policy(policy))
+    rules = verdict.load_policy(policy).expecting(expect_driver)
+    judged = verdict.judge_fleet(baselines, candidates, rules)
     if as_json:
         typer.echo(publish.verdict_json(judged), nl=False)
     else:

@@ -12,6 +12,11 @@ PolicyOption = Annotated[
 ]
 
 
+ExpectDriverOption = Annotated[
+    str | None, typer.Option(metavar="VERSION", help="Fail unless the driver has this version.")
+]
+
+
 def gate(
     baselines: Annotated[
         list[Path],
@@ -26,6 +31,7 @@ def gate(
         Path | None,
         typer.Option(metavar="DIR", help="Write gate.json, gate.md, gate.xml and gate.html here."),
     ] = None,
+    expect_driver: ExpectDriverOption = None,
 ) -> None:
     """Judge an upgrade: GO (exit 0), NO-GO (1) or INCONCLUSIVE (3)."""
     from rich.console import Console
@@ -37,7 +43,8 @@ def gate(
     if out:
         publish.refuse_run_folder(out)
     after = load_run(candidate)
-    judged = verdict.gate(list(map(load_run, baselines)), after, verdict.load_policy(policy))
+    rules = verdict.load_policy(policy).expecting(expect_driver)
+    judged = verdict.gate(list(map(load_run, baselines)), after, rules)
     if as_json:
         typer.echo(publish.verdict_json(judged), nl=False)
     else:

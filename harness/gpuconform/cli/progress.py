@@ -1,6 +1,5 @@
 """A run's progress: live bars on a terminal, plain lines in a log."""
 
-import os
 import time
 from typing import Self
 
@@ -13,14 +12,6 @@ from gpuconform.report.model import CheckResult
 from gpuconform.report.text import printable
 
 _LINE_EVERY_SECONDS = 10
-
-
-class UnfailingConsole(Console):
-    """Goes quiet when its reader has gone: ``run | head`` must change no verdict."""
-
-    def on_broken_pipe(self) -> None:
-        self.quiet = True
-        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
 
 
 class ConsoleProgress:

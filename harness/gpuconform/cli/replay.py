@@ -7,9 +7,9 @@ import typer
 from typer import Argument, Option
 
 from gpuconform.cli.options import CustomOption, DisruptiveOption, TimeoutOption
-from gpuconform.errors import InputError
+from gpuconform.errors import InputError, write_error
 from gpuconform.report.model import FAILING, CheckResult
-from gpuconform.report.text import printable
+from gpuconform.report.text import clipped, printable
 from gpuconform.report.values import show_arguments
 
 if TYPE_CHECKING:
@@ -29,6 +29,9 @@ def replay(
     timeout: TimeoutOption = None,
     disruptive: DisruptiveOption = False,
     custom: CustomOption = None,
+    sub_case: Annotated[
+        str | None, Option(metavar="NAME", help="Repeat only this sub-case of the check.")
+    ] = None,
 ) -> None:
     """Repeat a failure from its stored input. Exits 1 if it shows again, and 0 if not."""
     from gpuconform.cli.signals import stop_on_signals
@@ -37,7 +40,7 @@ def replay(
     from gpuconform.runner.request import Request
 
     stored = load_run(run)
-    failures = stored_failures(stored, check, device)
+    failures = stored_failures(stored, check, device, sub_case)
     if export and len(failures) > 1:
         raise InputError(f"--export takes one check, such as {failures[0].result.id}")
     if export and export.exists():
@@ -74,10 +77,10 @@ def _export(replayer: "Replayer", failure: "Failure", target: "Found", script: P
     try:
         script.touch()
     except OSError as error:
-        raise InputError(f"cannot write {script}: {error.strerror}") from None
+        raise write_error(f"cannot write {script}", error) from None
     result = None
     try:
-        result = replayer.replay(failure, target, script)
+        result = replayer.replay(failure.narrowed(), target, script)
     finally:
         if result and result.outcome in FAILING:
             print(f"  script: {script}")
@@ -96,6 +99,7 @@ def _announce(failure: "Failure", target: "Found") -> None:
 
 def _tell(stored: CheckResult, result: CheckResult) -> None:
     lines = [f"  {result.outcome.upper()} (was {stored.outcome}) {result.message}".rstrip()]
+    lines += [f"  {c.outcome} {c.name}: {clipped(c.message, 200)}" for c in result.sub_cases]
     if result.revision != stored.revision:
         lines.append(f"  the check has been revised since ({stored.revision} → {result.revision})")
     if result.outcome != "pass":

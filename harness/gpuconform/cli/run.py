@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from gpuconform.cli.gate import PolicyOption
+from gpuconform.cli.gate import ExpectDriverOption, PolicyOption
 from gpuconform.cli.options import CustomOption, DisruptiveOption, TimeoutOption, WorkloadOption
 from gpuconform.errors import InputError
 from gpuconform.report.model import ProfileName
@@ -44,9 +44,7 @@ def run(
         str | None,
         Option(metavar="NAME", help="This machine's lasting name. Default: its host name."),
     ] = None,
-    expect_driver: Annotated[
-        str | None, Option(metavar="VERSION", help="Fail unless the driver has this version.")
-    ] = None,
+    expect_driver: ExpectDriverOption = None,
     disruptive: DisruptiveOption = False,
     workload: WorkloadOption = None,
     custom: CustomOption = None,
@@ -81,7 +79,7 @@ def run(
         workload=workload,
         custom=custom or [],
     )
-    raise typer.Exit(conduct(request, baselines, load_policy(policy)))
+    raise typer.Exit(conduct(request, baselines, load_policy(policy).expecting(expect_driver)))
 
 
 def _parse_seed(text: str | None, default: int) -> int:

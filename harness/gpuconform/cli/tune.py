@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gpuconform.errors import GpuconformError, InputError
+from gpuconform.errors import GpuconformError, InputError, write_error
 from gpuconform.report.text import printable
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ def _claim(out: Path) -> None:
         out.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=out).close()
     except OSError as error:
-        raise InputError(f"cannot write in {out}: {error.strerror}") from None
+        raise write_error(f"cannot write in {out}", error) from None
     if (out / FILE_NAME).exists():
         raise InputError(f"{out} already holds a library: choose another folder")
 

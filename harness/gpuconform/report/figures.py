@@ -1,6 +1,7 @@
 """The figure that stands for a benchmark's samples, in seconds and in its own unit."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,7 +10,7 @@ from gpuconform.report.store import Run
 from gpuconform.report.text import number
 
 _PER_SECOND = {"ms": 1e3, "us": 1e6}
-_SHORTEST_SECONDS = 1e-12
+_MOST_SPEED_UP = 20
 
 
 def why_speed_is_not_judged(device: DeviceInfo, run: Run) -> str | None:
@@ -26,7 +27,12 @@ def why_speed_is_not_judged(device: DeviceInfo, run: Run) -> str | None:
 def measured(report: DeviceReport) -> dict[str, Benchmark]:
     """Return the benchmarks that have samples, and whose results were not found wrong."""
     unsound = {result.id for result in report.checks if result.outcome != "pass"}
-    return {b.id: b for b in report.benchmarks if b.id not in unsound and any(b.samples)}
+    return {b.id: b for b in report.benchmarks if b.id not in unsound and _took_time(b)}
+
+
+def _took_time(benchmark: Benchmark) -> bool:
+    """A stopped clock must not pass for a speed-up."""
+    return any(max(samples) > 0 for samples in benchmark.samples if samples)
 
 
 def figure_rank(samples: Sequence[float]) -> int:
@@ -34,9 +40,20 @@ def figure_rank(samples: Sequence[float]) -> int:
     return len(samples) // 10
 
 
+def process_figures(benchmark: Benchmark) -> list[float | None]:
+    """Return each process's seconds, or ``None`` if it has no credible sample.
+
+    Disturbances only add time, so a sample of zero, or far below the rest, is a misread clock.
+    """
+    processes = [sorted(samples) for samples in benchmark.samples]
+    middles = sorted(samples[len(samples) // 2] for samples in processes if samples)
+    least = max(middles[len(middles) // 2] / _MOST_SPEED_UP, 0) if middles else 0
+    credible = (samples[bisect_right(samples, least) :] for samples in processes)
+    return [samples[figure_rank(samples)] if samples else None for samples in credible]
+
+
 def process_seconds(benchmark: Benchmark) -> list[float]:
-    processes = (sorted(samples) for samples in benchmark.samples if samples)
-    return [max(samples[figure_rank(samples)], _SHORTEST_SECONDS) for samples in processes]
+    return list(filter(None, process_figures(benchmark)))
 
 
 def trimmed(values: Sequence[float]) -> list[float]:

@@ -6,7 +6,7 @@ from msgspec import Struct, field
 
 FORMAT = 1
 
-AREAS = (
+_FIRST_AREAS = (
     "loading",
     "description",
     "launch",
@@ -21,16 +21,34 @@ AREAS = (
     "custom",
     "benchmarks",
 )
+"""Those of the runs that do not list the suite's areas."""
+
+AREAS = _FIRST_AREAS
 FREE_MEMORY = "free memory"
 """What a skipped check misses when the device has the memory, but another tenant holds it."""
 
+TIMED_CODE = "gpuconform's timed code"
+"""Among a run's libraries: a digest of our code that runs while the host's clock times."""
+
 Outcome = Literal["pass", "fail", "crash", "timeout", "skip", "error"]
 ProfileName = Literal["smoke", "standard", "full"]
+Recurrence = Literal["steady", "intermittent"]
 FAILING: frozenset[Outcome] = frozenset({"fail", "crash", "timeout"})
 
 
 class Record(Struct, kw_only=True, omit_defaults=True):
     """A stored object, which leaves out the fields that hold their defaults."""
+
+
+class Extent(Record, kw_only=True):
+    """How widely a comparison failed."""
+
+    wrong: int
+    total: int
+
+    @property
+    def share(self) -> float:
+        return self.wrong / max(self.total, 1)
 
 
 class Signature(Record, kw_only=True):
@@ -42,6 +60,7 @@ class Signature(Record, kw_only=True):
     """The driver's status, or the signal, by name."""
     worst_error: float | None = None
     """The largest error, as a multiple of what is allowed."""
+    extent: Extent | None = None
 
 
 class Examples(Record, kw_only=True):
@@ -53,7 +72,36 @@ class Examples(Record, kw_only=True):
     """The digest after 1, 2, 4, 8… examples, to compare with a side that stopped early."""
 
 
+class SubCase(Record, kw_only=True):
+    """A named part of a check that did not pass. Its fields mean what a ``CheckResult``'s do."""
+
+    name: str
+    """Empty for a failure of the check outside any sub-case."""
+    outcome: Outcome
+    message: str
+    signature: Signature | None = None
+    counterexample: dict[str, Any] | None = None
+    expected: str | None = None
+    actual: str | None = None
+    missing: str | None = None
+    recurrence: Recurrence | None = None
+    varies: bool = False
+    known_issue: str | None = None
+
+
+class StoredOutput(Record, kw_only=True):
+    """How a gate compares an artifact with the baseline's artifact of the same name."""
+
+    sub_case: str
+    """The sub-case in which the run made that comparison, with the baselines that it was given."""
+    dtype: str
+    rtol: float = 0.0
+    atol: float = 0.0
+
+
 class CheckResult(Record, kw_only=True):
+    """If sub-cases failed, the outcome and its evidence are those of the first."""
+
     id: str
     area: str
     outcome: Outcome
@@ -69,8 +117,10 @@ class CheckResult(Record, kw_only=True):
     stderr: str = ""
     missing: str | None = None
     """The capability for want of which the check was skipped."""
-    recurrence: Literal["steady", "intermittent"] | None = None
+    recurrence: Recurrence | None = None
     """Whether the failure came back in a fresh process."""
+    varies: bool = False
+    """Whether it came back with another extent, as races and garbage do."""
     known_issue: str | None = None
     """The reason given by the known issue or waiver that covers this failure."""
     examples: Examples | None = None
@@ -84,6 +134,16 @@ class CheckResult(Record, kw_only=True):
     """Names, and the SHA-256 under which each is stored in ``artifacts/``."""
     details: dict[str, Any] = field(default_factory=dict)
     """Facts for the reader that are never judged, such as the solution that was chosen."""
+    outputs: dict[str, StoredOutput] = field(default_factory=dict)
+    """The artifacts that must agree with the baseline's, by name."""
+    timed: bool = False
+    """Whether the check is a benchmark."""
+    sub_case: str | None = None
+    """The sub-case that the outcome belongs to."""
+    sub_cases: list[SubCase] = field(default_factory=list)
+    """Those that did not pass, in the order in which they ran."""
+    passed_sub_cases: list[str] = field(default_factory=list)
+    """The names of the others. They are stored only beside ``sub_cases``."""
 
 
 class Benchmark(Record, kw_only=True):
@@ -194,6 +254,18 @@ class Environment(Record, kw_only=True):
     libraries: dict[str, str] = field(default_factory=dict)
     variables: dict[str, str] = field(default_factory=dict)
     """Only those on the allow-list of variables that affect drivers."""
+    limits: dict[str, str] = field(default_factory=dict)
+    """The process's resource limits, and whether its temporary folder may hold programs."""
+
+
+class RecordedVerdict(Record, kw_only=True):
+    """The verdict that a run exited with."""
+
+    decision: str
+    """``GO``, ``NO-GO`` or ``INCONCLUSIVE``. With no baseline, GO is a pass."""
+    headline: str
+    baselines: list[str] = field(default_factory=list)
+    """The ids of the runs that it was gated against."""
 
 
 class RunInfo(Record, kw_only=True):
@@ -219,3 +291,6 @@ class RunInfo(Record, kw_only=True):
     """Each ``--require`` and ``--expect-driver`` that did not hold."""
     notes: list[Note] = field(default_factory=list)
     environment: Environment = field(default_factory=Environment)
+    suite_areas: list[str] = field(default_factory=lambda: list(_FIRST_AREAS))
+    """Every area that the suite had, selected or not."""
+    verdict: RecordedVerdict | None = None

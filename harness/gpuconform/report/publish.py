@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from gpuconform.errors import InputError
+from gpuconform.errors import InputError, write_error
 from gpuconform.report.comparison import Comparison
 from gpuconform.report.content.compare import comparison_document
 from gpuconform.report.content.document import Document, Table, cells
@@ -29,11 +29,11 @@ _COMPARISON_FORMATS: dict[str, Callable[[Comparison], str]] = {
 }
 
 
-def write_run_views(run: Run, verdict: Verdict) -> None:
+def write_run_views(run: Run, verdict: Verdict, gate: GateVerdict | None = None) -> None:
     """Write index.html, summary.md and junit.xml into the run's folder."""
-    document = run_document(run, verdict)
-    _write_file(run.folder / "junit.xml", run_junit(run, verdict))
-    brief = replace(document, tables=[_area_table(run)])
+    document = run_document(run, verdict, gate)
+    _write_file(run.folder / "junit.xml", run_junit(run, verdict, gate))
+    brief = replace(document, tables=[_area_table(run), document.tables[0]])
     _write_file(run.folder / "summary.md", render_markdown(brief))
     _write_file(run.folder / "index.html", render_run_page(document, run))
 
@@ -75,7 +75,7 @@ def _write_file(path: Path, content: str | bytes) -> None:
     try:
         write_atomically(path, content.encode() if isinstance(content, str) else content)
     except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None
+        raise write_error(f"cannot write {path}", error) from None
 
 
 def _write_verdict(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from enum import StrEnum
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct, field
 
@@ -53,6 +53,7 @@ class Code(StrEnum):
     DISCOVERY_FAILED = "discovery-failed"
     NOTHING_TESTED = "nothing-tested"
     SETTINGS_DIFFER = "settings-differ"
+    CHECK_DROPPED = "check-dropped"
     TOOLCHAIN_CHANGED = "toolchain-changed"
     FEWER_DEVICES = "fewer-devices"
     HARDWARE_DIFFERS = "hardware-differs"
@@ -66,6 +67,9 @@ class Code(StrEnum):
     SPEED_UNCLEAR = "speed-unclear"
     OUTLIER = "outlier"
     NUMERIC_DRIFT = "numeric-drift"
+    OUTPUT_NOT_COMPARED = "output-not-compared"
+    DRIVER_UNCHANGED = "driver-unchanged"
+    CANDIDATE_OLDER = "candidate-older"
     WAIVER_EXPIRED = "waiver-expired"
     WAIVER_UNUSED = "waiver-unused"
     NEW_DEVICE = "new-device"
@@ -89,6 +93,10 @@ class Reason(Struct):
     """The reason of the user's waiver that made this a note."""
     runners: list[str] = field(default_factory=list)
     """In a fleet, the runners that it concerns."""
+    sub_case: str | None = None
+    """The first of the subject's sub-cases that it concerns."""
+    waiver: str | None = None
+    """For a NO-GO that a waiver can accept: that waiver, as TOML to paste into the policy."""
 
 
 ChangeKind = Literal[
@@ -135,6 +143,8 @@ class Speed(Struct, kw_only=True):
     """Processes; in a fleet, runners."""
     unit: str
     work: float | None = None
+    host_clock: bool = False
+    """Whether the host's clock timed it, so that it shares the host's noise."""
 
 
 class DeviceVerdict(Struct, kw_only=True):
@@ -184,6 +194,10 @@ class Verdict(Struct, kw_only=True):
     """The first line, which begins with the decision (for a single run: PASS, FAIL…)."""
     reasons: list[Reason]
     """Worst first."""
+    policy: dict[str, Any] = field(default_factory=dict)
+    """The policy that was applied, with its defaults filled in."""
+    policy_sha256: str = ""
+    """Of ``policy`` as compact JSON with sorted keys."""
 
 
 class GateVerdict(Verdict, kw_only=True):
@@ -196,6 +210,8 @@ class GateVerdict(Verdict, kw_only=True):
     """As a ratio: 1.05."""
     speed_summary: str
     """One sentence: the largest slowdown not ruled out, or why speed was not judged."""
+    left_out: str = ""
+    """What the candidate's profile and selection did not test."""
 
 
 class GroupVerdict(Struct, kw_only=True):

@@ -1,6 +1,5 @@
 """The child's end of the link to the runner: a request on stdin, JSON lines on a pipe."""
 
-import ctypes
 import os
 import resource
 import signal
@@ -11,16 +10,17 @@ from typing import Any, NoReturn, TypeVar
 
 import msgspec
 
+from gpuconform.orphans import die_with
 from gpuconform.runner.job import Aborted
 
 Request = TypeVar("Request")
-_PR_SET_PDEATHSIG = 1
 
 
 def serve(kind: type[Request], work: Callable[[Request, Callable[[Any], None]], None]) -> NoReturn:
     """Read the request, do the work and exit, without giving a driver's exit handlers a turn."""
     parent, descriptor = map(int, sys.argv[1:3])
-    _die_with(parent)
+    die_with(parent)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # pytest would turn it into an orderly exit.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     os.set_inheritable(descriptor, False)
     channel = os.fdopen(descriptor, "wb")
@@ -36,10 +36,3 @@ def serve(kind: type[Request], work: Callable[[Request, Callable[[Any], None]], 
         send(Aborted("harness", f"{type(error).__name__}: {error}"))
     sys.stderr.flush()
     os._exit(0)
-
-
-def _die_with(parent: int) -> None:
-    """Have the kernel kill us when the runner dies, even inside a driver call."""
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    if os.getppid() != parent:
-        os._exit(1)

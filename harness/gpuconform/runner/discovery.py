@@ -49,11 +49,14 @@ class Discovery:
     devices: list[Found] = field(default_factory=list)
     failures: list[DiscoveryFailure] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
+    fallback_failed: bool = False
+    """Whether the embedded PoCL was wanted, and cannot build kernels."""
 
     def extend(self, other: "Discovery") -> None:
         self.devices += other.devices
         self.failures += other.failures
         self.notes += other.notes
+        self.fallback_failed |= other.fallback_failed
 
 
 @dataclass(frozen=True)
@@ -84,7 +87,7 @@ class Prober:
         if result.failures:
             problem = clipped(result.failures[0].message, 400)
             message = f"The embedded PoCL cannot build kernels here. {_EMBEDDED_FIX}. {problem}"
-            return Discovery(notes=[Note(message=message, prominent=True)])
+            return Discovery(notes=[Note(message=message, prominent=True)], fallback_failed=True)
         for found in result.devices:
             # Its own family: it must never stand in for a system PoCL that has vanished.
             found.info.family = "pocl-embedded"
@@ -226,7 +229,7 @@ def _select(everything: Discovery, selectors: Sequence[str]) -> Discovery:
         )
         for selector in unmatched
     ]
-    return Discovery(chosen, failures, everything.notes)
+    return Discovery(chosen, failures, everything.notes, everything.fallback_failed)
 
 
 def _untested_gpus(tested: list[DeviceInfo]) -> list[Note]:

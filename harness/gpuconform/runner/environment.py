@@ -1,12 +1,17 @@
 """The environment that a run records, and the one that its children get."""
 
+import hashlib
 import os
 import platform
+import tempfile
+from collections.abc import Iterable
 from importlib.metadata import PackageNotFoundError, version
+from importlib.resources import files
 from pathlib import Path
 
-from gpuconform.report.model import Environment
-from gpuconform.runner import embedded, icd
+from gpuconform import __version__
+from gpuconform.report.model import TIMED_CODE, Environment
+from gpuconform.runner import embedded, icd, machine
 from gpuconform.runner.job import Target
 
 # Whole names, never prefixes: NVIDIA_API_KEY is a secret.
@@ -38,6 +43,8 @@ _LIBRARIES = (
     "cupy-cuda13x",
     "hypothesis",
     "llvmlite",
+    "ml_dtypes",
+    "mpmath",
     "numba",
     "numpy",
     "pocl-binary-distribution",
@@ -58,6 +65,19 @@ _CACHE_VARIABLES = (
 )
 
 
+_PACKAGES = ("gpuconform/**/*.py", "gpuconform_suite/**/*.py")
+# What runs between two readings of the host's clock.
+_TIMED = (
+    "gpuconform/backends/**/*.py",
+    "gpuconform/checks/measure.py",
+    "gpuconform/device/*.py",
+    "gpuconform/kernel/*.py",
+    "gpuconform/loader/*.py",
+    "gpuconform/rnn/**/*.py",
+    "gpuconform_suite/benchmarks/*.py",
+)
+
+
 def capture() -> Environment:
     return Environment(
         system={
@@ -66,7 +86,9 @@ def capture() -> Environment:
             "python": platform.python_version(),
             "cores": str(len(os.sched_getaffinity(0))),
         },
-        libraries={name: found for name in _LIBRARIES if (found := _version(name))},
+        libraries={name: found for name in _LIBRARIES if (found := _version(name))}
+        | {"gpuconform": f"{__version__}+{_digest(_PACKAGES)}", TIMED_CODE: _digest(_TIMED)},
+        limits=machine.limits(Path(tempfile.gettempdir())),
         variables={
             name: os.fsencode(os.environ[name]).decode(errors="replace")
             for name in sorted(RECORDED_VARIABLES & os.environ.keys())
@@ -99,6 +121,15 @@ def child_environment(target: Target, scratch: Path) -> dict[str, str]:
         "PYTEST_PLUGINS": "",
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
     }
+
+
+def _digest(patterns: Iterable[str]) -> str:
+    """Hash our own source files, since the version number does not change with each commit."""
+    digest = hashlib.sha256()
+    for package, _, pattern in (each.partition("/") for each in patterns):
+        for path in sorted(Path(str(files(package))).glob(pattern)):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()[:12]
 
 
 def _version(distribution: str) -> str | None:

@@ -7,10 +7,12 @@ from typing import Any, Literal
 from msgspec import Struct, field
 
 from gpuconform.device.identity import Backend
-from gpuconform.report.model import Benchmark, CheckResult, ProfileName, Telemetry
+from gpuconform.report.model import Benchmark, CheckResult, ProfileName, SubCase, Telemetry
 
 SUITE_ROOT = Path(str(files("gpuconform_suite")))
 DEFAULT_SEED = 20240229
+EVERY_CALL = 2**62
+"""As a number of calls of a sub-case to pass over."""
 PROFILES: tuple[ProfileName, ...] = ("smoke", "standard", "full")
 
 
@@ -23,6 +25,11 @@ class SuiteOptions(Struct, kw_only=True):
     workload: str | None = None
     custom: list[str] = field(default_factory=list)
     run_folder: str | None = None
+
+    @property
+    def pytest_paths(self) -> list[Path]:
+        """The ``--custom`` paths that may hold the user's own tests."""
+        return [path for path in map(Path, self.custom) if path.suffix != ".toml"]
 
 
 class Target(Struct, kw_only=True):
@@ -52,6 +59,12 @@ class Job(Struct, kw_only=True):
     """Stored inputs by check id, to use in place of generated ones."""
     script: str | None = None
     """Where to write a failure's driver calls as a standalone script."""
+    shipped: bool = True
+    """Whether the checks are ours, or the user's. No process has both, so that a user's
+    conftest.py cannot alter ours."""
+    passed_over: dict[str, dict[str, int]] = field(default_factory=dict)
+    """By check id: how many calls of each sub-case not to make."""
+    only_sub_case: str | None = None
 
 
 class Planned(Struct):
@@ -61,11 +74,12 @@ class Planned(Struct):
     revision: int
     primary: bool
     alone: bool = False
+    timed: bool = False
+    shipped: bool = True
 
     def result(self, **fields: Any) -> CheckResult:
-        return CheckResult(
-            id=self.id, area=self.area, clause=self.clause, revision=self.revision, **fields
-        )
+        facts: dict[str, Any] = {"clause": self.clause, "revision": self.revision}
+        return CheckResult(id=self.id, area=self.area, timed=self.timed, **facts, **fields)
 
 
 class Listed(Struct, tag=True):
@@ -92,11 +106,25 @@ class Failed(Struct, tag=True):
     result: CheckResult
 
 
+class Entered(Struct, tag=True):
+    """A sub-case begins."""
+
+    name: str
+
+
+class Left(Struct, tag=True):
+    """The sub-case has ended."""
+
+    failure: SubCase | None = None
+    last: bool = False
+    """It left a sticky error, so this worker runs nothing more."""
+
+
 class Finished(Struct, tag=True):
     result: CheckResult
     benchmark: Benchmark | None = None
     last: bool = False
-    """The device's context is spoilt, so this worker runs nothing more."""
+    """The check left a sticky error, so this worker runs nothing more."""
 
 
 class Measured(Struct, tag=True):
@@ -110,4 +138,4 @@ class Aborted(Struct, tag=True):
     message: str
 
 
-Event = Listed | Ready | Attempt | Failed | Finished | Measured | Aborted
+Event = Listed | Ready | Attempt | Failed | Entered | Left | Finished | Measured | Aborted

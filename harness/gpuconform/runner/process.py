@@ -63,6 +63,15 @@ class TimedOut:
 
 
 _NAMED = {member.value for member in signal.Signals}
+# A scheduler, a user or a resource limit sends these; a driver's fault raises none of them.
+_FROM_OUTSIDE = {
+    signal.SIGHUP,
+    signal.SIGINT,
+    signal.SIGQUIT,
+    signal.SIGTERM,
+    signal.SIGXCPU,
+    signal.SIGXFSZ,
+}
 
 
 class Child:
@@ -124,6 +133,9 @@ class Child:
                 self._missed_deadline = deadline
             code = self._process.poll()
             if not self._read(0 if code is not None else _TICK_SECONDS) and code is not None:
+                if -code in _FROM_OUTSIDE:
+                    self._stop.request(f"a worker {Exited(code)}, which came from outside the run")
+                    self._stop.check()
                 return Exited(code)
             if idle:
                 idle()

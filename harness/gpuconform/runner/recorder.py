@@ -1,6 +1,5 @@
 """Keeping one device's report current on disk."""
 
-import shutil
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -14,15 +13,16 @@ from gpuconform.report.model import (
     DeviceReport,
     Telemetry,
 )
+from gpuconform.report.sub_cases import summed_up, view
+from gpuconform.runner import machine
 from gpuconform.runner.job import Planned
-from gpuconform.runner.process import InterruptedRunError
 from gpuconform.runner.progress import Progress
+from gpuconform.runner.repeats import combined
 
 Excuse = Callable[[CheckResult, DeviceInfo], str | None]
 """Returns the reason of the known issue or waiver that covers a result."""
 
 _SAVE_EVERY_SECONDS = 0.25
-_LEAST_FREE_BYTES = 4 * 2**20
 
 
 class Recorder:
@@ -44,24 +44,19 @@ class Recorder:
         return self.report.checks[self._places[check_id]] if check_id in self._places else None
 
     def started(self, check: Planned) -> None:
-        self._benchmarking = check.area == "benchmarks"
+        self._benchmarking = check.timed
         self._progress.started(self.report.device.id, check.id)
 
     def finished(self, result: CheckResult, benchmark: Benchmark | None) -> None:
+        result = self._with_known_issues(result)
         if result.outcome not in ("pass", "skip"):
-            self._require_disk_space()
-        result.known_issue = self._excuse(result, self.report.device)
+            machine.rule_out(result, self.report.device, self._scratch, self._folder)
         earlier = self.result_of(result.id)
         if earlier is None:
             self._places[result.id] = len(self.report.checks)
             self.report.checks.append(result)
-        elif earlier.outcome in FAILING:
-            earlier.recurrence = "steady" if result.outcome in FAILING else None
-            if result.outcome == "pass":
-                earlier.recurrence = "intermittent"
-        elif result.outcome not in ("pass", "skip"):
-            result.recurrence = "intermittent" if result.outcome in FAILING else None
-            self.report.checks[self._places[result.id]] = result
+        else:
+            self.report.checks[self._places[result.id]] = combined(earlier, result)
         if benchmark and not (earlier and earlier.outcome in FAILING):
             self._add_samples(benchmark)
         self._unsaved_since = self._unsaved_since or time.monotonic()
@@ -89,8 +84,10 @@ class Recorder:
                 return
         self.report.benchmarks.append(benchmark)
 
-    def _require_disk_space(self) -> None:
-        """A driver that cannot write its temporary files fails through no fault of its own."""
-        for folder in (self._scratch, self._folder):
-            if shutil.disk_usage(folder).free < _LEAST_FREE_BYTES:
-                raise InterruptedRunError(f"the disk that holds {folder} is full")
+    def _with_known_issues(self, result: CheckResult) -> CheckResult:
+        if not result.sub_cases:
+            result.known_issue = self._excuse(result, self.report.device)
+            return result
+        for case in result.sub_cases:
+            case.known_issue = self._excuse(view(result, case), self.report.device)
+        return summed_up(result, result.sub_cases, result.passed_sub_cases)

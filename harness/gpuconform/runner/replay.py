@@ -1,13 +1,14 @@
 """Running a stored failure again, on any driver."""
 
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gpuconform.errors import InputError
 from gpuconform.report.model import Benchmark, CheckResult, DeviceInfo, Telemetry
 from gpuconform.report.selection import matches
 from gpuconform.report.store import Run
+from gpuconform.report.sub_cases import failing_parts, parts
 from gpuconform.runner.discovery import Found, Prober, discover
 from gpuconform.runner.job import Planned
 from gpuconform.runner.locks import Locks
@@ -21,19 +22,33 @@ class Failure:
     device: DeviceInfo
     result: CheckResult
     baselines: list[tuple[str, str]]
+    sub_case: str | None = None
+    """The one sub-case to repeat."""
+
+    def narrowed(self) -> "Failure":
+        """Return the first failing sub-case alone: one that is no known issue, if there is any."""
+        failing = failing_parts(self.result) or [self.result]
+        first = min(failing, key=lambda part: bool(part.known_issue))
+        return replace(self, result=first, sub_case=first.sub_case or None)
 
 
-def stored_failures(run: Run, check_id: str | None, selector: str | None) -> list[Failure]:
+def stored_failures(
+    run: Run, check_id: str | None, selector: str | None, sub_case: str | None = None
+) -> list[Failure]:
     """Return a run's failures, each check once: on the selected device, if it failed there."""
     failures = [
-        Failure(report.device, result, report.baselines)
+        Failure(report.device, part, report.baselines, sub_case)
         for report in run.devices
         for result in report.checks
-        if result.outcome not in ("pass", "skip") and check_id in (None, result.id)
+        for part in ([result] if sub_case is None else parts(result))
+        if part.outcome not in ("pass", "skip")
+        and check_id in (None, part.id)
+        and sub_case in (None, part.sub_case)
     ]
     chosen = [f for f in failures if selector and matches(selector, f.device)] or failures
     if not chosen:
-        raise InputError(f"{run.folder} holds no failure{f' of {check_id}' if check_id else ''}")
+        wanted = " in ".join(filter(None, [sub_case, check_id]))
+        raise InputError(f"{run.folder} holds no failure{f' of {wanted}' if wanted else ''}")
     return list({failure.result.id: failure for failure in reversed(chosen)}.values())[::-1]
 
 
@@ -54,8 +69,9 @@ class Replayer:
     def replay(self, failure: Failure, device: Found, script: Path | None = None) -> CheckResult:
         """Run the check on its stored input, and write its driver calls to ``script``."""
         stored, sink = failure.result, _OneResult()
-        check = Planned(stored.id, stored.area, stored.clause, stored.revision, primary=False)
-        replays = {} if stored.counterexample is None else {stored.id: stored.counterexample}
+        # Each sub-case of a property has its own example, and the run's seed gives them all again.
+        has_one_input = stored.counterexample is not None and len(stored.sub_cases) < 2
+        replays = {stored.id: stored.counterexample} if has_one_input else {}
         device.target.baselines = failure.baselines
         if self._request.disruptive:
             device.require_sole_client()
@@ -64,9 +80,23 @@ class Replayer:
             Locks(self._stop, print).for_checks(device.info),
         ):
             options, seconds = self._request.suite_options(), self._request.seconds_per_check
-            supervisor = Supervisor(device, Workshop(options, seconds, Path(scratch), self._stop))
-            supervisor.run([check], sink, replays=replays, script=script and str(script.resolve()))
+            workshop = Workshop(options, seconds, Path(scratch), self._stop)
+            Supervisor(device, workshop).run(
+                [_planned(stored, device, workshop)],
+                sink,
+                replays=replays,
+                script=script and str(script.resolve()),
+                only_sub_case=failure.sub_case,
+            )
         return sink.result
+
+
+def _planned(stored: CheckResult, device: Found, workshop: Workshop) -> Planned:
+    """Only a listing tells a user's test from ours, so one is made where there may be any."""
+    has_tests = workshop.options.pytest_paths
+    listed = workshop.list_checks(device.target, [stored.area]) if has_tests else []
+    ours = Planned(stored.id, stored.area, stored.clause, stored.revision, primary=False)
+    return next((check for check in listed if check.id == stored.id), ours)
 
 
 class _OneResult:

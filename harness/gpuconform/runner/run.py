@@ -13,12 +13,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from gpuconform import __version__
-from gpuconform.errors import GpuconformError, InputError
+from gpuconform.errors import GpuconformError, InputError, write_error
 from gpuconform.report import selection, store
 from gpuconform.report.figures import why_speed_is_not_judged
-from gpuconform.report.model import FORMAT, DeviceInfo, DeviceReport, Note, RunInfo
+from gpuconform.report.model import AREAS, FORMAT, DeviceInfo, DeviceReport, Note, RunInfo
 from gpuconform.report.store import Run
-from gpuconform.runner import environment
+from gpuconform.runner import environment, machine
 from gpuconform.runner.discovery import Discovery, Found, Prober, discover
 from gpuconform.runner.job import Planned
 from gpuconform.runner.locks import Locks
@@ -51,10 +51,14 @@ def execute(request: Request, advisers: Advisers, progress: Progress, stop: Stop
     locks = Locks(stop, progress.say)
     with tempfile.TemporaryDirectory(prefix="gpuconform-", ignore_cleanup_errors=True) as scratch:
         workshop = Workshop(request.suite_options(), request.seconds_per_check, Path(scratch), stop)
-        with locks.for_checks():
-            prober = Prober(workshop.startup_seconds, request.disruptive, stop)
-            found = discover(request.devices, prober)
-            checks = _list_checks(request, found.devices, workshop)
+        try:
+            with locks.for_checks():
+                found = _discover(request, workshop)
+                checks = _list_checks(request, found.devices, workshop)
+        except machine.MachineError as error:
+            run = _open_run(request, Discovery(), {})
+            _close(run, str(error))
+            return run
         if request.disruptive:
             for device in found.devices:
                 device.require_sole_client()
@@ -74,6 +78,15 @@ def execute(request: Request, advisers: Advisers, progress: Progress, stop: Stop
             )
         _work_through(run, Schedule(lanes, locks, stop, progress), advisers, deadline)
     return run
+
+
+def _discover(request: Request, workshop: Workshop) -> Discovery:
+    machine.require_fit(workshop.scratch)
+    prober = Prober(workshop.startup_seconds, request.disruptive, workshop.stop)
+    found = discover(request.devices, prober)
+    if found.failures or found.fallback_failed:
+        machine.rule_out_for_discovery(workshop.scratch)
+    return found
 
 
 def _work_through(run: Run, schedule: Schedule, advisers: Advisers, deadline: float) -> None:
@@ -141,6 +154,7 @@ def _open_run(request: Request, found: Discovery, checks: dict[str, list[Planned
         + selection.unmet_driver(request.expect_driver, devices),
         notes=[*found.notes, *(Note(message=text) for text in request.notes)],
         environment=environment.capture(),
+        suite_areas=list(AREAS),
     )
     folder = request.out or Path("reports", info.run_id)
     try:
@@ -148,7 +162,7 @@ def _open_run(request: Request, found: Discovery, checks: dict[str, list[Planned
         (folder / "devices").mkdir(parents=True)
         (folder / "artifacts").mkdir()
     except OSError as error:
-        raise InputError(f"cannot start a run in {folder}: {error.strerror}") from None
+        raise write_error(f"cannot start a run in {folder}", error) from None
     store.save_info(folder, info)
     if request.workload:
         shutil.copyfile(request.workload, folder / store.WORKLOAD)

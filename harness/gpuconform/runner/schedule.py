@@ -16,6 +16,7 @@ from gpuconform.runner.locks import Locks, hardware_names
 from gpuconform.runner.process import Stop
 from gpuconform.runner.progress import Progress
 from gpuconform.runner.recorder import Recorder
+from gpuconform.runner.repeats import is_worth_repeating, left_out_of_repeat
 from gpuconform.runner.supervisor import DeviceDiedError, Supervisor
 
 ROUNDS: dict[ProfileName, int] = {"smoke": 1, "standard": 12, "full": 24}
@@ -121,11 +122,12 @@ class Schedule:
 
     def _confirm_failures(self, lane: Lane) -> None:
         """Repeat each failure in a fresh process, on the input that showed it."""
-        failed = lane.where(_is_worth_repeating)
-        results = [lane.recorder.result_of(check.id) for check in failed]
-        replays = {r.id: r.counterexample for r in results if r and r.counterexample is not None}
+        failed = lane.where(is_worth_repeating)
+        results = list(filter(None, (lane.recorder.result_of(check.id) for check in failed)))
+        replays = {r.id: r.counterexample for r in results if r.counterexample is not None}
+        passed_over = {result.id: left_out_of_repeat(result) for result in results}
         self._progress.planned(lane.device_id, len(failed))
-        self._run(lane, failed, replays=replays)
+        self._run(lane, failed, replays=replays, passed_over=passed_over)
 
     def _run(self, lane: Lane, checks: Sequence[Planned], **job_fields: Any) -> None:
         if checks:
@@ -164,10 +166,3 @@ class Schedule:
             list(pool.map(take_turns, groups.values()))
         if errors:
             raise errors[0]
-
-
-def _is_worth_repeating(result: CheckResult) -> bool:
-    """A hang would cost its timeout again, and a known crash a worker, to learn little."""
-    if result.recurrence:
-        return False
-    return result.outcome == "fail" or (result.outcome == "crash" and not result.known_issue)

@@ -1,10 +1,13 @@
 """Seeing a list of checks through on one device, however many workers that takes."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections import Counter, deque
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from typing import Any, Protocol
+
+from msgspec.structs import replace
 
 from gpuconform.errors import GpuconformError, InputError
 from gpuconform.report.model import FREE_MEMORY, Benchmark, CheckResult, Telemetry
@@ -16,8 +19,9 @@ from gpuconform.runner.journal import Journal
 from gpuconform.runner.process import Child, Exited, Stop, TimedOut
 
 _WORKER = "gpuconform.checks.worker"
-# A device is given up on after this many in a row.
-_MOST_IN_A_ROW = {"start": 2, "hang": 3, "crash": 25, "lost context": 25}
+_STICKY = "sticky error"
+# A device is given up on after this many checks in a row, and a check after as many sub-cases.
+_MOST_IN_A_ROW = {"start": 2, "hang": 3, "crash": 25, _STICKY: 25}
 
 
 class DeviceDiedError(GpuconformError):
@@ -59,7 +63,16 @@ class Workshop:
     def list_checks(self, target: Target, areas: Sequence[str], keyword: str = "") -> list[Planned]:
         """Collect the checks that exist for a backend, which loads no driver."""
         job = Job(mode="list", target=target, options=self.options, areas=[*areas], keyword=keyword)
-        with self.start(job, f"list-{target.backend}") as child:
+        checks = self._list(job)
+        if self.options.pytest_paths:
+            checks += self._list(replace(job, shipped=False))
+        for name, count in Counter(check.id for check in checks).items():
+            if count > 1:
+                raise InputError(f"two checks are called {name}: rename one of them")
+        return checks
+
+    def _list(self, job: Job) -> list[Planned]:
+        with self.start(job, f"list-{job.target.backend}") as child:
             answer = child.receive(600)
             if isinstance(answer, protocol.Listed):
                 return answer.checks
@@ -72,27 +85,39 @@ class Supervisor:
         self._workshop = workshop
         self._in_a_row: Counter[str] = Counter()
 
-    def run(self, checks: Sequence[Planned], sink: Sink, **job_fields: Any) -> None:
+    def run(
+        self,
+        checks: Sequence[Planned],
+        sink: Sink,
+        passed_over: Mapping[str, Mapping[str, int]] | None = None,
+        **job_fields: Any,
+    ) -> None:
         """Give the sink one result for each check, or raise ``DeviceDiedError``."""
-        remaining = {check.id: check for check in checks}
-        while remaining:
-            job = Job(
-                mode="run",
-                target=self._device.target,
-                options=self._workshop.options,
-                areas=list(dict.fromkeys(check.area for check in remaining.values())),
-                checks=list(remaining),
-                **job_fields,
-            )
-            with self._workshop.start(job, self._device.info.id) as child:
-                answer = child.receive(self._workshop.startup_seconds, idle=sink.idle)
-                if isinstance(answer, protocol.Aborted) and answer.blame == "tenant":
-                    _skip_for_another_tenant(remaining.values(), answer.message, sink)
-                    return
-                if self._is_ready(answer, child):
-                    self._follow(child, remaining, sink)
-            if child.abandoned:
-                raise DeviceDiedError(f"worker {child.pid} cannot be killed, and was abandoned")
+        for shipped, batch in groupby(checks, lambda check: check.shipped):
+            remaining = deque(Journal(c, (passed_over or {}).get(c.id)) for c in batch)
+            while remaining:
+                job = Job(
+                    mode="run",
+                    target=self._device.target,
+                    options=self._workshop.options,
+                    areas=list(dict.fromkeys(each.planned.area for each in remaining)),
+                    checks=[each.planned.id for each in remaining],
+                    shipped=shipped,
+                    passed_over={j.planned.id: j.passed_over for j in remaining if j.passed_over},
+                    **job_fields,
+                )
+                self._employ_worker(job, remaining, sink)
+
+    def _employ_worker(self, job: Job, remaining: deque[Journal], sink: Sink) -> None:
+        with self._workshop.start(job, self._device.info.id) as child:
+            answer = child.receive(self._workshop.startup_seconds, idle=sink.idle)
+            if isinstance(answer, protocol.Aborted) and answer.blame == "tenant":
+                _skip_for_another_tenant(remaining, answer.message, sink)
+            elif self._is_ready(answer, child):
+                while remaining and self._follow(child, remaining, sink):
+                    pass
+        if child.abandoned:
+            raise DeviceDiedError(f"worker {child.pid} cannot be killed, and was abandoned")
 
     def _is_ready(self, answer: object, child: Child) -> bool:
         info = self._device.info
@@ -110,24 +135,40 @@ class Supervisor:
                 raise _not_the_device(answer, child)
         return False
 
-    def _follow(self, child: Child, remaining: dict[str, Planned], sink: Sink) -> None:
-        """Follow a worker until it ends. Between checks, the next one answers for it."""
-        while remaining:
-            journal = Journal(remaining.pop(next(iter(remaining))))
-            sink.started(journal.planned)
-            ending = self._await_result(child, journal, sink)
-            if not isinstance(ending, protocol.Finished):
-                sink.finished(journal.cut_short(ending, child.take_stderr()), None)
-                self._lose_worker("hang" if isinstance(ending, TimedOut) else "crash")
-                return
-            sink.finished(journal.completed(ending.result, child.take_stderr()), ending.benchmark)
-            if ending.last:
+    def _follow(self, child: Child, remaining: deque[Journal], sink: Sink) -> bool:
+        """Follow the next check, and tell whether its worker is fit for another.
+
+        Between checks, the next one answers for the worker.
+        """
+        journal = remaining[0]
+        journal.begin()
+        sink.started(journal.planned)
+        ending = self._await_result(child, journal, sink)
+        if isinstance(ending, protocol.Finished):
+            result = journal.completed(ending.result, child.take_stderr())
+            sink.finished(result, ending.benchmark if result.outcome == "pass" else None)
+            remaining.popleft()
+            if ending.last or not remaining:
                 self._await_telemetry(child, sink)
-                self._lose_worker("lost context")
-                return
-            if ending.result.outcome != "skip":
+            if ending.last or (journal.losses and not journal.passed):
+                self._lose_worker(next(iter(journal.losses), _STICKY))
+            elif result.outcome != "skip":
                 self._in_a_row.clear()
-        self._await_telemetry(child, sink)
+            return not ending.last
+        cause = {TimedOut: "hang", Exited: "crash"}.get(type(ending), _STICKY)
+        if isinstance(ending, Exited | TimedOut) and journal.sub_case is None:
+            result = journal.cut_short(ending, child.take_stderr())
+        else:
+            if isinstance(ending, Exited | TimedOut):
+                journal.lose_sub_case(ending, child.take_stderr())
+            journal.losses[cause] += 1
+            if journal.losses[cause] < _MOST_IN_A_ROW[cause]:
+                return False
+            result = journal.given_up(f"{_in_a_row(cause, 'sub-cases')}, so no more were run")
+        sink.finished(result, None)
+        remaining.popleft()
+        self._lose_worker(cause)
+        return False
 
     def _await_telemetry(self, child: Child, sink: Sink) -> None:
         if isinstance(last := child.receive(self._workshop.startup_seconds), protocol.Measured):
@@ -135,20 +176,28 @@ class Supervisor:
 
     def _await_result(
         self, child: Child, journal: Journal, sink: Sink
-    ) -> protocol.Finished | Exited | TimedOut:
+    ) -> protocol.Finished | protocol.Left | Exited | TimedOut:
+        """Return what ends the check, or its worker."""
         while True:
-            match event := child.receive(self._workshop.timeout, journal.started, sink.idle):
+            match event := child.receive(self._workshop.timeout, journal.watched_since, sink.idle):
                 case protocol.Attempt():
                     journal.record(event)
                 case protocol.Failed(result):
                     journal.failure = result
+                case protocol.Entered(name):
+                    journal.enter(name)
+                case protocol.Left(failure, last):
+                    journal.leave(failure)
+                    if last:
+                        return event
+                    journal.losses.clear()
                 case protocol.Finished() | Exited() | TimedOut():
                     return event
                 case _:
                     raise _not_the_device(event, child)
 
     def _lose_worker(self, cause: str) -> None:
-        self._count(cause, f"{_MOST_IN_A_ROW[cause]} checks in a row ended in a {cause}")
+        self._count(cause, _in_a_row(cause, "checks"))
 
     def _count(self, kind: str, cause_of_death: str) -> None:
         self._in_a_row[kind] += 1
@@ -156,10 +205,16 @@ class Supervisor:
             raise DeviceDiedError(cause_of_death.strip())
 
 
-def _skip_for_another_tenant(checks: Iterable[Planned], cause: str, sink: Sink) -> None:
+def _in_a_row(cause: str, what: str) -> str:
+    return f"{_MOST_IN_A_ROW[cause]} {what} in a row ended in a {cause}"
+
+
+def _skip_for_another_tenant(remaining: deque[Journal], cause: str, sink: Sink) -> None:
     message = f"another process holds the device or its memory: {cause}"
-    for check in checks:
-        sink.finished(check.result(outcome="skip", message=message, missing=FREE_MEMORY), None)
+    while remaining:
+        journal = remaining.popleft()
+        skipped = journal.planned.result(outcome="skip", message=message, missing=FREE_MEMORY)
+        sink.finished(journal.completed(skipped, ""), None)
 
 
 def _not_the_device(answer: object, child: Child) -> GpuconformError:

@@ -36,6 +36,7 @@ def environment_changes(old: Environment, new: Environment) -> list[Change]:
     return [
         *differences("toolchain", old.libraries, new.libraries),
         *differences("system", old.system, new.system),
+        *differences("system", old.limits or new.limits, new.limits or old.limits),
         *differences("variable", old.variables, new.variables),
     ]
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from statistics import fmean, pstdev
 from typing import NamedTuple
 
-from gpuconform.report.figures import trimmed
+from gpuconform.report.figures import process_figures, trimmed
 from gpuconform.report.model import Benchmark, DeviceInfo
 from gpuconform.verdict.statistics import process_levels
 
@@ -86,9 +86,11 @@ def on_a_quiet_machine(old: Sequence[Benchmark], new: Benchmark, more_crowded: f
 
 
 def _processes(benchmarks: Sequence[Benchmark]) -> list[_Process]:
-    levels = process_levels(benchmarks)
-    controls = [math.log(c) for each in benchmarks for c in each.controls if c > 0]
-    return list(map(_Process, controls, levels)) if len(controls) == len(levels) else []
+    controls = [control for each in benchmarks for control in each.controls if control > 0]
+    figures = [seconds for each in benchmarks for seconds in process_figures(each)]
+    if len(controls) != len(figures):
+        return []
+    return [_Process(math.log(c), math.log(s)) for c, s in zip(controls, figures, strict=True) if s]
 
 
 def _quietest(side: list[_Process]) -> list[_Process]:

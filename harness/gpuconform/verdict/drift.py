@@ -54,7 +54,9 @@ class Drift:
         found = differences("fingerprint", old.fingerprints, new.fingerprints, f"{new.id}: ")
         if changed := [change for change in found if change.before and change.after]:
             self.changes += changed
-            # A user's kernel has a fingerprint only where the baseline is its expected output.
+            if new.artifacts.keys() >= new.fingerprints.keys():
+                return  # These are stored outputs, which are judged by their contents.
+            # A user takes a fingerprint only where the baseline's bits are the expected ones.
             forbidden = self._bitwise or new.area == "custom"
             (self._forbidden_bits if forbidden else self._other_bits).append(new.id)
 

@@ -6,6 +6,7 @@ from functools import cache
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from gpuconform.device.identity import Backend
 from gpuconform.report.model import CheckResult, DeviceInfo, Signature
@@ -14,7 +15,7 @@ from gpuconform.verdict.identity import lineage
 
 Text = Annotated[str, Meta(min_length=1)]
 Patterns = Text | Annotated[tuple[Text, ...], Meta(min_length=1)]
-Excusable = Literal["fail", "crash", "timeout", "skip"]
+Excusable = Literal["fail", "crash", "timeout", "skip", "missing"]
 
 
 class Exemption(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
@@ -30,6 +31,8 @@ class Exemption(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
     kind: Patterns | None = None
     status: Patterns | None = None
     worst_error: Annotated[float, Meta(gt=0)] | None = None
+    sub_case: Patterns | None = None
+    wrong_share: Annotated[float, Meta(gt=0, le=1)] | None = None
     expires: date | None = None
 
     def __post_init__(self) -> None:
@@ -53,6 +56,11 @@ class Exemption(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
             and not self.expired
         )
 
+    def covers_absence(self, check_id: str, device: DeviceInfo) -> bool:
+        """Tell whether it names, in so many words, a check that only the baseline has."""
+        says_so = self.outcome is not None and _matches(self.outcome, "missing")
+        return says_so and replace(self, outcome=None).covers(check_id, device, None)
+
     def _covers_device(self, device: DeviceInfo) -> bool:
         return (
             _matches(self.backend, device.backend)
@@ -63,9 +71,17 @@ class Exemption(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
 
     def _covers_result(self, result: CheckResult | None) -> bool:
         signature = (result and result.signature) or Signature(kind="")
-        error = signature.worst_error
+        error, extent = signature.worst_error, signature.extent
+        is_benchmark = result and (result.timed or result.area == "benchmarks")
+        if is_benchmark and not (self.outcome or self.kind or self.status):
+            return False  # It accepts a slowdown, and says nothing of a crash or a wrong result.
         return (
-            _matches(self.outcome, result.outcome if result else None)
+            _matches(self.sub_case, result.sub_case if result else None)
+            and (
+                self.wrong_share is None
+                or (extent is not None and extent.share <= self.wrong_share)
+            )
+            and _matches(self.outcome, result.outcome if result else None)
             and _matches(self.kind, signature.kind)
             and _matches(self.status, signature.status)
             and (self.worst_error is None or (error is not None and error <= self.worst_error))

@@ -5,6 +5,11 @@ from gpuconform.report.model import CheckResult, Examples, Signature
 _ERROR_GROWTH = 2.0
 _MEANINGLESS_ERROR = 1e6
 """A result this far beyond its bound is garbage, and garbage differs from run to run."""
+_WIDENING = 2.0
+_WIDENING_SHARE = 0.25
+_FEW_ELEMENTS = 3
+"""A failure is clearly wider at twice the share of elements, or at a quarter of them more; but
+not by so few."""
 _MILDER_KINDS = {("accepted", "wrong-status"), ("wrong-value", "inaccurate")}
 
 
@@ -16,7 +21,7 @@ def how_worse(old: CheckResult, new: CheckResult) -> str | None:
         return "it only failed in the baseline"
     if old.signature is None or new.signature is None:
         return None
-    return _worse_kind(old.signature, new.signature) or _larger_error(old, new)
+    return _worse_kind(old.signature, new.signature) or _larger_error(old, new) or _wider(old, new)
 
 
 def examples_differ(old: Examples | None, new: Examples | None) -> bool:
@@ -48,4 +53,21 @@ def _larger_error(old: CheckResult, new: CheckResult) -> str | None:
         return None
     if after > _ERROR_GROWTH * before:
         return f"its error grew from {before:.3g} to {after:.3g} times the bound"
+    return None
+
+
+def _wider(old: CheckResult, new: CheckResult) -> str | None:
+    """Only a failure that repeats exactly has an extent to compare."""
+    before, after = (result.signature and result.signature.extent for result in (old, new))
+    if not before or not after or old.varies or old.recurrence == "intermittent":
+        return None
+    if old.examples and new.examples and old.examples.count != new.examples.count:
+        is_sooner = new.examples.count < old.examples.count and new.recurrence == "steady"
+        return "it fails on an example that passed" if is_sooner else None
+    widest = min(_WIDENING * before.share, before.share + _WIDENING_SHARE)
+    if after.share > widest and after.wrong > before.share * after.total + _FEW_ELEMENTS:
+        return (
+            f"{before.wrong:,} of {before.total:,} elements were wrong, "
+            f"and {after.wrong:,} of {after.total:,} are"
+        )
     return None

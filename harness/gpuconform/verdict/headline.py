@@ -1,14 +1,26 @@
 """The sentences that sum up a gate."""
 
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Iterable, Sequence
 
-from gpuconform.report.verdict import Decision, DeviceVerdict
+from gpuconform.report.model import RunInfo
+from gpuconform.report.text import counted, listed
+from gpuconform.report.verdict import Decision, DeviceVerdict, Reason, decide
 from gpuconform.verdict.speed import not_ruled_out
 from gpuconform.verdict.wording import slowdown
 
+_LONGEST_CAUSE = 160
+_LEFT_OUT = {
+    "smoke": "the smoke profile judges no speed, and leaves out the standard and full profiles' "
+    "checks and most examples",
+    "standard": "the standard profile leaves out the full profile's largest sizes, further checks "
+    "and examples",
+}
 
-def first_line(decision: Decision, devices: Sequence[DeviceVerdict]) -> str:
-    """Name both drivers, or say that the driver is unchanged, and say if no GPU was tested."""
+
+def first_line(reasons: Sequence[Reason], devices: Sequence[DeviceVerdict]) -> str:
+    """Name the decision and both drivers; then the first reason, or what qualifies a GO."""
+    decision = decide(reasons)
     moves = dict.fromkeys(
         f"{device.family} {device.driver_before or 'absent'} → {device.driver_after or 'absent'}"
         for device in devices
@@ -22,9 +34,32 @@ def first_line(decision: Decision, devices: Sequence[DeviceVerdict]) -> str:
         if change.kind == "driver"
     )
     parts = [", ".join(moves) or _unchanged(devices)]
+    if decision is not Decision.GO:
+        return f"{decision}: {parts[0]}: {cause(reasons[0])}"
+    parts += waived(reasons)
     if not any(device.kind == "gpu" and device.candidate_id for device in devices):
         parts.append("no GPU tested")
     return f"{decision}: {'; '.join(parts)}"
+
+
+def cause(reason: Reason) -> str:
+    return textwrap.shorten(reason.message, _LONGEST_CAUSE, placeholder=" …")
+
+
+def waived(reasons: Iterable[Reason]) -> list[str]:
+    count = sum(bool(reason.waived) for reason in reasons)
+    return [f"{counted(count, 'finding')} waived"] if count else []
+
+
+def left_out(info: RunInfo) -> str:
+    """Say what a run with this profile and selection did not test."""
+    parts = [_LEFT_OUT.get(info.profile)]
+    if areas := info.selection.areas:
+        others = [area for area in info.suite_areas if area not in areas]
+        parts.append(f"--only leaves out {listed(others, len(others))}")
+    if keyword := info.selection.keyword:
+        parts.append(f"-k leaves out all but {keyword!r}")
+    return "; ".join(filter(None, parts))
 
 
 def speed_summary(devices: Sequence[DeviceVerdict]) -> str:

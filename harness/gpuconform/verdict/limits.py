@@ -1,11 +1,13 @@
 """Lost capabilities and lowered limits."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gpuconform.report.model import DeviceInfo
 from gpuconform.report.verdict import Code, Effect, Reason
-from gpuconform.verdict.matching import Earlier
+
+if TYPE_CHECKING:
+    from gpuconform.verdict.matching import Earlier
 
 _FIXED_LIMITS = {
     "block_dim_limit",
@@ -49,7 +51,7 @@ def is_limit(name: str) -> bool:
     return named or name.startswith(_QUERIED_LIMITS)
 
 
-def losses(earlier: Earlier, new: DeviceInfo, tolerance: float) -> Iterator[Reason]:
+def losses(earlier: "Earlier", new: DeviceInfo, tolerance: float) -> Iterator[Reason]:
     """Yield what the driver took away. What a CPU offers also depends on the machine."""
     old = earlier.report.device
     if new.kind == "cpu" and old.model != new.model:
@@ -64,9 +66,16 @@ def losses(earlier: Earlier, new: DeviceInfo, tolerance: float) -> Iterator[Reas
         wanders = name in _WANDERING_LIMITS
         if not is_limit(name) or not (own_resources or name in _FIXED_LIMITS):
             continue
-        if _is_lower(after.get(name), before[name], tolerance if wanders else 0):
-            text = f"the limit {name} fell from {before[name]} to {after[name]}"
-            yield Reason(Code.LIMIT_LOWERED, Effect.NO_GO, text, new.id, f"limit.{name}")
+        if _is_lower(after.get(name), before[name], 0):
+            text, effect = (
+                f"the limit {name} fell from {before[name]} to {after[name]}",
+                Effect.NO_GO,
+            )
+            if wanders and isinstance(after[name], int):
+                text += f", by {1 - after[name] / before[name]:.1%}"
+            if wanders and not _is_lower(after[name], before[name], tolerance):
+                text, effect = f"{text}, within the memory_tolerance", Effect.WARNING
+            yield Reason(Code.LIMIT_LOWERED, effect, text, new.id, f"limit.{name}")
 
 
 def _lost_capabilities(old: DeviceInfo, new: DeviceInfo) -> Iterator[tuple[str, str]]:

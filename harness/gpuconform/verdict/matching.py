@@ -1,11 +1,19 @@
 """Lining up the candidate's devices with those of its baselines."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
-from gpuconform.report.model import DeviceInfo, DeviceReport
+from gpuconform.report.model import DeviceInfo, DeviceReport, RunInfo
 from gpuconform.report.store import Run
+from gpuconform.report.verdict import Decision
+from gpuconform.verdict import software
+from gpuconform.verdict.flaws import flaw_of
 from gpuconform.verdict.identity import pair_devices, same_machine
+
+# These choose devices, and differ between the jobs of one machine.
+_ALLOTTING = ("VISIBLE_DEVICES", "DEVICE_ORDINAL", "AFFINITY_MASK")
 
 
 @dataclass
@@ -15,6 +23,12 @@ class Earlier:
     run: Run
     report: DeviceReport
     same_machine: bool
+    software_inside_timing: list[str] = field(default_factory=list)
+    """What the candidate has changed of the software that the host's clock times."""
+
+    @cached_property
+    def flaw(self) -> str | None:
+        return flaw_of(self.report)
 
 
 @dataclass
@@ -25,7 +39,7 @@ class Match:
     report: DeviceReport
     baselines: list[Earlier] = field(default_factory=list)
     left_out: list[Earlier] = field(default_factory=list)
-    """Older baselines on another driver, whose faults must not excuse today's."""
+    """Baselines whose faults must not excuse the candidate's."""
 
     @property
     def device(self) -> DeviceInfo:
@@ -35,19 +49,42 @@ class Match:
     def latest(self) -> Earlier:
         return self.baselines[0]
 
-    def add(self, earlier: Earlier) -> None:
-        driver = earlier.report.device.driver_version
-        agrees = not self.baselines or driver == self.latest.report.device.driver_version
-        (self.baselines if agrees else self.left_out).append(earlier)
+    def choose(self, offered: Sequence[Earlier]) -> None:
+        """Keep the baselines that best stand for the driver before the upgrade."""
+        best = max(offered, key=self._standing, default=None)
+        for earlier in offered:
+            agrees = best and _driver(earlier.report) == _driver(best.report)
+            is_peer = best and self._standing(earlier) == self._standing(best)
+            (self.baselines if agrees and is_peer else self.left_out).append(earlier)
+
+    def _standing(self, earlier: Earlier) -> tuple[bool, ...]:
+        """An attempt at this upgrade, or at another that was rejected, comes after all else."""
+        then, now = earlier.run.info, self.run.info
+        other_driver = _driver(earlier.report) != _driver(self.report)
+        return (
+            earlier.report.device.driver_version != self.device.driver_version,
+            other_driver or _driver_variables(then) != _driver_variables(now),
+            not (
+                then.verdict and then.verdict.baselines and then.verdict.decision == Decision.NO_GO
+            ),
+            then.started <= now.started,
+        )
 
 
 def latest_first(runs: Sequence[Run]) -> list[Run]:
     return sorted(runs, key=lambda run: run.info.started)[::-1]
 
 
+def other_runs(baselines: Sequence[Run], candidate: Run) -> list[Run]:
+    """Return each baseline once, the latest first. The candidate is never its own baseline."""
+    by_id = {run.info.run_id: run for run in baselines}
+    by_id.pop(candidate.info.run_id, None)
+    return latest_first(list(by_id.values()))
+
+
 def match_devices(baselines: Sequence[Run], candidate: Run) -> list[Match]:
-    matches = {report.device.id: Match(candidate, report) for report in candidate.devices}
-    for baseline in latest_first(baselines):
+    offered: dict[str, list[Earlier]] = defaultdict(list)
+    for baseline in other_runs(baselines, candidate):
         reports = {report.device.id: report for report in baseline.devices}
         pairs = pair_devices(devices_of(baseline), devices_of(candidate))
         # CI host names change, so a GPU that is known again vouches for the CPU beside it.
@@ -56,8 +93,29 @@ def match_devices(baselines: Sequence[Run], candidate: Run) -> list[Match]:
         )
         for old, new in pairs:
             here = same_machine((old, new), same_runner)
-            matches[new.id].add(Earlier(baseline, reports[old.id], here))
-    return list(matches.values())
+            changed = software.inside_timing(baseline.info, candidate.info, new)
+            offered[new.id].append(Earlier(baseline, reports[old.id], here, changed))
+    matches = [Match(candidate, report) for report in candidate.devices]
+    for match in matches:
+        match.choose(offered[match.device.id])
+    return matches
+
+
+def superseded(matches: Sequence[Match]) -> list[Run]:
+    """Return the baselines that every device of theirs has left out, the host aside."""
+    deciding = [match for match in matches if match.device.backend != "host"] or matches
+    used = {earlier.run.info.run_id for match in deciding for earlier in match.baselines}
+    left_out = {e.run.info.run_id: e.run for match in deciding for e in match.left_out}
+    return [run for run_id, run in left_out.items() if run_id not in used]
+
+
+def _driver(report: DeviceReport) -> tuple[str, dict[str, str]]:
+    return report.device.driver_version, report.device.driver_details
+
+
+def _driver_variables(info: RunInfo) -> dict[str, str]:
+    variables = info.environment.variables
+    return {name: value for name, value in variables.items() if not name.endswith(_ALLOTTING)}
 
 
 def unmatched(baseline: Run, candidate: Run) -> list[DeviceInfo]:

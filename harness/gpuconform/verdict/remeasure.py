@@ -3,12 +3,14 @@
 import math
 from collections.abc import Sequence
 
-from gpuconform.report.figures import why_speed_is_not_judged
+from gpuconform.report.figures import measured, why_speed_is_not_judged
+from gpuconform.report.model import Benchmark
 from gpuconform.report.store import Run
+from gpuconform.report.verdict import Speed
 from gpuconform.verdict import control, statistics
 from gpuconform.verdict.matching import Match, match_devices
 from gpuconform.verdict.policy import Policy, SpeedPolicy
-from gpuconform.verdict.speed import SpeedComparison, tail_for_each, timed
+from gpuconform.verdict.speed import SpeedComparison, by_host_clock, tail_for_each
 
 _ROOM_FOR_NOISE = 4
 """Standard errors of a ratio that must fit below a gross slowdown for a GO to be likely."""
@@ -18,7 +20,11 @@ def disturbed(run: Run) -> dict[str, list[str]]:
     """Return benchmark ids by device id. Timings play no part, so this may be asked repeatedly."""
     found = {
         report.device.id: control.short_of_quiet_processes(
-            [b for b in timed(report).values() if b.primary and control.bears_on(b, report.device)]
+            [
+                b
+                for b in measured(report).values()
+                if b.primary and control.bears_on(b, report.device)
+            ]
         )
         for report in run.devices
         if not why_speed_is_not_judged(report.device, run)
@@ -45,20 +51,23 @@ def suspects(baselines: Sequence[Run], candidate: Run, policy: Policy) -> dict[s
 
 
 def _noisy(match: Match, policy: SpeedPolicy) -> set[str]:
-    """Name those that would be unclear against their own like. Any run may become a baseline."""
-    allowed = math.log(policy.gross_ratio(match.device.kind)) / _ROOM_FOR_NOISE / math.sqrt(2)
+    """Return the benchmarks that are too noisy to gate, even against an identical run."""
+
+    def allowed(benchmark: Benchmark) -> float:
+        gross = policy.gross_ratio(match.device.kind, by_host_clock(benchmark, match.device))
+        return math.log(gross) / _ROOM_FOR_NOISE / math.sqrt(2)
+
     return {
-        benchmark.id
-        for benchmark in timed(match.report).values()
-        if benchmark.primary
-        and statistics.trimmed_mean(statistics.process_levels([benchmark])).error > allowed
+        each.id
+        for each in measured(match.report).values()
+        if each.primary
+        and statistics.trimmed_mean(statistics.process_levels([each])).error > allowed(each)
     }
 
 
 def _doubtful(comparison: SpeedComparison, tail: float, policy: SpeedPolicy) -> set[str]:
-    gross = policy.gross_ratio(comparison.match.device.kind)
-    return {
-        speed.id
-        for speed in comparison.speeds(tail)
-        if speed.judged and (speed.ratio > policy.slow_ratio or (speed.high or math.inf) > gross)
-    }
+    def is_doubtful(speed: Speed) -> bool:
+        gross = policy.gross_ratio(comparison.match.device.kind, speed.host_clock)
+        return speed.ratio > policy.slow_ratio or (speed.high or math.inf) > gross
+
+    return {speed.id for speed in comparison.speeds(tail) if speed.judged and is_doubtful(speed)}

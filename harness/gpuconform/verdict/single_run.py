@@ -2,14 +2,18 @@
 
 from collections.abc import Iterator
 
-from gpuconform.report.model import FAILING, DeviceReport
+from msgspec.structs import replace
+
+from gpuconform.report.model import FAILING, CheckResult, DeviceInfo, DeviceReport
 from gpuconform.report.store import Run
+from gpuconform.report.sub_cases import failing_parts, parts
 from gpuconform.report.text import counted
 from gpuconform.report.verdict import Code, Decision, Effect, Reason, Verdict, decide, worst_first
 from gpuconform.verdict import conditions, soundness
+from gpuconform.verdict.flaws import lacked_free_memory
 from gpuconform.verdict.policy import Policy
-from gpuconform.verdict.waivers import Waivers
-from gpuconform.verdict.wording import what_happened
+from gpuconform.verdict.waivers import Waivers, waiver_for
+from gpuconform.verdict.wording import naming, what_happened
 
 _WORDS = {Decision.GO: "PASS", Decision.NO_GO: "FAIL", Decision.INCONCLUSIVE: "INCONCLUSIVE"}
 
@@ -26,23 +30,36 @@ def judge_run(run: Run, policy: Policy) -> Verdict:
     reasons += waivers.review(unused_effect=Effect.NOTE)
     decision = decide(reasons)
     headline = f"{_WORDS[decision]}: {_tally(run, reasons)}"
-    return Verdict(decision=decision, headline=headline, reasons=worst_first(reasons))
+    if run.info.interruption and not run.devices:
+        headline = f"{_WORDS[decision]}: {run.info.interruption}"
+    return Verdict(
+        decision=decision, headline=headline, reasons=worst_first(reasons), **policy.record()
+    )
 
 
 def _check_reasons(report: DeviceReport, waivers: Waivers) -> Iterator[Reason]:
     device = report.device
     for result in report.checks:
-        if result.outcome == "error":
-            yield soundness.own_error(result, device.id)
-        elif soundness.lacked_free_memory(result):
-            yield soundness.memory_taken(result, device.id, Effect.WARNING)
-        elif result.outcome in FAILING:
-            if known := waivers.covering(result.id, device, result) or result.known_issue:
-                message = f"{result.id} is a known issue: {known}"
-                yield Reason(Code.KNOWN_ISSUE, Effect.NOTE, message, device.id, result.id)
-            else:
-                message = f"{result.id} {what_happened(result)}"
-                yield Reason(Code.CHECK_FAILED, Effect.NO_GO, message, device.id, result.id)
+        for part in parts(result):
+            if part.outcome == "error":
+                yield soundness.own_error(part, device.id)
+            elif lacked_free_memory(part):
+                yield soundness.memory_taken(part, device.id, Effect.WARNING)
+        if result.outcome in FAILING:
+            yield _failure(result, device, waivers)
+
+
+def _failure(result: CheckResult, device: DeviceInfo, waivers: Waivers) -> Reason:
+    failures = failing_parts(result)
+    known = [waivers.covering(result.id, device, part) or part.known_issue for part in failures]
+    unknown = [part for part, reason in zip(failures, known, strict=True) if not reason]
+    if not unknown:
+        message = f"{result.id} is a known issue: {' '.join(map(str, dict.fromkeys(known)))}"
+        return Reason(Code.KNOWN_ISSUE, Effect.NOTE, message, device.id, result.id)
+    first = unknown[0]
+    message = f"{naming(unknown)} {what_happened(first)}"
+    reason = Reason(Code.CHECK_FAILED, Effect.NO_GO, message, device.id, result.id)
+    return replace(reason, sub_case=first.sub_case, waiver=waiver_for(result.id, device, unknown))
 
 
 def _tally(run: Run, reasons: list[Reason]) -> str:

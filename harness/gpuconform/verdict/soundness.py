@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from gpuconform.report.model import FAILING, FREE_MEMORY, CheckResult, DeviceReport
-from gpuconform.report.selection import parse_requirement, unmet_requirements
+from gpuconform.report.model import FAILING, CheckResult, DeviceReport
+from gpuconform.report.selection import parse_requirement, unmet_driver, unmet_requirements
 from gpuconform.report.store import Run
+from gpuconform.report.sub_cases import failing_parts
 from gpuconform.report.text import counted, listed
 from gpuconform.report.verdict import Code, Effect, Reason
 from gpuconform.verdict.matching import devices_of
@@ -19,6 +20,7 @@ def run_reasons(run: Run, policy: Policy, called: str) -> Iterator[Reason]:
     unmet = list(info.unmet)
     if run.complete:
         unmet += unmet_requirements(map(parse_requirement, policy.require), devices_of(run))
+        unmet += unmet_driver(policy.expect_driver, devices_of(run))
     for message in dict.fromkeys(unmet):
         yield Reason(Code.REQUIREMENT_UNMET, Effect.NO_GO, message)
     if not run.complete:
@@ -63,10 +65,6 @@ def own_error(result: CheckResult, device_id: str, where: str = "") -> Reason:
     return Reason(Code.OWN_ERROR, Effect.INCONCLUSIVE, message, device_id, result.id, advice)
 
 
-def lacked_free_memory(result: CheckResult) -> bool:
-    return result.outcome == "skip" and result.missing == FREE_MEMORY
-
-
 def memory_taken(result: CheckResult, device_id: str, effect: Effect) -> Reason:
     message = f"{result.id} is skipped: another tenant holds the memory that it needs"
     advice = "Run again while the device is free."
@@ -89,7 +87,8 @@ def _areas_without_pass(report: DeviceReport, waivers: Waivers) -> list[str]:
 
     def accounted_for(result: CheckResult) -> bool:
         if result.outcome in FAILING:
-            return bool(result.known_issue or waivers.covering(result.id, report.device, result))
+            failures = failing_parts(result)
+            return all(p.known_issue or waivers.covering(p.id, report.device, p) for p in failures)
         return result.outcome == "skip"
 
     passed = {result.area for result in report.checks if result.outcome == "pass"}

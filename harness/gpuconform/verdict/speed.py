@@ -4,13 +4,16 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from statistics import fmean
 
 from msgspec.structs import replace
 
-from gpuconform.report.figures import measured, same_problem, why_speed_is_not_judged
-from gpuconform.report.model import Benchmark, DeviceReport
+from gpuconform.report.figures import measured, same_problem, trimmed, why_speed_is_not_judged
+from gpuconform.report.model import Benchmark, DeviceInfo, DeviceReport
+from gpuconform.report.text import counted, listed
 from gpuconform.report.verdict import Code, Effect, Reason, Speed, SpeedStatus
 from gpuconform.verdict import conditions, control, statistics
+from gpuconform.verdict.flaws import lacked_free_memory
 from gpuconform.verdict.matching import Earlier, Match
 from gpuconform.verdict.policy import SpeedPolicy
 from gpuconform.verdict.statistics import ONE_SIDED_TAIL, Estimate
@@ -20,11 +23,6 @@ from gpuconform.verdict.wording import slowdown
 OTHER_MACHINE = "the baseline is from another machine"
 
 
-def timed(report: DeviceReport) -> dict[str, Benchmark]:
-    """Leave out what took no time at all: a stopped clock must not pass for a speed-up."""
-    return {name: each for name, each in measured(report).items() if any(map(any, each.samples))}
-
-
 class SpeedComparison:
     """The benchmarks of one device against those of its baselines."""
 
@@ -32,24 +30,26 @@ class SpeedComparison:
         self.match = match
         self._policy = policy
         self._baselines = _fittest_baselines(match, policy)
-        self._current = timed(match.report)
+        self._current = measured(match.report)
         self._earlier: dict[str, list[Benchmark]] = defaultdict(list)
         for earlier in self._baselines:
-            for benchmark in timed(earlier.report).values():
+            for benchmark in measured(earlier.report).values():
                 self._earlier[benchmark.id].append(benchmark)
         self._exemption = (
             why_speed_is_not_judged(match.device, match.run) or self._why_not_comparable()
         )
-        self.judged = {
-            benchmark.id
-            for benchmark in self._current.values()
-            if benchmark.primary and not self._exemption and self._counterparts(benchmark)
-        }
+        self._software = self._baselines[0].software_inside_timing if self._baselines else []
+        comparable = [b for b in self._current.values() if b.primary and self._counterparts(b)]
+        self._across_software = [b.id for b in comparable if self._software and self._by_host(b)]
+        self.judged = set() if self._exemption else {b.id for b in comparable}
+        self.judged.difference_update(self._across_software)
 
     @property
     def why_not_judged(self) -> str | None:
         if self.judged:
             return None
+        if self._across_software and not self._exemption:
+            return f"{listed(self._software)} changed"
         return self._exemption or "no primary benchmark was measured on both sides"
 
     def speeds(self, tail: float) -> list[Speed]:
@@ -65,6 +65,7 @@ class SpeedComparison:
         trusted = all(reason.waived for reason in upsets)
         # A disturbed baseline can hide a slowdown, but cannot feign one.
         others = [*self._upsets(self._baselines[0].report, "baseline"), *self._not_compared()]
+        others += [*self._without_baseline(), *self._not_judged_across_software()]
         others += filter(None, (self._finding(s, trusted) for s in speeds if s.judged))
         return upsets + [waivers.apply(reason, device) for reason in others]
 
@@ -84,6 +85,27 @@ class SpeedComparison:
     def _counterparts(self, new: Benchmark) -> list[Benchmark]:
         return [old for old in self._earlier.get(new.id, []) if same_problem(old, new)]
 
+    def _by_host(self, benchmark: Benchmark) -> bool:
+        return by_host_clock(benchmark, self.match.device)
+
+    def _drift(self, old: list[Benchmark], before: Estimate, after: Estimate) -> float:
+        """Measure the drift between the baselines if there are several, and else assume it."""
+        by_host = self._by_host(old[0])
+        assumed = statistics.assumed_drift(before, after, self.match.device.kind, by_host)
+        if len(old) < 2:
+            return assumed
+        deviation = max(_deviation(old), self._typical_deviation.get(by_host, 0))
+        return statistics.measured_drift(deviation, len(old), assumed)
+
+    @cached_property
+    def _typical_deviation(self) -> dict[bool, float]:
+        """By clock. One benchmark's few runs say too little, so it gets at least its kind's."""
+        variances = defaultdict(list)
+        for new in self._current.values():
+            if len(old := self._counterparts(new)) > 1 and new.primary:
+                variances[self._by_host(new)].append(_deviation(old) ** 2)
+        return {clock: math.sqrt(fmean(trimmed(found))) for clock, found in variances.items()}
+
     def _compare(self, old: list[Benchmark], new: Benchmark, tail: float) -> Speed:
         kind = self.match.device.kind
         levels = (
@@ -92,12 +114,12 @@ class SpeedComparison:
             else control.as_measured(old, new)
         )
         before, after = map(statistics.trimmed_mean, (levels.before, levels.after))
-        change = statistics.difference(before, after, kind)
+        change = statistics.difference(before, after, kind, self._drift(old, before, after))
         error = math.hypot(change.error, levels.unrest)
         change = change._replace(error=error, machine=levels.machine)
         return Speed(
             id=new.id,
-            status=status_of(change, tail, self._policy, kind),
+            status=status_of(change, tail, self._policy, kind, self._by_host(new)),
             ratio=statistics.exp(change.value),
             low=change.lower(tail) if change.degrees else None,
             high=change.upper(ONE_SIDED_TAIL) if change.degrees else None,
@@ -108,11 +130,12 @@ class SpeedComparison:
             candidate_count=len(levels.after),
             unit=new.unit,
             work=new.work,
+            host_clock=self._by_host(new),
         )
 
     @cached_property
     def _more_crowded(self) -> float:
-        before = (each for earlier in self._baselines for each in timed(earlier.report).values())
+        before = (each for earlier in self._baselines for each in measured(earlier.report).values())
         return control.crowding(self._current.values()) - control.crowding(before)
 
     def _has_control(self, benchmark: Benchmark) -> bool:
@@ -128,7 +151,7 @@ class SpeedComparison:
             return Reason(Code.SLOWER, effect, describe_slowdown(speed), device.id, speed.id)
         if speed.high is None:
             return self._unclear(speed.id, "ran in too few processes", "Repeat the run.")
-        if speed.high > self._policy.gross_ratio(device.kind):
+        if speed.high > self._policy.gross_ratio(device.kind, speed.host_clock):
             text = f"may be up to {slowdown(speed.high)} slower (estimate {speed.ratio:.2f}×)"
             advice = "Measure on a quiet machine with `run --baseline`, or add baseline runs."
             return self._unclear(speed.id, text, advice)
@@ -147,9 +170,44 @@ class SpeedComparison:
                 text = f"ran with {new.parameters}, but in the baseline with {old.parameters}"
                 yield self._unclear(name, text, "See which limit of the device changed.")
 
+    def _without_baseline(self) -> Iterator[Reason]:
+        """A baseline that should have measured a primary benchmark, and did not, may hide much."""
+        lacking = [b for b in self._current.values() if b.primary and not self._counterparts(b)]
+        latest, excused = self._baselines[0], []
+        results = {result.id: result for result in latest.report.checks} if lacking else {}
+        for new in lacking:
+            old = results.get(new.id)
+            is_comparable = old is not None and old.revision == new.revision
+            if not (old and is_comparable and (old.outcome == "pass" or lacked_free_memory(old))):
+                excused.append(new.id)
+            elif new.id not in self._earlier:
+                yield self._unclear(new.id, "has no samples in the baseline", "Add a baseline run.")
+        if excused:
+            yield self._not_judged(excused, "the baseline has no like measurement")
+
+    def _not_judged_across_software(self) -> Iterator[Reason]:
+        if self._across_software:
+            why = f"{listed(self._software)} changed, which the host's clock times too"
+            yield self._not_judged(self._across_software, why)
+
+    def _not_judged(self, names: list[str], why: str) -> Reason:
+        message = f"{counted(len(names), 'benchmark')} not judged, as {why}: {listed(names)}"
+        return Reason(Code.SPEED_NOT_JUDGED, Effect.WARNING, message, self.match.device.id)
+
     def _unclear(self, name: str, text: str, advice: str) -> Reason:
         message, device_id = f"{name} {text}", self.match.device.id
         return Reason(Code.SPEED_UNCLEAR, Effect.INCONCLUSIVE, message, device_id, name, advice)
+
+
+def by_host_clock(benchmark: Benchmark, device: DeviceInfo) -> bool:
+    return benchmark.clock != "device" or device.backend == "host"
+
+
+def _deviation(runs: Sequence[Benchmark]) -> float:
+    """Return the standard deviation of a benchmark's logarithm between runs."""
+    levels = [statistics.trimmed_mean(statistics.process_levels([run])).value for run in runs]
+    mean = fmean(levels)
+    return math.sqrt(sum((level - mean) ** 2 for level in levels) / (len(levels) - 1))
 
 
 def tail_for_each(comparisons: Sequence[SpeedComparison], false_alarm_rate: float) -> float:
@@ -157,7 +215,9 @@ def tail_for_each(comparisons: Sequence[SpeedComparison], false_alarm_rate: floa
     return false_alarm_rate / max(1, sum(len(each.judged) for each in comparisons))
 
 
-def status_of(change: Estimate, tail: float, policy: SpeedPolicy, device_kind: str) -> SpeedStatus:
+def status_of(
+    change: Estimate, tail: float, policy: SpeedPolicy, device_kind: str, host_clock: bool = False
+) -> SpeedStatus:
     if not change.degrees:
         return "unclear"
     threshold = policy.slow_ratio
@@ -166,7 +226,7 @@ def status_of(change: Estimate, tail: float, policy: SpeedPolicy, device_kind: s
     if change.upper(tail) < 1 / threshold:
         return "faster"
     near = 1 / threshold <= statistics.exp(change.value) <= threshold
-    bounded = change.upper(ONE_SIDED_TAIL) <= policy.gross_ratio(device_kind)
+    bounded = change.upper(ONE_SIDED_TAIL) <= policy.gross_ratio(device_kind, host_clock)
     return "same" if near and bounded else "unclear"
 
 
@@ -187,6 +247,8 @@ def _fittest_baselines(match: Match, policy: SpeedPolicy) -> list[Earlier]:
         return (
             earlier.run.info.profile == match.run.info.profile,
             earlier.same_machine or policy.across_machines,
+            not earlier.flaw,
+            not earlier.software_inside_timing,
             not any(conditions.disturbances(earlier.report, policy, "baseline")),
         )
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from statistics import NormalDist
 from typing import NamedTuple
 
 from gpuconform.report.figures import process_seconds, trimmed
@@ -13,6 +14,9 @@ FALSE_ALARM_RATE = 0.05
 ONE_SIDED_TAIL = 0.05
 
 _CPU_DRIFT = 0.07
+_HOST_CLOCK_DRIFT = 0.08
+_GPU_TICK_SECONDS = 1e-6
+_DRIFT_TAIL = 0.001
 _LEAST_GPU_DRIFT = 0.002
 _MOST_GPU_DRIFT = 0.03
 _LARGEST_LOGARITHM = 50.0
@@ -57,27 +61,45 @@ def trimmed_mean(values: Sequence[float]) -> Estimate:
     return Estimate(mean, math.sqrt(squares / (len(kept) * (len(kept) - 1))), len(kept) - 1)
 
 
-def difference(before: Estimate, after: Estimate, device_kind: str) -> Estimate:
+def difference(
+    before: Estimate, after: Estimate, device_kind: str, drift: float | None = None
+) -> Estimate:
     """Return the logarithm of after / before, with Welch's error and the drift between runs."""
     value = after.value - before.value
     if not (before.degrees and after.degrees):
         return Estimate(value, 0.0, 0)
+    if drift is None:
+        drift = assumed_drift(before, after, device_kind)
     error = math.hypot(before.error, after.error)
-    total = math.hypot(error, _drift(before, after, device_kind))
+    total = math.hypot(error, drift)
     spread = sum(side.error**4 / side.degrees for side in (before, after))
-    # Satterthwaite's rule. A CPU's drift is a constant, which adds no doubt about the error.
-    weighed = total if device_kind == "cpu" else error
+    # Satterthwaite's rule. The host's drift is a constant, which adds no doubt about the error.
+    weighed = total if device_kind == "cpu" or drift > _MOST_GPU_DRIFT else error
     degrees = weighed**4 / spread if spread else before.degrees + after.degrees
     return Estimate(value, total, degrees)
 
 
-def _drift(before: Estimate, after: Estimate, device_kind: str) -> float:
-    """Whole runs differ by an amount that no number of processes averages away.
+def assumed_drift(
+    before: Estimate, after: Estimate, device_kind: str, host_clock: bool = False
+) -> float:
+    """Return by how much two whole runs differ, which no number of processes averages away.
 
-    On a GPU it is taken as a quarter of the spread between processes, so that a benchmark which the
-    host's noise reaches gets a larger allowance.
+    By a GPU's own clock it is a quarter of the spread between processes, or half a tick.
     """
     if device_kind == "cpu":
         return _CPU_DRIFT
+    if host_clock:
+        return _HOST_CLOCK_DRIFT
     spread = sum(side.error * math.sqrt(side.degrees + 1) for side in (before, after)) / 2
-    return min(max(spread / 4, _LEAST_GPU_DRIFT), _MOST_GPU_DRIFT)
+    half_tick = _GPU_TICK_SECONDS / 2 / exp(before.value)
+    return max(min(spread / 4, _MOST_GPU_DRIFT), _LEAST_GPU_DRIFT, half_tick)
+
+
+def measured_drift(deviation: float, runs: int, assumed: float) -> float:
+    """Return the drift of one run from the mean of several, given their standard deviation.
+
+    A few runs may agree by luck, so the assumption gives way only as far as Student's t allows.
+    """
+    drift = deviation * math.sqrt(1 + 1 / runs)
+    doubt = t_quantile(_DRIFT_TAIL, runs - 1) / NormalDist().inv_cdf(1 - _DRIFT_TAIL)
+    return max(drift, min(assumed, doubt * drift), _LEAST_GPU_DRIFT)

@@ -18,8 +18,15 @@ from gpuconform.report.verdict import (
 from gpuconform.verdict import changes, comparability, conditions, headline, limits, soundness
 from gpuconform.verdict.absence import explain_absence
 from gpuconform.verdict.drift import Drift
-from gpuconform.verdict.matching import Match, latest_first, match_devices, unmatched
+from gpuconform.verdict.matching import (
+    Match,
+    match_devices,
+    other_runs,
+    superseded,
+    unmatched,
+)
 from gpuconform.verdict.outcomes import OutcomeComparison
+from gpuconform.verdict.outputs import output_reasons
 from gpuconform.verdict.policy import Policy
 from gpuconform.verdict.speed import OTHER_MACHINE, SpeedComparison, not_ruled_out, tail_for_each
 from gpuconform.verdict.statistics import FALSE_ALARM_RATE
@@ -47,57 +54,65 @@ class Gate:
     def weigh(self, baselines: Sequence[Run], candidate: Run) -> GateVerdict:
         if not baselines:
             raise InputError("a gate needs at least one baseline")
-        # A run that is given twice would count its processes twice.
-        baselines = latest_first(list({run.info.run_id: run for run in baselines}.values()))
-        judged = [*self._present(baselines, candidate), *_absent(baselines, candidate)]
+        offered = other_runs(baselines, candidate)
+        matches = match_devices(offered, candidate)
+        left_out = superseded(matches)
+        baselines = [run for run in offered if not any(run is other for other in left_out)]
+        matches = match_devices(baselines, candidate) if left_out else matches
+        judged = [*self._present(matches, baselines), *_absent(offered, candidate)]
         reasons = _run_reasons(baselines, candidate, self._policy)
-        overall = [reason for reason in reasons if reason.effect is Effect.INCONCLUSIVE]
+        reasons += [*map(comparability.left_out, left_out), *comparability.upgrade_reasons(matches)]
+        reasons += comparability.unpaired_reasons(matches, baselines) if baselines else ()
+        blocking = [reason for reason in reasons if reason.effect is Effect.INCONCLUSIVE]
         for device, own in judged:
-            device.decision = decide(own + overall)
+            device.decision = decide(own + [r for r in blocking if r.device in (None, device.id)])
             reasons += own
         devices = [device for device, _ in judged]
-        decision = decide(reasons)
-        environments = baselines[0].info.environment, candidate.info.environment
+        reasons = worst_first(reasons)
+        environments = (baselines or [candidate])[0].info.environment, candidate.info.environment
         return GateVerdict(
-            decision=decision,
-            headline=headline.first_line(decision, devices),
-            reasons=worst_first(reasons),
+            decision=decide(reasons),
+            headline=headline.first_line(reasons, devices),
+            reasons=reasons,
             baselines=[_summary(run) for run in baselines],
             candidate=_summary(candidate),
             devices=devices,
             changes=changes.environment_changes(*environments),
             slowdown_threshold=self._policy.speed.slow_ratio,
             speed_summary=headline.speed_summary(devices),
+            left_out=headline.left_out(candidate.info),
+            **self._policy.record(),
         )
 
-    def _present(self, baselines: Sequence[Run], candidate: Run) -> Iterator[Judged]:
-        matches = match_devices(baselines, candidate)
+    def _present(self, matches: Sequence[Match], baselines: Sequence[Run]) -> Iterator[Judged]:
         comparisons = [SpeedComparison(match, self._policy.speed) for match in matches]
         tail = tail_for_each(comparisons, self._false_alarm_rate)
         for match, comparison in zip(matches, comparisons, strict=True):
             old = match.latest.report.device if match.baselines else None
             verdict = _blank_verdict(match.device, old, match.device)
-            reasons = [*self._correctness(match, verdict), *self._speed(comparison, verdict, tail)]
-            yield verdict, reasons
+            did_not_load = comparability.did_not_load(match.device.backend, baselines)
+            reasons = list(self._correctness(match, verdict, did_not_load))
+            yield verdict, [*reasons, *self._speed(comparison, verdict, tail)]
 
-    def _correctness(self, match: Match, verdict: DeviceVerdict) -> Iterator[Reason]:
+    def _correctness(
+        self, match: Match, verdict: DeviceVerdict, did_not_load: bool
+    ) -> Iterator[Reason]:
         policy, device = self._policy, match.device
-        outcomes = OutcomeComparison(match, verdict, self.waivers)
+        outcomes = OutcomeComparison(match, verdict, self.waivers, did_not_load)
         yield from outcomes.reasons()
         yield from soundness.device_reasons(match.run, match.report, self.waivers, Effect.NO_GO)
         earlier_reports = [earlier.report for earlier in match.baselines]
         yield from conditions.hardware_errors(match.report, earlier_reports, Effect.INCONCLUSIVE)
         if not match.baselines:
-            message = f"{device.name} ({device.backend}) is not in the baseline"
-            yield Reason(Code.NEW_DEVICE, Effect.WARNING, message, device.id)
             return
         yield from comparability.device_reasons(match, policy)
+        yield from output_reasons(match, self.waivers)
         before, after = match.latest.run.info, match.run.info
         same_inputs = (before.profile, before.seed) == (after.profile, after.seed)
         drift = Drift(outcomes.passed_on_both if same_inputs else [], policy.bitwise_reproducible)
         verdict.changes = changes.device_changes(match.latest.report.device, device) + drift.changes
         for reason in (
-            *limits.losses(match.latest, device, policy.memory_tolerance),
+            *limits.losses(match.latest, device, policy.memory_tolerance_for(device.kind)),
             *drift.reasons(device.id),
         ):
             yield self.waivers.apply(reason, device)
@@ -119,6 +134,10 @@ class Gate:
 
 def _run_reasons(baselines: Sequence[Run], candidate: Run, policy: Policy) -> list[Reason]:
     reasons = list(soundness.run_reasons(candidate, policy, "the candidate"))
+    if not baselines:
+        message = "the only baseline is the candidate itself"
+        advice = "Give a run of the old driver."
+        reasons.append(Reason(Code.NO_BASELINE, Effect.INCONCLUSIVE, message, advice=advice))
     for baseline in baselines:
         reasons += comparability.baseline_reasons(baseline, candidate)
     return list({reason.message: reason for reason in reasons}.values())

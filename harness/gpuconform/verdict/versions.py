@@ -31,14 +31,16 @@ def parse_range(text: str) -> tuple[tuple[Comparison, Version], ...]:
     return tuple(clauses)
 
 
+def parse_version(text: str) -> Version:
+    """Return the first dotted number in a driver's version text, else its first number, if any."""
+    found = re.search(r"[0-9]+(\.[0-9]+)+", text) or re.search(r"[0-9]+", text)
+    return _numbers(found[0]) if found else ()
+
+
 def in_range(driver_version: str, version_range: str) -> bool:
     """Compare only as far as each bound goes, so that ``<=580`` holds all of the 580 series."""
-    dotted = re.search(r"[0-9]+(\.[0-9]+)+", driver_version)
-    found = dotted or re.search(r"[0-9]+", driver_version)
-    if not found:
-        return False
-    version = _numbers(found[0])
-    return all(
+    version = parse_version(driver_version)
+    return bool(version) and all(
         compare((version + (0,) * len(bound))[: len(bound)], bound)
         for compare, bound in parse_range(version_range)
     )

@@ -1,21 +1,52 @@
 """Applying known issues and the user's waivers."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 from msgspec.structs import replace
 
-from gpuconform.report.model import FAILING, CheckResult, DeviceInfo
+from gpuconform.report.model import CheckResult, DeviceInfo
+from gpuconform.report.sub_cases import failing_parts
 from gpuconform.report.verdict import Code, Effect, Reason
 from gpuconform.verdict.exemption import Exemption
 from gpuconform.verdict.policy import Policy, known_issues
+from gpuconform.verdict.versions import parse_version
 
 
 def known_issue_for(result: CheckResult, device: DeviceInfo, policy: Policy) -> str | None:
-    """Return the reason of the waiver or known issue that covers a failure."""
-    if result.outcome not in FAILING:
-        return None
+    """Return the reasons of the waivers and known issues, if they cover every failing sub-case."""
     entries = (*policy.waivers, *known_issues())
-    return next((e.reason for e in entries if e.covers(result.id, device, result)), None)
+    reasons = [
+        next((entry.reason for entry in entries if entry.covers(result.id, device, part)), "")
+        for part in failing_parts(result)
+    ]
+    return " ".join(dict.fromkeys(reasons)) if reasons and all(reasons) else None
+
+
+def waiver_for(subject: str, device: DeviceInfo, parts: Sequence[CheckResult] = ()) -> str:
+    """Write the narrowest waiver that accepts a finding on this model and driver."""
+    signatures = [part.signature for part in parts]
+    version = ".".join(map(str, parse_version(device.driver_version)))
+    keys: dict[str, list[str | None]] = {
+        "check": [subject],
+        "sub_case": [part.sub_case for part in parts],
+        "device": [device.model],
+        "driver": [version and f"=={version}"],
+        "kind": [signature.kind if signature else None for signature in signatures],
+    }
+    if not all(signatures):
+        keys["outcome"] = [part.outcome for part in parts]
+    given = {key: list(dict.fromkeys(values)) for key, values in keys.items() if all(values)}
+    table = {key: values if values[1:] else values[0] for key, values in given.items() if values}
+    table["reason"] = "Say why this is acceptable."
+    return f"[[waiver]]\n{_toml(table)}"
+
+
+def _toml(table: dict[str, Any]) -> str:
+    """JSON's strings and lists are TOML's too, but for DEL, which TOML wants escaped."""
+    lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in table.items())
+    return "\n".join(lines).replace("\x7f", "\\u007f")
 
 
 class Waivers:
@@ -35,9 +66,21 @@ class Waivers:
     def apply(
         self, reason: Reason, device: DeviceInfo, result: CheckResult | None = None
     ) -> Reason:
-        """Turn a reason into a note if a waiver covers it."""
-        waived = reason.subject and self.covering(reason.subject, device, result)
-        return replace(reason, effect=Effect.NOTE, waived=waived, advice=None) if waived else reason
+        """Turn a reason into a note if a waiver covers it, and else offer one for a NO-GO."""
+        if reason.subject is None:
+            return reason
+        if waived := self.covering(reason.subject, device, result):
+            return replace(reason, effect=Effect.NOTE, waived=waived, advice=None)
+        if reason.effect is not Effect.NO_GO:
+            return reason
+        return replace(
+            reason, waiver=waiver_for(reason.subject, device, [result] if result else [])
+        )
+
+    def covering_absence(self, check_id: str, device: DeviceInfo) -> str | None:
+        found = [waiver for waiver in self._waivers if waiver.covers_absence(check_id, device)]
+        self.used.update(found)
+        return found[0].reason if found else None
 
     def review(self, unused_effect: Effect = Effect.WARNING) -> Iterator[Reason]:
         """Point out those that have expired or matched nothing. Call it last."""

@@ -1,6 +1,9 @@
 """Phrases that several kinds of reason share."""
 
+from collections.abc import Sequence
+
 from gpuconform.report.model import CheckResult
+from gpuconform.report.text import counted
 
 _VERBS = {
     "pass": "passes",
@@ -20,6 +23,15 @@ def what_happened(result: CheckResult) -> str:
     if len(detail) > _LONGEST_DETAIL:
         detail = detail[:_LONGEST_DETAIL] + "…"
     return _VERBS[result.outcome] + how + (f": {detail}" if detail else "")
+
+
+def naming(parts: Sequence[CheckResult]) -> str:
+    """Name a check and the sub-cases meant: ``numerics.exact[x], in a and 2 more sub-cases,``."""
+    first, others = parts[0], len(parts) - 1
+    if not first.sub_case:
+        return first.id
+    more = f" and {counted(others, 'more sub-case')}" if others else ""
+    return f"{first.id}, in {first.sub_case}{more},"
 
 
 def slowdown(ratio: float) -> str:

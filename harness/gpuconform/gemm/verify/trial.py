@@ -12,6 +12,7 @@ from gpuconform.gemm.problem import GemmProblem, Op, Tensor
 from gpuconform.gemm.verify.bounds import Expectation, expect
 from gpuconform.gemm.verify.data import Data, draw_values
 from gpuconform.gemm.verify.storage import FENCE, POISON, Image
+from gpuconform.tolerance import rejects_zero
 
 _BLOCK_ELEMENTS = 2**16
 
@@ -21,6 +22,8 @@ class Fault(NamedTuple):
     message: str
     expected: str | None = None
     actual: str | None = None
+    wrong: int | None = None
+    """How many elements are."""
 
 
 class Outcome(NamedTuple):
@@ -29,6 +32,8 @@ class Outcome(NamedTuple):
     share: float
     """The largest error as a share of its bound; infinite for a NaN or an inexact integer."""
     fault: Fault | None
+    rejects_zero: bool = True
+    """Whether the bounds are tight enough to fail an all-zero result."""
 
 
 class Trial:
@@ -68,10 +73,11 @@ class Trial:
         """Read D back, and judge every element and everything around them."""
         after = self.operands.d.buffer.read(self._output.array.dtype)
         result = self._output.matrices(after)
-        share, fault = _compare(result, expect(self.problem, self._values, truncating))
+        expectation = expect(self.problem, self._values, truncating)
+        share, fault = _compare(result, expectation)
         if (stray := self._output.first_stray_write(after)) is not None:
             fault = Fault("out-of-bounds", f"the padding or guard at D + {stray} was overwritten")
-        return Outcome(result, share, fault)
+        return Outcome(result, share, fault, rejects_zero(*expectation))
 
     def _input(
         self, tensor: Tensor, op: Op, applied: NDArray[Any], shift: int, depth_major: bool
@@ -108,9 +114,8 @@ def _compare(result: NDArray[Any], expectation: Expectation) -> tuple[float, Fau
         f"{wrong} of {result.size} elements are wrong; in batch {batch}, row {row}, "
         f"column {column}: expected {expected}, got {actual}"
     )
-    return worst, Fault(
-        "inaccurate" if np.isfinite(worst) else "wrong-value", message, expected, actual
-    )
+    kind = "inaccurate" if np.isfinite(worst) else "wrong-value"
+    return worst, Fault(kind, message, expected, actual, wrong)
 
 
 def _shares(result: NDArray[Any], expectation: Expectation) -> Iterator[tuple[Any, Any, Any]]:

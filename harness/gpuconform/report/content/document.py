@@ -79,6 +79,8 @@ class Document:
     summary: list[Cell]
     findings: list[Finding] = field(default_factory=list)
     tables: list[Table]
+    link: str | None = None
+    """The stem of the files, in the same folder, that explain the headline."""
 
     @property
     def filled_tables(self) -> list[Table]:

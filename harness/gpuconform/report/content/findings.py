@@ -8,6 +8,7 @@ from pathlib import Path
 from gpuconform.report.content.document import Finding, Tone
 from gpuconform.report.model import FAILING, CheckResult
 from gpuconform.report.store import Run
+from gpuconform.report.sub_cases import part_named
 from gpuconform.report.text import clipped
 from gpuconform.report.values import show_arguments
 from gpuconform.report.verdict import Code, Effect, Reason
@@ -22,15 +23,18 @@ _TONES: dict[Effect, Tone] = {
     Effect.NOTE: "muted",
 }
 _LONGEST_FACT = 2000
+_Failures = dict[tuple[str | None, str | None], CheckResult]
 
 
-def replay_command(folder: Path, check_id: str, device_id: str) -> str:
-    return shlex.join(["gpuconform", "replay", str(folder), check_id, "--device", device_id])
+def replay_command(folder: Path, check_id: str, device_id: str, sub_case: str | None = None) -> str:
+    only = [f"--sub-case={sub_case}"] if sub_case else []
+    return shlex.join(["gpuconform", "replay", str(folder), check_id, "--device", device_id, *only])
 
 
 def evidence(result: CheckResult) -> dict[str, str]:
     """Return what explains an outcome, by label."""
     facts = {
+        "Failed sub-cases": "; ".join(filter(None, (case.name for case in result.sub_cases))),
         "Input": show_arguments(result.counterexample or {}),
         "Expected": result.expected,
         "Actual": result.actual,
@@ -52,7 +56,7 @@ def findings(
     merged = []
     for group in alike.values():
         first = group[0]
-        facts, command = failures.get((first.device, first.subject), ({}, None))
+        facts, command = _explain(first, failures, run) if run else ({}, None)
         advice = {"Waived": first.waived, "Advice": first.advice}
         facts = facts | {label: text for label, text in advice.items() if text}
         label, tone = labels[first.effect], _TONES[first.effect]
@@ -92,13 +96,23 @@ def _places(reasons: list[Reason]) -> list[str]:
     return list(dict.fromkeys(filter(None, names)))
 
 
-def _failures(run: Run) -> dict[tuple[str | None, str | None], tuple[dict[str, str], str]]:
+def _failures(run: Run) -> _Failures:
     return {
-        (report.device.id, result.id): (
-            evidence(result),
-            replay_command(run.folder, result.id, report.device.id),
-        )
+        (report.device.id, result.id): result
         for report in run.devices
         for result in report.checks
         if result.outcome in FAILING
     }
+
+
+def _explain(reason: Reason, failures: _Failures, run: Run) -> tuple[dict[str, str], str | None]:
+    """Return the evidence for a reason about a failed check, and the command that repeats it."""
+    result = failures.get((reason.device, reason.subject))
+    if result is None or reason.device is None:
+        return {}, None
+    # Beside other failures of the check, a replay must repeat just the one that is meant.
+    only = reason.sub_case if len(result.sub_cases) > 1 else None
+    part = (only and part_named(result, only)) or result
+    return evidence(result) | evidence(part), replay_command(
+        run.folder, result.id, reason.device, only
+    )

@@ -14,7 +14,7 @@ from gpuconform.report.content.findings import findings
 from gpuconform.report.content.speeds import percent_change, speed_tables
 from gpuconform.report.store import Run
 from gpuconform.report.text import counted, listed
-from gpuconform.report.verdict import DeviceVerdict, GateVerdict
+from gpuconform.report.verdict import Decision, DeviceVerdict, GateVerdict
 
 _CHECK_LISTS = {
     "mended": "mended",
@@ -42,7 +42,12 @@ def gate_document(gate: GateVerdict, candidate: Run) -> Document:
         kind="Gate",
         headline=gate.headline,
         tone=DECISION_TONES[gate.decision],
-        summary=[Cell(gate.speed_summary), _change_summary(changes), *_check_summary(gate)],
+        summary=[
+            Cell(gate.speed_summary),
+            _change_summary(changes),
+            *_check_summary(gate),
+            *_coverage(gate),
+        ],
         findings=findings(gate.reasons, candidate),
         tables=[
             *speed_tables(speeds, gate.slowdown_threshold, "Processes"),
@@ -63,6 +68,13 @@ def _check_summary(gate: GateVerdict) -> list[Cell]:
         if names := list(dict.fromkeys(check_ids)):
             lines.append(f"{words}: {listed(names, _MOST_MENDED if name == 'mended' else 1)}")
     return cells(*lines)
+
+
+def _coverage(gate: GateVerdict) -> list[Cell]:
+    """A GO's headline says if no GPU was tested. Any other's gives its cause instead."""
+    if gate.decision is Decision.GO:
+        return cells(*filter(None, [gate.left_out]))
+    return [] if any(device.kind == "gpu" for device in gate.devices) else cells("no GPU tested")
 
 
 def _changes(gate: GateVerdict) -> _Changes:

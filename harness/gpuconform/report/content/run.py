@@ -11,27 +11,39 @@ from gpuconform.report.content.properties import property_table, split_propertie
 from gpuconform.report.model import DeviceReport, Telemetry
 from gpuconform.report.store import Run
 from gpuconform.report.text import counted, number, pairs
-from gpuconform.report.verdict import Verdict
+from gpuconform.report.verdict import Code, GateVerdict, Reason, Verdict
 
 _Row = list[Cell]
 
 
-def run_document(run: Run, verdict: Verdict) -> Document:
+def run_document(run: Run, verdict: Verdict, gate: GateVerdict | None = None) -> Document:
+    """A run that was gated leads with the gate's verdict, which is the one it exited with."""
+    known = [reason for reason in verdict.reasons if reason.code is Code.KNOWN_ISSUE]
+    news = [reason for reason in verdict.reasons if reason.code is not Code.KNOWN_ISSUE]
+    lead = gate or verdict
+    on_its_own = cells(f"without its baseline, this run is {verdict.headline}") if gate else []
     ids = [report.device.id for report in run.devices]
     differing, shared = split_properties([report.device for report in run.devices])
     return Document(
         kind="Run",
-        headline=verdict.headline,
-        tone=DECISION_TONES[verdict.decision],
-        summary=_summary(run),
-        findings=findings(verdict.reasons, run, RUN_LABELS),
+        headline=lead.headline,
+        tone=DECISION_TONES[lead.decision],
+        link="gate" if gate else None,
+        summary=on_its_own + _summary(run),
+        findings=findings(gate.reasons, run) if gate else findings(news, run, RUN_LABELS),
         tables=[
+            _known_issues(known),
             _headroom(run),
             property_table("Properties", ids, differing | shared, folded=True),
             _telemetry(run),
             _settings(run),
         ],
     )
+
+
+def _known_issues(known: list[Reason]) -> Table:
+    rows = [cells(found.reason.message, found.where) for found in findings(known)]
+    return Table("Known issues", ["Check", "Where"], rows, folded=True)
 
 
 def _summary(run: Run) -> list[Cell]:

@@ -34,9 +34,12 @@ _LONGEST_MESSAGE = 500
 _LONGEST_BODY = 8000
 
 
-def run_junit(run: Run, verdict: Verdict) -> bytes:
+def run_junit(run: Run, verdict: Verdict, gate: Verdict | None = None) -> bytes:
     """Write a suite for each device, with a case for each check."""
-    suites = {"verdict": [_verdict_case(verdict)]}
+    overall = (
+        _verdict_case(gate, "The gate's reasons: gate.html") if gate else _verdict_case(verdict)
+    )
+    suites = {"verdict": [overall]}
     for report in run.devices:
         results = results_of(run, report).items()
         suites[report.device.id] = [_check_case(run, report.device.id, *item) for item in results]
@@ -53,16 +56,18 @@ def verdict_junit(verdict: Verdict, found: list[Finding], parts: dict[str, Decis
     return _serialise({"verdict": [_verdict_case(verdict), *decisions], "reasons": reasons})
 
 
-def _verdict_case(verdict: Verdict) -> Element:
+def _verdict_case(verdict: Verdict, *lead: str) -> Element:
     lines = [_located(reason) for reason in verdict.reasons if reason.effect in _EFFECT_TAGS]
     tag = _DECISION_TAGS.get(verdict.decision)
-    return _case("verdict", "overall", tag, verdict.headline, lines)
+    return _case("verdict", "overall", tag, verdict.headline, [*lead, *lines])
 
 
 def _reason_case(finding: Finding) -> Element:
     reason = finding.reason
     name = ": ".join(filter(None, [finding.where, reason.subject or reason.message]))
-    lines = _labelled(finding.facts | {"Replay": finding.command or ""})
+    lines = _labelled(
+        finding.facts | {"Replay": finding.command or "", "Waiver": reason.waiver or ""}
+    )
     lines += map(_located, finding.similar)
     return _case(reason.code, name, _EFFECT_TAGS[reason.effect], reason.message, lines)
 

@@ -2,6 +2,7 @@
 
 import html
 import re
+import textwrap
 
 from gpuconform.report.content.document import Cell, Document, Finding, Table
 from gpuconform.report.content.findings import left_out, shortlist
@@ -18,6 +19,7 @@ def render_markdown(document: Document, most_rows: int | None = None) -> str:
     """Write a document. ``most_rows`` keeps it within the 1 MiB of a GitHub job summary."""
     blocks = [
         f"# {escape(document.headline)}",
+        document.link and f"[The gate's report]({document.link}.md)",
         "\n".join(f"- {_cell(cell)}" for cell in document.summary),
         *_findings(document.findings),
         *(_table(table, most_rows) for table in document.filled_tables),
@@ -30,8 +32,12 @@ def escape(text: str) -> str:
     return html.escape(_LIST_MARKER.sub(r"\1\\\2", escaped), quote=False)
 
 
+def _fence(text: str, least: int = 1) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
 def _code(text: str) -> str:
-    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    fence = _fence(text)
     line = printable(text).replace("\n", r"\n")
     return f"{fence} {line} {fence}"
 
@@ -49,6 +55,9 @@ def _finding(finding: Finding) -> str:
     lines += [f"  - {label}: {escape(text)}" for label, text in finding.facts.items()]
     if finding.command:
         lines.append(f"  - Replay: {_code(finding.command)}")
+    if waiver := finding.reason.waiver:
+        block = f"{_fence(waiver, 3)}toml\n{printable(waiver)}\n{_fence(waiver, 3)}"
+        lines += ["  - To accept it, add to the policy:", textwrap.indent(block, " " * 4)]
     return "\n".join(lines)
 
 

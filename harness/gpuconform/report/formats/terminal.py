@@ -53,11 +53,14 @@ def _screen(document: Document, shown: list[Finding], width: int) -> list[Text]:
     """Lay out a verdict. The headline and the command stay whole, to be grepped and copied."""
     lines = [_headline(document)]
     explained = next((f for f in shown if f.command and f.reason.effect in BLOCKING), None)
+    waivable = next((f for f in shown if f.reason.waiver), None)
     advised = set()
     for finding in shown:
         lines += _finding_lines(finding, width)
         if finding is explained:
             lines += _explanation(finding, width)
+        if finding is waivable and document.kind != "Run":
+            lines += _waiver(finding.reason.waiver or "")
         if finding.reason.advice and finding.reason.advice not in advised:
             advised.add(finding.reason.advice)
             lines += _wrapped(f"→ {finding.reason.advice}", width, indent=4, most=2)
@@ -84,6 +87,13 @@ def _explanation(finding: Finding, width: int) -> list[Text]:
             lines += _wrapped(f"{label.lower()}: {finding.facts[label]}", width, 4, most=1)
     command = printable(finding.command or "").replace("\n", r"\n")
     return [*lines, Text(f"    {command}", "cyan")]
+
+
+def _waiver(toml: str) -> list[Text]:
+    first, *others = printable(toml).splitlines()
+    return [
+        Text(f"    {line}", "dim") for line in [f"{first}  # in --policy, this accepts it", *others]
+    ]
 
 
 def _summary(summary: list[Cell], width: int) -> list[Text]:

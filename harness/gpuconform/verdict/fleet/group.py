@@ -111,6 +111,7 @@ class Group:
                 reason,
                 code=Code.RUNNER_SICK,
                 effect=Effect.INCONCLUSIVE,
+                waiver=None,
                 message=f"{message} (not seen on {healthy})",
                 advice="Suspect the machine before the driver: examine it, and run it again.",
             )
@@ -131,5 +132,5 @@ class Group:
 
     def _is_settled(self, speed: Speed) -> bool:
         enough = speed.candidate_count >= max(pooling.LEAST_RUNNERS, self._runners / 2)
-        gross = self._policy.gross_ratio(self._key.kind)
+        gross = self._policy.gross_ratio(self._key.kind, speed.host_clock)
         return enough and speed.high is not None and speed.high <= gross

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from gpuconform.report.text import counted, listed
+from gpuconform.report.text import counted, listed, printable
 from gpuconform.report.verdict import (
     Code,
     Decision,
@@ -17,6 +17,7 @@ from gpuconform.report.verdict import (
     decide,
     worst_first,
 )
+from gpuconform.verdict import headline
 from gpuconform.verdict.fleet.folders import RunIndex, index_runs
 from gpuconform.verdict.fleet.group import Group
 from gpuconform.verdict.fleet.members import Roster
@@ -58,14 +59,15 @@ class _Fleet:
         groups = self._judge_groups()
         reasons = [*self._reasons, *self._waivers.review()]
         reasons += [_lead_reason(group) for group in groups if group.decision is not Decision.GO]
-        decision = decide(reasons)
+        reasons = worst_first(reasons)
         return FleetVerdict(
-            decision=decision,
-            headline=_first_line(decision, groups, len(runners)),
-            reasons=worst_first(reasons),
+            decision=decide(reasons),
+            headline=_first_line(reasons, groups, len(runners)),
+            reasons=reasons,
             groups=sorted(groups, key=lambda group: (_RANKS[group.decision], -group.devices)),
             runners=sorted(runners, key=lambda runner: _RANKS[runner.decision]),
             slowdown_threshold=self._policy.speed.slow_ratio,
+            **self._policy.record(),
         )
 
     def _admit(self, outcome: Outcome) -> RunnerVerdict:
@@ -102,7 +104,7 @@ class _Fleet:
 
 
 def _unreadable(message: str) -> Reason:
-    return Reason(Code.REPORT_UNREADABLE, Effect.INCONCLUSIVE, message)
+    return Reason(Code.REPORT_UNREADABLE, Effect.INCONCLUSIVE, printable(message))
 
 
 def _lead_reason(group: GroupVerdict) -> Reason:
@@ -117,9 +119,14 @@ def _upgrade_of(group: GroupVerdict) -> str:
     return f"{group.model} ({group.backend}, {drivers})"
 
 
-def _first_line(decision: Decision, groups: list[GroupVerdict], runners: int) -> str:
-    """Name the upgrades that share the fleet's decision."""
+def _first_line(reasons: list[Reason], groups: list[GroupVerdict], runners: int) -> str:
+    """Name the upgrades that share the fleet's decision; then the first reason, or the waived."""
+    decision = decide(reasons)
     named = [group for group in groups if group.decision is decision] or groups
     named = [group for group in named if group.backend != "host"] or named
     upgrades = listed([_upgrade_of(group) for group in named]) or "no device compared"
-    return f"{decision}: {upgrades}; {counted(runners, 'runner')}"
+    line = f"{decision}: {upgrades}; {counted(runners, 'runner')}"
+    if decision is Decision.GO:
+        return "; ".join([line, *headline.waived(r for group in groups for r in group.reasons)])
+    leading = next((group.reasons[0] for group in named if group.decision is decision), reasons[0])
+    return f"{line}: {headline.cause(leading)}"

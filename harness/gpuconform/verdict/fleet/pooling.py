@@ -54,7 +54,7 @@ def pool(found: Sequence[Measurement], tail: float, policy: SpeedPolicy) -> Spee
         candidate_count=len(by_runner),
     )
     if len(by_runner) >= LEAST_RUNNERS:
-        status = status_of(change, tail, policy, found[0][0].device.kind)
+        status = status_of(change, tail, policy, found[0][0].device.kind, pooled.host_clock)
         pooled.status = pooled.status if status == "unclear" else status
         pooled.low = max(pooled.low or 0, change.lower(tail))
         pooled.high = min(pooled.high or math.inf, change.upper(ONE_SIDED_TAIL))

@@ -1,7 +1,9 @@
 """Gating each runner against its own baselines, on several cores where the fleet is large."""
 
 import gc
+import multiprocessing
 import os
+import signal
 from collections.abc import Iterator, Sequence
 from concurrent import futures
 from contextlib import contextmanager
@@ -12,6 +14,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from gpuconform.errors import GpuconformError
+from gpuconform.orphans import die_with
 from gpuconform.report.model import DeviceInfo
 from gpuconform.report.store import ReportError, Run, load_run
 from gpuconform.report.verdict import GateVerdict
@@ -55,8 +59,17 @@ def gate_runners(
     if workers < 2:
         yield from map(work, runners)
         return
-    with futures.ProcessPoolExecutor(workers) as pool:
-        yield from pool.map(work, runners)
+    fork = multiprocessing.get_context("fork")
+    with futures.ProcessPoolExecutor(workers, fork, _start_worker, (os.getpid(),)) as pool:
+        try:
+            yield from pool.map(work, runners)
+        except futures.BrokenExecutor:
+            raise GpuconformError("a worker was killed: is the machine out of memory?") from None
+
+
+def _start_worker(parent: int) -> None:
+    die_with(parent)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to answer.
 
 
 @contextmanager
