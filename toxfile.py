@@ -1,6 +1,6 @@
-"""Gives tox's run environments the CUDA packages that suit this machine's driver.
+"""Gives tox's run environments the baseline's libraries, and CUDA packages that suit the driver.
 
-tox loads this file before anything is installed, so it uses only tox and the standard library.
+tox loads this file before anything is installed, so it uses only what tox itself brings.
 """
 
 import argparse
@@ -14,7 +14,10 @@ import tomllib
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
+from typing import Any
 
+from packaging.requirements import Requirement
+from packaging.version import Version
 from tox.config.loader.memory import MemoryLoader
 from tox.config.sets import EnvConfigSet
 from tox.plugin import impl
@@ -23,6 +26,7 @@ from tox.session.state import State
 ROOT = Path(__file__).parent
 RUN_ENVIRONMENTS = ("run", "smoke", "full")
 
+_KEPT_LIBRARIES = ("llvmlite", "ml_dtypes", "mpmath", "numba", "numpy", "pyopencl")
 _PROBE_SECONDS = 120
 _NO_GPU = (34, 100)  # CUDA_ERROR_STUB_LIBRARY, CUDA_ERROR_NO_DEVICE
 _CAPABILITY_ATTRIBUTES = (75, 76)  # The major and the minor compute capability.
@@ -34,7 +38,8 @@ _VERSION = re.compile(r"(\d+)(\.\w+)+")
 def tox_add_env_config(env_conf: EnvConfigSet, state: State) -> None:
     if env_conf.name in RUN_ENVIRONMENTS:
         arguments = state.conf.pos_args(ROOT) or ()
-        if pins := cuda_requirements(newest_cuda(), baseline_toolchain(arguments)):
+        pins = cuda_requirements(newest_cuda(), baseline_toolchain(arguments))
+        if pins := pins + baseline_libraries(arguments):
             env_conf.loaders.insert(0, MemoryLoader(deps="\n".join(pins)))
 
 
@@ -59,12 +64,35 @@ def cuda_requirements(newest: int | None, baseline: dict[str, str]) -> list[str]
 
 def baseline_toolchain(arguments: Sequence[str]) -> dict[str, str]:
     """Return the toolchain of the first CUDA device in the ``--baseline`` folders."""
+    folders = _baselines(arguments)
+    reports = (path for folder in folders for path in sorted(folder.glob("devices/*.json")))
+    return next(filter(None, map(_cuda_toolchain, reports)), {})
+
+
+def baseline_libraries(arguments: Sequence[str]) -> list[str]:
+    """Pin the first baseline's libraries, if it had this Python and the project allows them.
+
+    They were installed together once, so they suit each other; a few of them alone might not.
+    """
+    try:
+        recorded = json.loads((_baselines(arguments)[0] / "run.json").read_bytes())["environment"]
+        python, versions = recorded["system"]["python"], recorded["libraries"]
+        kept = {name: Version(versions[name]) for name in _KEPT_LIBRARIES if name in versions}
+        is_same_python = Version(python).release[:2] == sys.version_info[:2]
+    except (OSError, ValueError, LookupError, TypeError):
+        return []  # The run itself reports a damaged baseline.
+    needed = map(Requirement, _project()["dependencies"])
+    if is_same_python and all(kept[r.name] in r.specifier for r in needed if r.name in kept):
+        return [f"{name}=={version}" for name, version in kept.items()]
+    logging.warning("this Python or this gpuconform cannot use the baseline's libraries")
+    return []
+
+
+def _baselines(arguments: Sequence[str]) -> list[Path]:
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--baseline", action="append", nargs="?", const="", default=[])
     named = [ROOT / name for name in parser.parse_known_args(arguments)[0].baseline if name]
-    folders = (path.parent if path.is_file() else path for path in named)  # Or its run.json.
-    reports = (path for folder in folders for path in sorted(folder.glob("devices/*.json")))
-    return next(filter(None, map(_cuda_toolchain, reports)), {})
+    return [path.parent if path.is_file() else path for path in named]  # Or its run.json.
 
 
 @cache
@@ -114,8 +142,11 @@ def _cuda_toolchain(report: Path) -> dict[str, str]:
 
 
 def _pins(major: int) -> list[str]:
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-    return list(project["optional-dependencies"][f"cuda{major}"])
+    return list(_project()["optional-dependencies"][f"cuda{major}"])
+
+
+def _project() -> dict[str, Any]:
+    return dict(tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"])
 
 
 if __name__ == "__main__":

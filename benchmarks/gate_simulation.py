@@ -13,6 +13,7 @@ from gpuconform.report.verdict import Code, Decision
 from gpuconform.verdict import Policy, gate, suspects
 
 SLOWED = PRIMARY_BENCHMARKS[0]
+BY_HOST = PRIMARY_BENCHMARKS[-10:]
 CHECKS = [CheckResult(id=SLOWED, area="benchmarks", outcome="pass", message="")]
 
 
@@ -21,6 +22,8 @@ class Scenario(NamedTuple):
     between_processes: float
     between_runs: float
     remeasure: bool = False
+    host_drift: float = 0.0
+    """Between runs, of the ten benchmarks that then use the host's clock."""
 
 
 SCENARIOS = (
@@ -29,6 +32,7 @@ SCENARIOS = (
     Scenario(8, 0.01, 0),
     Scenario(1, 0.08, 0.015),
     Scenario(1, 0.08, 0.015, remeasure=True),
+    Scenario(8, 0.01, 0.003, host_drift=0.05),
 )
 
 
@@ -40,7 +44,13 @@ def simulate_run(scenario: Scenario, noise: Noise, slowdown: float, baselines: l
         device = synthetic_gpu(number, "new" if baselines else "old")
         for name in PRIMARY_BENCHMARKS:
             levels[device.id, name] = noise.level(slowdown if name == SLOWED else 1)
-        benchmarks = [noise.benchmark(name, levels[device.id, name]) for name in PRIMARY_BENCHMARKS]
+        by_host = BY_HOST if scenario.host_drift else ()
+        for name in by_host:
+            levels[device.id, name] *= noise.rng.lognormal(0, scenario.host_drift)
+        benchmarks = [
+            noise.benchmark(name, levels[device.id, name], name in by_host)
+            for name in PRIMARY_BENCHMARKS
+        ]
         reports.append(synthetic_report(device, CHECKS, benchmarks))
     run = synthetic_run(f"run-{len(baselines)}", "simulated", reports)
     again = suspects(baselines, run, Policy()) if scenario.remeasure else {}
@@ -71,8 +81,8 @@ def main() -> None:
     parser.add_argument("--tries", type=int, default=500, help="per slowdown and scenario")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
-    print("| GPUs | Process noise | Run drift | Measured again | False NO-GO | GO |", end="")
-    print(" 8% caught | 30% caught |\n" + "|---" * 8 + "|")
+    print("| GPUs | Process noise | Run drift | Host-clock drift | Measured again |", end="")
+    print(" False NO-GO | GO | 8% caught | 30% caught |\n" + "|---" * 9 + "|")
     for scenario in SCENARIOS:
         same = tally(scenario, 1, options.gates, options.seed)
         slowed = [tally(scenario, ratio, options.tries, options.seed + 1) for ratio in (1.08, 1.3)]
@@ -80,6 +90,7 @@ def main() -> None:
             scenario.gpus,
             f"{scenario.between_processes:.0%}",
             f"{scenario.between_runs:.1%}",
+            f"{scenario.host_drift:.0%}" if scenario.host_drift else "–",
             "yes" if scenario.remeasure else "no",
             f"{same[Decision.NO_GO]} of {options.gates}",
             f"{same[Decision.GO] / options.gates:.1%}",

@@ -26,8 +26,8 @@ from threadpoolctl import threadpool_limits
 
 from gpuconform.backends import KernelDevice, load_driver
 from gpuconform.rnn import KernelPool, Step, from_pytorch
-from gpuconform_suite.rnn.cases import StepCase
-from gpuconform_suite.rnn.resident import ResidentStep
+from gpuconform_suite.benchmarks.resident import ResidentStep
+from gpuconform_suite.shared.rnn.cases import StepCase
 
 Work = Callable[[], Any]
 

@@ -40,9 +40,15 @@ class Noise:
         seconds: list[list[float]] = (typical * (1 + delays)).round(8).tolist()
         return seconds
 
-    def benchmark(self, name: str, level: float) -> Benchmark:
-        samples = self.processes(level)
-        return Benchmark(id=name, unit="GB/s", work=1.0, primary=True, samples=samples)
+    def benchmark(self, name: str, level: float, by_host: bool = False) -> Benchmark:
+        return Benchmark(
+            id=name,
+            unit="GB/s",
+            work=1.0,
+            primary=True,
+            clock="host" if by_host else "device",
+            samples=self.processes(level),
+        )
 
 
 def synthetic_gpu(number: int, driver: str) -> DeviceInfo:

@@ -24,8 +24,10 @@ def error_shares(actual: NDArray[Any], expected: ArrayLike, bound: ArrayLike) ->
     with np.errstate(all="ignore"):
         wide = actual.astype(np.complex128 if np.iscomplexobj(actual) else np.float64)
         shares = np.asarray(np.abs(wide - expected) / np.asarray(bound))
-    same = (wide == expected) | (np.isnan(wide) & np.isnan(expected))
-    return np.where(same, 0.0, np.where(np.isnan(shares), np.inf, shares))
+    if (undecided := np.isnan(shares)).any():
+        same = (wide == expected) | (np.isnan(wide) & np.isnan(expected))
+        shares = np.where(undecided, np.where(same, 0.0, np.inf), shares)
+    return shares
 
 
 def relative_bound(expected: NDArray[Any], rtol: float, atol: float) -> NDArray[Any]:

@@ -8,21 +8,16 @@ import numpy as np
 from gpuconform.backends import Kernel
 from gpuconform.checks import Guarded, assert_exact, sub_case
 from gpuconform.loader import Source
+from gpuconform.scalars import SCALARS
+from gpuconform.target import Dialect
 from gpuconform_fixtures import kernel_text
-from gpuconform_suite.arguments.layout import (
-    LANGUAGES,
-    Language,
-    Layout,
-    lane_size,
-    lanes_in,
-    layout_of,
-)
-from gpuconform_suite.arguments.model import LANES, Member, Record, Type
+from gpuconform_suite.arguments.layout import Layout, lanes_in, layout_of
+from gpuconform_suite.arguments.model import Member, Record, Type
 
 
 class _Writer:
-    def __init__(self, language: Language) -> None:
-        self._language = language
+    def __init__(self, dialect: Dialect) -> None:
+        self._dialect = dialect
         self.typedefs: dict[Record, tuple[str, str]] = {}
 
     def kernel(self, name: str, types: Sequence[Type]) -> str:
@@ -33,7 +28,7 @@ class _Writer:
 
     def _name(self, type_: Type) -> str:
         if not isinstance(type_, Record):
-            return self._language.spelling(type_)
+            return self._dialect.spelling(type_.lane, type_.width)
         if type_ not in self.typedefs:
             members = " ".join(self._member(m, f"m{i}") for i, m in enumerate(type_.members))
             name, keyword = f"Record{len(self.typedefs)}", "union" if type_.union else "struct"
@@ -50,9 +45,12 @@ class _Writer:
             for index, member in members[-1:] if type_.union else members:
                 yield from self._echo_member(member, f"{path}.m{index}")
             return
-        family = {"i": "SIGNED", "u": "UNSIGNED"}.get(LANES[type_.lane][0], type_.lane.upper())
+        family = {"i": "SIGNED", "u": "UNSIGNED"}.get(
+            SCALARS[type_.lane].code[0], type_.lane.upper()
+        )
         for lane in range(type_.width):
-            yield f"*out++ = {family}_BITS({path}{self._language.selector(type_, lane)});"
+            component = self._dialect.component(type_.lane, type_.width, lane)
+            yield f"*out++ = {family}_BITS({path}{component});"
 
     def _echo_member(self, member: Member, path: str) -> Iterator[str]:
         if member.count == 1:
@@ -64,9 +62,9 @@ class _Writer:
         yield "}"
 
 
-def echo_source(backend: str, kernels: Mapping[str, Sequence[Type]]) -> Source:
+def echo_source(dialect: Dialect, kernels: Mapping[str, Sequence[Type]]) -> Source:
     """Return a program with one kernel for each name. Its first parameter is the output."""
-    writer = _Writer(LANGUAGES[backend])
+    writer = _Writer(dialect)
     bodies = [writer.kernel(name, types) for name, types in kernels.items()]
     text = "\n".join([*(typedef for _, typedef in writer.typedefs.values()), *bodies])
     with_half = "#define WITH_HALF\n" if "HALF_BITS" in text else ""
@@ -78,7 +76,7 @@ def assert_echoed(kernel: Kernel, types: Sequence[Type], seed: int, apart: bool 
 
     With ``apart``, each argument is judged as a sub-case.
     """
-    layouts = [layout_of(t, LANGUAGES[kernel.device.identity.backend]) for t in types]
+    layouts = [layout_of(t, kernel.device.dialect) for t in types]
     generator = np.random.default_rng(seed)
     values = [_without_nans(generator.bytes(layout.size), layout) for layout in layouts]
     expected = [np.array(lanes_in(*pair), np.uint64) for pair in zip(values, layouts, strict=True)]
@@ -97,7 +95,7 @@ def _without_nans(value: bytes, layout: Layout) -> bytes:
     """Give each float an ordinary exponent: a device may quiet a NaN or flush a denormal."""
     data = bytearray(value)
     for offset, lane in layout.lanes:
-        if LANES[lane][0] == "f":
-            top = offset + lane_size(lane) - 1
+        if SCALARS[lane].is_float:
+            top = offset + SCALARS[lane].size - 1
             data[top] = data[top] & 0xBF | 0x10
     return bytes(data)

@@ -4,23 +4,10 @@ from dataclasses import dataclass
 
 from hypothesis import strategies as st
 
-WIDTHS = (1, 2, 3, 4, 8, 16)
-LANES = {
-    "char": "i1",
-    "uchar": "u1",
-    "short": "i2",
-    "ushort": "u2",
-    "int": "i4",
-    "uint": "u4",
-    "long": "i8",
-    "ulong": "u8",
-    "float": "f4",
-    "double": "f8",
-    "half": "f2",
-}
-"""Each scalar type, and its NumPy type."""
-OPTIONAL = {"double": "fp64", "half": "fp16"}
-CORE = tuple(name for name in LANES if name not in OPTIONAL)
+from gpuconform.scalars import SCALARS, WIDTHS
+
+OPTIONAL = ("double", "half")
+CORE = tuple(name for name in SCALARS if name not in OPTIONAL)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gpuconform.backends import Argument, KernelDevice
-from gpuconform.checks import assert_equal, backends, clause, examples
+from gpuconform.checks import CudaDevice, assert_equal, examples, library
 from gpuconform.checks.predictions import refused_by_library
 from gpuconform.kernel import (
     Access,
@@ -21,17 +21,15 @@ from gpuconform.kernel import (
     opencl_parameter,
     ptx_signature,
 )
-from gpuconform_suite.arguments.layout import OpenCLC, lane_size, layout_of
-from gpuconform_suite.arguments.model import LANES, WIDTHS, Number
+from gpuconform.scalars import SCALARS, WIDTHS
+from gpuconform.target import OPENCL_C
+from gpuconform_suite.arguments.layout import layout_of
+from gpuconform_suite.arguments.model import Number
 from gpuconform_suite.arguments.programs import PASSING
 
-pytestmark = [
-    backends("host"),
-    clause("gpuconform's own library: kernel arguments"),
-    examples(smoke=25, standard=200, full=2000),
-]
+pytestmark = [*library("kernel arguments"), examples(smoke=25, standard=200, full=2000)]
 
-numbers = st.builds(Number, st.sampled_from(list(LANES)), st.sampled_from(WIDTHS))
+numbers = st.builds(Number, st.sampled_from(list(SCALARS)), st.sampled_from(WIDTHS))
 # For the kernel ``remember``: an index, and what must not be set there.
 MISUSES: dict[str, Callable[[KernelDevice], tuple[int, Argument]]] = {
     "index": lambda _: (6, np.uint32(0)),
@@ -46,19 +44,23 @@ MISUSES: dict[str, Callable[[KernelDevice], tuple[int, Argument]]] = {
 
 def list_of(types: list[Number]) -> ArgumentList:
     private = ArgInfo(AddressSpace.PRIVATE, Access.NONE, "", Qualifier.NONE, "")
-    infos = (private._replace(type_name=OpenCLC().spelling(number)) for number in types)
+    infos = (
+        private._replace(type_name=OPENCL_C.spelling(number.lane, number.width)) for number in types
+    )
     return ArgumentList("k", tuple(map(opencl_parameter, infos)))
 
 
 @given(number=numbers, size=st.integers(0, 130))
 def test_library_takes_only_the_size_of_the_type(number: Number, size: int) -> None:
-    arguments, value = list_of([number]), bytes(range(layout_of(number, OpenCLC()).size))
+    arguments, value = list_of([number]), bytes(range(layout_of(number, OPENCL_C).size))
     arguments.set(0, value)
     if size != len(value):
         with refused_by_library(ArgumentError):
             arguments.set(0, bytes(size))
     lanes = b"".join(arguments.lane(0, lane) for lane in range(number.width))
-    assert_equal(lanes, value[: number.width * lane_size(number.lane)], "the lanes that are kept")
+    assert_equal(
+        lanes, value[: number.width * SCALARS[number.lane].size], "the lanes that are kept"
+    )
 
 
 @given(indices=st.lists(st.integers(0, 3), max_size=8))
@@ -80,9 +82,8 @@ def test_library_reads_parameters_from_ptx(sizes: list[int]) -> None:
     assert_equal([parameter.size for parameter in ptx_signature(ptx, "k")], sizes, "the sizes")
 
 
-@backends("cuda")
 @pytest.mark.parametrize("case", MISUSES)
-def test_library_refuses_before_the_launch(device: KernelDevice, case: str) -> None:
-    kernel = device.load(device.spec_for(PASSING, "remember"))
+def test_library_refuses_before_the_launch(cuda: CudaDevice, case: str) -> None:
+    kernel = cuda.load(cuda.spec_for(PASSING, "remember"))
     with refused_by_library(ArgumentError):
-        kernel.set_argument(*MISUSES[case](device))
+        kernel.set_argument(*MISUSES[case](cuda))

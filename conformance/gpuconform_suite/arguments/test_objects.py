@@ -1,7 +1,5 @@
 """Buffers and sub-buffers in every address space, images and samplers."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -10,22 +8,23 @@ from numpy.typing import NDArray
 
 from gpuconform.backends import Buffer, Kernel, KernelDevice
 from gpuconform.checks import (
+    STANDARD,
     Guarded,
+    OpenCLDevice,
     assert_equal,
     assert_exact,
-    backends,
     clause,
-    from_profile,
+    made_of,
     needs,
 )
 from gpuconform.device import Dim3, Launch
 from gpuconform.kernel import Access, KernelDefinition, LocalMemory
 from gpuconform_suite.arguments.programs import PASSING, PROBES
 
-if TYPE_CHECKING:
-    from gpuconform.backends.opencl.device import OpenCLDevice
-
-pytestmark = clause("OpenCL API, Setting Kernel Arguments", cuda="CUDA Driver API, cuLaunchKernel")
+pytestmark = [
+    clause("OpenCL API, Setting Kernel Arguments", cuda="CUDA Driver API, cuLaunchKernel"),
+    made_of(PASSING, PROBES),
+]
 
 ONE = Dim3(1)
 
@@ -56,44 +55,37 @@ def test_pointers_arrive_in_every_space(
     assert_exact(out.read(), (table + words % 256)[::-1], "what passed through the three spaces")
 
 
-@backends("opencl")
 @needs("images")
 @pytest.mark.parametrize("to_edge", [True, False], ids=["clamp_to_edge", "clamp"])
-def test_2d_images_and_sampler_arrive(device: "OpenCLDevice", to_edge: bool) -> None:
-    from gpuconform.backends.opencl.images import Image, Sampler
-
+def test_2d_images_and_sampler_arrive(opencl: OpenCLDevice, to_edge: bool) -> None:
     size, pixels = (7, 5), random_words(2, 5, 7, 4)
-    source, target = Image(device, size, Access.READ_ONLY), Image(device, size, Access.WRITE_ONLY)
+    source, target = opencl.image(size, Access.READ_ONLY), opencl.image(size, Access.WRITE_ONLY)
     source.write(pixels)
     target.write(np.full_like(pixels, 0xEBEBEBEB))
-    kernel = device.kernel(PROBES, "shift_image")
-    kernel.launch(Launch(Dim3(*size), ONE), source, target, Sampler(device, to_edge))
+    kernel = opencl.kernel(PROBES, "shift_image")
+    kernel.launch(Launch(Dim3(*size), ONE), source, target, opencl.sampler(to_edge))
     expected = np.pad(pixels, ((0, 0), (1, 0), (0, 0)), "edge" if to_edge else "constant")
     assert_exact(target.read(), expected[:, :-1], "the shifted image")
 
 
-@backends("opencl")
-@from_profile("standard")
+@STANDARD
 @needs("images")
-def test_3d_image_arrives(device: "OpenCLDevice") -> None:
-    from gpuconform.backends.opencl.images import Image, Sampler
-
+def test_3d_image_arrives(opencl: OpenCLDevice) -> None:
     size, pixels = Dim3(5, 4, 3), random_words(3, 3, 4, 5, 4)
-    source, out = Image(device, size, Access.READ_ONLY), Guarded(device, np.uint32, pixels.shape)
+    source, out = opencl.image(size, Access.READ_ONLY), Guarded(opencl, np.uint32, pixels.shape)
     source.write(pixels)
-    kernel = device.kernel(PROBES, "read_volume")
-    kernel.launch(Launch(size, ONE), source, out.buffer, Sampler(device))
+    kernel = opencl.kernel(PROBES, "read_volume")
+    kernel.launch(Launch(size, ONE), source, out.buffer, opencl.sampler())
     assert_exact(out.read(), pixels, "the pixels read")
 
 
-@backends("opencl")
-@from_profile("standard")
+@STANDARD
 @needs("sub_devices")
 @clause("OpenCL API, Partitioning a Device")
-def test_sub_device_has_its_parents_signature(device: "OpenCLDevice") -> None:
-    part = device.sub_device()
+def test_sub_device_has_its_parents_signature(opencl: OpenCLDevice) -> None:
+    part = opencl.sub_device()
     definition = KernelDefinition[Kernel]("remember").add_function(
-        device.kernel(PASSING, "remember")
+        opencl.kernel(PASSING, "remember")
     )
     inherited, own = definition.function_for(part), part.kernel(PASSING, "remember")
     assert_equal(own.signature, inherited.signature, "the signature on the sub-device")

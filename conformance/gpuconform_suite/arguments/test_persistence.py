@@ -1,23 +1,32 @@
 """Values are copied when set, belong to one kernel object, and persist across launches."""
 
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpuconform.backends import ClStatus, DriverError, KernelDevice
-from gpuconform.checks import Guarded, assert_exact, backends, clause, examples, observe, skip_for
+from gpuconform.backends import ClStatus, DriverError, Kernel, KernelDevice
+from gpuconform.checks import (
+    Guarded,
+    OpenCLDevice,
+    assert_exact,
+    clause,
+    examples,
+    made_of,
+    observe,
+    skip_for,
+)
+from gpuconform.checks.typed import OpenCLKernel
 from gpuconform.device import Dim3, Launch
 from gpuconform_suite.arguments.programs import PASSING
 
-if TYPE_CHECKING:
-    from gpuconform.backends.opencl.device import OpenCLDevice
-    from gpuconform.backends.opencl.kernel import OpenCLKernel
-    from gpuconform.backends.opencl.raw_kernel import RawKernel
+pytestmark = [
+    clause("OpenCL API, Setting Kernel Arguments", cuda="CUDA Driver API, cuLaunchKernel"),
+    made_of(PASSING),
+]
 
-pytestmark = clause("OpenCL API, Setting Kernel Arguments", cuda="CUDA Driver API, cuLaunchKernel")
-
+K = TypeVar("K", bound=Kernel)
 ONE_ITEM = Launch(Dim3(1), Dim3(1))
 COLUMNS = ("small", "word", "lanes", "source")
 OUT, ROW, FIRST_COLUMN, WORD = 0, 1, 2, 3
@@ -38,11 +47,11 @@ steps = st.builds(
 )
 
 
-class Modelled:
+class Modelled(Generic[K]):
     """A ``remember`` kernel, beside the row that its next launch must write."""
 
-    def __init__(self, device: KernelDevice, out: Guarded) -> None:
-        self.kernel = device.load(device.spec_for(PASSING, "remember"))
+    def __init__(self, kernel: K, out: Guarded) -> None:
+        self.kernel = kernel
         self.row = [0] * len(COLUMNS)
         self._sources: list[object] = []  # Launches that are still queued read them.
         self.kernel.set_argument(OUT, out.buffer)
@@ -74,7 +83,7 @@ def test_arguments_persist_across_launches(device: KernelDevice, history: list[S
     history = [*history, Step(0, "launch", 0), Step(1, "launch", 0)]
     launches = sum(step.action == "launch" for step in history)
     out = Guarded(device, np.uint32, (launches, len(COLUMNS)))
-    kernels = Modelled(device, out), Modelled(device, out)
+    kernels = [Modelled(device.load(device.spec_for(PASSING, "remember")), out) for _ in range(2)]
     expected: list[list[int]] = []
     for step in history:
         if step.action == "launch":
@@ -84,27 +93,24 @@ def test_arguments_persist_across_launches(device: KernelDevice, history: list[S
     assert_exact(out.read(), expected, f"each launch's {', '.join(COLUMNS)}")
 
 
-def prepared(device: "OpenCLDevice", word: int) -> tuple[Modelled, Guarded, "RawKernel"]:
+def prepared(device: OpenCLDevice, word: int) -> tuple[Modelled[OpenCLKernel], Guarded]:
     out = Guarded(device, np.uint32, len(COLUMNS))
-    model = Modelled(device, out)
-    call = cast("OpenCLKernel", model.kernel).unvalidated
-    call.set_arg(WORD, 4, np.uint32(word).tobytes())
-    return model, out, call
+    model = Modelled(device.kernel(PASSING, "remember").program.kernel("remember"), out)
+    model.kernel.unvalidated.set_arg(WORD, 4, np.uint32(word).tobytes())
+    return model, out
 
 
-@backends("opencl")
-def test_driver_copies_a_value_when_it_is_set(device: "OpenCLDevice") -> None:
-    model, out, _ = prepared(device, 0xC0FFEE)
+def test_driver_copies_a_value_when_it_is_set(opencl: OpenCLDevice) -> None:
+    model, out = prepared(opencl, 0xC0FFEE)
     model.launch(0)
     assert_exact(out.read(), [0, 0xC0FFEE, 0, 0], "the arguments, after their memory was cleared")
 
 
-@backends("opencl")
-def test_refused_value_leaves_the_previous_one(device: "OpenCLDevice") -> None:
+def test_refused_value_leaves_the_previous_one(opencl: OpenCLDevice) -> None:
     """The rule came with OpenCL 3.0; an earlier driver may unset the argument instead."""
-    model, out, call = prepared(device, 0xC0FFEE)
+    model, out = prepared(opencl, 0xC0FFEE)
     try:
-        call.set_arg(WORD, 8, bytes(8))
+        model.kernel.unvalidated.set_arg(WORD, 8, bytes(8))
     except DriverError:
         pass
     else:
@@ -112,7 +118,7 @@ def test_refused_value_leaves_the_previous_one(device: "OpenCLDevice") -> None:
     try:
         model.launch(0)
     except DriverError as error:
-        if device.version >= (3, 0) or error.status != ClStatus.INVALID_KERNEL_ARGS:
+        if opencl.version >= (3, 0) or error.status != ClStatus.INVALID_KERNEL_ARGS:
             raise
         observe("previous_value", "unset")
     else:

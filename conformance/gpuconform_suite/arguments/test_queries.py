@@ -1,17 +1,18 @@
 """What an OpenCL driver tells about a kernel, its parameters and its needs."""
 
 import ctypes
-from typing import TYPE_CHECKING
 
 import pytest
 
 from gpuconform.backends import ClStatus, KernelDevice
 from gpuconform.checks import (
+    STANDARD,
     NonconformanceError,
+    OpenCLDevice,
     assert_equal,
     backends,
     clause,
-    from_profile,
+    made_of,
     needs,
     note,
     refused_with,
@@ -24,10 +25,7 @@ from gpuconform.loader import Format
 from gpuconform_suite.arguments.declarations import DECLARED, SHIFT_IMAGE, index_of
 from gpuconform_suite.arguments.programs import PASSING, PROBES
 
-if TYPE_CHECKING:
-    from gpuconform.backends.opencl.device import OpenCLDevice
-
-pytestmark = backends("opencl")
+pytestmark = [backends("opencl"), made_of(PASSING, PROBES)]
 
 ARG_INFO = clause("OpenCL API, clGetKernelArgInfo")
 GROUP_INFO = clause(
@@ -46,20 +44,20 @@ FUNCTIONS = {
 
 
 @clause("OpenCL API, clGetKernelInfo")
-def test_kernel_info_is_right(device: "OpenCLDevice") -> None:
-    kernel = device.kernel(PROBES, "declared")
+def test_kernel_info_is_right(opencl: OpenCLDevice) -> None:
+    kernel = opencl.kernel(PROBES, "declared")
     info = kernel.info()
     assert_equal(info.name, b"declared\0", "the name, with its NUL")
     assert_equal(info.argument_count, len(DECLARED), "the number of arguments")
-    assert_equal(info.context, device.context.int_ptr, "the context")
+    assert_equal(info.context, opencl.context.int_ptr, "the context")
     assert_equal(info.program, kernel.program.handle.int_ptr, "the program")
     assert info.reference_count > 0, "the reference count is 0"
 
 
 @ARG_INFO
 @pytest.mark.parametrize("field", ArgInfo._fields)
-def test_arg_info_is_as_declared(device: "OpenCLDevice", field: str) -> None:
-    kernel = device.kernel(PROBES, "declared")
+def test_arg_info_is_as_declared(opencl: OpenCLDevice, field: str) -> None:
+    kernel = opencl.kernel(PROBES, "declared")
 
     def check(index: int, parameter: Parameter) -> None:
         told, declared = getattr(kernel.arg_info(index), field), getattr(parameter, field)
@@ -73,9 +71,9 @@ def test_arg_info_is_as_declared(device: "OpenCLDevice", field: str) -> None:
 
 @needs("images")
 @ARG_INFO
-def test_arg_info_of_images_is_as_declared(device: "OpenCLDevice") -> None:
+def test_arg_info_of_images_is_as_declared(opencl: OpenCLDevice) -> None:
     """The address space of an image is left out: drivers read the standard in two ways."""
-    kernel = device.kernel(PROBES, "shift_image")
+    kernel = opencl.kernel(PROBES, "shift_image")
 
     def check(index: int, parameter: Parameter) -> None:
         told = kernel.arg_info(index)
@@ -87,21 +85,21 @@ def test_arg_info_of_images_is_as_declared(device: "OpenCLDevice") -> None:
 
 
 @ARG_INFO
-def test_arg_info_past_the_last_is_refused(device: "OpenCLDevice") -> None:
-    kernel = device.kernel(PROBES, "declared")
+def test_arg_info_past_the_last_is_refused(opencl: OpenCLDevice) -> None:
+    kernel = opencl.kernel(PROBES, "declared")
     with refused_with(ClStatus.INVALID_ARG_INDEX):
         kernel.arg_info(len(DECLARED))
 
 
-@from_profile("standard")
+@STANDARD
 @ARG_INFO
-def test_arg_info_without_the_option_is_answered(device: "OpenCLDevice") -> None:
-    kernel = device.build(Format.OPENCL_TEXT, PASSING.full_text.encode()).kernel("remember")
+def test_arg_info_without_the_option_is_answered(opencl: OpenCLDevice) -> None:
+    kernel = opencl.build(Format.OPENCL_TEXT, PASSING.full_text.encode()).kernel("remember")
     with answer_observed():
         assert_equal(kernel.arg_info(0).type_name, "uint*", "the type of the first parameter")
 
 
-def ask(device: "OpenCLDevice", function: str, parameter: int, capacity: int | None) -> bytes:
+def ask(device: OpenCLDevice, function: str, parameter: int, capacity: int | None) -> bytes:
     """Ask about the kernel and its first argument: with no capacity, for the whole answer."""
     from gpuconform.backends.opencl import raw
 
@@ -116,17 +114,17 @@ def ask(device: "OpenCLDevice", function: str, parameter: int, capacity: int | N
 
 @QUERIES
 @pytest.mark.parametrize("function", FUNCTIONS)
-def test_query_into_a_short_buffer_is_refused(device: "OpenCLDevice", function: str) -> None:
-    answer = ask(device, function, FUNCTIONS[function], None)
+def test_query_into_a_short_buffer_is_refused(opencl: OpenCLDevice, function: str) -> None:
+    answer = ask(opencl, function, FUNCTIONS[function], None)
     with as_predicted(query_faults(answer, len(answer) - 1)):
-        ask(device, function, FUNCTIONS[function], len(answer) - 1)
+        ask(opencl, function, FUNCTIONS[function], len(answer) - 1)
 
 
 @QUERIES
 @pytest.mark.parametrize("function", FUNCTIONS)
-def test_unknown_query_is_refused(device: "OpenCLDevice", function: str) -> None:
+def test_unknown_query_is_refused(opencl: OpenCLDevice, function: str) -> None:
     with as_predicted(query_faults(None, 64)):
-        ask(device, function, NO_SUCH_PARAMETER, 64)
+        ask(opencl, function, NO_SUCH_PARAMETER, 64)
 
 
 @backends("cuda", "opencl")
@@ -140,9 +138,9 @@ def test_kernel_limit_is_within_the_devices(device: KernelDevice) -> None:
 
 
 @GROUP_INFO
-def test_required_group_is_reported(device: "OpenCLDevice") -> None:
+def test_required_group_is_reported(opencl: OpenCLDevice) -> None:
     for name, required in (("with_tile", Dim3(4, 2, 1)), ("declared", None)):
-        told = device.kernel(PROBES, name).required_group
+        told = opencl.kernel(PROBES, name).required_group
         assert_equal(told, required, f"the required group of {name}")
 
 
@@ -154,14 +152,14 @@ def assert_local_bytes(told: int, least: int, what: str) -> None:
 
 
 @GROUP_INFO
-def test_local_memory_query_counts_variables(device: "OpenCLDevice") -> None:
-    told = device.kernel(PROBES, "with_tile").resources().local_bytes
+def test_local_memory_query_counts_variables(opencl: OpenCLDevice) -> None:
+    told = opencl.kernel(PROBES, "with_tile").resources().local_bytes
     assert_local_bytes(told, TILE_BYTES, "the kernel's local array")
 
 
 @GROUP_INFO
-def test_local_memory_query_counts_arguments(device: "OpenCLDevice") -> None:
-    kernel = device.kernel(PROBES, "declared")
+def test_local_memory_query_counts_arguments(opencl: OpenCLDevice) -> None:
+    kernel = opencl.kernel(PROBES, "declared")
     for nbytes in (512, 1024):
         kernel.set_argument(index_of(DECLARED, "scratch"), LocalMemory(nbytes))
         assert_local_bytes(kernel.resources().local_bytes, nbytes, "its local argument")

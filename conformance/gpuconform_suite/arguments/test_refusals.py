@@ -1,23 +1,17 @@
 """Each invalid call to ``clSetKernelArg`` gets its error. Nothing here is launched."""
 
-from typing import TYPE_CHECKING
-
 import pytest
 
-from gpuconform.checks import backends, clause, from_profile, needs, sub_case
+from gpuconform.checks import STANDARD, OpenCLDevice, backends, clause, made_of, needs, sub_case
 from gpuconform.checks.predictions import as_predicted
 from gpuconform.kernel import HANDLE_SIZE, Access, argument_faults
 from gpuconform.kernel.argument_rules import RawValue
 from gpuconform_suite.arguments.declarations import DECLARED, SHIFT_IMAGE, index_of
 from gpuconform_suite.arguments.programs import PROBES
 
-if TYPE_CHECKING:
-    from gpuconform.backends.opencl.device import OpenCLDevice
+pytestmark = [backends("opencl"), clause("OpenCL API, clSetKernelArg"), made_of(PROBES)]
 
-pytestmark = [backends("opencl"), clause("OpenCL API, clSetKernelArg")]
-
-# These crash several drivers, and a new worker is costly.
-COSTLY = from_profile("standard")
+# The checks that start at the standard profile crash several drivers, and a new worker is costly.
 NULL_HANDLE = bytes(HANDLE_SIZE)
 SIGNATURES = {"declared": DECLARED, "shift_image": SHIFT_IMAGE}
 # The parameter, the size and the value.
@@ -39,7 +33,7 @@ NULLS: dict[str, Call] = {
 
 
 def set_as_predicted(
-    device: "OpenCLDevice", parameter: str | int, size: int, value: RawValue, name: str = "declared"
+    device: OpenCLDevice, parameter: str | int, size: int, value: RawValue, name: str = "declared"
 ) -> None:
     """The prediction rests on the source's declaration, not on what the driver says about it."""
     signature = SIGNATURES[name]
@@ -51,60 +45,61 @@ def set_as_predicted(
 
 @pytest.mark.parametrize(
     "index",
-    [pytest.param(len(DECLARED), id="count"), pytest.param(2**32 - 1, id="largest", marks=COSTLY)],
+    [
+        pytest.param(len(DECLARED), id="count"),
+        pytest.param(2**32 - 1, id="largest", marks=STANDARD),
+    ],
 )
-def test_index_past_the_last_is_refused(device: "OpenCLDevice", index: int) -> None:
-    set_as_predicted(device, index, 4, bytes(4))
+def test_index_past_the_last_is_refused(opencl: OpenCLDevice, index: int) -> None:
+    set_as_predicted(opencl, index, 4, bytes(4))
 
 
-def test_wrong_sized_scalar_is_refused(device: "OpenCLDevice") -> None:
+def test_wrong_sized_scalar_is_refused(opencl: OpenCLDevice) -> None:
     """Three bytes are a check of their own: drivers mistake them for a vector of three."""
     for size in (1, 2, *range(5, 65)):
-        sub_case(f"{size} bytes", set_as_predicted, device, "count", size, bytes(size))
+        sub_case(f"{size} bytes", set_as_predicted, opencl, "count", size, bytes(size))
 
 
 @pytest.mark.parametrize("case", WRONG_SIZES)
-def test_wrong_size_is_refused(device: "OpenCLDevice", case: str) -> None:
-    set_as_predicted(device, *WRONG_SIZES[case])
+def test_wrong_size_is_refused(opencl: OpenCLDevice, case: str) -> None:
+    set_as_predicted(opencl, *WRONG_SIZES[case])
 
 
 @pytest.mark.parametrize("case", NULLS)
-def test_null_buffer_is_accepted(device: "OpenCLDevice", case: str) -> None:
-    set_as_predicted(device, *NULLS[case])
+def test_null_buffer_is_accepted(opencl: OpenCLDevice, case: str) -> None:
+    set_as_predicted(opencl, *NULLS[case])
 
 
-def test_null_value_for_a_scalar_is_refused(device: "OpenCLDevice") -> None:
-    set_as_predicted(device, "count", 4, None)
+def test_null_value_for_a_scalar_is_refused(opencl: OpenCLDevice) -> None:
+    set_as_predicted(opencl, "count", 4, None)
 
 
-def test_value_for_local_memory_is_refused(device: "OpenCLDevice") -> None:
-    set_as_predicted(device, "scratch", 4, bytes(4))
+def test_value_for_local_memory_is_refused(opencl: OpenCLDevice) -> None:
+    set_as_predicted(opencl, "scratch", 4, bytes(4))
 
 
-def test_empty_local_memory_is_legal_only_from_3_1(device: "OpenCLDevice") -> None:
-    set_as_predicted(device, "scratch", 0, None)
+def test_empty_local_memory_is_legal_only_from_3_1(opencl: OpenCLDevice) -> None:
+    set_as_predicted(opencl, "scratch", 0, None)
 
 
-@COSTLY
+@STANDARD
 @needs("images")
 @pytest.mark.parametrize("value", [None, NULL_HANDLE], ids=["value", "handle"])
 @pytest.mark.parametrize("parameter", ["from", "sampler"], ids=["image", "sampler"])
-def test_null_object_is_refused(device: "OpenCLDevice", parameter: str, value: RawValue) -> None:
-    set_as_predicted(device, parameter, HANDLE_SIZE, value, "shift_image")
+def test_null_object_is_refused(opencl: OpenCLDevice, parameter: str, value: RawValue) -> None:
+    set_as_predicted(opencl, parameter, HANDLE_SIZE, value, "shift_image")
 
 
 @needs("images")
 @pytest.mark.parametrize("parameter", ["from", "sampler"], ids=["image", "sampler"])
-def test_buffer_for_another_object_is_refused(device: "OpenCLDevice", parameter: str) -> None:
-    set_as_predicted(device, parameter, HANDLE_SIZE, device.allocate(64), "shift_image")
+def test_buffer_for_another_object_is_refused(opencl: OpenCLDevice, parameter: str) -> None:
+    set_as_predicted(opencl, parameter, HANDLE_SIZE, opencl.allocate(64), "shift_image")
 
 
-@COSTLY
+@STANDARD
 @needs("images")
-def test_wrong_sized_sampler_is_refused(device: "OpenCLDevice") -> None:
-    from gpuconform.backends.opencl.images import Sampler
-
-    set_as_predicted(device, "sampler", 2 * HANDLE_SIZE, Sampler(device), "shift_image")
+def test_wrong_sized_sampler_is_refused(opencl: OpenCLDevice) -> None:
+    set_as_predicted(opencl, "sampler", 2 * HANDLE_SIZE, opencl.sampler(), "shift_image")
 
 
 @needs("images")
@@ -114,8 +109,6 @@ def test_wrong_sized_sampler_is_refused(device: "OpenCLDevice") -> None:
     ids=["read_only", "write_only"],
 )
 def test_image_with_contrary_flags_is_refused(
-    device: "OpenCLDevice", parameter: str, access: Access
+    opencl: OpenCLDevice, parameter: str, access: Access
 ) -> None:
-    from gpuconform.backends.opencl.images import Image
-
-    set_as_predicted(device, parameter, HANDLE_SIZE, Image(device, (4, 4), access), "shift_image")
+    set_as_predicted(opencl, parameter, HANDLE_SIZE, opencl.image((4, 4), access), "shift_image")

@@ -4,33 +4,39 @@ import numpy as np
 import pytest
 
 from gpuconform.backends import KernelDevice
-from gpuconform.checks import Guarded, Measure, assert_exact, clause, from_profile, needs, primary
+from gpuconform.backends.peaks import peak_fp32
+from gpuconform.checks import (
+    STANDARD,
+    Guarded,
+    Measure,
+    assert_exact,
+    clause,
+    made_of,
+    needs,
+    primary,
+    sized,
+)
+from gpuconform.scalars import SCALARS
 from gpuconform_suite.benchmarks import sources
-from gpuconform_suite.benchmarks.sizing import peak_fp32, sized
+
+pytestmark = made_of(sources.arithmetic("float"))
 
 _CPU_VECTOR_BYTES = 64
 
 
 @clause("Sums of small integers are exact in every type")
 @pytest.mark.parametrize(
-    ("scalar", "dtype", "unit"),
+    ("scalar", "unit"),
     [
-        pytest.param("float", np.float32, "GFLOP/s", id="fp32", marks=primary()),
-        pytest.param(
-            "double",
-            np.float64,
-            "GFLOP/s",
-            id="fp64",
-            marks=[primary(), needs("fp64"), from_profile("standard")],
-        ),
-        pytest.param("uint", np.uint32, "GOP/s", id="int32", marks=from_profile("standard")),
+        pytest.param("float", "GFLOP/s", id="fp32", marks=primary()),
+        pytest.param("double", "GFLOP/s", id="fp64", marks=[primary(), needs("fp64"), STANDARD]),
+        pytest.param("uint", "GOP/s", id="int32", marks=STANDARD),
     ],
 )
-def test_arithmetic(
-    device: KernelDevice, measure: Measure, scalar: str, dtype: type[np.number], unit: str
-) -> None:
-    lanes = sized(device, simulator=1, cpu=_CPU_VECTOR_BYTES // np.dtype(dtype).itemsize, gpu=1)
-    items, rounds = sized(device, simulator=(64, 4), cpu=(2**13, 64), gpu=(2**22, 64))
+def test_arithmetic(device: KernelDevice, measure: Measure, scalar: str, unit: str) -> None:
+    dtype = SCALARS[scalar].dtype.type
+    lanes = sized(device, 1, cpu=_CPU_VECTOR_BYTES // SCALARS[scalar].size, interpreter=1)
+    items, rounds = sized(device, (2**22, 64), cpu=(2**13, 64), interpreter=(64, 4))
     kernel = device.kernel(sources.arithmetic(scalar, lanes), "arithmetic")
     sums = Guarded(device, dtype, (items, lanes))
 

@@ -7,19 +7,21 @@ import numpy as np
 import pytest
 
 from gpuconform.backends import Buffer, KernelDevice
+from gpuconform.backends.peaks import peak_bandwidth
 from gpuconform.checks import (
+    STANDARD,
     Guarded,
     Measure,
     assert_exact,
     clause,
-    from_profile,
+    made_of,
     primary,
     require_memory,
 )
-from gpuconform_suite.benchmarks.sizing import GROUP, beyond_cache, peak_bandwidth
+from gpuconform_suite.benchmarks.sizing import GROUP, beyond_cache
 from gpuconform_suite.benchmarks.sources import STREAMING
 
-pytestmark = clause("Memory holds what was last written to it")
+pytestmark = [clause("Memory holds what was last written to it"), made_of(STREAMING)]
 
 _VECTOR_BYTES = 16
 _ROWS = 16
@@ -48,7 +50,7 @@ def test_bandwidth_write(device: KernelDevice, measure: Measure, pair: Pair) -> 
     _assert_counts_up(pair.target, 7)
 
 
-@from_profile("standard")
+@STANDARD
 @primary()
 def test_bandwidth_read(device: KernelDevice, measure: Measure, pair: Pair) -> None:
     kernel = device.kernel(STREAMING, "sum_words")
@@ -67,11 +69,7 @@ def test_bandwidth_read(device: KernelDevice, measure: Measure, pair: Pair) -> N
 
 
 @pytest.mark.parametrize(
-    "by",
-    [
-        pytest.param("kernel", marks=from_profile("standard")),
-        pytest.param("driver", marks=primary()),
-    ],
+    "by", [pytest.param("kernel", marks=STANDARD), pytest.param("driver", marks=primary())]
 )
 def test_bandwidth_copy(device: KernelDevice, measure: Measure, pair: Pair, by: str) -> None:
     def copy_by_kernel() -> None:

@@ -6,23 +6,35 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpuconform.backends import Kernel, KernelDevice
-from gpuconform.checks import Measure, assert_exact, backends, clause, pick, primary
+from gpuconform.checks import (
+    CudaDevice,
+    Measure,
+    OpenCLDevice,
+    assert_exact,
+    clause,
+    made_of,
+    pick,
+    primary,
+    sized,
+)
 from gpuconform_suite.benchmarks.sources import scramble
 
-pytestmark = [clause("A compiled program computes what its source says"), primary()]
+pytestmark = [
+    clause("A compiled program computes what its source says"),
+    primary(),
+    made_of(scramble(0)),
+]
 
 _ITEMS = 64
 _ROUNDS = 3
 
 
-@backends("opencl")
-def test_cold_compile(device: KernelDevice, measure: Measure) -> None:
-    _measure_unseen_programs(device, measure)
+def test_cold_compile(opencl: OpenCLDevice, measure: Measure) -> None:
+    _measure_unseen_programs(opencl, measure)
 
 
-@backends("cuda")
-def test_ptx_jit(device: KernelDevice, measure: Measure) -> None:
-    _measure_unseen_programs(device, measure)
+def test_ptx_jit(cuda: CudaDevice, measure: Measure) -> None:
+    _measure_unseen_programs(cuda, measure)
 
 
 def test_binary_load(device: KernelDevice, measure: Measure) -> None:
@@ -58,7 +70,7 @@ def _measure_unseen_programs(device: KernelDevice, measure: Measure) -> None:
         clock="host",
         setup=write_program,
         warm_up=False,
-        least_samples=pick(1, 2, 5) if device.identity.kind == "cpu" else 8,
+        least_samples=sized(device, 8, cpu=pick(1, 2, 5)),
         parameters={},
     )
     assert_exact(np.array(results), [_expected(salt) for salt in salts], "the scrambled words")

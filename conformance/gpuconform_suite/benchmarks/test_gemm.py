@@ -6,18 +6,17 @@ from typing import Any
 import pytest
 
 from gpuconform.backends import KernelDevice
-from gpuconform.checks import Measure, clause, from_profile, primary
+from gpuconform.backends.peaks import peak_fp32
+from gpuconform.checks import STANDARD, Measure, clause, made_of, primary, sized
 from gpuconform.gemm import GemmProblem, Op, types
 from gpuconform.gemm.types import Types
 from gpuconform.gemm.verify import Data
 from gpuconform.gemm.workload import default_workload
-from gpuconform_suite.benchmarks.sizing import peak_fp32, sized
-from gpuconform_suite.capacity import affords_little
-from gpuconform_suite.gemm.parameters import route_marks, routes_and_problems, users_problems
-from gpuconform_suite.gemm.routes import ROUTES
-from gpuconform_suite.gemm.running import judge, whole_problem
+from gpuconform_suite.shared.gemm.parameters import route_marks, routes_and_problems, users_problems
+from gpuconform_suite.shared.gemm.routes import GEMM_CONTENT, ROUTES
+from gpuconform_suite.shared.gemm.running import judge, whole_problem
 
-pytestmark = clause("The result lies within the bounds of the gemm area")
+pytestmark = [clause("The result lies within the bounds of the gemm area"), made_of(*GEMM_CONTENT)]
 
 SMOKE = (types.FLOAT,)
 PRIMARY_TYPES = (types.FLOAT, types.DOUBLE, types.HALF_FLOAT)
@@ -29,7 +28,7 @@ def _squares() -> Iterator[Any]:
     for route in ("selected", "cublas"):
         for kind in types.ALL:
             marks = route_marks(route)
-            marks += [] if kind in SMOKE else [from_profile("standard")]
+            marks += [] if kind in SMOKE else [STANDARD]
             marks += [primary()] if kind in PRIMARY_TYPES else []
             if route != "cublas" or kind.packing == 1:
                 yield pytest.param(route, kind, id=f"{route}-{kind.name}", marks=marks)
@@ -38,7 +37,7 @@ def _squares() -> Iterator[Any]:
 def _deepbench() -> Iterator[Any]:
     for call in default_workload().selected:
         marks = [primary()] if call.problem.label in PRIMARY_SHAPES else []
-        yield from routes_and_problems([call.problem], from_profile("standard"), *marks)
+        yield from routes_and_problems([call.problem], STANDARD, *marks)
 
 
 def _measure(device: KernelDevice, measure: Measure, route: str, problem: GemmProblem) -> None:
@@ -63,11 +62,6 @@ def _measure(device: KernelDevice, measure: Measure, route: str, problem: GemmPr
     judge(trial, prepared.truncating)
 
 
-def _side(device: KernelDevice, cpu: int, gpu: int) -> int:
-    cpu = TINY_SIDE if affords_little(device) else cpu
-    return sized(device, simulator=TINY_SIDE, cpu=cpu, gpu=gpu)
-
-
 def _square(kind: Types, side: int) -> GemmProblem:
     """Integer tensor cores want both operands stored along k."""
     return GemmProblem(kind, side, side, side, Op.T if kind.is_integer else Op.N)
@@ -78,14 +72,14 @@ def test_gemm_square(device: KernelDevice, measure: Measure, route: str, kind: T
     """GPUs without fast doubles still finish a side of 2048 in a fraction of a second."""
     on_gpu = 2048 if kind.is_double else 4096
     on_cpu = 1024 if kind in PRIMARY_TYPES else 512
-    side = _side(device, on_cpu, on_gpu)
+    side = sized(device, on_gpu, cpu=on_cpu, emulator=TINY_SIDE)
     _measure(device, measure, route, _square(kind, side))
 
 
-@from_profile("standard")
+@STANDARD
 @pytest.mark.parametrize("eighths", [1, 2, 4], ids="{}of8".format)
 def test_gemm_smaller_square(device: KernelDevice, measure: Measure, eighths: int) -> None:
-    side = _side(device, 1024, 4096) * eighths // 8
+    side = sized(device, 4096, cpu=1024, emulator=TINY_SIDE) * eighths // 8
     _measure(device, measure, "selected", _square(types.FLOAT, side))
 
 
@@ -93,10 +87,9 @@ def test_gemm_smaller_square(device: KernelDevice, measure: Measure, eighths: in
 def test_gemm_deepbench(
     device: KernelDevice, measure: Measure, route: str, problem: GemmProblem
 ) -> None:
-    if affords_little(device):
-        m, n, k = (min(size, TINY_SIDE) for size in (problem.m, problem.n, problem.k))
-        problem = GemmProblem(problem.types, m, n, k, problem.op_a, problem.op_b)
-    _measure(device, measure, route, problem)
+    m, n, k = (min(size, TINY_SIDE) for size in (problem.m, problem.n, problem.k))
+    tiny = GemmProblem(problem.types, m, n, k, problem.op_a, problem.op_b)
+    _measure(device, measure, route, sized(device, problem, emulator=tiny))
 
 
 if users_problems():

@@ -4,10 +4,10 @@ import numpy as np
 
 from gpuconform.backends import KernelDevice
 from gpuconform.backends.runtime import runtime_of
-from gpuconform.checks import Measure, assert_exact, clause, from_profile, primary
+from gpuconform.checks import STANDARD, Measure, assert_exact, clause, made_of, primary, sized
 from gpuconform.device import Dim3, Launch
 from gpuconform_suite.benchmarks import sources
-from gpuconform_suite.benchmarks.sizing import MIB, sized
+from gpuconform_suite.benchmarks.sizing import MIB
 
 pytestmark = clause("Every command that is enqueued runs exactly once")
 
@@ -33,6 +33,7 @@ class Tally:
 
 
 @primary()
+@made_of(sources.TALLY)
 def test_launch_latency(device: KernelDevice, measure: Measure) -> None:
     tally, trips = Tally(device), 20
 
@@ -46,8 +47,9 @@ def test_launch_latency(device: KernelDevice, measure: Measure) -> None:
 
 
 @primary()
+@made_of(sources.TALLY)
 def test_launch_throughput(device: KernelDevice, measure: Measure) -> None:
-    tally, launches = Tally(device), sized(device, simulator=10, cpu=200, gpu=200)
+    tally, launches = Tally(device), sized(device, 200, interpreter=10)
     measure(
         lambda: tally.launch(launches),
         unit="launches/s",
@@ -88,10 +90,11 @@ def test_queue_creation(device: KernelDevice, measure: Measure) -> None:
     assert_exact(buffer.read(np.uint32), created, "what the last queue wrote")
 
 
-@from_profile("standard")
+@STANDARD
+@made_of(sources.arithmetic("uint"))
 def test_cpu_while_waiting(device: KernelDevice, measure: Measure) -> None:
     """The CPU time of one wait for a kernel of some milliseconds, which shows a spinning driver."""
-    items, rounds = sized(device, simulator=(64, 4), cpu=(64, 2**13), gpu=(64, 2**15))
+    items, rounds = sized(device, (64, 2**15), cpu=(64, 2**13), interpreter=(64, 4))
     kernel = device.kernel(sources.arithmetic("uint"), "arithmetic")
     sums, one = device.allocate(4 * items), np.uint32(1)
     measure(

@@ -7,18 +7,30 @@ from typing import NamedTuple
 import pytest
 
 from gpuconform.backends import Device, KernelDevice
-from gpuconform.checks import Measure, backends, clause, from_profile, note, primary, require_memory
+from gpuconform.checks import (
+    FULL,
+    STANDARD,
+    Measure,
+    backends,
+    clause,
+    made_of,
+    note,
+    primary,
+    require_memory,
+    sized,
+)
 from gpuconform.rnn import KernelPool, State, Step
-from gpuconform_fixtures import ROOT
-from gpuconform_suite.benchmarks.sizing import sized
-from gpuconform_suite.capacity import affords_little
-from gpuconform_suite.rnn.cases import SequenceCase
-from gpuconform_suite.rnn.resident import ResidentStep
-from gpuconform_suite.rnn.verify import assert_sequence
+from gpuconform.target import registry
+from gpuconform_fixtures import KERNELS, ROOT
+from gpuconform_suite.benchmarks.resident import ResidentStep
+from gpuconform_suite.shared.gemm.routes import GEMM_CONTENT
+from gpuconform_suite.shared.rnn.cases import SequenceCase
+from gpuconform_suite.shared.rnn.verify import assert_sequence
 
 pytestmark = [
-    backends("cuda", "opencl", "host"),
+    backends(*registry()),
     clause("The result lies within the bounds of the rnn area"),
+    made_of(KERNELS / "rnn"),
 ]
 
 # A CPU runs only as many of a sequence's steps as fit in this much work.
@@ -40,7 +52,7 @@ class Shape(NamedTuple):
 
 
 PRIMARY = Shape("lstm", 512, 4, 25)
-STANDARD = (
+USUAL = (
     Shape("lstm", 256, 1, 150),
     Shape("lstm", 256, 64, 150),
     Shape("lstm", 1024, 32, 25),
@@ -53,9 +65,9 @@ def _deepbench() -> list[object]:
     with (ROOT / "shapes" / "deepbench-rnn.csv").open(encoding="utf-8") as file:
         rows = list(csv.DictReader(file))
     shapes = {Shape(row["cell"], *(int(row[key]) for key in Shape._fields[1:])) for row in rows}
-    marks = {PRIMARY: primary()} | dict.fromkeys(STANDARD, from_profile("standard"))
+    marks = {PRIMARY: primary()} | dict.fromkeys(USUAL, STANDARD)
     return [
-        pytest.param(shape, id=str(shape), marks=marks.get(shape, from_profile("full")))
+        pytest.param(shape, id=str(shape), marks=marks.get(shape, FULL))
         for shape in sorted(shapes)
         if shape.hidden <= WIDEST and 1 < shape.steps <= LONGEST
     ]
@@ -63,17 +75,17 @@ def _deepbench() -> list[object]:
 
 @cache
 def _pool(device: Device) -> KernelPool:
-    """One thread on the host, whose timing other tenants disturb least."""
+    """One thread on the host, whose timing other work disturbs least."""
     return KernelPool.on(device) if isinstance(device, KernelDevice) else KernelPool.host(threads=1)
 
 
 @primary()
 @pytest.mark.parametrize(
-    "step", [Step.LSTM_NEXT, pytest.param(Step.GRU_PART2, marks=from_profile("standard"))], ids=str
+    "step", [Step.LSTM_NEXT, pytest.param(Step.GRU_PART2, marks=STANDARD)], ids=str
 )
 def test_rnn_step(device: Device, measure: Measure, step: Step) -> None:
     """On a GPU, all 25 steps of a batch of 128 at once, to outgrow its cache."""
-    width, rows = sized(device, simulator=(32, 8), cpu=(1024, 128), gpu=(2048, 128 * 25))
+    width, rows = sized(device, (2048, 128 * 25), cpu=(1024, 128), interpreter=(32, 8))
     require_memory(device, 7 * 4 * width * rows)
     resident = ResidentStep(_pool(device), step, width, rows)
     parameters = {"width": width, "rows": rows, "type": "float32"}
@@ -81,12 +93,12 @@ def test_rnn_step(device: Device, measure: Measure, step: Step) -> None:
     resident.verify()
 
 
+@made_of(*GEMM_CONTENT)
 @pytest.mark.parametrize("shape", _deepbench())
 def test_rnn_sequence(device: Device, measure: Measure, shape: Shape) -> None:
     step_flops = 16 * shape.batch * shape.hidden**2
     on_cpu = shape._replace(steps=min(shape.steps, max(2, CPU_FLOPS // step_flops)))
-    tiny = Shape(shape.cell, 8, 2, 2)
-    shape = sized(device, simulator=tiny, cpu=tiny if affords_little(device) else on_cpu, gpu=shape)
+    shape = sized(device, shape, cpu=on_cpu, emulator=Shape(shape.cell, 8, 2, 2))
     require_memory(device, 32 * shape.hidden * (shape.hidden + shape.batch * shape.steps))
     case = SequenceCase(shape.hidden, shape.hidden, shape.batch, shape.steps)
     sequence = case.inputs(FORMS[shape.cell], "float32")

@@ -7,7 +7,15 @@ import pytest
 
 from gpuconform.backends import KernelDevice
 from gpuconform.backends.runtime import runtime_of
-from gpuconform.checks import Measure, assert_exact, clause, from_profile, primary, require_memory
+from gpuconform.checks import (
+    STANDARD,
+    Measure,
+    assert_exact,
+    clause,
+    primary,
+    require_memory,
+    sized,
+)
 from gpuconform_suite.benchmarks.sizing import MIB
 
 _SIZES = {"4KiB": 4096, "1MiB": MIB, "64MiB": 64 * MIB}
@@ -17,7 +25,7 @@ _SMOKE = {("pageable", "4KiB"), ("pinned", "1MiB")}
 
 def _case(memory: str, size: str) -> Any:
     marks = [primary()] if (memory, size) in _PRIMARY else []
-    marks += [] if (memory, size) in _SMOKE else [from_profile("standard")]
+    marks += [] if (memory, size) in _SMOKE else [STANDARD]
     return pytest.param(memory, _SIZES[size], id=f"{memory}-{size}", marks=marks)
 
 
@@ -30,7 +38,7 @@ def _case(memory: str, size: str) -> Any:
 def test_transfer(
     device: KernelDevice, measure: Measure, direction: str, memory: str, nbytes: int
 ) -> None:
-    nbytes = min(nbytes, MIB) if device.is_simulator else nbytes
+    nbytes = sized(device, nbytes, interpreter=min(nbytes, MIB))
     require_memory(device, 2 * nbytes, largest=nbytes)
     pattern = np.arange(nbytes // 8, dtype=np.uint64)
     host = (

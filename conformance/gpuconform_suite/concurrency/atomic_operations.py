@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuconform.device.identity import Backend
 from gpuconform.loader import Source
+from gpuconform.report.model import ProfileName
+from gpuconform.target import CUDA_C, OPENCL_C, Dialect
 
 Words = NDArray[Any]
 
@@ -42,20 +43,21 @@ _OPENCL = (*_EVERYWHERE, "sub", "inc", "dec")
 
 
 @dataclass(frozen=True)
-class Dialect:
+class Atomics:
     """One set of atomic functions, at one width."""
 
     prefix: str
-    backend: Backend
+    dialect: Dialect
     header: str
     bits: int
     signed_operations: tuple[str, ...]
     unsigned_operations: tuple[str, ...]
     needs: tuple[str, ...] = ()
+    profile: ProfileName = "smoke"
 
     @property
     def source(self) -> Source:
-        wide = "long long" if self.backend == "cuda" else "long"
+        wide = self.dialect.atomic_int64
         signed, unsigned = ("int", "uint") if self.bits == 32 else (wide, f"unsigned {wide}")
         files = (f"concurrency/{name}" for name in ("spellings.h", self.header, "atomics.kernel"))
         codes = {f"OP_{name.upper()}": code for name, code in CODES.items()}
@@ -68,8 +70,9 @@ _INT64_ATOMICS = ("cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics")
 _C11 = (*_EVERYWHERE, "sub")
 _CUDA_NARROW = (*_C11, "wrapping_inc", "wrapping_dec", "float_add")
 
-OPENCL_32 = Dialect("", "opencl", "atomics_32.h", 32, _OPENCL, (*_OPENCL, "float_xchg"))
-OPENCL_64 = Dialect("", "opencl", "atomics_64.h", 64, _OPENCL, _OPENCL, _INT64_ATOMICS)
-OPENCL_C11 = Dialect("c11_", "opencl", "atomics_c11.h", 32, _C11, _C11)
-CUDA_32 = Dialect("", "cuda", "atomics_cuda.h", 32, ("min", "max", "sub"), _CUDA_NARROW)
-CUDA_64 = Dialect("", "cuda", "atomics_cuda.h", 64, ("min", "max"), (*_EVERYWHERE, "float_add"))
+OPENCL_32 = Atomics("", OPENCL_C, "atomics_32.h", 32, _OPENCL, (*_OPENCL, "float_xchg"))
+OPENCL_64 = Atomics("", OPENCL_C, "atomics_64.h", 64, _OPENCL, _OPENCL, _INT64_ATOMICS, "standard")
+OPENCL_C11 = Atomics("c11_", OPENCL_C, "atomics_c11.h", 32, _C11, _C11, profile="standard")
+CUDA_32 = Atomics("", CUDA_C, "atomics_cuda.h", 32, ("min", "max", "sub"), _CUDA_NARROW)
+CUDA_64 = Atomics("", CUDA_C, "atomics_cuda.h", 64, ("min", "max"), (*_EVERYWHERE, "float_add"))
+ALL = (OPENCL_32, OPENCL_64, OPENCL_C11, CUDA_32, CUDA_64)

@@ -4,16 +4,30 @@ import numpy as np
 import pytest
 
 from gpuconform.backends import Kernel, KernelDevice
-from gpuconform.checks import Guarded, assert_exact, backends, clause, from_profile, pick, sub_case
+from gpuconform.checks import (
+    FULL,
+    STANDARD,
+    Guarded,
+    assert_exact,
+    backends,
+    clause,
+    made_of,
+    pick,
+    sized,
+    sub_case,
+)
 from gpuconform.device import Dim3, Launch, thread_dim_ok
 from gpuconform.kernel import LocalMemory
 from gpuconform_suite.concurrency import barriers
 
-pytestmark = clause(
-    "OpenCL C, Synchronization Functions", cuda="CUDA Programming Guide, Synchronization Functions"
-)
+pytestmark = [
+    clause(
+        "OpenCL C, Synchronization Functions",
+        cuda="CUDA Programming Guide, Synchronization Functions",
+    ),
+    made_of(barriers.SOURCE),
+]
 
-STANDARD, FULL = from_profile("standard"), from_profile("full")
 # Each shape of each kernel is another compilation on some drivers.
 ODD, CUBE, LARGEST = Dim3(100), Dim3(8, 3, 2), Dim3(barriers.MOST_ITEMS)
 SHAPES = [
@@ -54,11 +68,11 @@ def active_counts(items: int) -> list[int]:
 def test_barrier(device: KernelDevice, oracle: barriers.Oracle, shape: Dim3) -> None:
     kernel = device.kernel(barriers.SOURCE, oracle.__name__)
     threads = fitted(kernel, shape)
-    groups = 3 if device.is_simulator else pick(24, 60, 600)
+    groups = sized(device, pick(24, 60, 600), interpreter=3)
     scratch = [LocalMemory(4 * threads.volume)] if oracle is barriers.tree_sum else []
 
     def check(turn: int, active: int) -> None:
-        rounds = 1 + turn % (2 if device.is_simulator else 6)
+        rounds = 1 + turn % sized(device, 6, interpreter=2)
         rows = np.random.default_rng(turn).integers(
             2**32, None, (groups, threads.volume), np.uint32
         )

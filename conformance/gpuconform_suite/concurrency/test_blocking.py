@@ -1,28 +1,29 @@
 """A blocking OpenCL call is done with the host's memory when it returns."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 import pytest
 
-from gpuconform.backends import Buffer, KernelDevice
-from gpuconform.backends.runtime import Bytes, Memory, Placement, runtime_of
-from gpuconform.checks import assert_exact, backends, clause, pick
+from gpuconform.backends import Buffer
+from gpuconform.backends.runtime import Bytes, Memory, Placement
+from gpuconform.checks import OpenCLDevice, assert_exact, backends, clause, made_of, pick
+from gpuconform.checks.typed import OpenCLStream
 from gpuconform.device import Dim3
-from gpuconform_suite.concurrency.advance import slow
+from gpuconform_suite.shared.advance import SOURCE, slow
 
-if TYPE_CHECKING:
-    from gpuconform.backends.opencl.runtime import OpenCLRuntime
-    from gpuconform.backends.opencl.stream import OpenCLStream
-
-pytestmark = [backends("opencl"), clause("OpenCL API, Reading, Writing and Copying Buffer Objects")]
+pytestmark = [
+    backends("opencl"),
+    clause("OpenCL API, Reading, Writing and Copying Buffer Objects"),
+    made_of(SOURCE),
+]
 
 
 class Busy(NamedTuple):
     """A blocking stream, on which a slow kernel is about to leave ``result`` in ``buffer``."""
 
-    stream: "OpenCLStream"
+    stream: OpenCLStream
     buffer: Buffer
     result: Bytes
 
@@ -34,9 +35,9 @@ class Busy(NamedTuple):
             self.stream.copy(target, source, self.result.size)
 
 
-def busy_streams(device: KernelDevice) -> Iterator[Busy]:
+def busy_streams(device: OpenCLDevice) -> Iterator[Busy]:
     work = slow(device)
-    with cast("OpenCLRuntime", runtime_of(device)).blocking_stream() as stream:
+    with device.runtime.blocking_stream() as stream:
         for extra in (0, 2**18, 1, 5000, 2**21)[: pick(2, 4, 5)]:
             words = np.arange(work.length + extra, dtype=np.uint32)
             buffer = device.upload(words)
@@ -46,16 +47,16 @@ def busy_streams(device: KernelDevice) -> Iterator[Busy]:
 
 
 @pytest.mark.parametrize("shape", ["range", "box"])
-def test_blocking_read_returns_with_the_data(device: KernelDevice, shape: str) -> None:
-    for busy in busy_streams(device):
+def test_blocking_read_returns_with_the_data(opencl: OpenCLDevice, shape: str) -> None:
+    for busy in busy_streams(opencl):
         host = ~busy.result
         busy.transfer(host, busy.buffer, shape)
         assert_exact(host.copy(), busy.result, f"{host.size} bytes, just after a blocking read")
 
 
 @pytest.mark.parametrize("shape", ["range", "box"])
-def test_blocking_write_returns_having_taken_the_data(device: KernelDevice, shape: str) -> None:
-    for busy in busy_streams(device):
+def test_blocking_write_returns_having_taken_the_data(opencl: OpenCLDevice, shape: str) -> None:
+    for busy in busy_streams(opencl):
         host = ~busy.result
         busy.transfer(busy.buffer, host, shape)
         host[:] = 0
@@ -64,8 +65,8 @@ def test_blocking_write_returns_having_taken_the_data(device: KernelDevice, shap
         assert_exact(busy.buffer.read(), ~busy.result, what)
 
 
-def test_blocking_map_returns_with_the_data(device: KernelDevice) -> None:
-    for busy in busy_streams(device):
+def test_blocking_map_returns_with_the_data(opencl: OpenCLDevice) -> None:
+    for busy in busy_streams(opencl):
         view = busy.stream.map(busy.buffer, "READ", 0, busy.result.size)
         arrived = view.copy()
         busy.stream.unmap(view)

@@ -3,13 +3,15 @@
 import numpy as np
 import pytest
 
-from gpuconform.backends import Kernel, KernelDevice
+from gpuconform.backends import Kernel
 from gpuconform.checks import (
+    STANDARD,
+    CudaDevice,
     Guarded,
+    OpenCLDevice,
     assert_exact,
-    backends,
     clause,
-    from_profile,
+    made_of,
     needs,
     pick,
     skip_for,
@@ -17,7 +19,6 @@ from gpuconform.checks import (
 )
 from gpuconform.device import Dim3, Launch
 from gpuconform_suite.concurrency.collectives import RESULTS, ROWS, WARPS, Values, source_of
-from gpuconform_suite.concurrency.language import in_newer_opencl_c
 
 GROUPS = 6
 VOTES = ["any", "all"]
@@ -58,7 +59,6 @@ def check_group_size(kernel: Kernel, name: str, group: int) -> None:
             assert_exact(rows[ROWS[name], members], expected, f"{name} in {where}", {"x": inputs})
 
 
-@backends("opencl")
 @clause("OpenCL C, Sub-Group Functions")
 @pytest.mark.parametrize(
     "name",
@@ -68,44 +68,44 @@ def check_group_size(kernel: Kernel, name: str, group: int) -> None:
         pytest.param("ballot", marks=needs(BALLOT)),
     ],
 )
-def test_sub_group_function(device: KernelDevice, name: str) -> None:
-    source = source_of(
-        "sub_groups.kernel",
-        HAS_SHUFFLE=int(SHUFFLE in device.capabilities),
-        HAS_BALLOT=int(BALLOT in device.capabilities),
-    )
-    source = in_newer_opencl_c(device, source, "cl_khr_subgroups", "__opencl_c_subgroups")
+@made_of(source_of("sub_groups.kernel"))
+def test_sub_group_function(opencl: OpenCLDevice, name: str) -> None:
+    optional = {"HAS_SHUFFLE": SHUFFLE, "HAS_BALLOT": BALLOT}
+    defines = {macro: int(name in opencl.capabilities) for macro, name in optional.items()}
+    features = "cl_khr_subgroups", "__opencl_c_subgroups"
+    source = opencl.in_newer_language(source_of("sub_groups.kernel", **defines), *features)
+    kernel = opencl.kernel(source or skip_for(features[0]), "sub_groups")
     for group in pick([64], [64, 100], [64, 100, 1, 7, 256]):
-        check_collective(device.kernel(source, "sub_groups"), name, group)
+        check_collective(kernel, name, group)
 
 
-@backends("opencl")
-@from_profile("standard")
+@STANDARD
 @clause("OpenCL C, Work-group Collective Functions")
 @pytest.mark.parametrize("name", ["broadcast", *VOTES, *REDUCTIONS, *SCANS])
-def test_work_group_function(device: KernelDevice, name: str) -> None:
+@made_of(source_of("work_groups.kernel"))
+def test_work_group_function(opencl: OpenCLDevice, name: str) -> None:
     feature = "__opencl_c_work_group_collective_functions"
-    source = in_newer_opencl_c(device, source_of("work_groups.kernel"), feature)
+    source = opencl.in_newer_language(source_of("work_groups.kernel"), feature) or skip_for(feature)
     for group in pick([100], [100], [100, 1, 7, 256]):
-        check_collective(device.kernel(source, "work_groups"), name, group)
+        check_collective(opencl.kernel(source, "work_groups"), name, group)
 
 
-@backends("cuda")
 @clause("CUDA Programming Guide, Warp Vote, Match, Reduce and Shuffle Functions")
 @pytest.mark.parametrize(
     "name", ["size", "broadcast", "barrier", "ballot", "match_any", *VOTES, *REDUCTIONS, *SHUFFLES]
 )
-def test_warp_function(device: KernelDevice, name: str) -> None:
+@made_of(WARPS)
+def test_warp_function(cuda: CudaDevice, name: str) -> None:
     first = FIRST_CAPABILITY.get(name, (0, 0))
-    if (device.description.cuda_compute_capability or first) < first:
+    if (cuda.description.cuda_compute_capability or first) < first:
         skip_for("compute capability {}.{}".format(*first))
     for group in (32, 96, 512):
-        check_collective(device.kernel(WARPS, "warps"), name, group)
+        check_collective(cuda.kernel(WARPS, "warps"), name, group)
 
 
-@backends("cuda")
 @clause("CUDA Programming Guide, Synchronization Functions")
 @pytest.mark.parametrize("name", ["count", *VOTES])
-def test_voting_barrier(device: KernelDevice, name: str) -> None:
+@made_of(WARPS)
+def test_voting_barrier(cuda: CudaDevice, name: str) -> None:
     for group in (1, 33, 100, 512):
-        check_collective(device.kernel(WARPS, "blocks"), name, group)
+        check_collective(cuda.kernel(WARPS, "blocks"), name, group)

@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial
-from typing import TYPE_CHECKING, cast
 
 import pytest
 from hypothesis import example, given
 
-from gpuconform.backends import KernelDevice
-from gpuconform.backends.runtime import Stream, runtime_of
-from gpuconform.checks import backends, clause, examples
+from gpuconform.backends.runtime import Stream
+from gpuconform.checks import CudaDevice, backends, clause, examples, made_of
 from gpuconform_suite.concurrency.workbench import (
     Command,
     Workbench,
@@ -18,14 +16,13 @@ from gpuconform_suite.concurrency.workbench import (
     long_script,
     scripts,
 )
-
-if TYPE_CHECKING:
-    from gpuconform.backends.cuda.runtime import CudaRuntime
+from gpuconform_suite.shared.advance import SOURCE
 
 pytestmark = [
     backends("cuda"),
     clause("CUDA Programming Guide, CUDA Graphs"),
     examples(smoke=5, standard=40, full=400),
+    made_of(SOURCE, long_script),
 ]
 
 
@@ -42,9 +39,9 @@ def fork_and_join(bench: Workbench, streams: Sequence[Stream]) -> None:
 @example(script=long_script())
 @given(script=scripts())
 def test_graph_repeats_its_commands(
-    device: KernelDevice, stream_count: int, script: list[Command]
+    cuda: CudaDevice, stream_count: int, script: list[Command]
 ) -> None:
-    runtime, bench = cast("CudaRuntime", runtime_of(device)), Workbench(device, script)
+    runtime, bench = cuda.runtime, Workbench(cuda, script)
     with ExitStack() as stack:
         streams = [stack.enter_context(runtime.stream()) for _ in range(stream_count)]
         graph = streams[0].capture(partial(fork_and_join, bench, streams))
@@ -56,9 +53,9 @@ def test_graph_repeats_its_commands(
     bench.verify()
 
 
-def test_updated_graph_takes_the_new_arguments(device: KernelDevice) -> None:
-    bench = Workbench(device, [Command("kernel", step % 3) for step in range(7)])
-    with cast("CudaRuntime", runtime_of(device)).stream() as stream:
+def test_updated_graph_takes_the_new_arguments(cuda: CudaDevice) -> None:
+    bench = Workbench(cuda, [Command("kernel", step % 3) for step in range(7)])
+    with cuda.runtime.stream() as stream:
         enqueue = partial(fork_and_join, bench, [stream])
         graph = stream.capture(enqueue)
         for salt in range(4):

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, cast
 
 import pytest
 from hypothesis import example, given
 
 from gpuconform.backends import KernelDevice
 from gpuconform.backends.runtime import runtime_of
-from gpuconform.checks import backends, clause, examples, skip_for
+from gpuconform.checks import OpenCLDevice, clause, examples, made_of, skip_for
+from gpuconform.checks.typed import OpenCLStream
 from gpuconform_suite.concurrency.workbench import (
     BUFFERS,
     Command,
@@ -18,10 +18,7 @@ from gpuconform_suite.concurrency.workbench import (
     long_script,
     scripts,
 )
-
-if TYPE_CHECKING:
-    from gpuconform.backends.opencl.runtime import OpenCLRuntime
-    from gpuconform.backends.opencl.stream import OpenCLStream
+from gpuconform_suite.shared.advance import SOURCE
 
 pytestmark = [
     clause(
@@ -29,6 +26,7 @@ pytestmark = [
         cuda="CUDA Programming Guide, Asynchronous Concurrent Execution",
     ),
     examples(smoke=3, standard=25, full=400),
+    made_of(SOURCE, long_script),
 ]
 
 
@@ -55,34 +53,31 @@ def test_events_order_several_streams(device: KernelDevice, script: list[Command
     bench.verify()
 
 
-def wait_lists(bench: Workbench, stream: "OpenCLStream") -> None:
+def wait_lists(bench: Workbench, stream: OpenCLStream) -> None:
     enqueue_with_events(bench, [stream])
 
 
-def barriers(bench: Workbench, stream: "OpenCLStream") -> None:
+def barriers(bench: Workbench, stream: OpenCLStream) -> None:
     for step in range(len(bench.script)):
         bench.enqueue(stream, step)
         stream.barrier()
 
 
-def markers(bench: Workbench, stream: "OpenCLStream") -> None:
+def markers(bench: Workbench, stream: OpenCLStream) -> None:
     for step in range(len(bench.script)):
         bench.enqueue(stream, step)
         stream.marker()
         stream.wait_for(stream.mark())
 
 
-@backends("opencl")
 @pytest.mark.parametrize("means", [wait_lists, barriers, markers])
 @example(script=long_script())
 @given(script=scripts())
 def test_out_of_order_queue_is_ordered_by(
-    device: KernelDevice, means: Callable[[Workbench, "OpenCLStream"], None], script: list[Command]
+    opencl: OpenCLDevice, means: Callable[[Workbench, OpenCLStream], None], script: list[Command]
 ) -> None:
-    stream = cast("OpenCLRuntime", runtime_of(device)).out_of_order_stream()
-    if stream is None:
-        skip_for("out-of-order queues")
-    bench = Workbench(device, script)
+    stream = opencl.runtime.out_of_order_stream() or skip_for("out-of-order queues")
+    bench = Workbench(opencl, script)
     with stream, stream.held():
         means(bench, stream)
     bench.expect_one_pass()

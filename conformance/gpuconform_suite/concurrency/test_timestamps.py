@@ -8,24 +8,24 @@ import time
 from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 import pytest
 
 from gpuconform.backends import KernelDevice
 from gpuconform.backends.runtime import Event, Stream, runtime_of
-from gpuconform.checks import NonconformanceError, backends, clause, pick
-from gpuconform_suite.concurrency.advance import SOURCE, Advance, slow
+from gpuconform.checks import NonconformanceError, OpenCLDevice, clause, made_of, pick
 from gpuconform_suite.concurrency.workbench import KINDS, Command, Workbench
+from gpuconform_suite.shared.advance import SOURCE, Advance, slow
 
-if TYPE_CHECKING:
-    from gpuconform.backends.opencl.runtime import OpenCLRuntime
-
-pytestmark = clause(
-    "OpenCL API, Profiling Operations on Memory Objects and Kernels",
-    cuda="CUDA Driver API, cuEventElapsedTime",
-)
+pytestmark = [
+    clause(
+        "OpenCL API, Profiling Operations on Memory Objects and Kernels",
+        cuda="CUDA Driver API, cuEventElapsedTime",
+    ),
+    made_of(SOURCE),
+]
 
 # Two crystals agree far better than this; drivers also round the length of a tick.
 _RATE_TOLERANCE = 0.02
@@ -110,11 +110,10 @@ def test_kernel_time_is_most_of_what_the_host_saw(device: KernelDevice) -> None:
     raise NonconformanceError("wrong-time", message, expected=f"{_LEAST_SHARE:.0%} or more")
 
 
-@backends("opencl")
 @pytest.mark.parametrize("kind", KINDS)
-def test_command_is_queued_submitted_started_then_ended(device: KernelDevice, kind: str) -> None:
-    bench = Workbench(device, [Command(kind)])
-    with cast("OpenCLRuntime", runtime_of(device)).stream() as stream:
+def test_command_is_queued_submitted_started_then_ended(opencl: OpenCLDevice, kind: str) -> None:
+    bench = Workbench(opencl, [Command(kind)])
+    with opencl.runtime.stream() as stream:
         for _ in range(pick(20, 100, 2000)):
             bench.enqueue(stream, 0)
             event = stream.mark()
@@ -124,12 +123,11 @@ def test_command_is_queued_submitted_started_then_ended(device: KernelDevice, ki
                 raise NonconformanceError("wrong-time", f"a {kind} has {stamps}, out of order")
 
 
-@backends("opencl")
 @pytest.mark.parametrize("kind", KINDS)
-def test_command_starts_between_its_neighbours(device: KernelDevice, kind: str) -> None:
+def test_command_starts_between_its_neighbours(opencl: OpenCLDevice, kind: str) -> None:
     """The host waits for each command before the next, so one clock cannot show an overlap."""
-    bench = Workbench(device, [Command(kind), Command("kernel")])
-    with cast("OpenCLRuntime", runtime_of(device)).stream() as stream:
+    bench = Workbench(opencl, [Command(kind), Command("kernel")])
+    with opencl.runtime.stream() as stream:
         for _ in range(_ATTEMPTS):
             stamps: list[int] = []
             for step in (1, 0, 1):

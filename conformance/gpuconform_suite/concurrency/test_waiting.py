@@ -2,21 +2,20 @@
 
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING, cast
 
 import numpy as np
 import pytest
 
 from gpuconform.backends import KernelDevice
 from gpuconform.backends.runtime import Event, Stream, runtime_of
-from gpuconform.checks import NonconformanceError, assert_exact, backends, clause, pick
-from gpuconform_suite.concurrency.advance import slow
+from gpuconform.checks import NonconformanceError, OpenCLDevice, assert_exact, clause, made_of, pick
 from gpuconform_suite.concurrency.workbench import KINDS, Command, Workbench
+from gpuconform_suite.shared.advance import SOURCE, slow
 
-if TYPE_CHECKING:
-    from gpuconform.backends.opencl.runtime import OpenCLRuntime
-
-pytestmark = clause("OpenCL API, Event Objects", cuda="CUDA Driver API, Event Management")
+pytestmark = [
+    clause("OpenCL API, Event Objects", cuda="CUDA Driver API, Event Management"),
+    made_of(SOURCE),
+]
 
 _TIME_TO_OVERTAKE = 0.002
 
@@ -60,22 +59,20 @@ def test_command_waits_for_another_stream(device: KernelDevice, kind: str) -> No
         bench.verify()
 
 
-@backends("opencl")
 @pytest.mark.parametrize("kind", KINDS)
-def test_command_waits_for_a_user_event(device: KernelDevice, kind: str) -> None:
-    bench = Workbench(device, [Command(kind)])
-    with runtime_of(device).stream() as stream, stream.held() as gate:
+def test_command_waits_for_a_user_event(opencl: OpenCLDevice, kind: str) -> None:
+    bench = Workbench(opencl, [Command(kind)])
+    with runtime_of(opencl).stream() as stream, stream.held() as gate:
         bench.enqueue(stream, 0)
         require_not_overtaken(stream.mark(), gate, f"a {kind}")
     bench.expect_one_pass()
     bench.verify()
 
 
-@backends("opencl")
 @pytest.mark.parametrize("kind", ["map", "unmap", "marker", "barrier", "migrate"])
-def test_bookkeeping_waits_for_a_user_event(device: KernelDevice, kind: str) -> None:
-    buffer, other = (device.upload(np.zeros(512, np.uint8)) for _ in range(2))
-    with cast("OpenCLRuntime", runtime_of(device)).stream() as stream:
+def test_bookkeeping_waits_for_a_user_event(opencl: OpenCLDevice, kind: str) -> None:
+    buffer, other = (opencl.upload(np.zeros(512, np.uint8)) for _ in range(2))
+    with opencl.runtime.stream() as stream:
         views = [stream.map(buffer, "READ", 0, 256)]
         stream.finish()
         commands: dict[str, Callable[[], None]] = {

@@ -12,7 +12,7 @@ from gpuconform.backends import KernelDevice
 from gpuconform.backends.runtime import Event, Memory, Placement, Stream, runtime_of
 from gpuconform.checks import assert_exact
 from gpuconform.device import Dim3
-from gpuconform_suite.concurrency.advance import Advance
+from gpuconform_suite.shared.advance import Advance
 
 BUFFERS = 3
 KINDS = ("kernel", "copy", "fill", "write", "read", "box_copy", "box_write", "box_read")

@@ -1,7 +1,7 @@
 """Loading and launching one case of a manifest."""
 
 import math
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
 from numpy.typing import NDArray
 
@@ -9,11 +9,7 @@ from gpuconform.backends import Argument, Kernel, KernelDevice
 from gpuconform.checks import Guarded, NonconformanceError, require_memory
 from gpuconform.custom import Case, Input, Output
 from gpuconform.device import LaunchError
-from gpuconform.kernel import LocalMemory
 from gpuconform.loader import Format, Source
-
-if TYPE_CHECKING:
-    from gpuconform.backends.cuda.kernel import CudaKernel
 
 
 def load(device: KernelDevice, case: Case) -> Kernel:
@@ -35,10 +31,8 @@ def run(kernel: Kernel, case: Case) -> dict[int, NDArray[Any]]:
             arguments.append(outputs[index].buffer)
         else:
             arguments.append(device.upload(value.array) if isinstance(value, Input) else value)
-    if device.identity.backend == "cuda":
-        arguments = _without_local_memory(cast("CudaKernel", kernel), arguments)
     try:
-        kernel.launch(case.launch, *arguments)
+        kernel.launch(case.launch, *kernel.without_local_memory(arguments))
     except LaunchError as error:  # A new driver can lower the kernel's limits.
         raise NonconformanceError("launch-does-not-fit", str(error)) from None
     return {index: guarded.read() for index, guarded in outputs.items()}
@@ -50,9 +44,3 @@ def _guarded(device: KernelDevice, output: Output) -> Guarded:
     if output.initial is None:
         return Guarded(device, output.dtype, output.shape)
     return Guarded.holding(device, output.initial)
-
-
-def _without_local_memory(kernel: "CudaKernel", arguments: list[Argument]) -> list[Argument]:
-    """CUDA sizes its dynamic shared memory at the launch, and has no parameter for it."""
-    kernel.reserve_shared(sum(a.nbytes for a in arguments if isinstance(a, LocalMemory)))
-    return [argument for argument in arguments if not isinstance(argument, LocalMemory)]

@@ -1,7 +1,5 @@
 """Constant memory and parameters work at the stated limit. Only CUDA mandates an error beyond."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pytest
 from numpy.typing import NDArray
@@ -9,17 +7,20 @@ from numpy.typing import NDArray
 from gpuconform.backends import Argument, Kernel, KernelDevice
 from gpuconform.backends.cuda.ptx_version import newest_for
 from gpuconform.checks import (
+    STANDARD,
+    CudaDevice,
     Guarded,
+    OpenCLDevice,
     assert_exact,
-    backends,
     clause,
-    from_profile,
+    made_of,
     note,
     refused_with,
     skip_for,
 )
 from gpuconform.checks.predictions import answer_observed
 from gpuconform.loader import Format
+from gpuconform_fixtures import KERNELS
 from gpuconform_suite.description.programs import (
     LIMITS,
     constant_table,
@@ -28,8 +29,7 @@ from gpuconform_suite.description.programs import (
 )
 from gpuconform_suite.description.stated import stated
 
-if TYPE_CHECKING:
-    from gpuconform.backends.cuda.device import CudaDevice
+pytestmark = made_of(KERNELS / "description")
 
 CONSTANT = clause(
     "OpenCL API, CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE", cuda="PTX ISA, Constant State Space"
@@ -60,37 +60,34 @@ def assert_table_is_read(kernel: Kernel, table: NDArray[np.uint32], *extra: Argu
     assert_exact(out.read(), table, f"{table.nbytes} bytes of constant memory")
 
 
-@backends("opencl")
 @CONSTANT
-def test_constant_buffer_works_at_the_limit(device: KernelDevice) -> None:
-    table = pattern(min(constant_limit(device), MOST_CONSTANT_BYTES))
-    assert_table_is_read(device.kernel(LIMITS, "from_constant"), table, device.upload(table))
+def test_constant_buffer_works_at_the_limit(opencl: OpenCLDevice) -> None:
+    table = pattern(min(constant_limit(opencl), MOST_CONSTANT_BYTES))
+    assert_table_is_read(opencl.kernel(LIMITS, "from_constant"), table, opencl.upload(table))
 
 
-@backends("opencl")
 @CONSTANT
-def test_constant_buffer_beyond_the_limit_is_answered(device: KernelDevice) -> None:
-    if constant_limit(device) > MOST_CONSTANT_BYTES:
+def test_constant_buffer_beyond_the_limit_is_answered(opencl: OpenCLDevice) -> None:
+    if constant_limit(opencl) > MOST_CONSTANT_BYTES:
         skip_for("a constant memory of its own")
     kernel, table = (
-        device.kernel(LIMITS, "from_constant"),
-        device.allocate(constant_limit(device) + 4),
+        opencl.kernel(LIMITS, "from_constant"),
+        opencl.allocate(constant_limit(opencl) + 4),
     )
     with answer_observed():
         kernel.set_argument(2, table)
-        if device.identity.kind == "cpu":
-            kernel.launch_over(64, device.allocate(4), np.uint32(0), table, group=64)
-            device.synchronize()
+        if opencl.identity.kind == "cpu":
+            kernel.launch_over(64, opencl.allocate(4), np.uint32(0), table, group=64)
+            opencl.synchronize()
 
 
-@backends("cuda")
 @CONSTANT
-def test_constant_memory_works_at_the_limit(device: "CudaDevice") -> None:
+def test_constant_memory_works_at_the_limit(cuda: CudaDevice) -> None:
     from gpuconform.backends.cuda.memory import CudaBuffer
 
-    table = pattern(constant_limit(device))
-    program = device.build(Format.PTX, device.ptx_for(constant_table(table.size)).encode())
-    CudaBuffer(device, *device.call("cuModuleGetGlobal", program.handle, b"table")).write(table)
+    table = pattern(constant_limit(cuda))
+    program = cuda.build(Format.PTX, cuda.ptx_for(constant_table(table.size)).encode())
+    CudaBuffer(cuda, *cuda.call("cuModuleGetGlobal", program.handle, b"table")).write(table)
     assert_table_is_read(program.kernel("from_constant"), table)
 
 
@@ -102,16 +99,14 @@ def test_parameters_work_at_the_limit(device: KernelDevice) -> None:
     assert_exact(out.read(), block, f"a struct of {block.nbytes} bytes")
 
 
-@backends("opencl")
-@from_profile("standard")
+@STANDARD
 @PARAMETERS
-def test_parameters_beyond_the_limit_are_answered(device: KernelDevice) -> None:
-    block = pattern(parameter_limit(device))
+def test_parameters_beyond_the_limit_are_answered(opencl: OpenCLDevice) -> None:
+    block = pattern(parameter_limit(opencl))
     with answer_observed():
-        device.kernel(parameter_block(block.size), "copy_block").set_argument(1, block)
+        opencl.kernel(parameter_block(block.size), "copy_block").set_argument(1, block)
 
 
-@backends("cuda")
 @pytest.mark.parametrize(
     "resource",
     [
@@ -119,13 +114,13 @@ def test_parameters_beyond_the_limit_are_answered(device: KernelDevice) -> None:
         pytest.param("parameter_bytes", marks=PARAMETERS),
     ],
 )
-def test_module_beyond_the_limit_is_refused(device: "CudaDevice", resource: str) -> None:
+def test_module_beyond_the_limit_is_refused(cuda: CudaDevice, resource: str) -> None:
     limits = {
-        "constant_bytes": constant_limit(device),
-        "parameter_bytes": max(parameter_limit(device), OLD_PTX_PARAMETER_BYTES),
+        "constant_bytes": constant_limit(cuda),
+        "parameter_bytes": max(parameter_limit(cuda), OLD_PTX_PARAMETER_BYTES),
     }
-    version, target = newest_for(device.version), "sm_{}{}".format(*min(device.capability, (7, 0)))
-    device.build(Format.PTX, oversized_ptx(version, target)).kernel("oversized")
+    version, target = newest_for(cuda.version), "sm_{}{}".format(*min(cuda.capability, (7, 0)))
+    cuda.build(Format.PTX, oversized_ptx(version, target)).kernel("oversized")
     ptx = oversized_ptx(version, target, **{resource: limits[resource] + 4})
     with refused_with():
-        device.build(Format.PTX, ptx).kernel("oversized")
+        cuda.build(Format.PTX, ptx).kernel("oversized")

@@ -5,16 +5,12 @@ from dataclasses import asdict, fields
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpuconform.checks import assert_equal, backends, clause, examples
+from gpuconform.checks import assert_equal, examples, library
 from gpuconform.checks.predictions import refused_by_library
 from gpuconform.device import BuilderError, DescriptionBuilder, DeviceDescription
 from gpuconform.device.description import UNKNOWN, format_bytes
 
-pytestmark = [
-    backends("host"),
-    clause("gpuconform's own library: device descriptions"),
-    examples(smoke=25, standard=200, full=2000),
-]
+pytestmark = [*library("device descriptions"), examples(smoke=25, standard=200, full=2000)]
 
 FIELDS = [field.name for field in fields(DeviceDescription)]
 

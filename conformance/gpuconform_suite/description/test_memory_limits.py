@@ -1,15 +1,15 @@
 """Local memory and allocations work at the stated limit, and are refused beyond it."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
-from gpuconform.backends import ClStatus, CuStatus, DriverError, Kernel, KernelDevice
+from gpuconform.backends import ClStatus, DriverError, Kernel, KernelDevice
 from gpuconform.checks import (
+    CudaDevice,
     Guarded,
+    OpenCLDevice,
     assert_exact,
-    backends,
     clause,
+    made_of,
     note,
     refused_with,
     skip_for,
@@ -21,8 +21,7 @@ from gpuconform.report.model import FREE_MEMORY
 from gpuconform_suite.description.programs import LIMITS
 from gpuconform_suite.description.stated import stated
 
-if TYPE_CHECKING:
-    from gpuconform.backends.cuda.device import CudaDevice
+pytestmark = made_of(LIMITS)
 
 LOCAL = clause(
     "OpenCL API, CL_DEVICE_LOCAL_MEM_SIZE; clEnqueueNDRangeKernel: CL_OUT_OF_RESOURCES",
@@ -31,7 +30,6 @@ LOCAL = clause(
 ALLOCATION = clause("OpenCL API, clCreateBuffer", cuda="CUDA Driver API, cuMemAlloc")
 LARGEST_ALIGNMENT = 128
 EXHAUSTED = ClStatus.OUT_OF_RESOURCES, ClStatus.OUT_OF_HOST_MEMORY
-TOO_LARGE = {"opencl": ClStatus.INVALID_BUFFER_SIZE, "cuda": CuStatus.OUT_OF_MEMORY}
 
 
 def local_kernel(device: KernelDevice) -> Kernel:
@@ -70,39 +68,35 @@ def test_local_memory_works_at_the_limit(device: KernelDevice) -> None:
     assert_local_memory_holds(device, local_limit(device))
 
 
-@backends("opencl")
 @LOCAL
-def test_local_argument_of_four_times_the_limit_is_refused(device: KernelDevice) -> None:
-    assert_local_memory_refused(device, 4 * local_limit(device))
+def test_local_argument_of_four_times_the_limit_is_refused(opencl: OpenCLDevice) -> None:
+    assert_local_memory_refused(opencl, 4 * local_limit(opencl))
 
 
-def opt_in_limit(device: "CudaDevice") -> int:
+def opt_in_limit(device: CudaDevice) -> int:
     return max(device.attributes.get("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN", 0), local_limit(device))
 
 
-@backends("cuda")
 @LOCAL
-def test_shared_memory_works_at_the_opt_in_limit(device: "CudaDevice") -> None:
-    assert_local_memory_holds(device, opt_in_limit(device))
+def test_shared_memory_works_at_the_opt_in_limit(cuda: CudaDevice) -> None:
+    assert_local_memory_holds(cuda, opt_in_limit(cuda))
 
 
-@backends("cuda")
 @LOCAL
-def test_shared_memory_beyond_the_limit_is_refused(device: "CudaDevice") -> None:
-    assert_local_memory_refused(device, opt_in_limit(device) + 4)
+def test_shared_memory_beyond_the_limit_is_refused(cuda: CudaDevice) -> None:
+    assert_local_memory_refused(cuda, opt_in_limit(cuda) + 4)
 
 
-@backends("opencl")
 @ALLOCATION
-def test_allocation_works_at_the_limit(device: KernelDevice) -> None:
+def test_allocation_works_at_the_limit(opencl: OpenCLDevice) -> None:
     """Only the two ends are touched. On a GPU more than a quarter of memory is disruptive."""
-    nbytes = stated(device.description.allocation_size_limit, "largest allocation")
-    if device.identity.kind != "cpu" and not suite_options().disruptive:
-        nbytes = min(nbytes, stated(device.description.device_memory_size, "memory size") // 4)
+    nbytes = stated(opencl.description.allocation_size_limit, "largest allocation")
+    if opencl.identity.kind != "cpu" and not suite_options().disruptive:
+        nbytes = min(nbytes, stated(opencl.description.device_memory_size, "memory size") // 4)
     note("bytes", nbytes)
     ends = {0: np.arange(64, dtype=np.uint8), nbytes - 64: np.arange(64, 128, dtype=np.uint8)}
     try:
-        buffer = device.allocate(nbytes)
+        buffer = opencl.allocate(nbytes)
         for offset, data in ends.items():
             buffer.write(data, offset)
     except DriverError as error:
@@ -117,5 +111,5 @@ def test_allocation_works_at_the_limit(device: KernelDevice) -> None:
 @ALLOCATION
 def test_allocation_beyond_the_limit_is_refused(device: KernelDevice) -> None:
     limit = stated(device.description.allocation_size_limit, "largest allocation")
-    with refused_with(TOO_LARGE[device.identity.backend]):
+    with refused_with(*device.backend.refusals.oversized_allocation):
         device.allocate(limit + 1).release()

@@ -1,16 +1,13 @@
 """The device offers at least what its standard promises."""
 
 from functools import cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import pytest
 
 from gpuconform.backends import Device
-from gpuconform.checks import NonconformanceError, backends, clause, require
+from gpuconform.checks import CudaDevice, NonconformanceError, OpenCLDevice, clause, require
 from gpuconform_suite.description.stated import stated
-
-if TYPE_CHECKING:
-    from gpuconform.backends.opencl.device import OpenCLDevice
 
 KIB, MIB, GIB = 2**10, 2**20, 2**30
 OPENCL = clause("OpenCL API, Device Queries; OpenCL Embedded Profile")
@@ -76,28 +73,25 @@ def is_embedded(device: Device) -> bool:
     return answers(device).get("PROFILE") == "EMBEDDED_PROFILE"
 
 
-@backends("opencl")
 @OPENCL
 @pytest.mark.parametrize("query", [*GENERAL, *IMAGES], ids=str.lower)
-def test_minimum_holds(device: "OpenCLDevice", query: str) -> None:
+def test_minimum_holds(opencl: OpenCLDevice, query: str) -> None:
     if query in IMAGES:
-        require(device, "images")
+        require(opencl, "images")
     minimum = (GENERAL | IMAGES)[query]
-    full = max(minimum.full, minimum.full_from_2_0 if device.version >= (2, 0) else 0)
-    assert_at_least(device, query, minimum.embedded if is_embedded(device) else full)
+    full = max(minimum.full, minimum.full_from_2_0 if opencl.version >= (2, 0) else 0)
+    assert_at_least(opencl, query, minimum.embedded if is_embedded(opencl) else full)
 
 
-@backends("opencl")
 @OPENCL
-def test_largest_allocation_meets_the_minimum(device: "OpenCLDevice") -> None:
+def test_largest_allocation_meets_the_minimum(opencl: OpenCLDevice) -> None:
     """The minimum is that of the latest text, which is the lowest that any version states."""
-    quarter = stated(device.description.device_memory_size, "memory size") // 4
-    least = MIB if is_embedded(device) else max(min(GIB, quarter), 32 * MIB)
-    assert_at_least(device, "MAX_MEM_ALLOC_SIZE", least)
+    quarter = stated(opencl.description.device_memory_size, "memory size") // 4
+    least = MIB if is_embedded(opencl) else max(min(GIB, quarter), 32 * MIB)
+    assert_at_least(opencl, "MAX_MEM_ALLOC_SIZE", least)
 
 
-@backends("cuda")
 @clause("CUDA Programming Guide, Technical Specifications per Compute Capability")
 @pytest.mark.parametrize("query", CUDA, ids=str.lower)
-def test_specification_holds(device: Device, query: str) -> None:
-    assert_at_least(device, query, CUDA[query])
+def test_specification_holds(cuda: CudaDevice, query: str) -> None:
+    assert_at_least(cuda, query, CUDA[query])

@@ -3,21 +3,19 @@
 import numpy as np
 import pytest
 
-from gpuconform.backends import ClStatus, CuStatus, Kernel, KernelDevice
-from gpuconform.checks import Guarded, assert_exact, backends, clause, from_profile, refused_with
+from gpuconform.backends import Kernel, KernelDevice
+from gpuconform.checks import FULL, Guarded, assert_exact, backends, clause, made_of, refused_with
 from gpuconform.device import Dim3, Launch
 from gpuconform_suite.description.programs import LIMITS
 from gpuconform_suite.description.stated import stated
 
-pytestmark = clause("OpenCL API, clEnqueueNDRangeKernel", cuda="CUDA Driver API, cuLaunchKernel")
+pytestmark = [
+    clause("OpenCL API, clEnqueueNDRangeKernel", cuda="CUDA Driver API, cuLaunchKernel"),
+    made_of(LIMITS),
+]
 
 ONE = Dim3(1)
 EACH_AXIS = pytest.mark.parametrize("axis", Dim3._fields)
-# A group above the limit of an axis is often above the limit of the whole too.
-TOO_LARGE = {
-    "opencl": (ClStatus.INVALID_WORK_ITEM_SIZE, ClStatus.INVALID_WORK_GROUP_SIZE),
-    "cuda": (CuStatus.INVALID_VALUE, CuStatus.LAUNCH_OUT_OF_RESOURCES),
-}
 
 
 @pytest.fixture
@@ -46,7 +44,7 @@ def assert_runs(kernel: Kernel, launch: Launch) -> None:
 
 def assert_refused(kernel: Kernel, launch: Launch) -> None:
     kernel.set_arguments(kernel.device.allocate(4), np.uint32(0))
-    with refused_with(*TOO_LARGE[kernel.device.identity.backend]):
+    with refused_with(*kernel.device.backend.refusals.oversized_group):
         kernel.enqueue_unchecked(launch)
 
 
@@ -70,7 +68,7 @@ def test_group_axis_beyond_the_limit_is_refused(kernel: Kernel, axis: str) -> No
 
 
 @backends("cuda")
-@pytest.mark.parametrize("axis", [pytest.param("x", marks=from_profile("full")), "y", "z"])
+@pytest.mark.parametrize("axis", [pytest.param("x", marks=FULL), "y", "z"])
 def test_grid_axis_works_at_the_limit(kernel: Kernel, axis: str) -> None:
     assert_runs(kernel, Launch(along(axis, grid_limit(kernel, axis)), ONE))
 

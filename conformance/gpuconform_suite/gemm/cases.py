@@ -5,9 +5,15 @@ from typing import NamedTuple
 
 from hypothesis import strategies as st
 
+from gpuconform.backends import KernelDevice
+from gpuconform.checks import sized
 from gpuconform.device import divide_ceil
 from gpuconform.gemm import GemmProblem, Op
 from gpuconform.gemm.types import Types
+from gpuconform.gemm.verify import Data
+from gpuconform.gemm.verify.trial import Outcome, Trial
+from gpuconform_suite.shared.gemm.routes import ROUTES
+from gpuconform_suite.shared.gemm.running import run_trial
 
 _ALIGNMENT = 16  # Elements: enough for every vector load.
 _PRIMES = (2, 3, 5, 7, 13, 31, 61, 97, 139, 251)
@@ -107,3 +113,23 @@ DEPTH_MAJOR = Case(*_BEYOND_A_TILE, "CN", in_place=False, alpha=(-2, 1), beta=(3
 UNALIGNED = Case(
     Extent(0, 19), Extent(0, 7), Extent(1, 1), "TC", 2, False, (1, 3, 0, 2), beta=(1, 0)
 )
+
+
+def run_case(device: KernelDevice, route: str, types: Types, case: Case, data: Data) -> Outcome:
+    if route == "cublas":
+        case = _as_cublas_takes(case, types)
+    longest_edge = sized(device, 384, interpreter=8)
+    problem = case.problem(types, ROUTES[route].tile(device, types), longest_edge)
+    shifts = (0, 0, 0) if route == "cublas" else case.shifts(types)
+    trial = Trial(device, problem, data, case.seed, in_place=case.in_place, shifts=shifts)
+    return run_trial(device, route, trial)
+
+
+def _as_cublas_takes(case: Case, types: Types) -> Case:
+    """cuBLAS has no separate D, and promises int8 only for aligned TN with plain scalars."""
+    case = replace(case, in_place=True)
+    if not types.is_integer:
+        return case
+    m, n, k = (Extent(x.tiles, 16 * divide_ceil(x.more, 16)) for x in (case.m, case.n, case.k))
+    beta = (int(case.beta[0] != 0), 0)
+    return replace(case, m=m, n=n, k=k, operations="TN", aligned=True, alpha=(1, 0), beta=beta)

@@ -11,13 +11,24 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from gpuconform.backends import KernelDevice
-from gpuconform.checks import clause, examples, fingerprint, revision
+from gpuconform.checks import clause, examples, fingerprint, made_of, revision, sized
 from gpuconform.gemm import GemmProblem, Op
 from gpuconform.gemm.types import HALF, Types
 from gpuconform.gemm.verify import Data, Trial
-from gpuconform_suite.gemm.cases import DEPTH_MAJOR, FREE_MAJOR, UNALIGNED, Case, Extent, cases
-from gpuconform_suite.gemm.parameters import routes_and_types
-from gpuconform_suite.gemm.running import run_case, run_trial
+from gpuconform_suite.gemm.cases import (
+    DEPTH_MAJOR,
+    FREE_MAJOR,
+    UNALIGNED,
+    Case,
+    Extent,
+    cases,
+    run_case,
+)
+from gpuconform_suite.shared.gemm.parameters import routes_and_types
+from gpuconform_suite.shared.gemm.routes import GEMM_CONTENT
+from gpuconform_suite.shared.gemm.running import run_trial
+
+pytestmark = made_of(*GEMM_CONTENT, FREE_MAJOR, DEPTH_MAJOR, UNALIGNED)
 
 
 @clause("IEEE 754: a sum or product that is representable is exact")
@@ -73,7 +84,7 @@ def test_empty_products(
 )
 def test_fixed_inputs(device: KernelDevice, route: str, types: Types) -> None:
     """The fingerprint lets a gate see results drift while they stay within the bound."""
-    m, n, k = (12, 10, 24) if device.is_simulator else (136, 120, 504)
+    m, n, k = sized(device, (136, 120, 504), interpreter=(12, 10, 24))
     if types is HALF:
         k = 24  # The bound on a long sum in half precision exceeds the sum.
     problem = GemmProblem(types, m, n, k, Op.T, Op.N, alpha=0.7, beta=-1.3)

@@ -3,19 +3,23 @@
 import pytest
 
 from gpuconform.backends import KernelDevice
-from gpuconform.checks import clause, from_profile
+from gpuconform.checks import FULL, clause, made_of
 from gpuconform.gemm import GemmProblem
 from gpuconform.gemm.verify import Data
 from gpuconform.gemm.workload import default_workload
-from gpuconform_suite.gemm.parameters import routes_and_problems, users_problems
-from gpuconform_suite.gemm.running import run_trial, whole_problem
+from gpuconform_suite.shared.gemm.parameters import routes_and_problems, users_problems
+from gpuconform_suite.shared.gemm.routes import GEMM_CONTENT
+from gpuconform_suite.shared.gemm.running import run_trial, whole_problem
 
-pytestmark = clause("IEEE 754: a sum or product that is representable is exact")
+pytestmark = [
+    clause("IEEE 754: a sum or product that is representable is exact"),
+    made_of(*GEMM_CONTENT),
+]
 
 DEEPBENCH = [call.problem for call in default_workload().selected]
 
 
-@from_profile("full")
+@FULL
 @pytest.mark.parametrize(("route", "problem"), list(routes_and_problems(DEEPBENCH)))
 def test_deepbench(device: KernelDevice, route: str, problem: GemmProblem) -> None:
     run_trial(device, route, whole_problem(device, route, problem, Data.INTEGERS))

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from gpuconform_suite.integers.kinds import KINDS, Kind
+from gpuconform.scalars import INTEGERS, Scalar, integer_like
 from gpuconform_suite.integers.operation import (
     SCALAR,
     VECTORS,
@@ -12,56 +12,55 @@ from gpuconform_suite.integers.operation import (
     low_24_bits,
     shift_counts,
 )
-from gpuconform_suite.numerics.forms import integer_like
 
 unsigned_like = partial(integer_like, kind="u")
 _WORDS = ("int", "uint")
 _UNPROMOTED = ("int", "uint", "long", "ulong")
 
 
-def _rotate(kind: Kind, x: int, y: int) -> int:
+def _rotate(kind: Scalar, x: int, y: int) -> int:
     bits, count = kind.pattern(x), y % kind.bits
     return bits << count | bits >> (kind.bits - count)
 
 
-def _high_half(kind: Kind, x: int, y: int) -> int:
+def _high_half(kind: Scalar, x: int, y: int) -> int:
     return x * y >> kind.bits
 
 
-def _leading_zeros(kind: Kind, x: int) -> int:
+def _leading_zeros(kind: Scalar, x: int) -> int:
     return kind.bits - kind.pattern(x).bit_length()
 
 
-def _ones(kind: Kind, x: int) -> int:
+def _ones(kind: Scalar, x: int) -> int:
     return kind.pattern(x).bit_count()
 
 
-def _clamp(kind: Kind, x: int, y: int, z: int) -> int | None:
+def _clamp(kind: Scalar, x: int, y: int, z: int) -> int | None:
     return min(max(x, y), z) if y <= z else None
 
 
-def _mad24(kind: Kind, x: int, y: int, z: int) -> int | None:
+def _mad24(kind: Scalar, x: int, y: int, z: int) -> int | None:
     return None if kind.unless_overflow(x * y) is None else kind.unless_overflow(x * y + z)
 
 
-def _mean(kind: Kind, x: int, y: int) -> int:
+def _mean(kind: Scalar, x: int, y: int) -> int:
     return (x + y) >> 1
 
 
-def _mean_rounded_up(kind: Kind, x: int, y: int) -> int:
+def _mean_rounded_up(kind: Scalar, x: int, y: int) -> int:
     return (x + y + 1) >> 1
 
 
-def _left(kind: Kind, x: int, y: int) -> int:
+def _left(kind: Scalar, x: int, y: int) -> int:
     return x << y % kind.bits
 
 
-def _right(kind: Kind, x: int, y: int) -> int:
+def _right(kind: Scalar, x: int, y: int) -> int:
     return x >> y % kind.bits
 
 
 def _upsample(type_name: str) -> Operation:
-    kind = KINDS[type_name]
+    kind = INTEGERS[type_name]
     wider = integer_like(type_name, "i" if kind.signed else "u", scale=2)
     body = f"upsample(x, as_{unsigned_like(type_name)}$n(y))"
     return Operation(
@@ -73,7 +72,7 @@ def _upsample(type_name: str) -> Operation:
     )
 
 
-def _conversions(target: Kind) -> list[Operation]:
+def _conversions(target: Scalar) -> list[Operation]:
     plain, saturated = (f"convert_{target.name}${{n}}{suffix}(x)" for suffix in ("", "_sat"))
     return [
         Operation("cast", plain, lambda t, x: x, widths=VECTORS, result=lambda _: target.name),
@@ -83,16 +82,16 @@ def _conversions(target: Kind) -> list[Operation]:
     ]
 
 
-def _permute_bytes(kind: Kind, x: int, y: int, z: int) -> int:
+def _permute_bytes(kind: Scalar, x: int, y: int, z: int) -> int:
     source = (y << 32 | x).to_bytes(8, "little")
     return int.from_bytes(bytes(source[z >> 4 * place & 7] for place in range(4)), "little")
 
 
-def _packed(name: str, lane: str, function: Callable[[Kind, int, int], int]) -> Operation:
+def _packed(name: str, lane: str, function: Callable[[Scalar, int, int], int]) -> Operation:
     """One of CUDA's SIMD intrinsics, which treat a word as lanes."""
-    kind = KINDS[lane]
+    kind = INTEGERS[lane]
 
-    def on_lanes(_: Kind, x: int, y: int) -> int:
+    def on_lanes(_: Scalar, x: int, y: int) -> int:
         return sum(
             kind.pattern(function(kind, kind.wrap(x >> shift), kind.wrap(y >> shift))) << shift
             for shift in range(0, 32, kind.bits)
@@ -109,7 +108,8 @@ def _intrinsics(arguments: str, **names: str) -> dict[str, str]:
 OPENCL_ONLY = [
     # OpenCL shifts bits whatever the sign, and by the count modulo the promoted size.
     Operation("shift", "x <<= y; *out = x;", _left, narrow=shift_counts),
-    Operation("shift", "x << y$first", _left, widths=VECTORS, narrow=shift_counts, in_smoke=False),
+    Operation("shift", "x << y$first", _left, widths=VECTORS, narrow=shift_counts,
+              profile="standard"),
     Operation("shift_modulo", "x << y", _left, widths=VECTORS),
     Operation("shift_modulo", "x >> y", _right, widths=VECTORS),
     Operation("shift_modulo", "x << y", _left, _UNPROMOTED, SCALAR),
@@ -131,17 +131,19 @@ OPENCL_ONLY = [
     Operation("popcount", "popcount(x)", _ones),
     Operation("rotate", "rotate(x, y)", _rotate),
     Operation("rotate", "rotate(x, ($T)5)", lambda t, x: _rotate(t, x, 5), widths=(1, 4),
-              in_smoke=False),
+              profile="standard"),
     Operation("min_max", "clamp(x, y, z)", _clamp),
-    Operation("min_max", "clamp(x, y$first, z$first)", _clamp, widths=(4,), in_smoke=False),
-    Operation("min_max", "max(x, y$first)", lambda t, x, y: max(x, y), widths=(4,), in_smoke=False),
-    Operation("min_max", "min(x, y$first)", lambda t, x, y: min(x, y), widths=(4,), in_smoke=False),
+    Operation("min_max", "clamp(x, y$first, z$first)", _clamp, widths=(4,), profile="standard"),
+    Operation("min_max", "max(x, y$first)", lambda t, x, y: max(x, y), widths=(4,),
+              profile="standard"),
+    Operation("min_max", "min(x, y$first)", lambda t, x, y: min(x, y), widths=(4,),
+              profile="standard"),
     Operation("select", "bitselect(x, y, z)", lambda t, x, y, z: x & ~z | y & z),
     Operation("select", "select(x, y, z)", lambda t, x, y, z: y if z else x, widths=SCALAR),
     Operation("select", "select(x, y, z)",
               lambda t, x, y, z: y if z >> (t.bits - 1) else x, widths=VECTORS),
-    *(_upsample(name) for name, kind in KINDS.items() if kind.bits < 64),
-    *(operation for kind in KINDS.values() for operation in _conversions(kind)),
+    *(_upsample(name) for name, kind in INTEGERS.items() if kind.bits < 64),
+    *(operation for kind in INTEGERS.values() for operation in _conversions(kind)),
 ]
 
 CUDA_ONLY = [

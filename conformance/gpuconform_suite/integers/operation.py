@@ -1,21 +1,22 @@
 """How an integer operation is spelt, and what it must return."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 
-from gpuconform_suite.integers.kinds import KINDS, Kind
-from gpuconform_suite.numerics import samples
-from gpuconform_suite.numerics.forms import ALL_WIDTHS, DTYPES, INTEGERS, Array, Form
-from gpuconform_suite.numerics.integer_samples import (
+from gpuconform.report.model import ProfileName
+from gpuconform.scalars import INTEGERS, WIDTHS, Scalar
+from gpuconform_suite.shared.forms import DTYPES, Array, Form
+from gpuconform_suite.shared.samples import (
     around_powers_of_two,
     edge_integers,
+    generator,
     random_integers,
 )
 
-SCALAR, VECTORS = ALL_WIDTHS[:1], ALL_WIDTHS[1:]
+SCALAR, VECTORS = WIDTHS[:1], WIDTHS[1:]
 _COUNT = 1024
 _SIMULATED_COUNT = 48
 
@@ -26,14 +27,14 @@ class Operation:
     """Operations of one name share a check."""
     body: str
     function: Callable[..., int | None]
-    """Takes the ``Kind`` and the operands. The result is wrapped; ``None`` is undefined."""
-    types: Sequence[str] = INTEGERS
-    widths: Sequence[int] = ALL_WIDTHS
+    """Takes the ``Scalar`` and the operands. The result is wrapped; ``None`` is undefined."""
+    types: Collection[str] = tuple(INTEGERS)
+    widths: Sequence[int] = WIDTHS
     result: Callable[[str], str] = str
     """The result's type, given the operands'."""
     narrow: Callable[..., Sequence[Array]] | None = None
     """Moves operands into the domain, where leaving out the others would leave too few."""
-    in_smoke: bool = True
+    profile: ProfileName = "smoke"
 
     @property
     def arity(self) -> int:
@@ -47,7 +48,7 @@ class Operation:
 
     def cases(self, type_name: str, few: bool, seed: int | None) -> tuple[list[Array], Array]:
         """Return operands at which the result is defined, and the results."""
-        kind, result_type = KINDS[type_name], self.result(type_name)
+        kind, result_type = INTEGERS[type_name], self.result(type_name)
         operands: Sequence[Array] = draw(type_name, self.arity, few, seed)
         if self.narrow:
             operands = self.narrow(kind, *operands)
@@ -68,18 +69,18 @@ def by_type(
     return [Operation(name, body, function, [t], narrow=narrow) for t, body in bodies.items()]
 
 
-def shift_counts(kind: Kind, x: Array, y: Array) -> Sequence[Array]:
+def shift_counts(kind: Scalar, x: Array, y: Array) -> Sequence[Array]:
     return x, y % kind.bits
 
 
-def low_24_bits(kind: Kind, x: Array, y: Array, *addend: Array) -> Sequence[Array]:
+def low_24_bits(kind: Scalar, x: Array, y: Array, *addend: Array) -> Sequence[Array]:
     return x << 8 >> 8, y << 8 >> 8, *addend
 
 
 @lru_cache(maxsize=64)
 def draw(type_name: str, arity: int, few: bool, seed: int | None) -> tuple[Array, ...]:
     """Every combination of edge values, and then a bulk."""
-    rng, count = samples.generator(seed), _SIMULATED_COUNT if few else _COUNT
+    rng, count = generator(seed), _SIMULATED_COUNT if few else _COUNT
     edges = edge_integers(type_name, few=arity == 3 or (few and arity == 2))
     if arity == 1 and not few:
         every_byte = np.arange(256).astype(edges.dtype)

@@ -5,13 +5,19 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from gpuconform_suite.integers.kinds import KINDS, Kind, truncated_quotient, truncated_remainder
+from gpuconform.report.model import ProfileName
+from gpuconform.scalars import (
+    INTEGERS,
+    Scalar,
+    integer_like,
+    truncated_quotient,
+    truncated_remainder,
+)
 from gpuconform_suite.integers.operation import SCALAR, Operation, shift_counts
-from gpuconform_suite.numerics.forms import integer_like
 
 signed_like = partial(integer_like, kind="i")
-# The compiler of Intel's CPU runtime 2026.22 never returns from these operators on a char3.
-# So that width has a check of its own, and the hang costs no other.
+# A compiler that hangs on these operators at width 3 has been seen, so that width is a check of
+# its own, which a quirk can name.
 _NOT_THREE = (1, 2, 4, 8, 16)
 COMPARISONS: dict[str, Callable[[int, int], bool]] = {
     "==": operator.eq,
@@ -23,15 +29,15 @@ COMPARISONS: dict[str, Callable[[int, int], bool]] = {
 }
 
 
-def _divide(kind: Kind, x: int, y: int) -> int | None:
+def _divide(kind: Scalar, x: int, y: int) -> int | None:
     return kind.unless_overflow(truncated_quotient(x, y)) if y else None
 
 
-def _remainder(kind: Kind, x: int, y: int) -> int | None:
+def _remainder(kind: Scalar, x: int, y: int) -> int | None:
     return None if _divide(kind, x, y) is None else truncated_remainder(x, y)
 
 
-def _shift_left(kind: Kind, x: int, y: int) -> int | None:
+def _shift_left(kind: Scalar, x: int, y: int) -> int | None:
     """As C defines it, which is not for negative values or overflow."""
     return None if x < 0 else kind.unless_overflow(x << y)
 
@@ -45,19 +51,19 @@ def _comparison(symbol: str) -> Operation:
 
 def _by_constant(
     symbol: str,
-    function: Callable[[Kind, int, int], int | None],
+    function: Callable[[Scalar, int, int], int | None],
     constant: int,
-    smoke: bool = False,
+    profile: ProfileName = "standard",
 ) -> Operation:
     """Compilers turn these into multiplications and shifts."""
-    types = [name for name, kind in KINDS.items() if kind.least <= constant <= kind.most]
+    types = [name for name, kind in INTEGERS.items() if kind.least <= constant <= kind.most]
     body = f"x {symbol} ($T){constant}"
     return Operation(
-        "by_constant", body, lambda t, x: function(t, x, constant), types, (1, 4), in_smoke=smoke
+        "by_constant", body, lambda t, x: function(t, x, constant), types, (1, 4), profile=profile
     )
 
 
-def _multiply(kind: Kind, x: int, y: int) -> int | None:
+def _multiply(kind: Scalar, x: int, y: int) -> int | None:
     return kind.unless_overflow(x * y)
 
 
@@ -69,11 +75,11 @@ def _cast(target: str) -> Operation:
 OPERATORS = [
     Operation("add", "x + y", lambda t, x, y: t.unless_overflow(x + y)),
     Operation("add", "*out = ++x;", lambda t, x: t.unless_overflow(x + 1), widths=_NOT_THREE,
-              in_smoke=False),
+              profile="standard"),
     Operation("subtract", "x - y", lambda t, x, y: t.unless_overflow(x - y)),
     Operation("subtract", "-x", lambda t, x: t.unless_overflow(-x), widths=_NOT_THREE),
     Operation("subtract", "x--; *out = x;", lambda t, x: t.unless_overflow(x - 1),
-              widths=_NOT_THREE, in_smoke=False),
+              widths=_NOT_THREE, profile="standard"),
     Operation("multiply", "x * y", _multiply),
     Operation("divide", "x / y", _divide),
     Operation("remainder", "x % y", _remainder),
@@ -84,7 +90,7 @@ OPERATORS = [
     Operation("shift", "x << y", _shift_left, narrow=shift_counts),
     Operation("shift", "x >> y", lambda t, x, y: x >> y, narrow=shift_counts),
     Operation("shift", "x >>= y; *out = x;", lambda t, x, y: x >> y, narrow=shift_counts,
-              in_smoke=False),
+              profile="standard"),
     *map(_comparison, COMPARISONS),
     Operation("logical", "$truth(x && y)", lambda t, x, y: bool(x and y), result=signed_like),
     Operation("logical", "$truth(x || y)", lambda t, x, y: bool(x or y), result=signed_like),
@@ -92,12 +98,12 @@ OPERATORS = [
     Operation("select", "x < y ? y : z", lambda t, x, y, z: y if x < y else z),
     Operation("min_max", "min(x, y)", lambda t, x, y: min(x, y)),
     Operation("min_max", "max(x, y)", lambda t, x, y: max(x, y)),
-    _by_constant("/", _divide, 7, smoke=True),
+    _by_constant("/", _divide, 7, profile="smoke"),
     *(_by_constant("/", _divide, divisor) for divisor in (16, -3, 1000003)),
     *(_by_constant("%", _remainder, divisor) for divisor in (10, 8)),
     _by_constant("*", _multiply, 45),
     _by_constant(">>", lambda t, x, y: x >> y, 7),
-    *map(_cast, KINDS),
+    *map(_cast, INTEGERS),
 ]
 # fmt: on
 ON_THREE_LANES = [replace(each, widths=(3,)) for each in OPERATORS if each.widths == _NOT_THREE]

@@ -5,17 +5,17 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from gpuconform.backends import KernelDevice
-from gpuconform.checks import pick
+from gpuconform.checks import pick, reaches, sized
 from gpuconform.loader import Source
+from gpuconform.scalars import INTEGERS, WIDTHS
+from gpuconform.target import CUDA_C, OPENCL_C, Dialect
 from gpuconform_suite.integers.built_ins import CUDA_ONLY, OPENCL_ONLY
-from gpuconform_suite.integers.operation import SCALAR, Operation
+from gpuconform_suite.integers.operation import SCALAR, Operation, draw
 from gpuconform_suite.integers.operators import ON_THREE_LANES, OPERATORS
-from gpuconform_suite.numerics.forms import ALL_WIDTHS, INTEGERS
-from gpuconform_suite.numerics.table import Batch, Table
+from gpuconform_suite.shared.samples import FIXED
+from gpuconform_suite.shared.table import Batch, Table
 
-UNOPTIMISED = {False: "-cl-opt-disable", True: "--device-debug"}
-"""The option that turns the optimiser off, by whether the backend is CUDA."""
-
+_OWN_OPERATIONS = {OPENCL_C: OPENCL_ONLY, CUDA_C: CUDA_ONLY}
 # The smoke profile has room for one vector width at some types.
 _SMOKE_WIDTHS = {"int": (1, 4), "uint": (1, 4), "uchar": (1, 16)}
 
@@ -25,41 +25,41 @@ class Trial(NamedTuple):
     forms: Batch
     table: Table
 
+    def content(self) -> object:
+        return self.table.content(self.forms), draw(self.forms[0].operands[0], 2, True, FIXED)
+
     def run(self, device: KernelDevice, seed: int | None) -> None:
-        operands, expected = self.operation.cases(
-            self.forms[0].operands[0], device.is_simulator, seed
-        )
+        few = sized(device, False, interpreter=True)
+        operands, expected = self.operation.cases(self.forms[0].operands[0], few, seed)
         self.table.judge_each(device, self.forms, operands, lambda got: got.assert_exact(expected))
 
 
-def optimised(cuda: bool) -> dict[str, list[Trial]]:
-    """Trials by operation and type."""
+def optimised(dialect: Dialect) -> dict[str, list[Trial]]:
+    """Return the trials by operation and type."""
     checks = defaultdict(list)
-    for trial in _trials_for(
-        cuda, lambda t: pick(_SMOKE_WIDTHS.get(t, SCALAR), ALL_WIDTHS, ALL_WIDTHS)
-    ):
+    for trial in _trials_for(dialect, lambda t: pick(_SMOKE_WIDTHS.get(t, SCALAR), WIDTHS, WIDTHS)):
         checks[f"{trial.operation.name}-{trial.forms[0].operands[0]}"].append(trial)
     return dict(checks)
 
 
-def unoptimised(cuda: bool) -> dict[str, list[Trial]]:
-    """Trials by operation."""
+def unoptimised(dialect: Dialect) -> dict[str, list[Trial]]:
+    """Return the trials by operation."""
     checks = defaultdict(list)
-    header = Source("").with_options(UNOPTIMISED[cuda])
-    for trial in _trials_for(cuda, lambda _: pick(SCALAR, SCALAR, ALL_WIDTHS), header):
+    header = Source("").with_options(dialect.options.unoptimised)
+    for trial in _trials_for(dialect, lambda _: pick(SCALAR, SCALAR, WIDTHS), header):
         checks[trial.operation.name].append(trial)
     return dict(checks)
 
 
 def on_three_lanes() -> list[Trial]:
-    return _trials(ON_THREE_LANES, lambda _: ALL_WIDTHS)
+    return _trials(ON_THREE_LANES, lambda _: WIDTHS)
 
 
 def _trials_for(
-    cuda: bool, widths: Callable[[str], Sequence[int]], header: Source | None = None
+    dialect: Dialect, widths: Callable[[str], Sequence[int]], header: Source | None = None
 ) -> list[Trial]:
-    operations = [*OPERATORS, *(CUDA_ONLY if cuda else OPENCL_ONLY)]
-    return _trials(operations, (lambda _: SCALAR) if cuda else widths, header)
+    operations = [*OPERATORS, *_OWN_OPERATIONS.get(dialect, ())]
+    return _trials(operations, lambda t: [w for w in widths(t) if w in dialect.widths], header)
 
 
 def _trials(
@@ -71,7 +71,7 @@ def _trials(
         (operation, operation.forms(type_name, widths(type_name)))
         for operation in operations
         for type_name in INTEGERS
-        if pick(operation.in_smoke, True, True)
+        if reaches(operation.profile)
     ]
     table = Table((form for _, forms in planned for form in forms), header, batch=500)
     return [Trial(operation, forms, table) for operation, forms in planned if forms]

@@ -6,12 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pytest
 
-from gpuconform.backends import KernelDevice
-from gpuconform.checks import assert_exact, backends, clause, pick, sub_case
-from gpuconform_suite.numerics import samples
-from gpuconform_suite.numerics.forms import Array, Form
-from gpuconform_suite.numerics.integer_samples import random_integers
-from gpuconform_suite.numerics.table import Table
+from gpuconform.checks import OpenCLDevice, assert_exact, clause, pick, sized, sub_case
+from gpuconform_suite.shared.forms import Array, Form
+from gpuconform_suite.shared.samples import FIXED, generator, random_integers
+from gpuconform_suite.shared.table import Table
 
 UNSIGNED = pick(["uint"], *[["uchar", "ushort", "uint", "ulong"]] * 2)
 SIGNED = [name.removeprefix("u") for name in UNSIGNED]
@@ -26,6 +24,9 @@ class Movement(NamedTuple):
 
     def forms(self) -> list[Form]:
         return [Form(self.body, (t, t, t), t, width) for t in self.types for width in WIDTHS]
+
+    def content(self) -> object:
+        return TABLE.content(self.forms())
 
 
 def shuffle(source: Array, mask: Array) -> Array:
@@ -62,17 +63,16 @@ MOVEMENTS = {
 TABLE = Table(form for movement in MOVEMENTS.values() for form in movement.forms())
 
 
-@backends("opencl")
 @clause("OpenCL C, Vector Components; Miscellaneous Vector Functions; Relational Functions")
 @pytest.mark.parametrize("movement", MOVEMENTS.values(), ids=list(MOVEMENTS))
-def test_lanes(device: KernelDevice, movement: Movement) -> None:
-    rng, count = samples.generator(samples.FIXED), 32 if device.is_simulator else 512
+def test_lanes(opencl: OpenCLDevice, movement: Movement) -> None:
+    rng, count = generator(FIXED), sized(opencl, 512, interpreter=32)
 
     def check(form: Form, x: Array, y: Array, z: Array) -> None:
-        actual, what = TABLE.run(device, form, [x, y, z]), form.label
+        actual, what = TABLE.run(opencl, form, [x, y, z]), form.label
         assert_exact(actual, movement.reference(x, y, z), what, {"x": x, "y": y, "z": z})
 
     for form in movement.forms():
-        if form.capabilities <= device.capabilities:
+        if form.capabilities <= opencl.capabilities:
             drawn = random_integers(rng, form.result, 3 * count * form.width)
             sub_case(form.label, check, form, *drawn.reshape(3, count, form.width))

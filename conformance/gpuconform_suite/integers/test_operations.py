@@ -3,14 +3,12 @@
 import pytest
 
 from gpuconform.backends import KernelDevice
-from gpuconform.checks import backends, clause, from_profile
-from gpuconform.checks.context import current_target
+from gpuconform.checks import STANDARD, OpenCLDevice, clause, current_dialect, made_of
 from gpuconform_suite.integers import plan
-from gpuconform_suite.numerics import samples
-from gpuconform_suite.numerics.table import usable
+from gpuconform_suite.shared.samples import FIXED, seeds
+from gpuconform_suite.shared.table import usable
 
-CUDA = current_target().backend == "cuda"
-OPTIMISED, UNOPTIMISED = plan.optimised(CUDA), plan.unoptimised(CUDA)
+OPTIMISED, UNOPTIMISED = plan.optimised(current_dialect()), plan.unoptimised(current_dialect())
 
 pytestmark = clause(
     "OpenCL C, Operators; Integer Functions; Explicit Conversions",
@@ -20,20 +18,20 @@ pytestmark = clause(
 
 @pytest.mark.parametrize("trials", OPTIMISED.values(), ids=list(OPTIMISED))
 def test_exact(device: KernelDevice, trials: list[plan.Trial]) -> None:
-    for seed in samples.seeds():
+    for seed in seeds():
         for trial in usable(device, trials):
             trial.run(device, seed)
 
 
-@from_profile("standard")
+@STANDARD
 @pytest.mark.parametrize("trials", UNOPTIMISED.values(), ids=list(UNOPTIMISED))
 def test_exact_unoptimised(device: KernelDevice, trials: list[plan.Trial]) -> None:
     for trial in usable(device, trials):
-        trial.run(device, samples.FIXED)
+        trial.run(device, FIXED)
 
 
-@backends("opencl")
-@from_profile("full")
-def test_unary_operators_on_three_lanes(device: KernelDevice) -> None:
-    for trial in usable(device, plan.on_three_lanes()):
-        trial.run(device, samples.FIXED)
+@STANDARD
+@made_of(lambda: [trial.content() for trial in plan.on_three_lanes()])
+def test_unary_operators_on_three_lanes(opencl: OpenCLDevice) -> None:
+    for trial in usable(opencl, plan.on_three_lanes()):
+        trial.run(opencl, FIXED)

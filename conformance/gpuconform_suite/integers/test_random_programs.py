@@ -4,14 +4,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gpuconform.backends import KernelDevice
-from gpuconform.checks import clause, examples, from_profile, needs, pick, sub_case
-from gpuconform_suite.integers.plan import UNOPTIMISED
+from gpuconform.checks import STANDARD, clause, examples, made_of, needs, pick, sized, sub_case
 from gpuconform_suite.integers.random_programs.generator import Recipe
 from gpuconform_suite.integers.random_programs.verify import verify
 
 pytestmark = [
     needs("int64"),
     clause("OpenCL C, Operators; C99, Statements and blocks", cuda="C++, Expressions; Statements"),
+    made_of(lambda: Recipe(0, 12, 30, 3, rounds=True, calls=True).program().source()),
 ]
 
 SEEDS = st.integers(0, 2**32 - 1)
@@ -22,15 +22,15 @@ CALLING = st.builds(Recipe, SEEDS, st.just(6), st.integers(6, 16), st.just(2), c
 
 
 def check(device: KernelDevice, recipe: Recipe, optimise: bool = True) -> None:
-    # Oclgrind cannot interpret the integers of odd sizes that its optimiser sometimes makes.
-    option = UNOPTIMISED[device.identity.backend == "cuda"]
-    program = recipe.program(() if optimise and not device.is_simulator else (option,))
-    inputs = recipe.inputs(4 if device.is_simulator else 32, len(program.cells))
+    # An interpreter may not know the integers of odd sizes that an optimiser sometimes makes.
+    optimise = sized(device, optimise, interpreter=False)
+    program = recipe.program(() if optimise else (device.dialect.options.unoptimised,))
+    inputs = recipe.inputs(sized(device, 32, interpreter=4), len(program.cells))
     name = f"program {recipe.seed}-{recipe.variables}-{recipe.statements}-{recipe.nesting}"
     sub_case(name, verify, device, program, inputs, shrink_seconds=pick(6, 15, 60))
 
 
-@from_profile("standard")
+@STANDARD
 @examples(smoke=1, standard=3, full=150)
 @given(recipe=STRAIGHT)
 def test_random_expressions(device: KernelDevice, recipe: Recipe) -> None:
@@ -55,7 +55,7 @@ def test_random_register_pressure(device: KernelDevice, recipe: Recipe) -> None:
     check(device, recipe)
 
 
-@from_profile("standard")
+@STANDARD
 @examples(smoke=1, standard=2, full=50)
 @given(recipe=NESTED)
 def test_random_unoptimised(device: KernelDevice, recipe: Recipe) -> None:

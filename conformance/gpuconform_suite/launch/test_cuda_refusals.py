@@ -5,12 +5,12 @@ from collections.abc import Callable
 import pytest
 
 from gpuconform.backends import CuStatus, Kernel, KernelDevice
-from gpuconform.checks import backends, clause, refused_with
+from gpuconform.checks import backends, clause, made_of, refused_with
 from gpuconform.checks.predictions import refused_by_library
 from gpuconform.device import Dim3, Launch, LaunchError
 from gpuconform_suite.launch.programs import IDS, disarmed
 
-pytestmark = [backends("cuda"), clause("CUDA Driver API, cuLaunchKernel")]
+pytestmark = [backends("cuda"), clause("CUDA Driver API, cuLaunchKernel"), made_of(IDS)]
 
 ONE = Dim3(1)
 SHAPES: dict[str, Callable[[Kernel], Launch]] = {

@@ -5,18 +5,31 @@ import pytest
 
 from gpuconform.backends import ClStatus, DriverError, KernelDevice
 from gpuconform.backends.status import status_name
-from gpuconform.checks import Guarded, assert_exact, backends, clause, from_profile, skip_for
+from gpuconform.checks import (
+    FULL,
+    STANDARD,
+    Guarded,
+    assert_exact,
+    backends,
+    clause,
+    made_of,
+    skip_for,
+)
 from gpuconform.device import Dim3, Launch
 from gpuconform.kernel import LocalMemory
+from gpuconform.target import DeviceClass
 from gpuconform_suite.launch.programs import IDS
 
-pytestmark = clause("OpenCL API, Executing Kernels", cuda="CUDA Driver API, cuLaunchKernel")
+pytestmark = [
+    clause("OpenCL API, Executing Kernels", cuda="CUDA Driver API, cuLaunchKernel"),
+    made_of(IDS),
+]
 
 BINS = 65_521  # A prime, so that a group id that wraps at a power of two lands in another bin.
 MANY = 2**16 + 3
 # OpenCL states no limit on a grid, but lets a driver run out of resources.
 NO_RESOURCES = ClStatus.OUT_OF_RESOURCES, ClStatus.OUT_OF_HOST_MEMORY
-ON_OPENCL = [backends("opencl"), from_profile("standard")]  # CUDA allows 65,535 groups there.
+ON_OPENCL = [backends("opencl"), STANDARD]  # CUDA allows 65,535 groups there.
 
 
 def assert_all_run(device: KernelDevice, launch: Launch) -> None:
@@ -39,17 +52,17 @@ def assert_all_run(device: KernelDevice, launch: Launch) -> None:
         pytest.param(Dim3(MANY), id="x"),
         pytest.param(Dim3(1, MANY), id="y", marks=ON_OPENCL),
         pytest.param(Dim3(1, 1, MANY), id="z", marks=ON_OPENCL),
-        pytest.param(Dim3(43, 41, 39), id="xyz", marks=from_profile("standard")),
+        pytest.param(Dim3(43, 41, 39), id="xyz", marks=STANDARD),
     ],
 )
 def test_more_than_65536_groups_run(device: KernelDevice, grid: Dim3) -> None:
     assert_all_run(device, Launch(grid, Dim3(1)))
 
 
-@from_profile("full")
+@FULL
 @pytest.mark.parametrize("rows", [1, 2**16], ids=["1d", "2d"])
 def test_more_than_2_to_the_32_work_items_run(device: KernelDevice, rows: int) -> None:
-    if device.is_simulator:
+    if device.device_class is DeviceClass.INTERPRETER:
         skip_for("the speed for 2^32 work-items")
     if rows == 1 and device.description.device_address_bits == 32:
         skip_for("64-bit work-item ids")

@@ -3,7 +3,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpuconform.checks import assert_equal, backends, clause, examples
+from gpuconform.checks import assert_equal, examples, library
 from gpuconform.device import (
     DeviceDescription,
     Dim3,
@@ -14,11 +14,7 @@ from gpuconform.device import (
 )
 from gpuconform.kernel import LaunchState, NDRange, launch_faults
 
-pytestmark = [
-    backends("host"),
-    clause("gpuconform's own library: launch math"),
-    examples(smoke=25, standard=200, full=2000),
-]
+pytestmark = [*library("launch math"), examples(smoke=25, standard=200, full=2000)]
 
 AXES, GRID = Dim3(1024, 1024, 64), Dim3(2**31 - 1, 65535, 65535)
 GPU = DeviceDescription(thread_dim_limit=AXES, block_dim_limit=GRID, threads_per_block_limit=1024)

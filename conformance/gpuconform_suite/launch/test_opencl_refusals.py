@@ -2,37 +2,35 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pytest
 
 from gpuconform.backends import ClStatus, DriverError
 from gpuconform.checks import (
+    STANDARD,
     Guarded,
+    OpenCLDevice,
     assert_exact,
     backends,
     clause,
-    from_profile,
+    made_of,
     needs,
     refused_with,
     skip_for,
 )
 from gpuconform.checks.predictions import as_predicted
+from gpuconform.checks.typed import OpenCLKernel
 from gpuconform.device import divide_ceil
 from gpuconform.kernel import LaunchState, NDRange, launch_faults
 from gpuconform_suite.launch.programs import IDS, disarmed
 
-if TYPE_CHECKING:
-    from gpuconform.backends.opencl.device import OpenCLDevice
-    from gpuconform.backends.opencl.kernel import OpenCLKernel
-
-pytestmark = [backends("opencl"), clause("OpenCL API, clEnqueueNDRangeKernel")]
+pytestmark = [backends("opencl"), clause("OpenCL API, clEnqueueNDRangeKernel"), made_of(IDS)]
 
 ONE_ITEM = NDRange(1, (1,), (1,))
 
 
-def idle(device: "OpenCLDevice", name: str = "idle") -> "OpenCLKernel":
+def idle(device: OpenCLDevice, name: str = "idle") -> OpenCLKernel:
     return disarmed(device.kernel(IDS, name))
 
 
@@ -69,52 +67,52 @@ REQUIRED_SHAPES = {
 }
 
 
-def launch_as_predicted(kernel: "OpenCLKernel", shape: NDRange) -> None:
+def launch_as_predicted(kernel: OpenCLKernel, shape: NDRange) -> None:
     with as_predicted(launch_faults(kernel.unvalidated.launch_state(), shape)):
         kernel.unvalidated.enqueue(shape)
 
 
 @pytest.mark.parametrize("case", SHAPES)
-def test_invalid_shape_is_refused(device: "OpenCLDevice", case: str) -> None:
-    kernel = idle(device)
+def test_invalid_shape_is_refused(opencl: OpenCLDevice, case: str) -> None:
+    kernel = idle(opencl)
     launch_as_predicted(kernel, SHAPES[case](kernel.unvalidated.launch_state()))
 
 
 @pytest.mark.parametrize("case", REQUIRED_SHAPES)
-def test_required_group_is_enforced(device: "OpenCLDevice", case: str) -> None:
-    launch_as_predicted(idle(device, "idle_in_eights"), REQUIRED_SHAPES[case])
+def test_required_group_is_enforced(opencl: OpenCLDevice, case: str) -> None:
+    launch_as_predicted(idle(opencl, "idle_in_eights"), REQUIRED_SHAPES[case])
 
 
 @pytest.mark.parametrize("size", [None, (0,), (4, 0)], ids=["null", "zero", "zero_second_axis"])
-def test_empty_grid_runs_nothing(device: "OpenCLDevice", size: tuple[int, ...] | None) -> None:
+def test_empty_grid_runs_nothing(opencl: OpenCLDevice, size: tuple[int, ...] | None) -> None:
     """From OpenCL 2.1 it succeeds; before, it is refused."""
-    out = Guarded.holding(device, np.zeros(1, np.uint32))
-    kernel = device.kernel(IDS, "idle")
+    out = Guarded.holding(opencl, np.zeros(1, np.uint32))
+    kernel = opencl.kernel(IDS, "idle")
     kernel.set_arguments(out.buffer, np.uint32(1))
     launch_as_predicted(kernel, NDRange(len(size or (0,)), size))
     assert_exact(out.read(), 0, "the output of a launch with no work-item")
 
 
-@from_profile("standard")  # It crashes most drivers, and a new worker is costly.
-def test_null_kernel_is_refused(device: "OpenCLDevice") -> None:
-    call = idle(device).unvalidated
+@STANDARD  # It crashes most drivers, and a new worker is costly.
+def test_null_kernel_is_refused(opencl: OpenCLDevice) -> None:
+    call = idle(opencl).unvalidated
     call.pointer = None
     with as_predicted(launch_faults(replace(call.launch_state(), valid_kernel=False), ONE_ITEM)):
         call.enqueue(ONE_ITEM)
 
 
-def test_unset_argument_is_refused(device: "OpenCLDevice") -> None:
-    kernel = device.kernel(IDS, "idle").program.kernel("idle")
+def test_unset_argument_is_refused(opencl: OpenCLDevice) -> None:
+    kernel = opencl.kernel(IDS, "idle").program.kernel("idle")
     kernel.set_argument(1, np.uint32(0))
     launch_as_predicted(kernel, ONE_ITEM)
 
 
-def test_queue_of_another_context_is_refused(device: "OpenCLDevice") -> None:
+def test_queue_of_another_context_is_refused(opencl: OpenCLDevice) -> None:
     try:
-        other = type(device)(device.handle)
+        other = type(opencl)(opencl.handle)
     except DriverError:
         skip_for("a second context")  # As in NVIDIA's exclusive mode.
-    call = idle(device).unvalidated
+    call = idle(opencl).unvalidated
     with as_predicted(launch_faults(replace(call.launch_state(), same_context=False), ONE_ITEM)):
         call.enqueue(ONE_ITEM, other.queue)
         other.synchronize()
@@ -122,9 +120,7 @@ def test_queue_of_another_context_is_refused(device: "OpenCLDevice") -> None:
 
 @needs("images")
 @clause("OpenCL API, clCreateImage")
-def test_oversized_image_never_reaches_a_launch(device: "OpenCLDevice") -> None:
+def test_oversized_image_never_reaches_a_launch(opencl: OpenCLDevice) -> None:
     """With one device in the context, the image's creation is what must fail."""
-    from gpuconform.backends.opencl.images import Image
-
     with refused_with(ClStatus.INVALID_IMAGE_SIZE, ClStatus.INVALID_IMAGE_DESCRIPTOR):
-        Image(device, (device.handle.image2d_max_width + 1, 1))
+        opencl.image((opencl.handle.image2d_max_width + 1, 1))

@@ -1,7 +1,5 @@
 """Every work-item runs exactly once, and is told the right ids, sizes and offsets."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -9,34 +7,33 @@ from hypothesis import strategies as st
 
 from gpuconform.backends import Kernel, KernelDevice
 from gpuconform.checks import (
+    STANDARD,
     Guarded,
+    OpenCLDevice,
     assert_exact,
-    backends,
     clause,
     examples,
-    from_profile,
+    made_of,
     needs,
     note,
     pick,
+    skip_for,
 )
 from gpuconform.device import Dim3, Launch, calculate_dimensionality, thread_dim_ok
 from gpuconform.kernel import NDRange
 from gpuconform_suite.launch.programs import IDS
 from gpuconform_suite.launch.recording import FACTS, Recording
 
-if TYPE_CHECKING:
-    from gpuconform.backends.opencl.device import OpenCLDevice
-
 pytestmark = [
     clause("OpenCL C, Work-Item Functions", cuda="CUDA Programming Guide, Thread Hierarchy"),
     examples(smoke=3, standard=4, full=150),
+    made_of(IDS),
 ]
 
 DIMENSIONS = pytest.mark.parametrize("dimensions", [1, 2, 3], ids="{}d".format)
-FROM_STANDARD = from_profile("standard")
 THREE_DIMENSIONS_FIRST = pytest.mark.parametrize(
     "dimensions",
-    [pytest.param(1, marks=FROM_STANDARD), pytest.param(2, marks=FROM_STANDARD), 3],
+    [pytest.param(1, marks=STANDARD), pytest.param(2, marks=STANDARD), 3],
     ids="{}d".format,
 )
 Triple = tuple[int, int, int]
@@ -68,7 +65,7 @@ def test_work_items_run_once_with_their_ids(
     recording.assert_right(launch.threads)
 
 
-@FROM_STANDARD
+@STANDARD
 @given(elements=st.integers(1, 600))
 def test_calculated_launch_covers_the_elements(device: KernelDevice, elements: int) -> None:
     kernel = device.kernel(IDS, "record")
@@ -81,7 +78,7 @@ def test_calculated_launch_covers_the_elements(device: KernelDevice, elements: i
     recording.assert_right(launch.threads)
 
 
-@FROM_STANDARD
+@STANDARD
 def test_axis_may_be_a_variable(device: KernelDevice) -> None:
     facts = Guarded(device, np.uint64, (6, 3, len(FACTS)))
     launch = Launch(Dim3(3), Dim3(2))
@@ -91,14 +88,13 @@ def test_axis_may_be_a_variable(device: KernelDevice) -> None:
     assert_exact(facts.read(), expected, f"each work-item's {', '.join(FACTS)}")
 
 
-@backends("opencl")
 @THREE_DIMENSIONS_FIRST
 @examples(smoke=6, standard=20, full=150)
 @given(grid=grids, offset=offsets)
 def test_offset_shifts_the_global_ids(
-    device: "OpenCLDevice", dimensions: int, grid: Triple, offset: Triple
+    opencl: OpenCLDevice, dimensions: int, grid: Triple, offset: Triple
 ) -> None:
-    kernel = device.kernel(IDS, "record")
+    kernel = opencl.kernel(IDS, "record")
     launch = Launch(Dim3(*grid[:dimensions]), fitted(kernel, SMALL_GROUP, dimensions))
     recording = Recording(kernel, launch.global_size)
     sizes = launch.global_size[:dimensions], launch.threads[:dimensions], offset[:dimensions]
@@ -106,13 +102,10 @@ def test_offset_shifts_the_global_ids(
     recording.assert_right(launch.threads, dimensions, (*offset[:dimensions], 0, 0)[:3])
 
 
-@backends("opencl")
 @clause("OpenCL API, Executing Kernels")
 @THREE_DIMENSIONS_FIRST
-def test_driver_picks_a_group_that_divides_the_grid(
-    device: "OpenCLDevice", dimensions: int
-) -> None:
-    kernel, size = device.kernel(IDS, "record"), Dim3(*(42, 5, 3)[:dimensions])
+def test_driver_picks_a_group_that_divides_the_grid(opencl: OpenCLDevice, dimensions: int) -> None:
+    kernel, size = opencl.kernel(IDS, "record"), Dim3(*(42, 5, 3)[:dimensions])
     recording = Recording(kernel, size)
     kernel.unvalidated.enqueue(NDRange(dimensions, size[:dimensions]))
     recording.assert_visited_once()
@@ -123,13 +116,11 @@ def test_driver_picks_a_group_that_divides_the_grid(
     recording.assert_right(group, dimensions)
 
 
-@backends("opencl")
 @needs("non_uniform_groups")
 @clause("OpenCL API, Executing Kernels: non-uniform work-groups")
 @given(size=st.tuples(st.integers(4, 20), st.integers(2, 7), st.integers(2, 5)))
-def test_last_group_may_be_smaller(device: "OpenCLDevice", size: Triple) -> None:
-    language = "-cl-std=CL3.0" if device.version >= (3, 0) else "-cl-std=CL2.0"
-    kernel = device.kernel(IDS.with_options(language), "record")
+def test_last_group_may_be_smaller(opencl: OpenCLDevice, size: Triple) -> None:
+    kernel = opencl.kernel(opencl.in_newer_language(IDS) or skip_for("OpenCL C 2.0"), "record")
     group = fitted(kernel, SMALL_GROUP, 3)
     recording = Recording(kernel, Dim3(*size))
     kernel.unvalidated.enqueue(NDRange(3, size, group))

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpuconform.checks import assert_equal, backends, clause, examples
+from gpuconform.checks import assert_equal, examples, library
 from gpuconform.checks.predictions import refused_by_library
 from gpuconform.loader import (
     FrameError,
@@ -19,11 +19,7 @@ from gpuconform.loader import (
     opencl_candidates,
 )
 
-pytestmark = [
-    backends("host"),
-    clause("gpuconform's own library: loader specs"),
-    examples(smoke=15, standard=100, full=1000),
-]
+pytestmark = [*library("loader specs"), examples(smoke=15, standard=100, full=1000)]
 
 capabilities = st.tuples(st.integers(1, 12), st.integers(0, 9))
 ADDERS: dict[Slot, Callable[[MultiKernelLoaderSpec], object]] = {

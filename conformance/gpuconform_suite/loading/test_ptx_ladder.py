@@ -1,7 +1,6 @@
 """Which versions and targets of PTX a CUDA driver loads."""
 
 from itertools import takewhile
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pytest
@@ -9,10 +8,12 @@ import pytest
 from gpuconform.backends import CuStatus, DriverError, Kernel
 from gpuconform.backends.cuda.ptx_version import Version, newest_for
 from gpuconform.checks import (
+    CudaDevice,
     Guarded,
     assert_exact,
     backends,
     clause,
+    made_of,
     observe,
     refused_with,
     skip_for,
@@ -21,10 +22,7 @@ from gpuconform.checks import (
 from gpuconform.loader import Format
 from gpuconform_suite.loading.programs import ladder_ptx
 
-if TYPE_CHECKING:
-    from gpuconform.backends.cuda.device import CudaDevice
-
-pytestmark = backends("cuda")
+pytestmark = [backends("cuda"), made_of(ladder_ptx((6, 0), ""))]
 
 LAST_MINOR = {6: 5, 7: 8, 8: 8}
 OLDEST_TARGET = "sm_50"
@@ -47,17 +45,17 @@ TARGETS = {
 TOO_NEW = CuStatus.UNSUPPORTED_PTX_VERSION, CuStatus.INVALID_PTX
 
 
-def load(device: "CudaDevice", version: Version, target: str = OLDEST_TARGET) -> Kernel:
+def load(device: CudaDevice, version: Version, target: str = OLDEST_TARGET) -> Kernel:
     return device.build(Format.PTX, ladder_ptx(version, target)).kernel("store")
 
 
-def assert_runs(device: "CudaDevice", version: Version, target: str = OLDEST_TARGET) -> None:
+def assert_runs(device: CudaDevice, version: Version, target: str = OLDEST_TARGET) -> None:
     out, word = Guarded(device, np.uint32, 1), np.uint32(100 * version[0] + version[1])
     load(device, version, target).launch_over(1, out.buffer, word)
     assert_exact(out.read(), word, "the word that PTX {}.{} stored".format(*version))
 
 
-def loads(device: "CudaDevice", version: Version) -> bool:
+def loads(device: CudaDevice, version: Version) -> bool:
     try:
         load(device, version)
     except DriverError as error:
@@ -75,31 +73,31 @@ def runs_on(target: str, capability: Version) -> bool:
 
 
 @clause("PTX ISA, .version")
-def test_promised_ptx_versions_run(device: "CudaDevice") -> None:
-    newest = newest_for(device.version)
+def test_promised_ptx_versions_run(cuda: CudaDevice) -> None:
+    newest = newest_for(cuda.version)
     known = [(major, minor) for major, last in LAST_MINOR.items() for minor in range(last + 1)]
     for version in [*(version for version in known if version < newest), newest]:
-        sub_case("PTX {}.{}".format(*version), assert_runs, device, version)
+        sub_case("PTX {}.{}".format(*version), assert_runs, cuda, version)
 
 
 @clause("PTX ISA, .version")
-def test_ptx_above_the_ceiling_is_refused(device: "CudaDevice") -> None:
-    major, minor = promised = newest_for(device.version)
+def test_ptx_above_the_ceiling_is_refused(cuda: CudaDevice) -> None:
+    major, minor = promised = newest_for(cuda.version)
     later = ((major, number) for number in range(minor + 1, 10))
-    loaded = takewhile(lambda version: loads(device, version), later)
+    loaded = takewhile(lambda version: loads(cuda, version), later)
     observe("newest_ptx", "{}.{}".format(*max(loaded, default=promised)))
     with refused_with(*TOO_NEW):
-        load(device, (major + 2, 0))
+        load(cuda, (major + 2, 0))
 
 
 @clause("PTX ISA, .target")
 @pytest.mark.parametrize("target", TARGETS)
-def test_ptx_target_loads_by_the_rules(device: "CudaDevice", target: str) -> None:
+def test_ptx_target_loads_by_the_rules(cuda: CudaDevice, target: str) -> None:
     version = max(TARGETS[target], (6, 0))
-    if not runs_on(target, device.capability):
+    if not runs_on(target, cuda.capability):
         with refused_with(*TOO_NEW, CuStatus.NO_BINARY_FOR_GPU):
-            load(device, version, target)
-    elif version <= newest_for(device.version):
-        assert_runs(device, version, target)
+            load(cuda, version, target)
+    elif version <= newest_for(cuda.version):
+        assert_runs(cuda, version, target)
     else:
         skip_for("a driver for PTX {}.{}".format(*version))

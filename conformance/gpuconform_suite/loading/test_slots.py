@@ -2,37 +2,42 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pytest
 
 from gpuconform.backends import KernelDevice
-from gpuconform.checks import assert_equal, backends, clause, from_profile, note, pick
+from gpuconform.checks import (
+    STANDARD,
+    CudaDevice,
+    OpenCLDevice,
+    assert_equal,
+    backends,
+    clause,
+    made_of,
+    note,
+    pick,
+)
 from gpuconform.loader import MultiKernelLoaderSpec as Spec
 from gpuconform.loader import Source, compress_ptx
-from gpuconform_suite.loading.programs import (
-    ARITY,
-    NAME,
-    assert_scrambles,
-    binary,
-    scramble,
-)
+from gpuconform_fixtures import KERNELS
+from gpuconform_suite.loading.programs import ARITY, NAME, assert_scrambles, binary, scramble
 
-if TYPE_CHECKING:
-    from gpuconform.backends.cuda.device import CudaDevice
-
-pytestmark = clause("OpenCL API, Program Objects", cuda="CUDA Driver API, Module Management")
+pytestmark = [
+    clause("OpenCL API, Program Objects", cuda="CUDA Driver API, Module Management"),
+    made_of(scramble(), KERNELS / "loading/options.h"),
+]
 
 
 def text(device: KernelDevice) -> str:
     return scramble().full_text
 
 
-def ptx(device: "CudaDevice") -> str:
+def ptx(device: CudaDevice) -> str:
     return device.ptx_for(scramble())
 
 
-def toolkit_cubin(device: "CudaDevice") -> bytes:
+def toolkit_cubin(device: CudaDevice) -> bytes:
     """Return a cubin from NVRTC, which bypasses the driver's compiler, if NVRTC knows the GPU."""
     from gpuconform.backends.cuda import nvrtc
 
@@ -88,18 +93,17 @@ def test_binaries_with_one_symbol_stay_apart(device: KernelDevice) -> None:
         assert_scrambles(program.kernel(NAME), stamp)
 
 
-@backends("opencl")
 @clause("OpenCL API, Compiler Options: Preprocessor Options")
-def test_options_reach_the_compiler(device: KernelDevice, tmp_path: Path) -> None:
+def test_options_reach_the_compiler(opencl: OpenCLDevice, tmp_path: Path) -> None:
     """Beyond smoke, the same text is built with a second value, which a cache must notice."""
     saved(tmp_path / "hundreds.h", "#define HUNDREDS 3\n")
     source = Source.from_fixture("loading/options.h", "loading/scramble.kernel")
     for tens in pick([7], [7, 8], [7, 8]):
         options = f"-I {tmp_path}", f"-D TENS={tens}", "-D BARE"
-        assert_scrambles(device.kernel(source.with_options(*options), NAME), 301 + 10 * tens)
+        assert_scrambles(opencl.kernel(source.with_options(*options), NAME), 301 + 10 * tens)
 
 
-@from_profile("standard")
+@STANDARD
 def test_programs_with_one_symbol_stay_apart(device: KernelDevice) -> None:
     """A driver's cache must tell programs apart that differ in one character."""
     kernels = {stamp: device.kernel(scramble(stamp), NAME) for stamp in (0, 1)}
@@ -107,10 +111,9 @@ def test_programs_with_one_symbol_stay_apart(device: KernelDevice) -> None:
         assert_scrambles(kernel, stamp)
 
 
-@backends("cuda")
-def test_ptx_table_gives_the_newest_usable_entry(device: "CudaDevice") -> None:
-    keys = (1, 0), device.capability, (device.capability[0] + 1, 0)
-    table = [(key, device.ptx_for(scramble(stamp))) for stamp, key in enumerate(keys)]
-    kernel = device.load(Spec(NAME, ARITY).add_cuda_ptx_in_memory(table))
+def test_ptx_table_gives_the_newest_usable_entry(cuda: CudaDevice) -> None:
+    keys = (1, 0), cuda.capability, (cuda.capability[0] + 1, 0)
+    table = [(key, cuda.ptx_for(scramble(stamp))) for stamp, key in enumerate(keys)]
+    kernel = cuda.load(Spec(NAME, ARITY).add_cuda_ptx_in_memory(table))
     note("origin", kernel.origin)
     assert_scrambles(kernel, stamp=1)

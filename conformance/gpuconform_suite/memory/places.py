@@ -3,18 +3,14 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, cast
+from typing import Any
 
 import numpy as np
 
 from gpuconform.backends import Buffer, KernelDevice
 from gpuconform.backends.runtime import Bytes, Memory, runtime_of
-from gpuconform.checks import assert_exact
+from gpuconform.checks import CudaDevice, OpenCLDevice, assert_exact
 from gpuconform_suite.memory.patterns import Pattern, addressed, inlaid, inverted
-
-if TYPE_CHECKING:
-    from gpuconform.backends.cuda.runtime import CudaRuntime
-    from gpuconform.backends.opencl.runtime import OpenCLRuntime
 
 _CHUNK = 2**19
 _BACKGROUND = addressed(1)
@@ -64,7 +60,8 @@ class Place:
             yield start, min(_CHUNK, self.whole.nbytes - start)
 
 
-Kind = Callable[[KernelDevice, int], Place]
+Kind = Callable[[Any, int], Place]
+"""It takes a device, which for some kinds must be of one backend, and a size."""
 
 
 def pageable(device: KernelDevice, nbytes: int) -> Place:
@@ -85,15 +82,14 @@ def sub_buffer(device: KernelDevice, nbytes: int) -> Place:
     return Place(parent.view(origin, nbytes), parent, origin)
 
 
-def host_backed(device: KernelDevice, nbytes: int) -> Place:
+def host_backed(device: OpenCLDevice, nbytes: int) -> Place:
     """Return an OpenCL buffer that uses memory of ours."""
-    runtime = cast("OpenCLRuntime", runtime_of(device))
-    return _plain(runtime.buffer_from(np.zeros(nbytes, np.uint8), "USE_HOST_PTR"))
+    return _plain(device.runtime.buffer_from(np.zeros(nbytes, np.uint8), "USE_HOST_PTR"))
 
 
-def managed(device: KernelDevice, nbytes: int) -> Place:
+def managed(device: CudaDevice, nbytes: int) -> Place:
     """Return CUDA managed memory, which we look at from the host with no copy."""
-    return Place(*cast("CudaRuntime", runtime_of(device)).managed(nbytes))
+    return Place(*device.runtime.managed(nbytes))
 
 
 def _plain(memory: Memory) -> Place:

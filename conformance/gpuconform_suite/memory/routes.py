@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 import pytest
 
-from gpuconform.backends import Buffer, KernelDevice
-from gpuconform.backends.runtime import Bytes, Memory, Stream, runtime_of
-from gpuconform.checks import backends, needs
+from gpuconform.backends import KernelDevice
+from gpuconform.backends.runtime import Bytes, Stream, runtime_of
+from gpuconform.checks import backends, made_of, needs
 from gpuconform.device import Dim3, Launch, divide_ceil
+from gpuconform.target import DeviceClass
 from gpuconform_suite.memory.patterns import Pattern, addressed, shifted
 from gpuconform_suite.memory.places import (
     Kind,
@@ -24,9 +25,6 @@ from gpuconform_suite.memory.places import (
 from gpuconform_suite.memory.programs import BYTES_PER_ITEM, COPY_BYTES
 from gpuconform_suite.memory.spans import Span
 
-if TYPE_CHECKING:
-    from gpuconform.backends.opencl.stream import OpenCLStream
-
 # PoCL compiles a kernel anew for 65,536 work-items or more.
 _BYTES_PER_LAUNCH = 2**15 * BYTES_PER_ITEM
 _GROUP = 64
@@ -36,18 +34,19 @@ _SOURCE_DATA = addressed(2)
 
 class Transfer(NamedTuple):
     device: KernelDevice
-    stream: Stream
-    target: Memory
-    source: Memory
+    stream: Any
+    target: Any
+    source: Any
+    """Each route knows what its stream can do, and which ends are buffers or host arrays."""
     span: Span
 
     @property
     def host_target(self) -> Bytes:
-        return cast(Bytes, self.target)[self.span.offset :][: self.span.nbytes]
+        return np.asarray(self.target)[self.span.offset :][: self.span.nbytes]
 
     @property
     def host_source(self) -> Bytes:
-        return cast(Bytes, self.source)[self.span.source_offset :][: self.span.nbytes]
+        return np.asarray(self.source)[self.span.source_offset :][: self.span.nbytes]
 
 
 def by_command(transfer: Transfer) -> None:
@@ -56,11 +55,11 @@ def by_command(transfer: Transfer) -> None:
 
 
 def by_blocking_write(transfer: Transfer) -> None:
-    cast(Buffer, transfer.target).write(transfer.host_source, transfer.span.offset)
+    transfer.target.write(transfer.host_source, transfer.span.offset)
 
 
 def by_blocking_read(transfer: Transfer) -> None:
-    cast(Buffer, transfer.source).read_into(transfer.host_target, transfer.span.source_offset)
+    transfer.source.read_into(transfer.host_target, transfer.span.source_offset)
 
 
 def by_kernel(transfer: Transfer) -> None:
@@ -75,8 +74,8 @@ def by_kernel(transfer: Transfer) -> None:
 
 
 def by_mapping_source(transfer: Transfer) -> None:
-    stream, span = cast("OpenCLStream", transfer.stream), transfer.span
-    view = stream.map(cast(Buffer, transfer.source), "READ", span.source_offset, span.nbytes)
+    stream, span = transfer.stream, transfer.span
+    view = stream.map(transfer.source, "READ", span.source_offset, span.nbytes)
     stream.finish()
     transfer.host_target[:] = view
     stream.unmap(view)
@@ -84,9 +83,9 @@ def by_mapping_source(transfer: Transfer) -> None:
 
 def by_mapping_target(transfer: Transfer, access: str = "WRITE") -> None:
     """A plain write map takes in the tail too, which it must preserve."""
-    stream, span = cast("OpenCLStream", transfer.stream), transfer.span
+    stream, span = transfer.stream, transfer.span
     mapped = span.nbytes + (span.tail if access == "WRITE" else 0)
-    view = stream.map(cast(Buffer, transfer.target), access, span.offset, mapped)
+    view = stream.map(transfer.target, access, span.offset, mapped)
     stream.finish()
     view[: span.nbytes] = transfer.host_source
     stream.unmap(view)
@@ -98,7 +97,7 @@ class Route(NamedTuple):
     target: Kind
 
     def is_slow_on(self, device: KernelDevice) -> bool:
-        return device.is_simulator and self.move is by_kernel
+        return device.device_class is DeviceClass.INTERPRETER and self.move is by_kernel
 
     def check(
         self, device: KernelDevice, spans: Iterable[Span], data: Pattern = _SOURCE_DATA
@@ -125,7 +124,7 @@ class Route(NamedTuple):
 
 
 def _named(name: str, route: Route, *marks: pytest.MarkDecorator) -> Any:
-    needed = [needs("int64")] if route.move is by_kernel else []
+    needed = [needs("int64"), made_of(COPY_BYTES)] if route.move is by_kernel else []
     return pytest.param(route, id=name, marks=[*marks, *needed])
 
 

@@ -7,16 +7,19 @@ from hypothesis import given
 
 from gpuconform.backends import KernelDevice
 from gpuconform.backends.runtime import Placement, runtime_of
-from gpuconform.checks import backends, clause, examples, from_profile
+from gpuconform.checks import STANDARD, OpenCLDevice, clause, examples, made_of
 from gpuconform.device import Dim3
 from gpuconform_suite.memory import places
 from gpuconform_suite.memory.boxes import Box, Margins, boxes, edge_boxes
 from gpuconform_suite.memory.patterns import addressed, stored
 
-pytestmark = clause(
-    "OpenCL API, Reading, Writing and Copying Buffer Objects (rectangular regions)",
-    cuda="CUDA Driver API, cuMemcpy3DAsync",
-)
+pytestmark = [
+    clause(
+        "OpenCL API, Reading, Writing and Copying Buffer Objects (rectangular regions)",
+        cuda="CUDA Driver API, cuMemcpy3DAsync",
+    ),
+    made_of(edge_boxes),
+]
 
 Ends = tuple[places.Kind, places.Kind]
 DIRECTIONS = [
@@ -24,10 +27,9 @@ DIRECTIONS = [
     pytest.param((places.buffer, places.pageable), id="read"),
     pytest.param((places.buffer, places.buffer), id="device_copy"),
 ]
-DEEPER = from_profile("standard")
 OTHER_ENDS = [
-    pytest.param((places.pinned, places.buffer), id="pinned_write", marks=DEEPER),
-    pytest.param((places.buffer, places.pinned), id="pinned_read", marks=DEEPER),
+    pytest.param((places.pinned, places.buffer), id="pinned_write", marks=STANDARD),
+    pytest.param((places.buffer, places.pinned), id="pinned_read", marks=STANDARD),
 ]
 
 
@@ -67,8 +69,7 @@ def test_box_of_any_shape(device: KernelDevice, ends: Ends, box: Box) -> None:
     check_boxes(device, ends, [box])
 
 
-@backends("opencl")
 @pytest.mark.parametrize("ends", DIRECTIONS)
-def test_box_pitch_of_zero_means_dense(device: KernelDevice, ends: Ends) -> None:
+def test_box_pitch_of_zero_means_dense(opencl: OpenCLDevice, ends: Ends) -> None:
     dense = (box for box in edge_boxes() if Margins() in (box.target, box.source))
-    check_boxes(device, ends, dense, default_pitches=True)
+    check_boxes(opencl, ends, dense, default_pitches=True)

@@ -7,16 +7,19 @@ import pytest
 from hypothesis import given
 
 from gpuconform.backends import KernelDevice
-from gpuconform.checks import clause, examples, pick, sub_case
+from gpuconform.checks import clause, examples, made_of, pick, sub_case
 from gpuconform_suite.memory import places
 from gpuconform_suite.memory.patterns import addressed, inlaid, repeated, shifted
 from gpuconform_suite.memory.routes import MAIN_ROUTES, OTHER_ROUTES, Route
 from gpuconform_suite.memory.spans import Span, by_magnitude, edge_spans, spans
 
-pytestmark = clause(
-    "OpenCL API, Reading, Writing and Copying Buffer Objects; Mapping Buffer Objects",
-    cuda="CUDA Driver API, Memory Management",
-)
+pytestmark = [
+    clause(
+        "OpenCL API, Reading, Writing and Copying Buffer Objects; Mapping Buffer Objects",
+        cuda="CUDA Driver API, Memory Management",
+    ),
+    made_of(lambda: edge_spans(12)),
+]
 
 # What a copy through floating-point registers, or one that skips or compresses runs, would alter.
 SPECIAL_UNITS = [

@@ -1,19 +1,18 @@
 """What CUDA alone has: stream-ordered pools, and copies between GPUs."""
 
 from contextlib import nullcontext
-from typing import TYPE_CHECKING, cast
 
 import numpy as np
 import pytest
 
 from gpuconform.backends import KernelDevice
-from gpuconform.backends.runtime import runtime_of
 from gpuconform.checks import (
+    STANDARD,
+    CudaDevice,
     alone,
     assert_exact,
     backends,
     clause,
-    from_profile,
     needs,
     pick,
     skip_for,
@@ -25,18 +24,15 @@ from gpuconform_suite.memory.patterns import addressed
 from gpuconform_suite.memory.routes import Route, by_command
 from gpuconform_suite.memory.spans import edge_sizes, edge_spans
 
-if TYPE_CHECKING:
-    from gpuconform.backends.cuda.runtime import CudaRuntime
-
 pytestmark = backends("cuda")
 
 
 @needs("memory_pools")
 @clause("CUDA Driver API, Stream Ordered Memory Allocator")
 @pytest.mark.parametrize("stream_count", [1, 2], ids=["one_stream", "two_streams"])
-def test_pool_reuses_memory_only_in_stream_order(device: KernelDevice, stream_count: int) -> None:
+def test_pool_reuses_memory_only_in_stream_order(cuda: CudaDevice, stream_count: int) -> None:
     """Each block is written, read back and freed long before the device comes to any of that."""
-    runtime = cast("CudaRuntime", runtime_of(device))
+    runtime = cuda.runtime
     sizes = edge_sizes(pick(16, 21, 24))
     sent, received = runtime.pinned(sum(sizes)), runtime.pinned(sum(sizes))
     sent[:] = addressed(10)(0, sent.size)
@@ -53,11 +49,11 @@ def test_pool_reuses_memory_only_in_stream_order(device: KernelDevice, stream_co
 
 
 @alone()
-@from_profile("standard")
+@STANDARD
 @clause("CUDA Driver API, cuMemcpyPeerAsync")
 @pytest.mark.parametrize("direct", [False, True], ids=["staged", "direct"])
-def test_copy_between_gpus(device: KernelDevice, direct: bool) -> None:
-    runtime = cast("CudaRuntime", runtime_of(device))
+def test_copy_between_gpus(cuda: CudaDevice, direct: bool) -> None:
+    runtime = cuda.runtime
     ordinal = current_target().peer
     peer = None if ordinal is None else runtime.other_gpu(ordinal)
     if peer is None:
@@ -69,5 +65,5 @@ def test_copy_between_gpus(device: KernelDevice, direct: bool) -> None:
         return places.buffer(peer, nbytes)
 
     with runtime.direct_access_to(peer) if direct else nullcontext():
-        Route(places.buffer, by_command, on_peer).check(device, edge_spans(22))
-        Route(on_peer, by_command, places.buffer).check(device, edge_spans(22))
+        Route(places.buffer, by_command, on_peer).check(cuda, edge_spans(22))
+        Route(on_peer, by_command, places.buffer).check(cuda, edge_spans(22))

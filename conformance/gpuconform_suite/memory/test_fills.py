@@ -5,13 +5,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gpuconform.backends import KernelDevice
-from gpuconform.checks import backends, clause, examples, pick
+from gpuconform.checks import OpenCLDevice, clause, examples, made_of, pick
 from gpuconform_suite.memory import places
 from gpuconform_suite.memory.fills import PATTERN_SIZES, check_fill
 from gpuconform_suite.memory.patterns import addressed
 from gpuconform_suite.memory.spans import Span, by_magnitude, edge_spans, spans
 
-pytestmark = clause("OpenCL API, Filling Buffer Objects", cuda="CUDA Driver API, cuMemsetD8Async")
+pytestmark = [
+    clause("OpenCL API, Filling Buffer Objects", cuda="CUDA Driver API, cuMemsetD8Async"),
+    made_of(lambda: edge_spans(12)),
+]
 
 
 def mixed_unit(size: int) -> bytes:
@@ -46,7 +49,6 @@ def test_fill_at_any_size(
     check_fill(device, material[:pattern_size], span)
 
 
-@backends("opencl")
-def test_fill_of_a_sub_buffer(device: KernelDevice) -> None:
+def test_fill_of_a_sub_buffer(opencl: OpenCLDevice) -> None:
     for turn, span in enumerate(edge_spans(pick(10, 16, 20))):
-        check_fill(device, mixed_unit(2 ** (turn % 8)), span, places.sub_buffer)
+        check_fill(opencl, mixed_unit(2 ** (turn % 8)), span, places.sub_buffer)

@@ -4,7 +4,7 @@ import psutil
 import pytest
 
 from gpuconform.backends import KernelDevice
-from gpuconform.checks import clause, from_profile, require_memory, skip_for
+from gpuconform.checks import FULL, STANDARD, clause, require_memory, skip_for
 from gpuconform.report.model import FREE_MEMORY
 from gpuconform_suite.memory.fills import check_fill
 from gpuconform_suite.memory.routes import MAIN_ROUTES, Route
@@ -14,10 +14,10 @@ pytestmark = clause("OpenCL API, Buffer Objects", cuda="CUDA Driver API, Memory 
 
 SIZES = [
     pytest.param(4 * MIB, id="4MiB"),
-    pytest.param(32 * MIB, id="32MiB", marks=from_profile("standard")),
-    pytest.param(256 * MIB, id="256MiB", marks=from_profile("standard")),
-    pytest.param(2048 * MIB, id="2GiB", marks=from_profile("full")),
-    pytest.param(4096 * MIB, id="4GiB", marks=from_profile("full")),
+    pytest.param(32 * MIB, id="32MiB", marks=STANDARD),
+    pytest.param(256 * MIB, id="256MiB", marks=STANDARD),
+    pytest.param(2048 * MIB, id="2GiB", marks=FULL),
+    pytest.param(4096 * MIB, id="4GiB", marks=FULL),
 ]
 _SLACK = MIB
 _LARGEST_FOR_BOTH_SHAPES = 4 * MIB

@@ -11,10 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from gpuconform.target import CUDA_C, OPENCL_C
 from gpuconform_suite.numerics import references as ref
-from gpuconform_suite.numerics.forms import Array
-from gpuconform_suite.numerics.operation import SAME, Limits, Operation
+from gpuconform_suite.numerics.operation import Limits, Operation
 from gpuconform_suite.numerics.samples import counted, pairs, powers, singles
+from gpuconform_suite.shared.forms import Array
 
 _UNBOUNDED = (math.inf,) * 4
 
@@ -30,7 +31,7 @@ def _function(
     arguments = "x" if details.get("sampler", singles) is singles else "x, y"
     defaults: dict[str, Any] = {
         "body": f"{name}({arguments})",
-        "cuda": SAME if nvidia else None,
+        "only": None if nvidia else OPENCL_C,
         "precise": lambda mp, *operands: getattr(mp, name)(*operands),
     }
     return Operation(
@@ -101,9 +102,9 @@ _CIRCULAR = [
     _function("cos", np.cos, (4, 4, 2, 2), (2, 2)),
     _function("tan", np.tan, (5, 5, 2.5, 3), (4, 2)),
     _function("sincos", np.sin, (4, 4, 2, 2), (2, 2), precise=lambda mp, x: mp.sin(x),
-              body="$T c; *out = sincos(x, &c);", cuda="$T c; sincos(x, out, &c);"),
+              body="$T c; *out = sincos(x, &c);", spelt={CUDA_C: "$T c; sincos(x, out, &c);"}),
     _function("sincos", np.cos, (4, 4, 2, 2), (2, 2), precise=lambda mp, x: mp.cos(x),
-              body="sincos(x, out);", cuda="$T s; sincos(x, &s, out);"),
+              body="sincos(x, out);", spelt={CUDA_C: "$T s; sincos(x, &s, out);"}),
     _function("sinpi", ref.sinpi, (4, 4, 2, 2), (1, 2), prescribed=_whole),
     _function("cospi", ref.cospi, (4, 4, 2, 2), (1, 2), prescribed=_half_way),
     _function("tanpi", ref.tanpi, (6, 6, 2, 3), prescribed=_whole,
@@ -129,7 +130,7 @@ _HIGHER = [
     _function("erf", ref.each(math.erf), (16, 16, 4, 4), (2, 2)),
     _function("erfc", ref.each(math.erfc), (16, 16, 4, 4), (4, 5), free_at_zero=True),
     _function("tgamma", ref.tgamma, (16, 16, 4, 4), (5, 10), precise=lambda mp, x: mp.gamma(x)),
-    _function("lgamma", ref.lgamma, _UNBOUNDED, cuda=SAME, precise=None,
+    _function("lgamma", ref.lgamma, _UNBOUNDED, only=None, precise=None,
               prescribed=lambda x: (x == 1) | (x == 2), defined=lambda x: ~(abs(x) > 4096)),
 ]
 # fmt: on
@@ -144,7 +145,7 @@ def _reduced(name: str, like: str) -> Operation:
         full,
         name="half_functions",
         body=f"half_{name}({'x' if full.sampler is singles else 'x, y'})",
-        cuda=None,
+        only=OPENCL_C,
         types=("float",),
         limits=Limits(8192, 8192, 0, 0),
         defined=lambda *operands: np.all([_moderate(operand) for operand in operands], axis=0),

@@ -4,15 +4,12 @@ from enum import IntFlag
 from functools import cache
 from typing import NamedTuple
 
-from gpuconform.backends import Device
+from gpuconform.backends import KernelDevice
 from gpuconform.checks import require, skip_for
-from gpuconform_suite.numerics.forms import CAPABILITIES
+from gpuconform.scalars import FLOATS
+from gpuconform_suite.shared.forms import needs_of
 
-_CONFIG_QUERIES = {
-    "half": "HALF_FP_CONFIG",
-    "float": "SINGLE_FP_CONFIG",
-    "double": "DOUBLE_FP_CONFIG",
-}
+_CONFIG_QUERIES = {name: f"{name.replace('float', 'single').upper()}_FP_CONFIG" for name in FLOATS}
 
 
 class Config(IntFlag):
@@ -27,7 +24,8 @@ class Config(IntFlag):
 class Claims(NamedTuple):
     config: Config = ~Config(0)
     embedded: bool = False
-    cuda: bool = False
+    mandated: bool = True
+    """Whether a standard bounds its errors. If not, its vendor only publishes what it has seen."""
 
     @property
     def flushes(self) -> bool:
@@ -35,12 +33,11 @@ class Claims(NamedTuple):
 
 
 @cache
-def claims_of(device: Device, type_name: str) -> Claims:
+def claims_of(device: KernelDevice, type_name: str) -> Claims:
     """Skip the check unless the device has the type, with IEEE rounding and special values."""
-    if type_name in CAPABILITIES:
-        require(device, CAPABILITIES[type_name])
-    if device.identity.backend == "cuda" or type_name not in _CONFIG_QUERIES:
-        return Claims(cuda=device.identity.backend == "cuda")
+    require(device, *needs_of(type_name))
+    if not device.dialect.mandates_accuracy or type_name not in _CONFIG_QUERIES:
+        return Claims(mandated=device.dialect.mandates_accuracy)
     queries = device.queries()
     config = Config(queries.get(_CONFIG_QUERIES[type_name], 0))
     for flag in (Config.INF_NAN, Config.ROUND_TO_NEAREST):

@@ -6,11 +6,12 @@ from itertools import product
 from typing import NamedTuple
 
 from gpuconform.checks import pick
-from gpuconform_suite.numerics.forms import ALL_WIDTHS, DTYPES, INTEGERS, STORED_HALF, Form
-from gpuconform_suite.numerics.operation import FLOATS
+from gpuconform.scalars import FLOATS, INTEGERS, WIDTHS
+from gpuconform.target import CUDA_C, OPENCL_C, Dialect
 from gpuconform_suite.numerics.plan import CUDA_HALF
 from gpuconform_suite.numerics.rounding import CUDA_MODES, MODES
-from gpuconform_suite.numerics.table import Batch, Table
+from gpuconform_suite.shared.forms import DTYPES, STORED_HALF, Form
+from gpuconform_suite.shared.table import Batch, Table
 
 _CUDA_NAMES = {"int": "int", "uint": "uint", "long": "ll", "ulong": "ull"}
 
@@ -40,12 +41,18 @@ class Planned(NamedTuple):
     forms: Batch
     table: Table
 
+    def content(self) -> object:
+        return self.table.content(self.forms)
 
-def plan_conversions(cuda: bool) -> dict[str, list[Planned]]:
+
+def plan_conversions(dialect: Dialect) -> dict[str, list[Planned]]:
     """Group the conversions by check, with one table for all."""
-    conversions = list(_cuda() if cuda else _opencl())
-    forms = {c: c.forms([1] if cuda else _widths(c)) for c in conversions}
-    table = Table((f for group in forms.values() for f in group), CUDA_HALF if cuda else None)
+    conversions, widths, header = {
+        OPENCL_C: (_opencl, _widths, None),
+        CUDA_C: (_cuda, lambda _: [1], CUDA_HALF),
+    }[dialect]
+    forms = {conversion: conversion.forms(widths(conversion)) for conversion in conversions()}
+    table = Table((form for group in forms.values() for form in group), header)
     checks = defaultdict(list)
     for conversion, group in forms.items():
         if group:
@@ -57,11 +64,11 @@ def _widths(conversion: Conversion) -> Sequence[int]:
     """The commoner the types, the more widths a profile affords."""
     types = {conversion.source, conversion.target} - {"float", STORED_HALF}
     if types <= {"int"}:
-        return pick((1, 4), ALL_WIDTHS, ALL_WIDTHS)
+        return pick((1, 4), WIDTHS, WIDTHS)
     if types <= set(INTEGERS):
-        return pick((1,), ALL_WIDTHS if types == {"uchar"} else (1, 4), ALL_WIDTHS)
+        return pick((1,), WIDTHS if types == {"uchar"} else (1, 4), WIDTHS)
     in_smoke = types <= {"double", "half", "int", "ulong"}
-    return pick((1,) if in_smoke else (), (1, 2), ALL_WIDTHS)
+    return pick((1,) if in_smoke else (), (1, 2), WIDTHS)
 
 
 def _default_mode(target: str) -> str:

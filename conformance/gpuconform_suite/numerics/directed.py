@@ -6,12 +6,13 @@ from functools import partial
 from itertools import product
 from typing import Any
 
+from gpuconform.target import CUDA_C
 from gpuconform_suite.numerics import plan
-from gpuconform_suite.numerics.forms import Array
 from gpuconform_suite.numerics.operation import Operation
 from gpuconform_suite.numerics.references import finite_nonzero
 from gpuconform_suite.numerics.rounding import CUDA_MODES, Exact, exact_sqrt, exactly
 from gpuconform_suite.numerics.samples import Sampler, pairs, singles, triples
+from gpuconform_suite.shared.forms import Array
 
 _ARGUMENTS: dict[Sampler, str] = {singles: "x", pairs: "x, y", triples: "x, y, z"}
 # The intrinsic for float and for double, its operands, and its exact result.
@@ -40,7 +41,7 @@ def directed_rounding() -> plan.Checks:
                 any_zero=True,
             )
             entries.append((operation, type_name, [1]))
-    return plan.together(entries, cuda=True)
+    return plan.together(entries, CUDA_C)
 
 
 def _rounded(exact: Callable[..., Exact], mode: str, *operands: Array) -> Array:

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from gpuconform.target import CUDA_C, OPENCL_C
 from gpuconform_suite.numerics import references as ref
-from gpuconform_suite.numerics.forms import Array
 from gpuconform_suite.numerics.operation import TRUTH, Operation
 from gpuconform_suite.numerics.samples import pairs, scalings, singles, triples
+from gpuconform_suite.shared.forms import Array
 
 
 def _test(name: str, text: str, reference: Callable[..., Any], **details: Any) -> Operation:
@@ -54,8 +55,8 @@ ARITHMETIC = [
     Operation("fma", "fma(x, y, z)", ref.fma, triples),
 ]
 _SCALING = [
-    Operation("fract", "$T whole; *out = fract(x, &whole);", ref.fract, cuda=None),
-    Operation("fract", "fract(x, out);", np.floor, cuda=None),
+    Operation("fract", "$T whole; *out = fract(x, &whole);", ref.fract, only=OPENCL_C),
+    Operation("fract", "fract(x, out);", np.floor, only=OPENCL_C),
     Operation("ldexp", "ldexp(x, y)", _ldexp, scalings, revision=2),
     Operation("ldexp", "ldexp(x, y$first)", _ldexp, scalings, revision=2),
 ]
@@ -71,7 +72,7 @@ _SIGNS = [
     Operation("fabs", "fabs(x)", np.abs),
     Operation("copysign", "copysign(x, y)", np.copysign, pairs, defined=lambda x, y: y == y),
     Operation("sign", "sign(x)", lambda x: np.where(x == 0, x, np.nan_to_num(np.sign(x))),
-              cuda=None),
+              only=OPENCL_C),
 ]
 _PARTS = [
     Operation("modf", "$T whole; *out = modf(x, &whole);", lambda x: np.modf(x)[0]),
@@ -88,7 +89,7 @@ REMAINDERS = [
     Operation("remainder", "remainder(x, y)", ref.remainder, pairs),
     Operation("remquo", "int$n q; *out = remquo(x, y, &q);", ref.remainder, pairs),
     Operation("remquo", "int$n q; remquo(x, y, &q); *out = q & 127;",
-              lambda x, y: ref.quotient_bits(x, y, 7), pairs, cuda=None, result="int"),
+              lambda x, y: ref.quotient_bits(x, y, 7), pairs, only=OPENCL_C, result="int"),
 ]
 _CHOICES = [
     Operation("fdim", "fdim(x, y)", lambda x, y: np.where(x <= y, 0, x - y), pairs),
@@ -96,37 +97,39 @@ _CHOICES = [
     Operation("fmax", "fmax(x, y$first)", np.fmax, pairs, any_zero=True),
     Operation("fmin", "fmin(x, y)", np.fmin, pairs, any_zero=True),
     Operation("fmin", "fmin(x, y$first)", np.fmin, pairs, any_zero=True),
-    Operation("maxmag", "maxmag(x, y)", ref.by_magnitude(np.greater, np.fmax), pairs, cuda=None,
+    Operation("maxmag", "maxmag(x, y)", ref.by_magnitude(np.greater, np.fmax), pairs, only=OPENCL_C,
               any_zero=True),
-    Operation("minmag", "minmag(x, y)", ref.by_magnitude(np.less, np.fmin), pairs, cuda=None,
+    Operation("minmag", "minmag(x, y)", ref.by_magnitude(np.less, np.fmin), pairs, only=OPENCL_C,
               any_zero=True),
     Operation("min_max", "max(x, y)", np.fmax, pairs, defined=_finite, any_zero=True),
     Operation("min_max", "min(x, y)", np.fmin, pairs, defined=_finite, any_zero=True),
-    Operation("clamp", "clamp(x, y, z)", _clamp, triples, cuda=None, defined=_clampable,
+    Operation("clamp", "clamp(x, y, z)", _clamp, triples, only=OPENCL_C, defined=_clampable,
               any_zero=True),
     Operation("clamp", "clamp(x, y$first, z$first)", _clamp, triples, defined=_clampable,
               any_zero=True),
-    Operation("step", "step(x, y)", lambda edge, x: x >= edge, pairs, cuda=None, defined=_ordered),
+    Operation("step", "step(x, y)", lambda edge, x: x >= edge, pairs, only=OPENCL_C,
+              defined=_ordered),
     Operation("select", "x < y ? y : z", lambda x, y, z: np.where(x < y, y, z), triples),
 ]
 _TESTS = [
     *(_test("compare", f"x {symbol} y", test) for symbol, (_, test) in _COMPARISONS.items()),
-    *(_test("relational", f"{name}(x, y)", test, cuda=None)
+    *(_test("relational", f"{name}(x, y)", test, only=OPENCL_C)
       for name, test in _COMPARISONS.values()),
-    _test("relational", "islessgreater(x, y)", lambda x, y: (x < y) | (x > y), cuda=None),
-    _test("relational", "isordered(x, y)", _ordered, cuda=None),
-    _test("relational", "isunordered(x, y)", lambda x, y: ~_ordered(x, y), cuda=None),
-    _test("classify", "isnan(x)", np.isnan, cuda="!!isnan(x)"),
-    _test("classify", "isinf(x)", np.isinf, cuda="!!isinf(x)"),
-    _test("classify", "isfinite(x)", np.isfinite, cuda="!!isfinite(x)"),
-    _test("classify", "signbit(x)", np.signbit, cuda="!!signbit(x)", defined=lambda x: x == x),
+    _test("relational", "islessgreater(x, y)", lambda x, y: (x < y) | (x > y), only=OPENCL_C),
+    _test("relational", "isordered(x, y)", _ordered, only=OPENCL_C),
+    _test("relational", "isunordered(x, y)", lambda x, y: ~_ordered(x, y), only=OPENCL_C),
+    _test("classify", "isnan(x)", np.isnan, spelt={CUDA_C: "!!isnan(x)"}),
+    _test("classify", "isinf(x)", np.isinf, spelt={CUDA_C: "!!isinf(x)"}),
+    _test("classify", "isfinite(x)", np.isfinite, spelt={CUDA_C: "!!isfinite(x)"}),
+    _test("classify", "signbit(x)", np.signbit, spelt={CUDA_C: "!!signbit(x)"},
+              defined=lambda x: x == x),
     _test("classify", "isnormal(x)", lambda x: _finite(x) & (x != 0) & ~ref.is_subnormal(x),
-          cuda=None),
+          only=OPENCL_C),
 ]
 # fmt: on
 
 ROUNDED = [*ARITHMETIC, *_SCALING]
 """These round, so that their special values are checked apart from their accuracy."""
 EXACT = [*_ROUNDING, *_SIGNS, *_PARTS, *_CHOICES, *_TESTS]
-# On wider vectors of doubles, PoCL 3.1's fmod runs for minutes, so they have their own check.
+# Wider vectors of doubles have been seen to hang, so they are a check that a quirk can name.
 EXACT += [replace(operation, widest_double=4) for operation in REMAINDERS]

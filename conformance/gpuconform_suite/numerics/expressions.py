@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from gpuconform_suite.numerics.forms import Array, Form
 from gpuconform_suite.numerics.operation import TRUTH, Operation
 from gpuconform_suite.numerics.samples import everyday, pairs, singles
+from gpuconform_suite.shared.forms import Array, Form
 
 # Half arithmetic may be carried out in float, with or without rounding in between.
 _TYPES = ("float", "double")

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuconform_suite.numerics.forms import Array, Form
 from gpuconform_suite.numerics.ulp import ulp
+from gpuconform_suite.shared.forms import Array, Form
 
 _EPSILON = float(np.finfo(np.float32).eps)
 

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from gpuconform.checks import NonconformanceError
-from gpuconform_suite.numerics.forms import Array
+from gpuconform.checks.assertions import assert_shares
 from gpuconform_suite.numerics.operation import Operation
 from gpuconform_suite.numerics.references import finite_nonzero, is_subnormal
-from gpuconform_suite.numerics.table import Outputs
 from gpuconform_suite.numerics.ulp import confirmed, ulp, ulp_errors
+from gpuconform_suite.shared.forms import Array
+from gpuconform_suite.shared.table import Outputs
 
 # The results that the standard prescribes at zeros and infinities. Multiples of π are rounded.
 _PRESCRIBED_SIZES = (0, 0.25, 0.5, 0.75, 1, 2)
@@ -74,22 +74,10 @@ def measure(
 
 
 def require_within(outputs: Outputs, exact: Array, errors: Array, limit: float) -> None:
-    where = np.unravel_index(np.argmax(errors), errors.shape)
-    worst = float(errors[where])
-    if worst <= limit:
-        return
-    operands = ", ".join(
-        f"{name} = {np.broadcast_to(values, errors.shape)[where]!s}"
-        for name, values in outputs.inputs.items()
-    )
-    expected, actual = f"{exact[where[1]]} ± {limit:g} ULP", outputs.values[where]
-    raise NonconformanceError(
-        "inaccurate",
-        f"{outputs.what} is {worst:.4g} ULP off at {operands}: expected {expected}, got {actual!s}",
-        expected=expected,
-        actual=actual,
-        worst_error=worst / limit,
-    )
+    bound = limit * ulp(exact, outputs.values.dtype)
+    what = f"{outputs.what}, which may be {limit:g} ULP off"
+    shares = np.where(errors > limit, errors / limit, 0)
+    assert_shares(outputs.values, exact, bound, shares, what, outputs.inputs)
 
 
 def _named(operation: Operation, operands: Sequence[Array]) -> Any:

@@ -1,17 +1,17 @@
 """How an operation is spelt, which operands it takes, and what it must return."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpuconform.scalars import FLOATS, integer_like
+from gpuconform.target import Dialect
 from gpuconform_suite.numerics import samples
 from gpuconform_suite.numerics.claims import Claims
-from gpuconform_suite.numerics.forms import DTYPES, Array, Form, integer_like
+from gpuconform_suite.shared.forms import DTYPES, Array, Form
 
-FLOATS = ("float", "double", "half")
-SAME = "the same text"
 TRUTH = "truth"
 """As a result type: the signed integer of the operand's size."""
 
@@ -36,8 +36,10 @@ class Operation:
     body: str
     reference: Callable[..., Any]
     sampler: samples.Sampler = samples.singles
-    cuda: str | None = SAME
-    """CUDA's body, or ``None`` if CUDA has no such operation."""
+    only: Dialect | None = None
+    """The one dialect that has it, if not all do."""
+    spelt: Mapping[Dialect, str] = field(default_factory=dict, hash=False)
+    """Its body in the dialects where that is another."""
     result: str | None = None
     types: tuple[str, ...] = FLOATS
     widest_double: int = 16
@@ -56,9 +58,9 @@ class Operation:
     """Whether the standard omits to prescribe the result at zero."""
     revision: int = 1
 
-    def forms(self, type_name: str, widths: Iterable[int], cuda: bool) -> tuple[Form, ...]:
-        body = self.cuda if cuda and self.cuda != SAME else self.body
-        if body is None or type_name not in self.types:
+    def forms(self, type_name: str, widths: Iterable[int], dialect: Dialect) -> tuple[Form, ...]:
+        body = self.spelt.get(dialect, self.body)
+        if self.only not in (None, dialect) or type_name not in self.types:
             return ()
         widths = [w for w in widths if type_name != "double" or w <= self.widest_double]
         operands = _OPERANDS[self.sampler].replace("T", type_name).split()
@@ -76,7 +78,7 @@ class Operation:
 
     def limit(self, type_name: str, claims: Claims) -> float:
         """The largest error allowed, in ULP from the exact result."""
-        if self.limits is None or (claims.cuda and self.nvidia == (0, 0)):
+        if self.limits is None or (not claims.mandated and self.nvidia == (0, 0)):
             return 0
         limits = self.limits
         opencl = {
@@ -85,7 +87,7 @@ class Operation:
             "double": limits.full if limits.double is None else limits.double,
         }[type_name]
         # NVIDIA guarantees no bound, so only an error that OpenCL would not allow either fails.
-        return max(opencl, self.nvidia_figure(type_name) + 1) if claims.cuda else opencl
+        return opencl if claims.mandated else max(opencl, self.nvidia_figure(type_name) + 1)
 
     def nvidia_figure(self, type_name: str) -> int:
         return self.nvidia[DTYPES[type_name].itemsize == 8] if self.nvidia else 0

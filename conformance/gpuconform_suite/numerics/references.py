@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from gpuconform_suite.numerics.forms import Array
 from gpuconform_suite.numerics.rounding import exactly
+from gpuconform_suite.shared.forms import Array
 
 
 def each(function: Callable[..., float]) -> Callable[..., Array]:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from gpuconform_suite.numerics.forms import Array
+from gpuconform_suite.shared.forms import Array
 
 MODES = ("rte", "rtz", "rtp", "rtn")
 CUDA_MODES = {"rte": "rn", "rtz": "rz", "rtp": "ru", "rtn": "rd"}

@@ -10,24 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from gpuconform.checks import pick, suite_options
-from gpuconform_suite.numerics.forms import DTYPES, Array
+from gpuconform_suite.shared.forms import DTYPES, Array
+from gpuconform_suite.shared.samples import generator
 
 Operands = tuple[Array, ...]
 Sampler = Callable[[Generator, np.dtype[Any], int], Operands]
 
-FIXED = None
-"""In place of a seed: the operands that every run uses, whatever its seed or profile."""
 _COUNTS = (-(2**31), -1000, -150, -4, -3, -2, -1, 0, 1, 2, 3, 4, 127, 1000, 2**31 - 1)
-
-
-def seeds() -> list[int | None]:
-    """The fixed operands come first, so that an established fault fails alike at every seed."""
-    return [FIXED, *range(pick(0, 1, 24))]
-
-
-def generator(seed: int | None) -> Generator:
-    return np.random.default_rng(0 if seed is None else [1 + seed, suite_options().seed % 2**64])
 
 
 @lru_cache(maxsize=32)

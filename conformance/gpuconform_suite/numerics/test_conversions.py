@@ -7,45 +7,56 @@ import pytest
 from numpy.random import Generator
 
 from gpuconform.backends import KernelDevice
-from gpuconform.checks import backends, clause
-from gpuconform.checks.context import current_target
+from gpuconform.checks import OpenCLDevice, clause, current_dialect, made_of, sized
+from gpuconform.scalars import FLOATS, INTEGERS
 from gpuconform_suite.numerics import judge, samples
 from gpuconform_suite.numerics.claims import claims_of
 from gpuconform_suite.numerics.conversions import Conversion, Planned, plan_conversions
-from gpuconform_suite.numerics.forms import DTYPES, INTEGERS, Array
-from gpuconform_suite.numerics.integer_samples import around_powers_of_two, random_integers
-from gpuconform_suite.numerics.operation import FLOATS
 from gpuconform_suite.numerics.rounding import MODES, Exact, to_integer
-from gpuconform_suite.numerics.table import usable
+from gpuconform_suite.shared.forms import DTYPES, Array
+from gpuconform_suite.shared.samples import (
+    FIXED,
+    around_powers_of_two,
+    generator,
+    random_integers,
+    seeds,
+)
+from gpuconform_suite.shared.table import usable
 
-CHECKS = plan_conversions(cuda=current_target().backend == "cuda")
+CHECKS = plan_conversions(current_dialect())
+
+
+def sample_of_operands() -> list[Array]:
+    with np.errstate(all="ignore"):
+        return [_operands(name, True, FIXED)[0] for name in ("float", "int")]
 
 
 @clause(
     "OpenCL C, Explicit Conversions; Vector Data Load and Store Functions",
     cuda="CUDA Math API, Type Casting Intrinsics; PTX ISA, cvt",
 )
+@made_of(sample_of_operands)
 @pytest.mark.parametrize("planned", CHECKS.values(), ids=list(CHECKS))
 def test_conversion(device: KernelDevice, planned: list[Planned]) -> None:
-    for seed in samples.seeds():
+    few = sized(device, False, interpreter=True)
+    for seed in seeds():
         for conversion, forms, table in usable(device, planned):
             source, target = (claims_of(device, t) for t in (conversion.source, conversion.target))
-            values, exact = _operands(conversion.source, device.is_simulator, seed)
+            values, exact = _operands(conversion.source, few, seed)
             expected, defined = _expected(conversion, values, exact)
             defined &= ~(judge.has_subnormal([values]) & source.flushes)
             verify = partial(judge.require_exact, exact=expected[defined], flushes=target.flushes)
             table.judge_each(device, forms, [values[defined]], verify)
 
 
-@backends("opencl")
 @clause("OpenCL C, Out-of-Range Behavior and Saturated Conversions")
 @pytest.mark.parametrize("type_name", FLOATS)
-def test_nan_saturates_to_zero(device: KernelDevice, type_name: str) -> None:
-    claims_of(device, type_name)
+def test_nan_saturates_to_zero(opencl: OpenCLDevice, type_name: str) -> None:
+    claims_of(opencl, type_name)
     values = np.array([np.nan, -np.nan], DTYPES[type_name])
     for mode in MODES:
-        for _, forms, table in usable(device, CHECKS[f"{type_name}-integer-{mode}-saturated"]):
-            table.judge_each(device, forms, [values], lambda outputs: outputs.assert_exact(0))
+        for _, forms, table in usable(opencl, CHECKS[f"{type_name}-integer-{mode}-saturated"]):
+            table.judge_each(opencl, forms, [values], lambda outputs: outputs.assert_exact(0))
 
 
 def _expected(conversion: Conversion, values: Array, exact: Exact) -> tuple[Array, Array]:
@@ -60,7 +71,7 @@ def _expected(conversion: Conversion, values: Array, exact: Exact) -> tuple[Arra
 
 @lru_cache(maxsize=32)
 def _operands(type_name: str, few: bool, seed: int | None) -> tuple[Array, Exact]:
-    rng, count = samples.generator(seed), 32 if few else 1024
+    rng, count = generator(seed), 32 if few else 1024
     if type_name in INTEGERS:
         parts = [around_powers_of_two(type_name)[:: 7 if few else 1]]
         parts.append(random_integers(rng, type_name, count if few else 2 * count))

@@ -6,16 +6,22 @@ from collections.abc import Callable
 import pytest
 
 from gpuconform.backends import KernelDevice
-from gpuconform.checks import backends, clause, from_profile, revision
-from gpuconform.checks.context import current_target
+from gpuconform.checks import (
+    STANDARD,
+    CudaDevice,
+    OpenCLDevice,
+    clause,
+    current_dialect,
+    made_of,
+    revision,
+)
 from gpuconform_suite.numerics import plan
 from gpuconform_suite.numerics.directed import directed_rounding
 from gpuconform_suite.numerics.exact import EXACT
 from gpuconform_suite.numerics.operation import Operation
 from gpuconform_suite.numerics.trial import RANGE_REDUCING, Trial, run_all
 
-CUDA = current_target().backend == "cuda"
-BUILT_INS = plan.built_ins(CUDA)
+BUILT_INS = plan.built_ins(current_dialect())
 
 ULP_LIMITS = clause(
     "OpenCL C, Relative Error as ULPs", cuda="CUDA Programming Guide, Mathematical Functions"
@@ -43,7 +49,7 @@ def test_accuracy(device: KernelDevice, trials: list[Trial]) -> None:
 
 @clause(
     "OpenCL C, Edge Case Behavior; C99, annex F.9",
-    cuda="CUDA Math API; CUDA Programming Guide, Floating-Point Standard",
+    cuda="CUDA Math API, Mathematical Functions; CUDA Programming Guide, Floating-Point Standard",
 )
 @each(BUILT_INS, lambda operation: operation not in EXACT and operation.name != "half_functions")
 def test_special_values(device: KernelDevice, trials: list[Trial]) -> None:
@@ -51,28 +57,29 @@ def test_special_values(device: KernelDevice, trials: list[Trial]) -> None:
     run_all(device, trials, "special")
 
 
-@clause("OpenCL C, Math, Common and Relational Functions", cuda="CUDA Math API")
+@clause(
+    "OpenCL C, Math, Common and Relational Functions", cuda="CUDA Math API, Mathematical Functions"
+)
 @each(BUILT_INS, lambda operation: operation in EXACT)
 def test_exact(device: KernelDevice, trials: list[Trial]) -> None:
     run_all(device, trials, "all")
 
 
 @clause("OpenCL C, Math Functions")
-@backends("opencl")
-@from_profile("full")
-def test_remainders_of_wide_doubles(device: KernelDevice) -> None:
-    run_all(device, plan.wide_remainders(), "all")
+@STANDARD
+@made_of(lambda: [trial.content() for trial in plan.wide_remainders()])
+def test_remainders_of_wide_doubles(opencl: OpenCLDevice) -> None:
+    run_all(opencl, plan.wide_remainders(), "all")
 
 
 @ULP_LIMITS
-@backends("opencl")
 @each(BUILT_INS, lambda operation: operation.name in RANGE_REDUCING)
-def test_lanes_of_mixed_size(device: KernelDevice, trials: list[Trial]) -> None:
-    run_all(device, trials, "all")
+def test_lanes_of_mixed_size(opencl: OpenCLDevice, trials: list[Trial]) -> None:
+    run_all(opencl, trials, "all")
 
 
 @ULP_LIMITS
-@each(plan.alone(CUDA), has_limit)
+@each(plan.alone(current_dialect()), has_limit)
 def test_accuracy_alone(device: KernelDevice, trials: list[Trial]) -> None:
     run_all(device, trials, "ordinary")
 
@@ -81,13 +88,12 @@ def test_accuracy_alone(device: KernelDevice, trials: list[Trial]) -> None:
     "OpenCL API, Optimization Options; OpenCL C, FP_CONTRACT",
     cuda="PTX ISA, Floating-Point Instructions",
 )
-@each(plan.expressions(CUDA), lambda _: True)
+@each(plan.expressions(current_dialect()), lambda _: True)
 def test_evaluated_as_written(device: KernelDevice, trials: list[Trial]) -> None:
     run_all(device, trials, "all")
 
 
-@backends("cuda")
 @clause("CUDA Programming Guide, Intrinsic Functions; PTX ISA, Rounding Modifiers")
 @each(directed_rounding(), lambda _: True)
-def test_directed_rounding(device: KernelDevice, trials: list[Trial]) -> None:
-    run_all(device, trials, "all")
+def test_directed_rounding(cuda: CudaDevice, trials: list[Trial]) -> None:
+    run_all(cuda, trials, "all")

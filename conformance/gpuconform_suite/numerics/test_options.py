@@ -7,8 +7,10 @@ import pytest
 
 from gpuconform.backends import KernelDevice
 from gpuconform.checks import (
-    backends,
+    STANDARD,
+    OpenCLDevice,
     clause,
+    current_dialect,
     from_profile,
     observe,
     skip_for,
@@ -16,10 +18,11 @@ from gpuconform.checks import (
 from gpuconform_suite.numerics import references, samples
 from gpuconform_suite.numerics.claims import Config, claims_of
 from gpuconform_suite.numerics.expressions import CONTRACTIBLE
-from gpuconform_suite.numerics.forms import DTYPES
-from gpuconform_suite.numerics.options import OPTIONS, Options, correctly_rounded, under
-from gpuconform_suite.numerics.table import Outputs, Table
-from gpuconform_suite.numerics.trial import run_all
+from gpuconform_suite.numerics.options import OPTIONS, correctly_rounded, under
+from gpuconform_suite.numerics.trial import Trial, run_all
+from gpuconform_suite.shared.forms import DTYPES
+from gpuconform_suite.shared.samples import FIXED
+from gpuconform_suite.shared.table import Outputs, Table
 
 # Well-conditioned for every function, and in the domain of most.
 TAME = [(0.3, 0.7, 0.9), (0.8, 0.35, 0.6), (1.2, 1.1, 2.2), (-0.4, 0.9, 1.1)]
@@ -30,10 +33,14 @@ CONTRACTION = Table(CONTRACTIBLE.values())
 
 @clause("OpenCL API, Compiler Options", cuda="NVRTC, Supported Compile Options")
 @pytest.mark.parametrize(
-    "options", [pytest.param(o, id=n, marks=from_profile(o.profile)) for n, o in OPTIONS.items()]
+    "trials",
+    [
+        pytest.param(under(options, current_dialect()), id=options, marks=from_profile(profile))
+        for options, profile in OPTIONS.items()
+    ],
 )
-def test_built_ins_work_under(device: KernelDevice, options: Options) -> None:
-    for trial in under(options, device.identity.backend == "cuda"):
+def test_built_ins_work_under(device: KernelDevice, trials: list[Trial]) -> None:
+    for trial in trials:
         types = trial.forms[0].operands
         tame = [
             np.full(len(TAME), 3, np.int32) if name == "int" else np.array(column, DTYPES[name])
@@ -48,13 +55,12 @@ def test_built_ins_work_under(device: KernelDevice, options: Options) -> None:
         trial.table.judge_each(device, trial.forms, [values[kept] for values in operands], verify)
 
 
-@backends("opencl")
-@from_profile("standard")
+@STANDARD
 @clause("OpenCL API, Math Intrinsics Options")
-def test_correctly_rounded_divide_and_sqrt(device: KernelDevice) -> None:
-    if Config.CORRECTLY_ROUNDED_DIVIDE_SQRT not in claims_of(device, "float").config:
+def test_correctly_rounded_divide_and_sqrt(opencl: OpenCLDevice) -> None:
+    if Config.CORRECTLY_ROUNDED_DIVIDE_SQRT not in claims_of(opencl, "float").config:
         skip_for("CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT")
-    run_all(device, correctly_rounded(), "all")
+    run_all(opencl, correctly_rounded(), "all")
 
 
 @clause("OpenCL C, FP_CONTRACT", cuda="CUDA Programming Guide, Floating-Point Standard")
@@ -62,7 +68,7 @@ def test_correctly_rounded_divide_and_sqrt(device: KernelDevice) -> None:
 def test_default_contraction(device: KernelDevice, type_name: str) -> None:
     """``x * y + z`` is fused or is not, and nothing in between."""
     claims_of(device, type_name)
-    x, y, z = samples.draw(samples.everyday, type_name, 256, samples.FIXED)
+    x, y, z = samples.draw(samples.everyday, type_name, 256, FIXED)
     fused, separate = references.fma(x, y, z), x * y + z
 
     def verify(outputs: Outputs) -> None:

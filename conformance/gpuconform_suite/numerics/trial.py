@@ -2,19 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import Literal
 
 import numpy as np
 
 from gpuconform.backends import KernelDevice
-from gpuconform.checks import NonconformanceError, fingerprint, observe, record_error_share
+from gpuconform.checks import NonconformanceError, fingerprint, observe, record_error_share, sized
 from gpuconform_suite.numerics import judge, samples
 from gpuconform_suite.numerics.claims import Claims, claims_of
-from gpuconform_suite.numerics.forms import Array
 from gpuconform_suite.numerics.operation import Operation
-from gpuconform_suite.numerics.table import Batch, Outputs, Table, heading
 from gpuconform_suite.numerics.ulp import ulp_errors
+from gpuconform_suite.shared.forms import DTYPES, Array
+from gpuconform_suite.shared.samples import FIXED, generator, seeds
+from gpuconform_suite.shared.table import Batch, Outputs, Table, heading
 
 Part = Literal["ordinary", "special", "all"]
 
@@ -37,17 +38,19 @@ class Trial:
     def type_name(self) -> str:
         return self.forms[0].operands[0]
 
+    def content(self) -> object:
+        return self.table.content(self.forms), _sample(self.operation.sampler, self.type_name)
+
     def run(self, device: KernelDevice, part: Part, seed: int | None) -> None:
         claims = claims_of(device, self.type_name)
-        count = _SIMULATED_COUNT if device.is_simulator else _COUNT
+        count = sized(device, _COUNT, interpreter=_SIMULATED_COUNT)
         operands, exact = _cases(self.operation, self.type_name, count, seed)
         chosen = self._choose(operands, exact, part, claims)
-        if device.is_simulator:
-            chosen = chosen[:: 1 + len(chosen) // _SIMULATED_COUNT | 1]
+        chosen = chosen[:: sized(device, 1, interpreter=1 + len(chosen) // count | 1)]
         if not len(chosen):
             return
         alike = self.operation.name in RANGE_REDUCING and part != "all"
-        record = seed is samples.FIXED
+        record = seed is FIXED
         verify = partial(self._judge, exact=exact[chosen], claims=claims, record=record)
         rows = self.table.judge_each(
             device, self.forms, [v[chosen] for v in operands], verify, alike
@@ -70,7 +73,7 @@ class Trial:
         if not limit:
             judge.require_exact(outputs, exact, claims.flushes, operation.any_zero)
             return
-        if claims.cuda and operation.name in ("sinpi", "cospi"):
+        if not claims.mandated and operation.name in ("sinpi", "cospi"):
             operation = replace(operation, any_zero=True)  # CUDA gives these zeros no sign.
         errors = judge.measure(operation, outputs, exact, limit, claims.flushes)
         if record:
@@ -86,15 +89,21 @@ class Trial:
     def _record(self, outputs: Outputs, worst: float, limit: float, claims: Claims) -> None:
         if np.isfinite(limit):
             record_error_share(outputs.what, worst / limit)
-        if claims.cuda and self.operation.nvidia:
+        if not claims.mandated and self.operation.nvidia:
             documented = self.operation.nvidia_figure(self.type_name)
             observe(f"{outputs.what} is within NVIDIA's figure", worst <= documented + 0.5)
 
 
 def run_all(device: KernelDevice, trials: Sequence[Trial], part: Part) -> None:
-    for seed in samples.seeds():
+    for seed in seeds():
         for trial in trials:
             trial.run(device, part, seed)
+
+
+@cache
+def _sample(sampler: samples.Sampler, type_name: str) -> object:
+    with np.errstate(all="ignore"):
+        return sampler(generator(FIXED), DTYPES[type_name], 64)
 
 
 @lru_cache(maxsize=8)

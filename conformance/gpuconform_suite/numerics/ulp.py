@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from gpuconform_suite.numerics.forms import Array
 from gpuconform_suite.numerics.references import finite_nonzero
+from gpuconform_suite.shared.forms import Array
 
 _CONFIRMED = 24
 _PRECISE_BITS = 160

@@ -6,21 +6,25 @@ from hypothesis import given
 
 from gpuconform.backends import Device
 from gpuconform.checks import (
+    STANDARD,
     assert_exact,
     backends,
     clause,
     examples,
     fingerprint,
-    from_profile,
+    made_of,
     pick,
+    sized,
 )
-from gpuconform_suite.capacity import affords_little
-from gpuconform_suite.rnn.cases import FORMS, SequenceCase
+from gpuconform.target import registry
+from gpuconform_fixtures import KERNELS
 from gpuconform_suite.rnn.strategies import DTYPES, sequence_cases
-from gpuconform_suite.rnn.verify import assert_same_bits, assert_sequence, guarded_pool
+from gpuconform_suite.shared.gemm.routes import GEMM_CONTENT
+from gpuconform_suite.shared.rnn.cases import FORMS, SequenceCase
+from gpuconform_suite.shared.rnn.verify import assert_same_bits, assert_sequence, guarded_pool
 
 pytestmark = [
-    backends("cuda", "opencl", "host"),
+    backends(*registry()),
     examples(smoke=2, standard=8, full=150),
     clause(
         "OpenCL API, Execution of Kernel-Instances: an in-order queue; "
@@ -30,6 +34,7 @@ pytestmark = [
     ),
     pytest.mark.parametrize("form", FORMS),
     pytest.mark.parametrize("dtype", DTYPES),
+    made_of(KERNELS / "rnn", *GEMM_CONTENT),
 ]
 
 
@@ -43,7 +48,7 @@ def test_sequence_is_within_bounds(
     assert_sequence(network.run(sequence.inputs, sequence.initial), sequence)
 
 
-@from_profile("standard")
+@STANDARD
 @given(case=sequence_cases(least_batch=2))
 def test_sequences_in_a_batch_are_independent(
     device: Device, form: str, dtype: str, case: SequenceCase
@@ -57,12 +62,11 @@ def test_sequences_in_a_batch_are_independent(
 
 
 def _long_case(device: Device) -> SequenceCase:
-    if affords_little(device):
-        return SequenceCase(width=5, features=3, batch=2, steps=pick(4, 20, 100))
-    return SequenceCase(width=75, features=40, batch=5, steps=pick(20, 150, 3000))
+    little = SequenceCase(width=5, features=3, batch=2, steps=pick(4, 20, 100))
+    return sized(device, SequenceCase(75, 40, 5, pick(20, 150, 3000)), emulator=little)
 
 
-@from_profile("standard")
+@STANDARD
 def test_long_sequence_is_within_bounds(device: Device, form: str, dtype: str) -> None:
     sequence = _long_case(device).inputs(form, dtype)
     states = guarded_pool(device).load(sequence.layer).run(sequence.inputs)

@@ -6,6 +6,7 @@ from hypothesis import given
 
 from gpuconform.backends import Device
 from gpuconform.checks import (
+    STANDARD,
     assert_exact,
     assert_within,
     backends,
@@ -13,15 +14,19 @@ from gpuconform.checks import (
     examples,
     fingerprint,
     from_profile,
+    made_of,
     needs,
     note,
+    sized,
     sub_case,
 )
 from gpuconform.rnn import Step
 from gpuconform.rnn.attributes import SIGMOID_MAX, SIGMOID_MIN
-from gpuconform_suite.rnn.cases import Recipe, StepCase, StepInputs
+from gpuconform.target import registry
+from gpuconform_fixtures import KERNELS
 from gpuconform_suite.rnn.strategies import DTYPES, STEPS, affordable_recipes, step_cases
-from gpuconform_suite.rnn.verify import (
+from gpuconform_suite.shared.rnn.cases import Recipe, StepCase, StepInputs
+from gpuconform_suite.shared.rnn.verify import (
     assert_same_bits,
     assert_step,
     guarded_pool,
@@ -43,8 +48,9 @@ SPECIAL_VALUES = clause(
 SAME_OPERANDS = clause("IEEE 754, Operations: equal operands give equal results")
 
 pytestmark = [
-    backends("cuda", "opencl", "host"),
+    backends(*registry()),
     examples(smoke=3, standard=12, full=300),
+    made_of(KERNELS / "rnn"),
 ]
 every_type = pytest.mark.parametrize("dtype", DTYPES)
 every_step = pytest.mark.parametrize("step", STEPS)
@@ -61,12 +67,12 @@ def test_step_is_within_bounds(device: Device, step: Step, dtype: str, case: Ste
 
 
 @ACCURACY
-@from_profile("standard")
+@STANDARD
 @every_type
 @every_step
 def test_each_activation_works_in_each_position(device: Device, step: Step, dtype: str) -> None:
     """Also fingerprints the outputs, so that a gate sees them drift within the bounds."""
-    cases = (StepCase(37, 2, recipe).inputs(step, dtype) for recipe in affordable_recipes())
+    cases = (StepCase(37, 2, each).inputs(step, dtype) for each in affordable_recipes(device))
     outputs = []
 
     def check(inputs: StepInputs) -> None:
@@ -98,7 +104,7 @@ def test_specialised_step_is_within_bounds(device: Device, step: Step, dtype: st
     """With constant attributes a compiler vectorises and contracts what it otherwise cannot."""
     pool = guarded_pool(device, specialise=True)
     note("implementation", ": ".join(pool.choice))
-    inputs = StepCase(500, 2 if device.is_simulator else 32).inputs(step, dtype)
+    inputs = StepCase(500, sized(device, 32, interpreter=2)).inputs(step, dtype)
     state = run_step(pool, inputs)
     assert_step(state, inputs)
     for name, values in named(state):

@@ -1,16 +1,13 @@
 """Lives of driver objects. Each function prepares one, and returns it to be repeated."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from gpuconform.backends import KernelDevice
 from gpuconform.backends.runtime import runtime_of
-from gpuconform_suite.concurrency.advance import SOURCE, Advance, built_program
-
-if TYPE_CHECKING:
-    from gpuconform.backends.opencl.runtime import OpenCLRuntime
+from gpuconform.checks import OpenCLDevice
+from gpuconform_suite.shared.advance import SOURCE, Advance
 
 Cycle = Callable[[], object]
 BUFFER_BYTES = 2**16
@@ -47,9 +44,9 @@ def transfer(device: KernelDevice) -> Cycle:
     return cycle
 
 
-def mapping(device: KernelDevice) -> Cycle:
+def mapping(device: OpenCLDevice) -> Cycle:
     memory = device.upload(np.ones(4096, np.uint8))
-    stream = cast("OpenCLRuntime", runtime_of(device)).blocking_stream()
+    stream = device.runtime.blocking_stream()
 
     def cycle() -> None:
         stream.unmap(stream.map(memory, "WRITE", 0, memory.nbytes))
@@ -79,13 +76,12 @@ def stream_and_event(device: KernelDevice) -> Cycle:
     return cycle
 
 
-def kernel(device: KernelDevice) -> Cycle:
-    runtime = cast("OpenCLRuntime", runtime_of(device))
-    built = built_program(device)
-    return lambda: runtime.create_and_release_kernel(built, "advance")
+def kernel(device: OpenCLDevice) -> Cycle:
+    built = device.kernel(SOURCE, "advance").program
+    return lambda: device.runtime.create_and_release_kernel(built, "advance")
 
 
 def program(device: KernelDevice) -> Cycle:
     """From a binary, since compilers keep caches that take thousands of builds to level off."""
-    binary = built_program(device).binary()
+    binary = device.kernel(SOURCE, "advance").program.binary()
     return lambda: device.build(device.binary_format, binary)

@@ -1,7 +1,7 @@
 """Telling a leak from an allocator's noise.
 
 Caches and pools grow and then level off, and other work adds the odd step. A leak never stops.
-So memory is read after each window of cycles, and two windows without growth acquit.
+So memory is read after each window of cycles, and two windows without growth pass.
 """
 
 import ctypes
@@ -20,7 +20,7 @@ Gauges = dict[str, Callable[[], int]]
 """Readings of memory in use, in bytes, by name."""
 
 _QUIET_WINDOWS = 2
-_LEAST_WINDOWS_TO_CONVICT = 8
+_LEAST_WINDOWS_TO_FAIL = 8
 # Growth is watched until one of these is passed.
 _MOST_WINDOWS = 64
 _MOST_SECONDS = 5.0
@@ -76,7 +76,7 @@ def _settled(gauge: Callable[[], int], allowed: int) -> int:
 
 def _has_been_watched_enough(steps: list[int], seconds: float) -> bool:
     is_costly = len(steps) >= _MOST_WINDOWS or seconds > _MOST_SECONDS or sum(steps) > _MOST_BYTES
-    return is_costly and len(steps) >= _LEAST_WINDOWS_TO_CONVICT
+    return is_costly and len(steps) >= _LEAST_WINDOWS_TO_FAIL
 
 
 def _leak(gauge: str, per_cycle: float, cycles: int, allowance: int) -> NonconformanceError:

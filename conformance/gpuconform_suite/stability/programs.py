@@ -1,4 +1,4 @@
-"""The area's own program. It also uses the concurrency area's ``advance``."""
+"""The area's own program. It also uses the shared ``advance``."""
 
 from collections.abc import Iterator
 

@@ -5,14 +5,18 @@ from collections.abc import Callable
 import pytest
 
 from gpuconform.backends import KernelDevice
-from gpuconform.checks import backends, clause, disruptive, pick
+from gpuconform.checks import CudaDevice, backends, clause, disruptive, made_of, pick, sized
+from gpuconform_suite.shared.advance import SOURCE
 from gpuconform_suite.stability import cycles
 from gpuconform_suite.stability.growth import host_gauges, require_no_growth
 
-pytestmark = clause(
-    "OpenCL API, clReleaseMemObject and the other releases",
-    cuda="CUDA Driver API, cuMemFree and the other releases",
-)
+pytestmark = [
+    clause(
+        "OpenCL API, clReleaseMemObject and the other releases",
+        cuda="CUDA Driver API, cuMemFree and the other releases",
+    ),
+    made_of(SOURCE),
+]
 
 Life = Callable[[KernelDevice], cycles.Cycle]
 OPENCL = backends("opencl")
@@ -34,7 +38,7 @@ ALLOWANCE = 24
     ],
 )
 def test_host_memory_is_returned(device: KernelDevice, life: Life) -> None:
-    window = 50 if device.is_simulator else pick(128, 256, 4096)
+    window = sized(device, pick(128, 256, 4096), interpreter=50)
     require_no_growth(life(device), host_gauges(), window=window, allowance=ALLOWANCE)
 
 
@@ -44,14 +48,13 @@ def test_host_memory_of_a_program_is_returned(device: KernelDevice) -> None:
     )
 
 
-@backends("cuda")
 @pytest.mark.parametrize(
     "life", [cycles.buffer, cycles.launch, cycles.stream_and_event, cycles.program]
 )
-def test_device_memory_is_returned(device: KernelDevice, life: Life) -> None:
+def test_device_memory_is_returned(cuda: CudaDevice, life: Life) -> None:
     """Free memory moves in steps of 2 MiB, so this sees a leak of 8 KiB a cycle or more."""
-    gauges = {"device memory": lambda: -device.free_memory()}
-    require_no_growth(life(device), gauges, window=pick(256, 256, 4096), allowance=ALLOWANCE)
+    gauges = {"device memory": lambda: -cuda.free_memory()}
+    require_no_growth(life(cuda), gauges, window=pick(256, 256, 4096), allowance=ALLOWANCE)
 
 
 @OPENCL

@@ -5,12 +5,23 @@ import hashlib
 import numpy as np
 
 from gpuconform.backends import DriverError, Kernel, KernelDevice
-from gpuconform.checks import Guarded, assert_exact, baseline_artifacts, clause, note, save_artifact
-from gpuconform_suite.concurrency.advance import SOURCE, Advance, built_program
-
-pytestmark = clause(
-    "OpenCL API, clCreateProgramWithBinary", cuda="CUDA Programming Guide, Binary Compatibility"
+from gpuconform.checks import (
+    Guarded,
+    assert_exact,
+    baseline_artifacts,
+    clause,
+    made_of,
+    note,
+    save_artifact,
 )
+from gpuconform_suite.shared.advance import SOURCE, Advance
+
+pytestmark = [
+    clause(
+        "OpenCL API, clCreateProgramWithBinary", cuda="CUDA Programming Guide, Binary Compatibility"
+    ),
+    made_of(SOURCE),
+]
 
 # A binary of another text than today's would give other results through no fault of the driver.
 ARTIFACT = "advance-" + hashlib.sha256(SOURCE.text.encode()).hexdigest()[:12]
@@ -31,7 +42,7 @@ def test_saved_binary_runs_or_is_refused(device: KernelDevice) -> None:
     """This driver's own binary must load. Those of the baselines, if any, may be refused."""
     fresh = device.kernel(SOURCE, "advance")
     check_kernel(fresh, "the result from source")  # Some drivers finish compiling at a launch.
-    binary = built_program(device).binary()
+    binary = fresh.program.binary()
     save_artifact(ARTIFACT, binary)
     check_kernel(load(device, binary), "the result of this driver's binary")
     for number, old in enumerate(baseline_artifacts(ARTIFACT), 1):

@@ -8,12 +8,15 @@ import numpy as np
 
 from gpuconform.backends import KernelDevice
 from gpuconform.backends.runtime import runtime_of
-from gpuconform.checks import Guarded, assert_exact, clause, note, pick, sub_case
+from gpuconform.checks import Guarded, assert_exact, clause, made_of, note, pick, sized, sub_case
 from gpuconform.device import Dim3, Launch
-from gpuconform_suite.concurrency.advance import MULTIPLIER, SOURCE, Advance
+from gpuconform_suite.shared.advance import MULTIPLIER, SOURCE, Advance
 from gpuconform_suite.stability.programs import GROUP, MIX
 
-pytestmark = clause("OpenCL API, Command-Queues", cuda="CUDA Programming Guide, Streams")
+pytestmark = [
+    clause("OpenCL API, Command-Queues", cuda="CUDA Programming Guide, Streams"),
+    made_of(SOURCE, MIX),
+]
 
 T = TypeVar("T")
 _INCREMENT_ARGUMENT = 4
@@ -40,7 +43,7 @@ def batches(total: int) -> Iterator[range]:
 
 def test_every_launch_counts(device: KernelDevice) -> None:
     """Each launch has its own argument, and updates the last one's result one to one."""
-    count, total = (3, 300) if device.is_simulator else (150, pick(20_000, 140_000, 1_100_000))
+    count, total = sized(device, (150, pick(20_000, 140_000, 1_100_000)), interpreter=(3, 300))
     words = np.arange(count, dtype=np.uint32)
     kernel, state = device.kernel(SOURCE, "advance"), Guarded.holding(device, words)
     work = Advance(count)
@@ -64,13 +67,13 @@ def test_long_loop_runs_to_its_end(device: KernelDevice) -> None:
         work.run(device.kernel(SOURCE, "advance"), state.buffer, state.buffer)
         assert_exact(state.read(), work.result(words), f"the result of a loop of {rounds} turns")
 
-    for rounds in [1001] if device.is_simulator else [1001, 2**16 + 1, 2**22 + 1]:
+    for rounds in sized(device, [1001, 2**16 + 1, 2**22 + 1], interpreter=[1001]):
         sub_case(f"{rounds} turns", check, rounds)
 
 
 def test_float_kernel_repeats_bit_for_bit(device: KernelDevice) -> None:
     kernel = device.kernel(MIX, "mix_floats")
-    groups, total = (1, 30) if device.is_simulator else (4, pick(2_500, 20_000, 300_000))
+    groups, total = sized(device, (4, pick(2_500, 20_000, 300_000)), interpreter=(1, 30))
     launch = Launch(Dim3(groups), Dim3(min(GROUP, kernel.group_size_limit)))
     items = launch.global_size.x
     inputs = device.upload(np.random.default_rng(0).uniform(-8, 8, items).astype(np.float32))
@@ -110,7 +113,7 @@ def test_every_transfer_arrives(device: KernelDevice) -> None:
 def test_every_round_trip_through_a_new_buffer_is_right(device: KernelDevice) -> None:
     """The everyday sequence: allocate, write, launch, read with a wait, release."""
     kernel, generator = device.kernel(SOURCE, "advance"), np.random.default_rng(0)
-    for number in in_time(range(50 if device.is_simulator else pick(1_100, 10_000, 100_000))):
+    for number in in_time(range(sized(device, pick(1_100, 10_000, 100_000), interpreter=50))):
         words = generator.integers(2**32, None, 1 + number % 200, np.uint32)
         work = Advance(words.size, increment=number)
         buffer = device.upload(words)

@@ -21,6 +21,7 @@ from gpuconform.backends.status import (
     ToolchainError,
 )
 from gpuconform.device.identity import Backend
+from gpuconform.target import backend_named
 
 __all__ = [
     "Argument",
@@ -42,4 +43,4 @@ __all__ = [
 
 def load_driver(backend: Backend) -> Driver:
     """Load a backend's driver into this process, which must hold no other."""
-    return cast(Driver, import_module(f"gpuconform.backends.{backend}.driver"))
+    return cast(Driver, import_module(f"{backend_named(backend).package}.driver"))

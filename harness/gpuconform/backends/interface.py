@@ -8,7 +8,7 @@ import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self, cast
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -36,6 +36,8 @@ from gpuconform.kernel import (
     Value,
 )
 from gpuconform.loader import Candidate, Format, MultiKernelLoaderSpec, Source, SpecError
+from gpuconform.target import BackendRecord, DeviceClass, Dialect, backend_named
+from gpuconform.target.device_class import class_of_gpu
 
 
 class Buffer(DeviceObject, ABC):
@@ -121,6 +123,7 @@ class Kernel(ABC):
     """A loaded kernel. Arguments are copied when set, and persist across launches."""
 
     device: "KernelDevice"
+    program: "Program"
     name: str
     signature: Signature
     group_size_limit: int
@@ -155,6 +158,10 @@ class Kernel(ABC):
             limit = min(self.group_size_limit, group or self.group_size_limit)
             shape = calculate_dimensionality(self.device.description, elements, limit)
         self.launch(shape, *arguments)
+
+    def without_local_memory(self, arguments: Sequence[Argument]) -> Sequence[Argument]:
+        """Reserve and take out the local memory for which a foreign kernel has no parameter."""
+        return arguments
 
     def set_arguments(self, *arguments: Argument) -> None:
         if len(arguments) != self.arity:
@@ -216,6 +223,26 @@ class Device(ABC):
     """``fp64``, ``fp16`` (arithmetic), ``int64``, ``images``, and every extension and feature."""
     is_simulator: bool = False
     """Whether kernels are interpreted, and so about a thousand times slower."""
+    is_emulator: bool = False
+    """Whether a graphics driver imitates a GPU on the CPU."""
+
+    @property
+    def backend(self) -> BackendRecord:
+        return backend_named(self.identity.backend)
+
+    @property
+    def device_class(self) -> DeviceClass:
+        if self.is_simulator or self.is_emulator:
+            return DeviceClass.INTERPRETER if self.is_simulator else DeviceClass.EMULATOR
+        if self.identity.kind == "cpu":
+            return DeviceClass.CPU
+        return class_of_gpu(self.description, self.has_watchdog)
+
+    @cached_property
+    def has_watchdog(self) -> bool:
+        """Whether the driver ends a kernel that keeps the GPU from its display for seconds."""
+        queries = self.queries()
+        return bool(queries.get("KERNEL_EXEC_TIMEOUT") or queries.get("KERNEL_EXEC_TIMEOUT_NV"))
 
     @abstractmethod
     def queries(self) -> dict[str, Any]:
@@ -238,6 +265,12 @@ class KernelDevice(Device):
     """The format of ``Program.binary``."""
     parent: "KernelDevice | None" = None
     """The device of which this one is a part."""
+    favours_large_programs: bool = True
+    """Whether one large program builds faster than the same code in many small ones."""
+
+    @property
+    def dialect(self) -> Dialect:
+        return cast(Dialect, self.backend.dialect)
 
     def __init__(self) -> None:
         self._programs: WeakValueDictionary[object, Program] = WeakValueDictionary()

@@ -115,6 +115,6 @@ class Runtime(ABC):
 
 
 def runtime_of(device: KernelDevice) -> Runtime:
-    module = import_module(f"gpuconform.backends.{device.identity.backend}.runtime")
+    module = import_module(f"{device.backend.package}.runtime")
     open_runtime: Callable[[KernelDevice], Runtime] = module.open_runtime
     return open_runtime(device)

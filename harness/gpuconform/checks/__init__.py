@@ -21,7 +21,14 @@ from gpuconform.checks.assertions import (
     assert_within,
     refused_with,
 )
-from gpuconform.checks.context import current_device, from_device, pick, suite_options
+from gpuconform.checks.budget import reaches, sized
+from gpuconform.checks.context import (
+    current_device,
+    current_dialect,
+    from_device,
+    pick,
+    suite_options,
+)
 from gpuconform.checks.evidence import (
     baseline_artifacts,
     fingerprint,
@@ -32,12 +39,16 @@ from gpuconform.checks.evidence import (
 )
 from gpuconform.checks.guarded import Guarded
 from gpuconform.checks.marks import (
+    FULL,
+    STANDARD,
     alone,
     backends,
     clause,
     disruptive,
     examples,
     from_profile,
+    library,
+    made_of,
     needs,
     primary,
     revision,
@@ -45,11 +56,16 @@ from gpuconform.checks.marks import (
 from gpuconform.checks.measure import Measure
 from gpuconform.checks.requirements import require, require_memory, skip_for
 from gpuconform.checks.sub_cases import sub_case
+from gpuconform.checks.typed import CudaDevice, OpenCLDevice
 
 __all__ = [
+    "FULL",
+    "STANDARD",
+    "CudaDevice",
     "Guarded",
     "Measure",
     "NonconformanceError",
+    "OpenCLDevice",
     "alone",
     "assert_equal",
     "assert_exact",
@@ -58,22 +74,27 @@ __all__ = [
     "baseline_artifacts",
     "clause",
     "current_device",
+    "current_dialect",
     "disruptive",
     "examples",
     "fingerprint",
     "from_device",
     "from_profile",
+    "library",
+    "made_of",
     "needs",
     "note",
     "observe",
     "pick",
     "primary",
+    "reaches",
     "record_error_share",
     "refused_with",
     "require",
     "require_memory",
     "revision",
     "save_artifact",
+    "sized",
     "skip_for",
     "sub_case",
     "suite_options",

@@ -52,6 +52,10 @@ class NonconformanceError(AssertionError):
         return self
 
 
+class LibraryError(NonconformanceError):
+    """gpuconform's own library broke a rule, which says nothing of the device."""
+
+
 def assert_equal(actual: object, expected: object, what: str) -> None:
     """Require two plain values to be equal."""
     if actual != expected:
@@ -84,14 +88,24 @@ def assert_within(
     wanted = np.broadcast_to(expected, actual.shape)
     bounds = np.broadcast_to(bound, actual.shape)
     shares = tolerance.error_shares(actual, wanted, bounds)
-    worst = float(shares.max(initial=0.0))
-    record_error_share(what, worst)
+    record_error_share(what, float(shares.max(initial=0.0)))
     record_bound(what, tolerance.rejects_zero(wanted, bounds))
-    if worst > 1:
+    assert_shares(actual, wanted, bounds, shares, what, inputs)
+
+
+def assert_shares(
+    actual: NDArray[Any],
+    expected: ArrayLike,
+    bound: ArrayLike,
+    shares: NDArray[Any],
+    what: str,
+    inputs: Inputs | None = None,
+) -> None:
+    """Require errors that are already measured, as shares of their bounds, to be at most 1."""
+    if (worst := float(shares.max(initial=0.0))) > 1:
         where = _index(np.argmax(shares), actual.shape)
-        raise _mismatch(
-            what, shares > 1, where, actual, wanted[where], inputs, bounds[where], worst
-        )
+        wanted, allowed = (np.broadcast_to(x, actual.shape)[where] for x in (expected, bound))
+        raise _mismatch(what, shares > 1, where, actual, wanted, inputs, allowed, worst)
 
 
 @contextmanager
@@ -104,7 +118,7 @@ def refused_with(*allowed: int) -> Iterator[None]:
         if error.sticky:
             raise
         if allowed and error.status not in allowed:
-            got = status_name(error.status)
+            got = error.name
             message = f"{error.call} returned {got}, where the standard requires {names}"
             raise NonconformanceError(
                 "wrong-status", message, expected=names, actual=got, status=error.status

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from gpuconform.backends import Device, KernelDevice, load_driver
 from gpuconform.runner.job import SuiteOptions, Target
+from gpuconform.target import OPENCL_C, Dialect, backend_named
 
 T = TypeVar("T")
 
@@ -36,6 +37,11 @@ def current_target() -> Target:
     if _context.target is None:
         raise RuntimeError("no device is selected: load the gpuconform.checks.plugin plugin")
     return _context.target
+
+
+def current_dialect() -> Dialect:
+    """Return the language of the kernels. For the host, which has none, that is OpenCL C."""
+    return backend_named(current_target().backend).dialect or OPENCL_C
 
 
 @cache

@@ -26,8 +26,8 @@ class Evidence:
     fingerprints: dict[str, str] = field(default_factory=dict)
     artifacts: dict[str, str] = field(default_factory=dict)
     details: dict[str, Any] = field(default_factory=dict)
-    outputs: dict[str, StoredOutput] = field(default_factory=dict)
     benchmark: Benchmark | None = None
+    outputs: dict[str, StoredOutput] = field(default_factory=dict)
     telling: dict[str, bool] = field(default_factory=dict)
     """For each bounded comparison, whether zeros or flipped signs would ever have failed it."""
 

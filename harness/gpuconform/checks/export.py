@@ -35,7 +35,7 @@ def exporting(
         transcript.write(
             'print(CHECK, CLAUSE, f"Recorded on {RECORDED_ON}", sep="\\n", flush=True)\n'
         )
-        module = import_module(f"gpuconform.backends.{identity.backend}.transcribe")
+        module = import_module(f"{device.backend.package}.transcribe")
         transcriber = module.Transcriber(device, transcript)
         yield
         transcriber.close()

@@ -1,4 +1,4 @@
-"""Output buffers that show an element left unwritten, and a write outside them."""
+"""Outputs that show an element left unwritten, and a write outside them."""
 
 import math
 from typing import Any, Self
@@ -8,11 +8,19 @@ from numpy.typing import DTypeLike, NDArray
 
 from gpuconform.backends import KernelDevice
 from gpuconform.checks.assertions import NonconformanceError
+from gpuconform.guards import GUARD, POISON, Fenced
 
-POISON = 0xEB
-"""Repeated, it is a huge negative number of any float or signed type."""
-GUARD = 0x5C
+__all__ = ["GUARD", "POISON", "Guarded", "require_intact"]
+
 _LEAST_GUARD_BYTES = 256
+
+
+def require_intact(fenced: Fenced) -> NDArray[Any]:
+    """Return the array, or fail the check if a guard was touched."""
+    if (stray := fenced.first_stray_write()) is not None:
+        message = f"byte {stray} of a {fenced.nbytes}-byte output was overwritten"
+        raise NonconformanceError("out-of-bounds", message)
+    return fenced.array
 
 
 class Guarded:
@@ -24,11 +32,9 @@ class Guarded:
         self.dtype = np.dtype(dtype)
         self.shape = shape if isinstance(shape, tuple) else (shape,)
         self._guard = math.lcm(_LEAST_GUARD_BYTES, device.view_alignment)
-        self._nbytes = math.prod(self.shape) * self.dtype.itemsize
-        image = np.full(self._nbytes + 2 * self._guard, GUARD, np.uint8)
-        image[self._guard : -self._guard] = POISON
-        self._whole = device.upload(image)
-        self.buffer = self._whole.view(self._guard, max(self._nbytes, 1))
+        fenced = Fenced(self.dtype, self.shape, self._guard)
+        self._whole = device.upload(fenced.image)
+        self.buffer = self._whole.view(self._guard, max(fenced.nbytes, 1))
 
     @classmethod
     def holding(cls, device: KernelDevice, array: NDArray[Any]) -> Self:
@@ -39,12 +45,6 @@ class Guarded:
 
     def read(self) -> NDArray[Any]:
         """Return the contents, or fail the check if a guard was touched."""
-        image = self._whole.read()
-        for start in (-self._guard, self._nbytes):
-            touched = np.flatnonzero(image[self._guard + start :][: self._guard] != GUARD)
-            if touched.size:
-                raise NonconformanceError(
-                    "out-of-bounds",
-                    f"byte {start + touched[0]} of a {self._nbytes}-byte output was overwritten",
-                )
-        return image[self._guard : -self._guard].view(self.dtype).reshape(self.shape)
+        fenced = Fenced(self.dtype, self.shape, self._guard)
+        self._whole.read_into(fenced.image)
+        return require_intact(fenced)

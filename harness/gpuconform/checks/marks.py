@@ -4,8 +4,9 @@ import pytest
 
 from gpuconform.device.identity import Backend
 from gpuconform.report.model import ProfileName
+from gpuconform.target import registry
 
-DEFAULT_BACKENDS: tuple[Backend, ...] = ("cuda", "opencl")
+DEFAULT_BACKENDS: tuple[Backend, ...] = tuple(n for n, r in registry().items() if r.dialect)
 DEFAULT_EXAMPLES = {"smoke": 5, "standard": 40, "full": 400}
 MARKS = (
     "alone",
@@ -14,6 +15,8 @@ MARKS = (
     "disruptive",
     "examples",
     "from_profile",
+    "library",
+    "made_of",
     "needs",
     "primary",
     "revision",
@@ -26,7 +29,7 @@ def clause(text: str, **by_backend: str) -> pytest.MarkDecorator:
 
 
 def backends(*names: Backend) -> pytest.MarkDecorator:
-    """Name the backends on which the check exists. Unmarked, those are CUDA and OpenCL."""
+    """Name the backends on which the check exists. Unmarked, all that run kernels."""
     return pytest.mark.backends(*names)
 
 
@@ -46,8 +49,26 @@ def from_profile(name: ProfileName) -> pytest.MarkDecorator:
 
 
 def revision(number: int) -> pytest.MarkDecorator:
-    """Raise this from 1 when the check's kernels or inputs change, so that gates know."""
+    """Raise this from 1 when the check changes in a way that ``made_of`` does not show."""
     return pytest.mark.revision(number)
+
+
+def made_of(*parts: object) -> pytest.MarkDecorator:
+    """Name the check's kernels and inputs, from which its revision is derived.
+
+    A part is a ``Source``, a path, an array or a plain value; a collection of parts; or a function
+    that returns one. A parameter of the check counts too, if it has a ``content()`` method.
+    """
+    return pytest.mark.made_of.with_args(*parts)
+
+
+def library(topic: str, *backend_names: Backend) -> list[pytest.MarkDecorator]:
+    """Return the marks of a check of gpuconform's own library, whose failure is an ``error``."""
+    return [
+        pytest.mark.library,
+        backends(*backend_names or ["host"]),
+        clause(f"gpuconform's own library: {topic}"),
+    ]
 
 
 def disruptive() -> pytest.MarkDecorator:
@@ -63,3 +84,6 @@ def alone() -> pytest.MarkDecorator:
 def primary() -> pytest.MarkDecorator:
     """Repeat the benchmark in fresh processes across the run, and let the gate judge it."""
     return pytest.mark.primary
+
+
+STANDARD, FULL = from_profile("standard"), from_profile("full")

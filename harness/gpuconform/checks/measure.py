@@ -32,7 +32,7 @@ STOPWATCH = Stopwatch()
 
 
 def _control_seconds() -> float:
-    """Time a loop that slows down with the core, as when another guest shares it.
+    """Time a loop that slows down with the core, as when a noisy neighbour shares it.
 
     Gates compare this between runs, so the loop must never change.
     """

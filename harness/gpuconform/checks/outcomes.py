@@ -5,9 +5,9 @@ from typing import Any
 
 import pytest
 
-from gpuconform.backends.status import DriverError, status_name
-from gpuconform.checks.assertions import NonconformanceError
-from gpuconform.checks.requirements import SKIP_PREFIX
+from gpuconform.backends.status import DriverError
+from gpuconform.checks.assertions import LibraryError, NonconformanceError
+from gpuconform.checks.requirements import Lacking
 from gpuconform.errors import GpuconformError
 from gpuconform.report.model import Signature
 
@@ -23,7 +23,10 @@ def classify(error: BaseException | None) -> dict[str, Any]:
         return classify(next(e for e in error.exceptions if classify(e)["outcome"] == "fail"))
     message = _printable(str(error)) or type(error).__name__
     if isinstance(error, pytest.skip.Exception):
-        return {"outcome": "skip", "message": message, "missing": message.removeprefix(SKIP_PREFIX)}
+        missing = error.capability if isinstance(error, Lacking) else message
+        return {"outcome": "skip", "message": message, "missing": missing}
+    if isinstance(error, LibraryError):
+        return {"outcome": "error", "message": message}
     if isinstance(error, DEVICE_FAILURES):
         return {"outcome": "fail", "message": message, **_failure_fields(error)}
     if isinstance(error, GpuconformError):
@@ -37,7 +40,7 @@ def _failure_fields(error: BaseException) -> dict[str, Any]:
     if isinstance(error, NonconformanceError):
         return {"signature": error.signature, "expected": error.expected, "actual": error.actual}
     if isinstance(error, DriverError):
-        name = status_name(error.status)
+        name = error.name
         signature = Signature(kind="driver-error", status=name)
         return {"signature": signature, "expected": "success", "actual": name}
     return {"signature": Signature(kind="assertion")}

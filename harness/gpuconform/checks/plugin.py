@@ -10,7 +10,7 @@ import os
 import tempfile
 from collections.abc import Generator
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pytest
 from hypothesis import is_hypothesis_test
@@ -21,6 +21,7 @@ from gpuconform.checks.marks import MARKS
 from gpuconform.checks.measure import STOPWATCH, Measure
 from gpuconform.checks.properties import Listener, Property, fix_examples
 from gpuconform.checks.requirements import require
+from gpuconform.checks.typed import CudaDevice, OpenCLDevice
 from gpuconform.errors import InputError
 from gpuconform.runner.job import DEFAULT_SEED, PROFILES, Planned, SuiteOptions, Target
 
@@ -108,6 +109,18 @@ def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> bool | None:
 def device() -> Device:
     """The device under test."""
     return context.current_device()
+
+
+@pytest.fixture(scope="session")
+def opencl(device: Device) -> OpenCLDevice:
+    """The device under test, for a check that exists only on OpenCL."""
+    return cast(OpenCLDevice, device)
+
+
+@pytest.fixture(scope="session")
+def cuda(device: Device) -> CudaDevice:
+    """The device under test, for a check that exists only on CUDA."""
+    return cast(CudaDevice, device)
 
 
 @pytest.fixture

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from gpuconform.backends.status import DriverError, status_name
-from gpuconform.checks.assertions import NonconformanceError, refused_with
+from gpuconform.backends.status import DriverError
+from gpuconform.checks.assertions import LibraryError, refused_with
 from gpuconform.checks.evidence import observe
 from gpuconform.errors import GpuconformError
 from gpuconform.kernel import Fault
@@ -34,7 +34,7 @@ def answer_observed(name: str = "answer") -> Iterator[None]:
     except DriverError as error:
         if error.sticky:
             raise
-        observe(name, status_name(error.status))
+        observe(name, error.name)
     else:
         observe(name, "accepted")
 
@@ -46,4 +46,4 @@ def refused_by_library(error_type: type[GpuconformError]) -> Iterator[None]:
         yield
     except error_type:
         return
-    raise NonconformanceError("accepted", f"the library raised no {error_type.__name__}")
+    raise LibraryError("accepted", f"the library raised no {error_type.__name__}")

@@ -16,9 +16,11 @@ from hypothesis.internal.conjecture import providers
 from hypothesis.internal.constants_ast import Constants
 
 from gpuconform.backends import DriverError
+from gpuconform.checks.evidence import note
 from gpuconform.checks.outcomes import DEVICE_FAILURES
 from gpuconform.errors import InputError
 from gpuconform.report.values import decode, encode
+from gpuconform.runner.job import UNUSED_INPUT
 
 _DRAWN = "drawn"
 
@@ -88,17 +90,19 @@ class Property:
             raise self._failure
 
     def replay(self, stored: dict[str, Any]) -> bool:
-        """Run the body once on stored inputs, unless they are of a type that was kept as text."""
+        """Run the body once on stored inputs, or note why they cannot be used and return false."""
+        owner = [self._test.__self__] if inspect.ismethod(self._test) else []
         try:
             arguments = {
                 name: _StoredData(decode(value["items"])) if _is_drawn(value) else decode(value)
                 for name, value in stored.items()
             }
-        except InputError:
+            inspect.signature(self._body).bind(*owner, **self._fixtures, **arguments)
+        except (InputError, TypeError) as error:
+            note(UNUSED_INPUT, str(error))
             return False
         if self._listener:
             self._listener.attempting(stored, extends=False)
-        owner = [self._test.__self__] if inspect.ismethod(self._test) else []
         with contextlib.suppress(_Stop):  # It drew past the point at which it had failed.
             self._body(*owner, **self._fixtures, **arguments)
         return True

@@ -10,8 +10,14 @@ from gpuconform.report.model import FREE_MEMORY
 SKIP_PREFIX = "the device lacks "
 
 
+class Lacking(pytest.skip.Exception):  # type: ignore[misc, name-defined]
+    def __init__(self, capability: str) -> None:
+        super().__init__(SKIP_PREFIX + capability)
+        self.capability = capability
+
+
 def skip_for(capability: str) -> NoReturn:
-    pytest.skip(SKIP_PREFIX + capability)
+    raise Lacking(capability)
 
 
 def require(device: Device, *capabilities: str) -> None:

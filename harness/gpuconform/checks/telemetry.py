@@ -3,7 +3,8 @@
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
+from importlib import import_module
 from typing import NamedTuple
 
 import psutil
@@ -25,16 +26,12 @@ class _CpuSeconds(NamedTuple):
 @contextmanager
 def watching(job: Job, report: Callable[[Telemetry], None]) -> Iterator[None]:
     """Report the conditions under which the block ran, if the job is one of benchmarks."""
-    if job.areas != ["benchmarks"]:
+    if not job.timed:
         yield
         return
-    identity = current_device().identity
-    with ExitStack() as stack:
-        monitor = None
-        if identity.family == "nvidia" and identity.uuid:
-            from gpuconform.backends.cuda.nvml import Monitor
-
-            monitor = stack.enter_context(Monitor(identity.uuid))
+    device = current_device()
+    module = device.backend.telemetry
+    with import_module(module).monitor(device.identity) if module else nullcontext() as monitor:
         before = _cpu_seconds()
         yield
         available, busy, ours = (b - a for a, b in zip(before, _cpu_seconds(), strict=True))

@@ -12,8 +12,6 @@ import numpy as np
 import pytest
 
 from gpuconform.backends import (
-    ClStatus,
-    CuStatus,
     DriverError,
     DriverUnavailableError,
     KernelDevice,
@@ -31,8 +29,6 @@ from gpuconform.runner.child import serve
 from gpuconform.runner.job import SUITE_ROOT, Event, Job, Planned
 
 _PLUGINS = ("pytest_benchmark.plugin", "no:faulthandler", "no:junitxml", "no:unraisableexception")
-
-_TAKEN = (CuStatus.OUT_OF_MEMORY, CuStatus.DEVICE_UNAVAILABLE, ClStatus.DEVICE_NOT_AVAILABLE)
 
 
 @dataclass
@@ -129,7 +125,7 @@ class Worker:
             if isinstance(device, KernelDevice):
                 device.upload(np.zeros(16, np.uint8)).read()
         except (DriverError, DriverUnavailableError) as error:
-            is_taken = isinstance(error, DriverError) and error.status in _TAKEN
+            is_taken = isinstance(error, DriverError) and error.device_busy
             self._send(protocol.Aborted("tenant" if is_taken else "device", str(error)))
             return False
         self._send(protocol.Ready(device.identity.uuid, device.identity.name))

@@ -30,6 +30,7 @@ def conduct(request: Request, baselines: list[Run], policy: verdict.Policy) -> i
         baselines_of=partial(_locate_in_baselines, baselines),
         disturbed=verdict.disturbed,
         suspects=lambda run: verdict.suspects(baselines, run, policy),
+        quirk=partial(verdict.quirk_for, policy=policy),
     )
     with (
         ConsoleProgress(Console(stderr=True)) as progress,

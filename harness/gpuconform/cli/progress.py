@@ -14,6 +14,13 @@ from gpuconform.report.text import printable
 _LINE_EVERY_SECONDS = 10
 
 
+class UnfailingConsole(Console):
+    """A console that goes quiet when its reader has gone, for use without ``cli.streams``."""
+
+    def on_broken_pipe(self) -> None:
+        self.quiet = True
+
+
 class ConsoleProgress:
     def __init__(self, console: Console) -> None:
         self._console = console

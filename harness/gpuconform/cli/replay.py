@@ -98,8 +98,12 @@ def _announce(failure: "Failure", target: "Found") -> None:
 
 
 def _tell(stored: CheckResult, result: CheckResult) -> None:
+    from gpuconform.runner.job import UNUSED_INPUT
+
     lines = [f"  {result.outcome.upper()} (was {stored.outcome}) {result.message}".rstrip()]
     lines += [f"  {c.outcome} {c.name}: {clipped(c.message, 200)}" for c in result.sub_cases]
+    if why := result.details.get(UNUSED_INPUT):
+        lines.append(f"  the stored input was not used, and the seed's examples were: {why}")
     if result.revision != stored.revision:
         lines.append(f"  the check has been revised since ({stored.revision} → {result.revision})")
     if result.outcome != "pass":

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-Backend = Literal["cuda", "opencl", "host"]
+Backend = str
+"""The name of a backend: ``cuda``, ``opencl``, ``host``, or one that was added."""
 DeviceKind = Literal["gpu", "cpu", "accelerator"]
 
 

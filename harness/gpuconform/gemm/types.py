@@ -5,9 +5,10 @@ from enum import Enum
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from gpuconform.gemm.status import GemmError, Status
+from gpuconform.scalars import SCALARS
 
 
 class Element(Enum):
@@ -49,18 +50,23 @@ class Element(Enum):
         return _FORMATS[self][1]
 
 
+def _format(name: str, is_complex: bool = False) -> tuple[DTypeLike, int]:
+    scalar = SCALARS[name]
+    return f"c{2 * scalar.size}" if is_complex else scalar.dtype, (scalar.most - 1).bit_length()
+
+
 _ALIASES = dict(
     zip("hsdcz", (Element.F16, Element.F32, Element.F64, Element.C32, Element.C64), strict=True)
 )
-_FORMATS = {
-    Element.F16: ("f2", 11),
+_FORMATS: dict[Element, tuple[DTypeLike, int]] = {
+    Element.F16: _format("half"),
     Element.BF16: ("u2", 8),
-    Element.F32: ("f4", 24),
-    Element.F64: ("f8", 53),
-    Element.C32: ("c8", 24),
-    Element.C64: ("c16", 53),
-    Element.I8: ("i1", 7),
-    Element.I32: ("i4", 31),
+    Element.F32: _format("float"),
+    Element.F64: _format("double"),
+    Element.C32: _format("float", is_complex=True),
+    Element.C64: _format("double", is_complex=True),
+    Element.I8: _format("char"),
+    Element.I32: _format("int"),
 }
 
 

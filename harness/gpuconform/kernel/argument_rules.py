@@ -12,8 +12,8 @@ from gpuconform.kernel.signature import (
     Parameter,
     Signature,
 )
-from gpuconform.kernel.status import ClStatus
 from gpuconform.kernel.values import DeviceObject
+from gpuconform.target.statuses import ClStatus
 
 RawValue = DeviceObject | bytes | None
 """What ``arg_value`` points at: a valid handle, other bytes, or nothing."""

@@ -12,8 +12,8 @@ from gpuconform.kernel.signature import (
     Parameter,
     Signature,
 )
-from gpuconform.kernel.status import ClStatus
 from gpuconform.kernel.values import DeviceObject, LocalMemory, Value
+from gpuconform.target.statuses import ClStatus
 
 _LOCAL_OFFSET_SIZE = 4
 _REMEMBERED_SHAPES = 256

@@ -7,8 +7,8 @@ from gpuconform.kernel.arguments import ArgumentList
 from gpuconform.kernel.faults import KernelError
 from gpuconform.kernel.queries import Resources
 from gpuconform.kernel.signature import Kind, Parameter, Signature, signatures_match
-from gpuconform.kernel.status import ClStatus
 from gpuconform.kernel.values import Value
+from gpuconform.target.statuses import ClStatus
 
 
 class Place(Protocol):

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from gpuconform.errors import InputError
-from gpuconform.kernel.status import ClStatus
+from gpuconform.target.statuses import ClStatus
 
 Version = tuple[int, int]
 """A version of OpenCL, such as ``(1, 2)``."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from gpuconform.device import Dim3
 from gpuconform.kernel.faults import Fault, Version
-from gpuconform.kernel.status import ClStatus
+from gpuconform.target.statuses import ClStatus
 
 Sizes = tuple[int, ...]
 

@@ -4,15 +4,12 @@ import re
 from typing import NamedTuple
 
 from gpuconform.kernel.signature import Access, AddressSpace, Kind, Parameter, Qualifier
+from gpuconform.scalars import SCALARS
 
 _NUMBERS = {
-    "char": Kind.INT8,
-    "short": Kind.INT16,
-    "int": Kind.INT32,
-    "long": Kind.INT64,
-    "half": Kind.HALF,
-    "float": Kind.FLOAT,
-    "double": Kind.DOUBLE,
+    name: Kind[name.upper() if scalar.is_float else f"INT{scalar.bits}"]
+    for name, scalar in SCALARS.items()
+    if scalar.signed
 }
 _NUMBER = re.compile(rf"(?:u|unsigned ?|signed ?)?({'|'.join(_NUMBERS)})(2|3|4|8|16)?")
 _FORBIDDEN = ("bool", "size_t", "ptrdiff_t", "intptr_t", "uintptr_t", "event_t", "void")

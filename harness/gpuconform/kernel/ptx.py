@@ -4,7 +4,7 @@ import re
 
 from gpuconform.kernel.faults import KernelError
 from gpuconform.kernel.signature import AddressSpace, Kind, Parameter, Signature
-from gpuconform.kernel.status import ClStatus
+from gpuconform.target.statuses import ClStatus
 
 _COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?\*/|"[^"\n]*"', re.DOTALL)
 _NEXT_FUNCTION = re.compile(r"\.(?:entry|func)\b")

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from gpuconform.device import Dim3
 from gpuconform.kernel.faults import Fault
-from gpuconform.kernel.status import ClStatus
+from gpuconform.target.statuses import ClStatus
 
 
 class KernelInfo(NamedTuple):

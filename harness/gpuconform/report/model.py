@@ -4,6 +4,8 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
+from gpuconform import areas
+
 FORMAT = 1
 
 _FIRST_AREAS = (
@@ -23,9 +25,11 @@ _FIRST_AREAS = (
 )
 """Those of the runs that do not list the suite's areas."""
 
-AREAS = _FIRST_AREAS
+AREAS = tuple(areas.declared())
 FREE_MEMORY = "free memory"
-"""What a skipped check misses when the device has the memory, but another tenant holds it."""
+"""What a skipped check misses when the device has the memory, but another process holds it."""
+QUIRK = "a driver that can run it"
+"""What a check misses that a known issue or a waiver keeps from running."""
 
 TIMED_CODE = "gpuconform's timed code"
 """Among a run's libraries: a digest of our code that runs while the host's clock times."""
@@ -186,7 +190,7 @@ class Telemetry(Record, kw_only=True):
 
 class DeviceInfo(Record, kw_only=True):
     id: str
-    backend: Literal["cuda", "opencl", "host"]
+    backend: str
     name: str
     driver_version: str
     family: str

@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 from gpuconform.device.identity import Backend
 from gpuconform.errors import InputError
+from gpuconform.report.identity import count_distinct
 from gpuconform.report.model import DeviceInfo
+from gpuconform.target.registry import HOST, registry
+from gpuconform.versions import names_version
 
-BACKENDS: tuple[Backend, ...] = ("cuda", "opencl", "host")
-_GROUPS: dict[str, tuple[Backend, ...]] = {
-    "cuda": ("cuda",),
-    "opencl": ("opencl",),
-    "host": ("host",),
-    "gpu": ("cuda", "opencl"),
-    "cpu": ("opencl", "host"),
+BACKENDS: tuple[Backend, ...] = tuple(registry())
+_GROUPS: dict[str, tuple[Backend, ...]] = {name: (name,) for name in BACKENDS} | {
+    kind: tuple(name for name, record in registry().items() if kind in record.kinds)
+    for kind in ("gpu", "cpu")
 }
 
 
@@ -26,7 +26,7 @@ class Requirement(NamedTuple):
 def backends_of(selector: str) -> tuple[Backend, ...]:
     """Return the backends on which a selector can match, or raise if it is none."""
     backend, dash, _ = selector.partition("-")
-    if selector in _GROUPS or (dash and backend in ("cuda", "opencl")):
+    if selector in _GROUPS or (dash and backend in BACKENDS and backend != HOST.name):
         return _GROUPS[backend]
     raise InputError(
         f"{selector!r} selects no device: give {', '.join(_GROUPS)}, "
@@ -56,7 +56,7 @@ def unmet_requirements(
     """Say which do not hold. A GPU that both APIs see counts once."""
     unmet = []
     for selector, least in requirements:
-        found = len({_hardware(device) for device in devices if matches(selector, device)})
+        found = count_distinct([device for device in devices if matches(selector, device)])
         if found < least:
             unmet.append(f"--require {selector}={least}: found {found}")
     return unmet
@@ -74,15 +74,10 @@ def unmet_driver(version: str | None, devices: Sequence[DeviceInfo]) -> list[str
         or [device for device in devices if device.backend != "host"]
         or devices
     )
-    pattern = re.compile(rf"(^|\s){re.escape(version)}(?![0-9A-Za-z])")
-    agreeing = [device for device in subjects if pattern.search(device.driver_version)]
+    agreeing = [device for device in subjects if names_version(device.driver_version, version)]
     families = {device.family for device in agreeing or subjects}
     others = [d for d in subjects if d.family in families and d not in agreeing]
     if agreeing and not others:
         return []
     found = ", ".join(f"{device.id} has {device.driver_version}" for device in others)
     return [f"--expect-driver {version}: {found or 'there is no device'}"]
-
-
-def _hardware(device: DeviceInfo) -> str:
-    return (device.uuid or device.pci_address or device.id) if device.kind == "gpu" else device.id

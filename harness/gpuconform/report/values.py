@@ -9,21 +9,20 @@ import re
 import struct
 from collections.abc import Callable
 from enum import Enum
-from importlib import import_module
 from typing import Any
 
 from gpuconform.errors import InputError
+from gpuconform.report.type_names import stored_name, stored_type
 
-_OUR_PACKAGES = ("gpuconform", "gpuconform_suite")
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 
 
 def encode(value: Any) -> Any:
     """Return a JSON value. What has no encoding is kept as text, and cannot be replayed."""
     if isinstance(value, Enum):
-        return _tagged("enum", type=_type_name(value), name=value.name)
+        return _tagged("enum", type=stored_name(type(value)), name=value.name)
     if (fields := _fields(value)) is not None:
-        return _tagged("record", type=_type_name(value), fields=_encode_each(fields))
+        return _tagged("record", type=stored_name(type(value)), fields=_encode_each(fields))
     if hasattr(value, "dtype") and hasattr(value, "tobytes") and not isinstance(value, type):
         return _encode_array(value)
     for kind, encoder in _ENCODERS.items():
@@ -75,10 +74,6 @@ def _tagged(tag: str, **content: Any) -> dict[str, Any]:
     return {"$": tag, **content}
 
 
-def _type_name(value: Any) -> str:
-    return f"{type(value).__module__}:{type(value).__qualname__}"
-
-
 def _fields(value: Any) -> dict[str, Any] | None:
     if isinstance(value, tuple) and hasattr(value, "_asdict"):
         return dict(value._asdict())
@@ -104,19 +99,9 @@ def _decode_array(stored: dict[str, Any]) -> Any:
     return flat.reshape(stored["shape"])[()]
 
 
-def _our_type(name: str) -> Any:
-    module, _, qualified = name.partition(":")
-    if module.partition(".")[0] not in _OUR_PACKAGES or module.endswith("__main__"):
-        raise ValueError("its type is not gpuconform's")
-    found = getattr(import_module(module), qualified)
-    is_type = isinstance(found, type) and found.__module__ == module
-    if not (is_type and (dataclasses.is_dataclass(found) or issubclass(found, Enum | tuple))):
-        raise ValueError("its type is not a record or an enum")
-    return found
-
-
 def _decode_record(stored: dict[str, Any]) -> Any:
-    return _our_type(stored["type"])(**{k: decode(v) for k, v in stored["fields"].items()})
+    fields = {name: decode(value) for name, value in stored["fields"].items()}
+    return stored_type(stored["type"], fields)(**fields)
 
 
 def _refuse_opaque(stored: dict[str, Any]) -> Any:
@@ -144,7 +129,7 @@ _DECODERS: dict[str, Callable[[dict[str, Any]], Any]] = {
     "tuple": lambda stored: tuple(decode(stored["items"])),
     "set": lambda stored: frozenset(decode(stored["items"])),
     "dict": lambda stored: dict(decode(stored["items"])),
-    "enum": lambda stored: _our_type(stored["type"])[stored["name"]],
+    "enum": lambda stored: stored_type(stored["type"], [stored["name"]])[stored["name"]],
     "record": _decode_record,
     "array": _decode_array,
     "opaque": _refuse_opaque,

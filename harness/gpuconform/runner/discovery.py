@@ -14,12 +14,14 @@ from gpuconform.device import pci
 from gpuconform.device.identity import Backend
 from gpuconform.errors import InputError
 from gpuconform.report import selection
+from gpuconform.report.identity import EMBEDDED_FAMILY, hardware_names
 from gpuconform.report.model import DeviceInfo, DiscoveryFailure, Note
 from gpuconform.report.text import clipped
-from gpuconform.runner import embedded, icd, nvidia, probe
+from gpuconform.runner import embedded, nvidia, probe
 from gpuconform.runner.environment import child_environment
 from gpuconform.runner.job import Aborted, Target
 from gpuconform.runner.process import Child, Exited, Stop, TimedOut
+from gpuconform.target import backend_named, icd, registry
 
 _EMBEDDED_SECONDS = 20
 _EMBEDDED_FIX = (
@@ -68,9 +70,8 @@ class Prober:
     stop: Stop = field(default_factory=Stop)
 
     def ask(self, backend: Backend, driver: str) -> Discovery:
-        variables = icd.selecting(driver) if backend == "opencl" else {}
-        target = Target(backend=backend, variables=variables)
-        if backend == "opencl" and icd.is_embedded(driver):
+        target = Target(backend=backend, variables=backend_named(backend).selecting(driver))
+        if icd.is_embedded(driver):
             return self._ask_embedded(target, driver)
         request = probe.Probe(backend, count_clients=self.count_clients)
         return _collect(self._answers(target, request, self.seconds), target, driver)
@@ -90,7 +91,7 @@ class Prober:
             return Discovery(notes=[Note(message=message, prominent=True)], fallback_failed=True)
         for found in result.devices:
             # Its own family: it must never stand in for a system PoCL that has vanished.
-            found.info.family = "pocl-embedded"
+            found.info.family = EMBEDDED_FAMILY
         message = f"The embedded PoCL uses its kernel library {target.kernel_library}."
         result.notes.append(Note(message=message))
         return result
@@ -151,8 +152,8 @@ def discover_one(selector: str | None) -> Found:
 
 
 def _ask_drivers(backends: set[Backend], prober: Prober) -> Discovery:
-    names = {"cuda": ["libcuda"], "opencl": icd.installed_drivers(), "host": ["host"]}
-    drivers = [(b, name) for b in selection.BACKENDS if b in backends for name in names[b]]
+    records = [record for record in registry().values() if record.name in backends]
+    drivers = [(record.name, driver) for record in records for driver in record.drivers()]
     result = Discovery()
     # Counting a GPU's clients must not count our own other probes.
     with ThreadPoolExecutor(1 if prober.count_clients else None) as pool:
@@ -173,9 +174,7 @@ def _ask_drivers(backends: set[Backend], prober: Prober) -> Discovery:
 def _silent_nvidia_nodes(devices: list[DeviceInfo]) -> list[DiscoveryFailure]:
     """Report GPUs that this process may use, but that CUDA does not list."""
     nodes = nvidia.accessible_device_nodes()
-    listed = len(
-        {device.pci_address or device.uuid for device in devices if device.backend == "cuda"}
-    )
+    listed = len({hardware_names(device)[0] for device in devices if device.backend == "cuda"})
     excluded = nvidia.restricted_by_variables if listed else nvidia.hidden_by_variables
     if listed >= len(nodes) or excluded(os.environ):
         return []
@@ -202,7 +201,8 @@ def _name_devices(devices: list[DeviceInfo]) -> None:
 def _id_stem(device: DeviceInfo) -> str:
     if device.backend == "host":
         return "host"
-    prefix = "cuda" if device.backend == "cuda" else f"opencl-{device.family}"
+    one_family = backend_named(device.backend).one_family
+    prefix = device.backend if one_family else f"{device.backend}-{device.family}"
     if device.kind != "cpu" and device.uuid:
         # Only NVIDIA's UUIDs are random; other vendors' identical GPUs share most digits.
         return f"{prefix}-{device.uuid[:8] if device.family == 'nvidia' else device.uuid}"

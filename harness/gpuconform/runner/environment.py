@@ -11,8 +11,9 @@ from pathlib import Path
 
 from gpuconform import __version__
 from gpuconform.report.model import TIMED_CODE, Environment
-from gpuconform.runner import embedded, icd, machine
+from gpuconform.runner import embedded, machine
 from gpuconform.runner.job import Target
+from gpuconform.target import icd, registry
 
 # Whole names, never prefixes: NVIDIA_API_KEY is a secret.
 _RECORDED = """
@@ -79,6 +80,7 @@ _TIMED = (
 
 
 def capture() -> Environment:
+    libraries = sorted({*_LIBRARIES, *(n for r in registry().values() for n in r.bindings)})
     return Environment(
         system={
             "os": f"{platform.system()} {platform.release()}",
@@ -86,7 +88,7 @@ def capture() -> Environment:
             "python": platform.python_version(),
             "cores": str(len(os.sched_getaffinity(0))),
         },
-        libraries={name: found for name in _LIBRARIES if (found := _version(name))}
+        libraries={name: found for name in libraries if (found := _version(name))}
         | {"gpuconform": f"{__version__}+{_digest(_PACKAGES)}", TIMED_CODE: _digest(_TIMED)},
         limits=machine.limits(Path(tempfile.gettempdir())),
         variables={

@@ -1,18 +1,19 @@
 """What the runner asks of a worker, and what the worker answers."""
 
-from importlib.resources import files
 from pathlib import Path
 from typing import Any, Literal
 
 from msgspec import Struct, field
 
+from gpuconform.areas import SUITE_ROOT as SUITE_ROOT
 from gpuconform.device.identity import Backend
-from gpuconform.report.model import Benchmark, CheckResult, ProfileName, SubCase, Telemetry
+from gpuconform.report.model import FAILING, Benchmark, CheckResult, ProfileName, SubCase, Telemetry
 
-SUITE_ROOT = Path(str(files("gpuconform_suite")))
 DEFAULT_SEED = 20240229
 EVERY_CALL = 2**62
 """As a number of calls of a sub-case to pass over."""
+UNUSED_INPUT = "why the stored input was not used"
+"""A key of a replay's details."""
 PROFILES: tuple[ProfileName, ...] = ("smoke", "standard", "full")
 
 
@@ -65,6 +66,8 @@ class Job(Struct, kw_only=True):
     passed_over: dict[str, dict[str, int]] = field(default_factory=dict)
     """By check id: how many calls of each sub-case not to make."""
     only_sub_case: str | None = None
+    timed: bool = False
+    """Whether there are benchmarks among the checks, so that telemetry is wanted."""
 
 
 class Planned(Struct):
@@ -76,8 +79,12 @@ class Planned(Struct):
     alone: bool = False
     timed: bool = False
     shipped: bool = True
+    of_library: bool = False
+    """Whether it checks gpuconform's own library, for whose faults no device is to blame."""
 
     def result(self, **fields: Any) -> CheckResult:
+        if self.of_library and fields["outcome"] in FAILING:
+            fields["outcome"] = "error"
         facts: dict[str, Any] = {"clause": self.clause, "revision": self.revision}
         return CheckResult(id=self.id, area=self.area, timed=self.timed, **facts, **fields)
 

@@ -27,6 +27,8 @@ class Journal:
         self._calls: Counter[str] = Counter()
         self._failed: dict[str, SubCase] = {}
         self._stderr = ""
+        self.started = 0.0
+        self.failure: CheckResult | None = None
         self.begin()
 
     def begin(self) -> None:
@@ -34,7 +36,7 @@ class Journal:
         self.watched_since = time.monotonic()
         if not self._calls:
             self.started = self.watched_since
-        self.failure: CheckResult | None = None
+        self.failure = None
         self.sub_case: str | None = None
         """The one in progress."""
         self._arguments: dict[str, Any] | None = None

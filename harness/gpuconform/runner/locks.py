@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from pathlib import Path
 
 from gpuconform.errors import InputError
+from gpuconform.report.identity import hardware_names as hardware_names
 from gpuconform.report.model import DeviceInfo
 from gpuconform.runner.process import Stop
 
@@ -16,14 +17,6 @@ FOLDER_VARIABLE = "GPUCONFORM_LOCK_DIR"
 # Not TMPDIR, which CI jobs on one machine do not share.
 _DEFAULT_FOLDER = "/tmp/gpuconform-locks"
 _POLL_SECONDS = 0.05
-
-
-def hardware_names(device: DeviceInfo) -> list[str]:
-    """Name the physical GPU by all that is known of it: one API may give what the other omits."""
-    names = [device.pci_address, device.uuid] if device.kind != "cpu" else []
-    return [name.replace(":", "-") for name in names if name] or (
-        [] if device.kind == "cpu" else [device.id]
-    )
 
 
 class Locks:

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
@@ -77,7 +78,7 @@ def _describe(device: "Device", index: int, probe: Probe) -> Answer:
         queries=device.queries(),
         toolchain=device.toolchain(),
     )
-    return Described(index, info, _other_clients(info) if probe.count_clients else None)
+    return Described(index, info, _other_clients(device) if probe.count_clients else None)
 
 
 def _try_compiler(device: Any, macros: list[str]) -> Predefined | Unbuildable | None:
@@ -92,12 +93,9 @@ def _try_compiler(device: Any, macros: list[str]) -> Predefined | Unbuildable | 
     return None
 
 
-def _other_clients(info: DeviceInfo) -> int | None:
-    if info.family != "nvidia" or info.uuid is None:
-        return None
-    from gpuconform.backends.cuda.nvml import other_clients
-
-    return other_clients(info.uuid, own_contexts=int(info.backend == "opencl"))
+def _other_clients(device: "Device") -> int | None:
+    module = device.backend.telemetry
+    return import_module(module).clients(device.identity) if module else None
 
 
 if __name__ == "__main__":

@@ -1,12 +1,13 @@
 """Keeping one device's report current on disk."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from gpuconform.report import store
 from gpuconform.report.model import (
     FAILING,
+    QUIRK,
     Benchmark,
     CheckResult,
     DeviceInfo,
@@ -21,6 +22,8 @@ from gpuconform.runner.repeats import combined
 
 Excuse = Callable[[CheckResult, DeviceInfo], str | None]
 """Returns the reason of the known issue or waiver that covers a result."""
+Quirk = Callable[[str, DeviceInfo], str | None]
+"""Returns why a check must not be run on a device."""
 
 _SAVE_EVERY_SECONDS = 0.25
 
@@ -29,12 +32,19 @@ class Recorder:
     """Takes a supervisor's results. One that repeats a check adds to the first, or overturns it."""
 
     def __init__(
-        self, report: DeviceReport, folder: Path, scratch: Path, excuse: Excuse, progress: Progress
+        self,
+        report: DeviceReport,
+        folder: Path,
+        scratch: Path,
+        excuse: Excuse,
+        progress: Progress,
+        quirk: Quirk | None = None,
     ) -> None:
         self.report = report
         self._folder = folder
         self._scratch = scratch
         self._excuse = excuse
+        self._quirk = quirk
         self._progress = progress
         self._places: dict[str, int] = {}
         self._unsaved_since: float | None = None
@@ -42,6 +52,13 @@ class Recorder:
 
     def result_of(self, check_id: str) -> CheckResult | None:
         return self.report.checks[self._places[check_id]] if check_id in self._places else None
+
+    def without_quirks(self, checks: Sequence[Planned]) -> list[Planned]:
+        """Record a skip for each check that must not be run here, and return the others."""
+        for check in checks:
+            if reason := self._quirk and self._quirk(check.id, self.report.device):
+                self._add(check.result(outcome="skip", message=reason, missing=QUIRK))
+        return [check for check in checks if check.id not in self._places]
 
     def started(self, check: Planned) -> None:
         self._benchmarking = check.timed
@@ -53,8 +70,7 @@ class Recorder:
             machine.rule_out(result, self.report.device, self._scratch, self._folder)
         earlier = self.result_of(result.id)
         if earlier is None:
-            self._places[result.id] = len(self.report.checks)
-            self.report.checks.append(result)
+            self._add(result)
         else:
             self.report.checks[self._places[result.id]] = combined(earlier, result)
         if benchmark and not (earlier and earlier.outcome in FAILING):
@@ -74,6 +90,10 @@ class Recorder:
     def save(self) -> None:
         self._unsaved_since = None
         store.save_device(self._folder, self.report)
+
+    def _add(self, result: CheckResult) -> None:
+        self._places[result.id] = len(self.report.checks)
+        self.report.checks.append(result)
 
     def _add_samples(self, benchmark: Benchmark) -> None:
         for known in self.report.benchmarks:

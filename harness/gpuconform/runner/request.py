@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from gpuconform.areas import reading
 from gpuconform.errors import InputError
 from gpuconform.report.model import AREAS, ProfileName, Selection
 from gpuconform.report.selection import Requirement, backends_of
@@ -36,12 +37,11 @@ class Request:
             backends_of(selector)
         if unknown := [area for area in self.areas if area not in AREAS]:
             raise InputError(f"there is no area {unknown[0]!r}: choose from {', '.join(AREAS)}")
-        if self.custom and "custom" not in self.selected_areas:
-            raise InputError("--custom needs the area custom, which --only leaves out")
-        if self.workload and not {"gemm", "benchmarks"} & set(self.selected_areas):
-            raise InputError(
-                "--workload needs the area gemm or benchmarks, which --only leaves out"
-            )
+        for option in ("custom", "workload"):
+            readers = reading(option)
+            if getattr(self, option) and not set(readers) & set(self.selected_areas):
+                needed = " or ".join(readers)
+                raise InputError(f"--{option} needs the area {needed}, which --only leaves out")
         if self.timeout is not None and not 0 < self.timeout < math.inf:
             raise InputError(f"--timeout must be a positive number of seconds, not {self.timeout}")
         if self.expect_driver is not None and not self.expect_driver.strip():

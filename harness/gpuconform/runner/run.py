@@ -24,7 +24,7 @@ from gpuconform.runner.job import Planned
 from gpuconform.runner.locks import Locks
 from gpuconform.runner.process import Stop
 from gpuconform.runner.progress import Progress
-from gpuconform.runner.recorder import Excuse, Recorder
+from gpuconform.runner.recorder import Excuse, Quirk, Recorder
 from gpuconform.runner.request import Request
 from gpuconform.runner.schedule import PATIENCE, ROUNDS, Chosen, Lane, Schedule
 from gpuconform.runner.supervisor import Supervisor, Workshop
@@ -41,6 +41,7 @@ class Advisers:
     """The benchmarks that have too few processes from a quiet machine."""
     suspects: Callable[[Run], Chosen]
     """The benchmarks to measure again."""
+    quirk: Quirk | None = None
 
 
 def execute(request: Request, advisers: Advisers, progress: Progress, stop: Stop) -> Run:
@@ -68,7 +69,9 @@ def execute(request: Request, advisers: Advisers, progress: Progress, stop: Stop
         lanes = []
         for device, report in zip(found.devices, run.devices, strict=True):
             report.baselines = device.target.baselines = baselines.get(device.info.id, [])
-            recorder = Recorder(report, run.folder, workshop.scratch, advisers.excuse, progress)
+            recorder = Recorder(
+                report, run.folder, workshop.scratch, advisers.excuse, progress, advisers.quirk
+            )
             rounds = 1 if why_speed_is_not_judged(device.info, run) else ROUNDS[request.profile]
             lanes.append(
                 Lane(checks[device.info.backend], rounds, Supervisor(device, workshop), recorder)

@@ -43,7 +43,8 @@ class Lane:
         return self.recorder.report.device.id
 
     def in_areas(self, areas: Iterable[str]) -> list[Planned]:
-        return [check for check in self.checks if check.area in areas and not check.alone]
+        """Return the checks of these areas that may run beside other work."""
+        return [c for c in self.checks if c.area in areas and not (c.alone or c.timed)]
 
     def where(self, test: Callable[[CheckResult], bool]) -> list[Planned]:
         """Return the checks whose result so far passes a test."""
@@ -61,6 +62,7 @@ class Schedule:
     def run(self) -> None:
         """Run every check, repeat the primary benchmarks, then try each failure again."""
         for lane in self._lanes:
+            lane.checks = lane.recorder.without_quirks(lane.checks)
             repeats = sum(check.primary for check in lane.checks) * (lane.rounds - 1)
             self._progress.planned(lane.device_id, len(lane.checks) + repeats)
         rounds = max(lane.rounds for lane in self._lanes)
@@ -71,7 +73,7 @@ class Schedule:
             for round_number in range(first, end):
                 self._benchmark_round(round_number)
         for lane in self._lanes:
-            self._run(lane, [check for check in lane.checks if check.alone])
+            self._run(lane, [check for check in lane.checks if check.alone and not check.timed])
         self._side_by_side(self._confirm_failures)
 
     def outlast_disturbance(self, disturbed: Callable[[], Chosen], deadline: float) -> None:
@@ -100,7 +102,7 @@ class Schedule:
     def _stages(self, rounds: int) -> list[list[str]]:
         """One stage an area; but with nothing to spread, one worker can do them all."""
         checks = [check for lane in self._lanes for check in lane.checks]
-        areas = [a for a in AREAS if a != "benchmarks" and any(c.area == a for c in checks)]
+        areas = [a for a in AREAS if any(c.area == a and not c.timed for c in checks)]
         spreads = rounds > 1 and areas and any(check.primary for check in checks)
         return [[area] for area in areas] if spreads else [areas]
 
@@ -110,7 +112,7 @@ class Schedule:
     def _benchmark_round(self, number: int) -> None:
         for lane in self._lanes:
             if number == 0:
-                self._benchmark(lane, lane.in_areas(["benchmarks"]))
+                self._benchmark(lane, [check for check in lane.checks if check.timed])
             elif number < lane.rounds:
                 passing = lane.where(lambda result: result.outcome == "pass")
                 self._benchmark(lane, [check for check in passing if check.primary])

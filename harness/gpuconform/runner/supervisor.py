@@ -103,6 +103,7 @@ class Supervisor:
                     areas=list(dict.fromkeys(each.planned.area for each in remaining)),
                     checks=[each.planned.id for each in remaining],
                     shipped=shipped,
+                    timed=any(each.planned.timed for each in remaining),
                     passed_over={j.planned.id: j.passed_over for j in remaining if j.passed_over},
                     **job_fields,
                 )
@@ -112,7 +113,7 @@ class Supervisor:
         with self._workshop.start(job, self._device.info.id) as child:
             answer = child.receive(self._workshop.startup_seconds, idle=sink.idle)
             if isinstance(answer, protocol.Aborted) and answer.blame == "tenant":
-                _skip_for_another_tenant(remaining, answer.message, sink)
+                _skip_as_busy(remaining, answer.message, sink)
             elif self._is_ready(answer, child):
                 while remaining and self._follow(child, remaining, sink):
                     pass
@@ -209,7 +210,7 @@ def _in_a_row(cause: str, what: str) -> str:
     return f"{_MOST_IN_A_ROW[cause]} {what} in a row ended in a {cause}"
 
 
-def _skip_for_another_tenant(remaining: deque[Journal], cause: str, sink: Sink) -> None:
+def _skip_as_busy(remaining: deque[Journal], cause: str, sink: Sink) -> None:
     message = f"another process holds the device or its memory: {cause}"
     while remaining:
         journal = remaining.popleft()

@@ -1,12 +1,12 @@
 """Judging reports: one run, an upgrade on one runner, or a fleet. No driver is ever loaded."""
 
+from gpuconform.report.identity import pair_devices
 from gpuconform.verdict.fleet import judge_fleet
-from gpuconform.verdict.identity import pair_devices
 from gpuconform.verdict.policy import Policy, load_policy
 from gpuconform.verdict.remeasure import disturbed, suspects
 from gpuconform.verdict.single_run import judge_run
 from gpuconform.verdict.upgrade import gate
-from gpuconform.verdict.waivers import known_issue_for
+from gpuconform.verdict.waivers import known_issue_for, quirk_for
 
 __all__ = [
     "Policy",
@@ -17,5 +17,6 @@ __all__ = [
     "known_issue_for",
     "load_policy",
     "pair_devices",
+    "quirk_for",
     "suspects",
 ]

@@ -1,10 +1,10 @@
 """Why a device of the baseline is not in the candidate."""
 
+from gpuconform.report.identity import EMBEDDED_FAMILY
 from gpuconform.report.model import DeviceInfo
 from gpuconform.report.selection import matches
 from gpuconform.report.store import Run
 from gpuconform.report.verdict import Code, Effect, Reason
-from gpuconform.verdict.identity import EMBEDDED_FAMILY
 from gpuconform.verdict.matching import devices_of
 
 _VISIBILITY = {

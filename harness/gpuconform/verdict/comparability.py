@@ -13,7 +13,7 @@ from gpuconform.verdict import software, soundness
 from gpuconform.verdict.changes import device_changes, differences
 from gpuconform.verdict.matching import Earlier, Match
 from gpuconform.verdict.policy import Policy
-from gpuconform.verdict.versions import parse_version
+from gpuconform.versions import parse_version
 
 _MOST_GROWTH = 2
 """How many times as many checks as its baseline a candidate may have, in the areas of both."""

@@ -9,7 +9,7 @@ from gpuconform.verdict.policy import SpeedPolicy
 
 _NORMAL_UNDER_LOAD = {"power-cap", "sync-boost"}
 _TOLERATED_SHARE = 0.1
-"""Of the processes. The statistics trim as many, so that one mishap spoils no run."""
+"""Of the processes. The statistics trim as many, so that one mishap invalidates no run."""
 
 
 def disturbances(report: DeviceReport, policy: SpeedPolicy, side: str) -> Iterator[Reason]:

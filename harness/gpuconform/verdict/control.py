@@ -1,6 +1,6 @@
-"""Telling a slow machine from a slow driver, by the control loop that each process times.
+"""Telling a slow machine from a slow driver, by the calibration loop (control) of each process.
 
-Another guest on the same physical core slows a virtual machine for minutes on end, and shows in
+A noisy neighbour on the same physical core slows a virtual machine for minutes on end, and shows in
 none of its statistics.
 """
 
@@ -19,7 +19,7 @@ _DISTURBED_RATIO = 1.4
 """The same, against any benchmark's fastest. Wide vectors lower the clock by a tenth or so."""
 _LEAST_PROCESSES = 6
 _SHARE_OF_CROWDING = 0.6
-"""Guests that often take our core also take cache and memory bandwidth while they leave it free."""
+"""Neighbours that often take our core also take cache and bandwidth while they leave it free."""
 _UNSEEN_SHARE = 0.1
 """Of the control's spread. It runs on one core, while a benchmark may use all."""
 
@@ -47,7 +47,7 @@ def bears_on(benchmark: Benchmark, device: DeviceInfo) -> bool:
 
 
 def short_of_quiet_processes(benchmarks: Sequence[Benchmark]) -> list[str]:
-    """Name those that the machine mostly disturbed, going by the calmest that any of them saw."""
+    """Return the ids of the benchmarks that have too few processes from a quiet machine."""
     calmest = min((c for each in benchmarks for c in each.controls), default=0)
     return [
         each.id

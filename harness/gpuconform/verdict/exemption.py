@@ -8,14 +8,16 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from gpuconform import versions
 from gpuconform.device.identity import Backend
+from gpuconform.report.identity import lineage
 from gpuconform.report.model import CheckResult, DeviceInfo, Signature
-from gpuconform.verdict import versions
-from gpuconform.verdict.identity import lineage
+from gpuconform.target import backend_named
 
 Text = Annotated[str, Meta(min_length=1)]
 Patterns = Text | Annotated[tuple[Text, ...], Meta(min_length=1)]
 Excusable = Literal["fail", "crash", "timeout", "skip", "missing"]
+_OF_A_FAILURE = ("outcome", "kind", "status", "worst_error", "sub_case", "wrong_share")
 
 
 class Exemption(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
@@ -34,8 +36,14 @@ class Exemption(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
     sub_case: Patterns | None = None
     wrong_share: Annotated[float, Meta(gt=0, le=1)] | None = None
     expires: date | None = None
+    skip: bool = False
+    """Whether it is a quirk: the check is not run on this driver, and is reported as skipped."""
 
     def __post_init__(self) -> None:
+        for name in _alternatives(self.backend or ()):
+            backend_named(name)
+        if self.skip and any(getattr(self, key) for key in _OF_A_FAILURE):
+            raise ValueError(f"`skip` cannot go with any of {', '.join(_OF_A_FAILURE)}")
         if self.driver is not None:
             versions.parse_range(self.driver)
 
@@ -52,7 +60,7 @@ class Exemption(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
         return (
             _matches(self.check, subject)
             and self._covers_device(device)
-            and self._covers_result(result)
+            and (result is not None if self.skip else self._covers_result(result))
             and not self.expired
         )
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from gpuconform.report.model import RunInfo
 from gpuconform.report.text import counted, listed
-from gpuconform.report.verdict import Decision, DeviceVerdict, Reason, decide
+from gpuconform.report.verdict import Decision, DeviceVerdict, Reason
 from gpuconform.verdict.speed import not_ruled_out
 from gpuconform.verdict.wording import slowdown
 
@@ -18,9 +18,10 @@ _LEFT_OUT = {
 }
 
 
-def first_line(reasons: Sequence[Reason], devices: Sequence[DeviceVerdict]) -> str:
+def first_line(
+    decision: Decision, devices: Sequence[DeviceVerdict], reasons: Sequence[Reason] = ()
+) -> str:
     """Name the decision and both drivers; then the first reason, or what qualifies a GO."""
-    decision = decide(reasons)
     moves = dict.fromkeys(
         f"{device.family} {device.driver_before or 'absent'} → {device.driver_after or 'absent'}"
         for device in devices
@@ -34,7 +35,7 @@ def first_line(reasons: Sequence[Reason], devices: Sequence[DeviceVerdict]) -> s
         if change.kind == "driver"
     )
     parts = [", ".join(moves) or _unchanged(devices)]
-    if decision is not Decision.GO:
+    if reasons and decision is not Decision.GO:
         return f"{decision}: {parts[0]}: {cause(reasons[0])}"
     parts += waived(reasons)
     if not any(device.kind == "gpu" and device.candidate_id for device in devices):

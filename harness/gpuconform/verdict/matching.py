@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from gpuconform.report.identity import pair_devices, same_machine
 from gpuconform.report.model import DeviceInfo, DeviceReport, RunInfo
 from gpuconform.report.store import Run
 from gpuconform.report.verdict import Decision
 from gpuconform.verdict import software
 from gpuconform.verdict.flaws import flaw_of
-from gpuconform.verdict.identity import pair_devices, same_machine
 
 # These choose devices, and differ between the jobs of one machine.
 _ALLOTTING = ("VISIBLE_DEVICES", "DEVICE_ORDINAL", "AFFINITY_MASK")
@@ -48,6 +48,12 @@ class Match:
     @property
     def latest(self) -> Earlier:
         return self.baselines[0]
+
+    def add(self, earlier: Earlier) -> None:
+        """Offer one more baseline, older than those before it."""
+        offered = [*self.baselines, *self.left_out, earlier]
+        self.baselines, self.left_out = [], []
+        self.choose(offered)
 
     def choose(self, offered: Sequence[Earlier]) -> None:
         """Keep the baselines that best stand for the driver before the upgrade."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from gpuconform.report.model import FAILING, CheckResult
+from gpuconform.report.model import FAILING, QUIRK, CheckResult
 from gpuconform.report.sub_cases import part_named, parts
 from gpuconform.report.text import counted, listed
 from gpuconform.report.verdict import Code, DeviceVerdict, Effect, Reason
@@ -57,7 +57,7 @@ class OutcomeComparison:
             precedents = list(filter(None, (precedent(old, new, part) for old in olds)))
             found = self._table.look_up(precedents, part)
             # A waiver is of use even where the gate has no complaint: it keeps `run` green.
-            can_waive = part.outcome in FAILING or (found and found.code is not Code.OWN_ERROR)
+            can_waive = part.outcome in FAILING or part.missing == QUIRK or found
             waived = self._waivers.covering(new.id, device, part) if can_waive else None
             if found:
                 waived = None if found.code is Code.OWN_ERROR else waived

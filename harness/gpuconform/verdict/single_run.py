@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from gpuconform.report.model import FAILING, CheckResult, DeviceInfo, DeviceReport
+from gpuconform.report.model import FAILING, QUIRK, CheckResult, DeviceInfo, DeviceReport
 from gpuconform.report.store import Run
 from gpuconform.report.sub_cases import failing_parts, parts
 from gpuconform.report.text import counted
@@ -45,6 +45,10 @@ def _check_reasons(report: DeviceReport, waivers: Waivers) -> Iterator[Reason]:
                 yield soundness.own_error(part, device.id)
             elif lacked_free_memory(part):
                 yield soundness.memory_taken(part, device.id, Effect.WARNING)
+        if result.missing == QUIRK:
+            waivers.covering(result.id, device, result)  # The user's own quirk has been of use.
+            message = f"{result.id} is not run on this driver: {result.message}"
+            yield Reason(Code.REMARK, Effect.NOTE, message, device.id, result.id)
         if result.outcome in FAILING:
             yield _failure(result, device, waivers)
 

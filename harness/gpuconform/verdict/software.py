@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from gpuconform.report.model import TIMED_CODE, DeviceInfo, RunInfo
 from gpuconform.report.text import listed
 from gpuconform.report.verdict import Change, Code, Effect, Reason
+from gpuconform.target import registry
 from gpuconform.verdict.changes import differences
-
-_BINDINGS = {"opencl": ("pyopencl",), "cuda": ("cuda-bindings",)}
 
 
 def changed(old: RunInfo, new: RunInfo) -> list[Change]:
@@ -18,7 +17,8 @@ def changed(old: RunInfo, new: RunInfo) -> list[Change]:
 
 def inside_timing(old: RunInfo, new: RunInfo, device: DeviceInfo) -> list[str]:
     """Name what changed of the software that runs while the host's clock times this device."""
-    timed = {"python", "numpy", TIMED_CODE, *_BINDINGS.get(device.backend, ())}
+    record = registry().get(device.backend)
+    timed = {"python", "numpy", TIMED_CODE, *(record.bindings if record else ())}
     if old.version != new.version:
         timed.add("gpuconform")
     return [change.name for change in changed(old, new) if change.name in timed]

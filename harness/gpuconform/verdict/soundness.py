@@ -8,6 +8,7 @@ from gpuconform.report.store import Run
 from gpuconform.report.sub_cases import failing_parts
 from gpuconform.report.text import counted, listed
 from gpuconform.report.verdict import Code, Effect, Reason
+from gpuconform.verdict.flaws import lacked_free_memory as lacked_free_memory
 from gpuconform.verdict.matching import devices_of
 from gpuconform.verdict.policy import Policy
 from gpuconform.verdict.waivers import Waivers
@@ -66,7 +67,7 @@ def own_error(result: CheckResult, device_id: str, where: str = "") -> Reason:
 
 
 def memory_taken(result: CheckResult, device_id: str, effect: Effect) -> Reason:
-    message = f"{result.id} is skipped: another tenant holds the memory that it needs"
+    message = f"{result.id} is skipped: another process holds the memory that it needs"
     advice = "Run again while the device is free."
     return Reason(Code.MEMORY_TAKEN, effect, message, device_id, result.id, advice)
 

@@ -23,6 +23,11 @@ from gpuconform.verdict.wording import slowdown
 OTHER_MACHINE = "the baseline is from another machine"
 
 
+def timed(report: DeviceReport) -> dict[str, Benchmark]:
+    """A released name for ``measured``."""
+    return measured(report)
+
+
 class SpeedComparison:
     """The benchmarks of one device against those of its baselines."""
 

@@ -72,7 +72,7 @@ class Gate:
         environments = (baselines or [candidate])[0].info.environment, candidate.info.environment
         return GateVerdict(
             decision=decide(reasons),
-            headline=headline.first_line(reasons, devices),
+            headline=headline.first_line(decide(reasons), devices, reasons),
             reasons=reasons,
             baselines=[_summary(run) for run in baselines],
             candidate=_summary(candidate),
@@ -140,7 +140,7 @@ def _run_reasons(baselines: Sequence[Run], candidate: Run, policy: Policy) -> li
         reasons.append(Reason(Code.NO_BASELINE, Effect.INCONCLUSIVE, message, advice=advice))
     for baseline in baselines:
         reasons += comparability.baseline_reasons(baseline, candidate)
-    return list({reason.message: reason for reason in reasons}.values())
+    return [reason for at, reason in enumerate(reasons) if reason not in reasons[:at]]
 
 
 def _absent(baselines: Sequence[Run], candidate: Run) -> Iterator[Judged]:

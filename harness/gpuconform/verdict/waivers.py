@@ -11,7 +11,7 @@ from gpuconform.report.sub_cases import failing_parts
 from gpuconform.report.verdict import Code, Effect, Reason
 from gpuconform.verdict.exemption import Exemption
 from gpuconform.verdict.policy import Policy, known_issues
-from gpuconform.verdict.versions import parse_version
+from gpuconform.versions import parse_version
 
 
 def known_issue_for(result: CheckResult, device: DeviceInfo, policy: Policy) -> str | None:
@@ -22,6 +22,13 @@ def known_issue_for(result: CheckResult, device: DeviceInfo, policy: Policy) -> 
         for part in failing_parts(result)
     ]
     return " ".join(dict.fromkeys(reasons)) if reasons and all(reasons) else None
+
+
+def quirk_for(check_id: str, device: DeviceInfo, policy: Policy) -> str | None:
+    """Return the reason of the waiver or known issue that keeps a check from running here."""
+    quirks = (entry for entry in (*policy.waivers, *known_issues()) if entry.skip)
+    unrun = CheckResult(id=check_id, area="", outcome="skip", message="")
+    return next((quirk.reason for quirk in quirks if quirk.covers(check_id, device, unrun)), None)
 
 
 def waiver_for(subject: str, device: DeviceInfo, parts: Sequence[CheckResult] = ()) -> str:

@@ -10,6 +10,7 @@ from gpuconform.checks.predictions import as_predicted
 from gpuconform.device import Dim3, Launch
 from gpuconform.kernel import Fault
 from gpuconform.loader import Source
+from gpuconform.target import OPENCL_C
 from gpuconform_suite.arguments.echo import assert_echoed, echo_source
 from gpuconform_suite.arguments.programs import SIGNATURES
 from gpuconform_suite.launch.programs import IDS
@@ -80,7 +81,7 @@ def test_a_wrong_launch_fails(opencl, launches, complaint):
 )
 def test_a_wrong_lane_fails(opencl, fault):
     types = SIGNATURES["nested_struct"]
-    text = echo_source("opencl", {"echo": types}).text
+    text = echo_source(OPENCL_C, {"echo": types}).text
     with pytest.raises(NonconformanceError, match="lanes of argument 1"):
         assert_echoed(opencl.kernel(Source(text.replace(*fault)), "echo"), types, seed=0)
 

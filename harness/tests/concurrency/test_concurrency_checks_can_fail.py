@@ -16,9 +16,9 @@ from gpuconform_suite.concurrency import (
     test_timestamps,
     test_waiting,
 )
-from gpuconform_suite.concurrency.advance import MULTIPLIER, Advance
 from gpuconform_suite.concurrency.atomic_operations import OPENCL_32
 from gpuconform_suite.concurrency.atomic_trials import Trial
+from gpuconform_suite.shared.advance import MULTIPLIER, Advance
 
 
 def test_the_closed_form_of_advance_is_its_loop():

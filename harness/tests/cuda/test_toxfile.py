@@ -1,6 +1,7 @@
 """Which CUDA packages tox installs."""
 
 import json
+import platform
 import subprocess
 import sys
 from pathlib import Path
@@ -77,3 +78,19 @@ def test_only_versions_are_taken_from_a_baseline(dependencies, tmp_path):
     toolchain = {"cuda-bindings": "13.0.1", "cupy": "14.0.0\nother==1.0", "nvrtc": "13.0"}
     expected = {"cuda-bindings==13.0.1", "nvidia-cuda-nvrtc==13.0.*"}
     assert dependencies(baseline_with(tmp_path, toolchain)) == expected
+
+
+@pytest.mark.parametrize(
+    ("python", "numpy", "kept"),
+    [
+        (platform.python_version(), "2.1.3", {"numpy==2.1.3", "numba==0.61.2"}),
+        (platform.python_version(), "1.26.4", set()),
+        ("3.8.10", "2.1.3", set()),
+        (platform.python_version(), "2.1\n--index-url=x", set()),
+    ],
+)
+def test_baseline_keeps_its_libraries_where_it_can(dependencies, tmp_path, python, numpy, kept):
+    libraries = {"numpy": numpy, "numba": "0.61.2", "hypothesis": "6.1"}
+    recorded = {"environment": {"system": {"python": python}, "libraries": libraries}}
+    (tmp_path / "run.json").write_text(json.dumps(recorded))
+    assert dependencies("--baseline", tmp_path, devices=0) == kept

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from gpuconform.checks import NonconformanceError
+from gpuconform.scalars import INTEGERS
 from gpuconform_suite.integers.built_ins import CUDA_ONLY, OPENCL_ONLY
-from gpuconform_suite.integers.kinds import KINDS
 from gpuconform_suite.integers.operators import OPERATORS
 from gpuconform_suite.integers.plan import Trial
-from gpuconform_suite.numerics.samples import FIXED
-from gpuconform_suite.numerics.table import Table
+from gpuconform_suite.shared.samples import FIXED
+from gpuconform_suite.shared.table import Table
 
 OPERATIONS = [*OPERATORS, *OPENCL_ONLY, *CUDA_ONLY]
 
@@ -43,7 +43,7 @@ def find(body):
     ],
 )
 def test_worked_examples(body, type_name, operands, expected):
-    kind = KINDS[type_name]
+    kind = INTEGERS[type_name]
     result = find(body).function(kind, *operands)
     assert (result if result is None else kind.wrap(result)) == expected
 

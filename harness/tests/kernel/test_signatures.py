@@ -11,7 +11,8 @@ from gpuconform.kernel import (
     opencl_parameter,
     ptx_signature,
 )
-from gpuconform_suite.arguments.layout import CudaC, layout_of
+from gpuconform.target import CUDA_C
+from gpuconform_suite.arguments.layout import layout_of
 from gpuconform_suite.arguments.programs import PASSING, SIGNATURES, fixed_source
 
 
@@ -44,10 +45,10 @@ def test_pointers_are_found_in_real_ptx(target):
 
 
 def test_the_layout_oracle_agrees_with_nvrtc():
-    ptx = nvrtc.to_ptx(fixed_source("cuda", "struct"), (9, 0))
+    ptx = nvrtc.to_ptx(fixed_source(CUDA_C, "struct"), (9, 0))
     for name in SIGNATURES.keys() - {"half", "double"}:
         told = [(p.size, p.alignment) for p in ptx_signature(ptx, f"echo_{name}")[1:]]
-        assert told == [layout_of(type_, CudaC())[:2] for type_ in SIGNATURES[name]]
+        assert told == [layout_of(type_, CUDA_C)[:2] for type_ in SIGNATURES[name]]
 
 
 @pytest.mark.parametrize(

@@ -8,11 +8,13 @@ import pytest
 from gpuconform.backends import DriverError
 from gpuconform.checks import NonconformanceError
 from gpuconform.loader import Source
-from gpuconform_suite.numerics import judge, plan, samples
+from gpuconform.target import OPENCL_C
+from gpuconform_suite.numerics import judge, plan
 from gpuconform_suite.numerics.approximate import APPROXIMATE
 from gpuconform_suite.numerics.exact import EXACT, ROUNDED
 from gpuconform_suite.numerics.expressions import EXPRESSIONS
-from gpuconform_suite.numerics.table import Outputs
+from gpuconform_suite.shared.samples import FIXED
+from gpuconform_suite.shared.table import Outputs
 
 OPERATIONS = [*APPROXIMATE, *ROUNDED, *EXACT, *EXPRESSIONS]
 STRICT = Source.from_fixture("numerics/strict.h")
@@ -26,13 +28,13 @@ def _quiet_numpy():
 
 def trials(name, type_name, header=STRICT, width=1, body=None):
     chosen = [replace(o, body=body or o.body) for o in OPERATIONS if o.name == name]
-    (found,) = plan.together([(o, type_name, [width]) for o in chosen], False, header).values()
+    (found,) = plan.together([(o, type_name, [width]) for o in chosen], OPENCL_C, header).values()
     return found
 
 
 def run(device, found, part):
     for trial in found:
-        trial.run(device, part, samples.FIXED)
+        trial.run(device, part, FIXED)
 
 
 @pytest.mark.parametrize(

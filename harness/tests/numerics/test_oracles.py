@@ -8,13 +8,14 @@ import numpy as np
 import pytest
 from mpmath import libmp
 
+from gpuconform.scalars import INTEGERS
 from gpuconform_suite.numerics import references, samples
 from gpuconform_suite.numerics.approximate import APPROXIMATE
 from gpuconform_suite.numerics.claims import Claims
-from gpuconform_suite.numerics.forms import DTYPES, INTEGERS
-from gpuconform_suite.numerics.integer_samples import random_integers
 from gpuconform_suite.numerics.rounding import MODES, Exact, exact_sqrt, to_integer
 from gpuconform_suite.numerics.ulp import confirmed, ulp_errors
+from gpuconform_suite.shared.forms import DTYPES
+from gpuconform_suite.shared.samples import FIXED, random_integers
 
 INF, NAN = math.inf, math.nan
 MPMATH_MODES = {"rte": "n", "rtz": "d", "rtp": "c", "rtn": "f"}
@@ -28,7 +29,7 @@ def _quiet_numpy():
 
 
 def drawn(sampler, type_name, count):
-    return samples.draw(sampler, type_name, count, samples.FIXED)
+    return samples.draw(sampler, type_name, count, FIXED)
 
 
 @pytest.mark.parametrize("operation", [o for o in APPROXIMATE if o.precise], ids=lambda o: o.name)
@@ -160,10 +161,10 @@ def test_only_mpmath_can_convict_a_double():
         ("divide", "float", Claims(), 2.5),
         ("divide", "float", Claims(embedded=True), 3),
         ("divide", "double", Claims(), 0),
-        ("divide", "float", Claims(cuda=True), 0),
+        ("divide", "float", Claims(mandated=False), 0),
         ("pow", "half", Claims(embedded=True), 5),
-        ("acosh", "float", Claims(cuda=True), 5),
-        ("pow", "float", Claims(cuda=True), 16),
+        ("acosh", "float", Claims(mandated=False), 5),
+        ("pow", "float", Claims(mandated=False), 16),
     ],
 )
 def test_limits(name, type_name, claims, limit):

@@ -11,9 +11,9 @@ RUNS = sorted(path.parent for path in REFERENCE.glob("*/run.json"))
 
 
 @pytest.mark.parametrize("run", RUNS, ids=lambda run: run.name)
-def test_each_is_go_against_itself(shell, run):
+def test_each_opens_but_is_no_baseline_for_itself(shell, run):
     process = shell("gate", run, run)
-    assert process.returncode == 0, process.stdout
+    assert (process.returncode, "the candidate itself" in process.stdout) == (3, True)
 
 
 def test_all_compare(shell):
@@ -28,11 +28,11 @@ def test_pocl_5_breaks_the_local_memory_query(shell):
     assert "arguments.local_memory_query_counts_arguments" in process.stdout
 
 
-def test_pocl_7_mends_it_and_is_go_with_the_manuals_waiver(shell):
+def test_pocl_7_fixes_it_and_is_go_with_the_manuals_waiver(shell):
     (policy,) = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/upgrade.md").read_text(), re.DOTALL)
     (shell.folder / "policy.toml").write_text(policy)
     upgrade = ("gate", REFERENCE / "pocl-5.0", REFERENCE / "pocl-7.1")
     assert shell(*upgrade).returncode == 1
     waived = shell(*upgrade, "--policy", "policy.toml")
     assert waived.returncode == 0
-    assert re.search(r"mended: .*local_memory_query_counts_arguments", waived.stdout)
+    assert re.search(r"fixed: .*local_memory_query_counts_arguments", waived.stdout)

@@ -53,12 +53,12 @@ def test_a_regression_comes_with_its_input_clause_and_a_command_that_the_shell_c
     assert shlex.split(command)[2:] == [str(candidate.folder), BROKEN, "--device", "cuda-l4-0"]
 
 
-def test_a_go_names_what_was_mended_and_what_already_failed():
+def test_a_go_names_what_was_fixed_and_what_already_failed():
     before = run(report(checks=[failure("gemm.old"), failure("gemm.fixed")]))
     after = run(report(checks=[failure("gemm.old"), check("gemm.fixed"), check("gemm.new")]))
     lines = gate_lines(before, after)
     assert lines[0].startswith("GO")
-    assert {"mended: gemm.fixed", "already failing: gemm.old"} <= set(lines)
+    assert {"fixed: gemm.fixed", "already failing: gemm.old"} <= set(lines)
 
 
 def test_many_failures_do_not_crowd_out_a_prominent_note():

@@ -6,8 +6,8 @@ import pytest
 from gpuconform.rnn import Attributes, KernelPool, RnnError, State, Step
 from gpuconform.rnn.host.cells import compile_step
 from gpuconform.rnn.host.vectors import lane_count
-from gpuconform_suite.rnn.cases import Recipe, StepCase
-from gpuconform_suite.rnn.verify import assert_step, run_step
+from gpuconform_suite.shared.rnn.cases import Recipe, StepCase
+from gpuconform_suite.shared.rnn.verify import assert_step, run_step
 
 LSTM_GATES = [0.5, -1, 2, 0.25]
 GRU_GATES = [0.5, -1, 2]

@@ -10,8 +10,8 @@ from gpuconform.rnn import KernelPool, Step, device
 from gpuconform.rnn.reference import ReferenceEngine
 from gpuconform_suite.rnn import test_sequences as sequences
 from gpuconform_suite.rnn import test_steps as steps
-from gpuconform_suite.rnn.cases import SequenceCase, StepCase
-from gpuconform_suite.rnn.verify import GuardedEngine, step_bounds
+from gpuconform_suite.shared.rnn.cases import SequenceCase, StepCase
+from gpuconform_suite.shared.rnn.verify import GuardedEngine, step_bounds
 
 LSTM = (Step.LSTM_NEXT, "float32", StepCase(70, 3))
 SEQUENCE = ("gru", "float32", SequenceCase(20, 9, 3, 6))

@@ -7,8 +7,8 @@ import pytest
 
 from gpuconform.rnn import Attributes, KernelPool, RnnError, Step
 from gpuconform.rnn.reference import ReferenceEngine
-from gpuconform_suite.rnn.cases import StepCase
-from gpuconform_suite.rnn.verify import assert_step, run_step
+from gpuconform_suite.shared.rnn.cases import StepCase
+from gpuconform_suite.shared.rnn.verify import assert_step, run_step
 
 
 class SlowCompiler(ReferenceEngine):

@@ -7,8 +7,8 @@ from gpuconform.gemm import Gemm, GemmProblem, types
 from gpuconform.gemm.library import libraries_for
 from gpuconform.rnn import KernelPool, RnnError, State
 from gpuconform.rnn.device import DeviceEngine
-from gpuconform_suite.rnn.cases import FORMS, SequenceCase
-from gpuconform_suite.rnn.verify import assert_same_bits, assert_sequence
+from gpuconform_suite.shared.rnn.cases import FORMS, SequenceCase
+from gpuconform_suite.shared.rnn.verify import assert_same_bits, assert_sequence
 
 
 @pytest.mark.parametrize("form", FORMS)

@@ -2,7 +2,6 @@
 
 import errno
 import signal
-import time
 from unittest.mock import Mock
 
 import psutil
@@ -12,34 +11,12 @@ from gpuconform.report import store
 from gpuconform.runner.process import Stop
 from gpuconform.runner.request import Request
 from gpuconform.runner.run import Advisers, execute
-
-CHECKS = """
-    def test_first(): pass
-
-    def test_endless():
-        time.sleep(1)
-        Path("pid").write_text(str(os.getpid()))
-        time.sleep(600)
-"""
-
-
-def wait_until(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
-def is_gone(pid):
-    try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
+from support.processes import ENDLESS_CHECKS, is_gone, wait_until
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_signal_leaves_a_readable_run_and_no_worker(shell, ending):
-    process = shell.start(*shell.own_checks(CHECKS), TMPDIR=str(shell.folder))
+    process = shell.start(*shell.own_checks(ENDLESS_CHECKS), TMPDIR=str(shell.folder))
     pid_file = shell.folder / "pid"
     wait_until(lambda: pid_file.exists() and pid_file.read_text())
     process.send_signal(ending)

@@ -84,3 +84,15 @@ def test_what_cannot_be_replayed_is_named(failed, arguments, cause):
     process = failed("replay", "run", *arguments)
     assert process.returncode == 2
     assert cause in process.stdout
+
+
+def test_replay_says_when_it_cannot_use_the_stored_input(shell):
+    source = """
+        class Opaque: pass
+
+        @given(value=st.builds(Opaque))
+        def test_wrong(value): assert_equal(1, 2, "one")
+    """
+    assert shell(*shell.own_checks(source)).returncode == 1
+    replay = shell("replay", "run", "--custom", "test_own.py")
+    assert (replay.returncode, "the stored input was not used" in replay.stdout) == (1, True)

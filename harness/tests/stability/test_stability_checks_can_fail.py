@@ -4,7 +4,7 @@ import pytest
 
 from gpuconform.backends.opencl.kernel import OpenCLKernel
 from gpuconform.checks import NonconformanceError, evidence
-from gpuconform_suite.concurrency.advance import SOURCE
+from gpuconform_suite.shared.advance import SOURCE
 from gpuconform_suite.stability import test_old_binaries, test_repeats
 
 

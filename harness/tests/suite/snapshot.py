@@ -1,6 +1,9 @@
-"""The list of checks. Run this module to store it, and to print the counts for docs/checks.md."""
+"""The list of checks, a file for each area.
 
-import hashlib
+`python -m suite.snapshot [AREA...]` stores it, and prints the counts for docs/checks.md.
+"""
+
+import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
@@ -10,48 +13,44 @@ from gpuconform.report.selection import BACKENDS
 from gpuconform.runner.job import SuiteOptions, Target
 from gpuconform.runner.process import Stop
 from gpuconform.runner.supervisor import Workshop
-from gpuconform_fixtures import ROOT
 
-STORED = Path(__file__).with_name("checks.txt")
+STORED = Path(__file__).with_name("snapshots")
 
 
-def list_checks(profile, disruptive=False):
-    """Return the checks by backend."""
+def list_checks(profile, areas=AREAS):
+    """Return the checks by backend. The full profile includes the disruptive ones."""
     with tempfile.TemporaryDirectory() as scratch:
-        options = SuiteOptions(profile=profile, disruptive=disruptive)
+        options = SuiteOptions(profile=profile, disruptive=profile == "full")
         workshop = Workshop(options, 600, Path(scratch), Stop())
-        return {name: workshop.list_checks(Target(backend=name), AREAS) for name in BACKENDS}
+        return {name: workshop.list_checks(Target(backend=name), areas) for name in BACKENDS}
 
 
-def snapshot(*listings):
-    """Return each check's id, revision and backends, then a digest of each kernel file."""
-    backends = {}
+def snapshot(area, listings):
+    """Return a line for each check: its id, its revisions and its backends."""
+    revisions, backends = {}, {}
     for listing in listings:
         for backend, checks in listing.items():
-            for check in checks:
-                backends.setdefault(f"{check.id} r{check.revision}", set()).add(backend)
-    lines = [f"{check} {','.join(sorted(names))}" for check, names in sorted(backends.items())]
-    for path in sorted(filter(Path.is_file, (ROOT / "kernels").rglob("*"))):
-        digest = hashlib.sha256(path.read_bytes()).hexdigest()[:8]
-        lines.append(f"{path.relative_to(ROOT)} {digest}")
-    return lines
-
-
-def count_rows(smoke, standard):
-    """Return the rows of the table of checks by area: smoke / standard, for each backend."""
-    counts = [
-        [Counter(check.area for check in listing[backend]) for listing in (smoke, standard)]
-        for backend in BACKENDS
+            for check in (check for check in checks if check.area == area):
+                revisions.setdefault(check.id, set()).add(check.revision)
+                backends.setdefault(check.id, set()).add(backend)
+    return [
+        f"{name} r{','.join(map(str, sorted(revisions[name])))} {','.join(sorted(backends[name]))}"
+        for name in sorted(revisions)
     ]
-    cells = {
-        area: " | ".join(f"{few[area]} / {many[area]}" for few, many in counts) for area in AREAS
-    }
-    return {area: f"| {row} |" for area, row in cells.items()}
+
+
+def count_row(area, smoke, standard):
+    """Return an area's cells in the table of checks: smoke / standard, for each backend."""
+    counts = (
+        [Counter(check.area for check in listing[backend])[area] for listing in (smoke, standard)]
+        for backend in BACKENDS
+    )
+    return f"| {' | '.join(f'{few} / {many}' for few, many in counts)} |"
 
 
 if __name__ == "__main__":
-    smoke, standard = list_checks("smoke"), list_checks("standard")
-    lines = snapshot(smoke, standard, list_checks("full", disruptive=True))
-    STORED.write_text("\n".join(lines) + "\n")
-    for area, row in count_rows(smoke, standard).items():
-        print(area, row)
+    chosen = sys.argv[1:] or AREAS
+    listings = [list_checks(profile, chosen) for profile in ("smoke", "standard", "full")]
+    for area in chosen:
+        (STORED / f"{area}.txt").write_text("\n".join(snapshot(area, listings)) + "\n")
+        print(area, count_row(area, *listings[:2]))

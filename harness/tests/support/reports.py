@@ -13,10 +13,13 @@ from gpuconform.report.model import (
     CheckResult,
     DeviceInfo,
     DeviceReport,
+    Extent,
     RunInfo,
     Selection,
     Signature,
+    SubCase,
 )
+from gpuconform.report.sub_cases import summed_up
 
 _run_numbers = count()
 _SIGNATURE_KINDS = {"fail": "wrong-value", "crash": "signal", "timeout": "timeout"}
@@ -32,13 +35,28 @@ def check(check_id="launch.covers", outcome="pass", **fields):
     return CheckResult(id=check_id, outcome=outcome, **defaults | fields)
 
 
+def with_sub_cases(check_id="numerics.exact[frexp]", **wrong):
+    """A result in whose sub-cases so many of 1,000 elements are wrong. ``None`` is a crash."""
+
+    def failed(name, count):
+        if count is None:
+            return SubCase(
+                name=name, outcome="crash", message="", signature=Signature(kind="signal")
+            )
+        signature = Signature(kind="wrong-value", extent=Extent(wrong=count, total=1000))
+        return SubCase(name=name, outcome="fail", message="wrong", signature=signature)
+
+    cases = [failed(name, count) for name, count in wrong.items() if count != 0]
+    return summed_up(check(check_id), cases, [name for name in wrong if wrong[name] == 0])
+
+
 def benchmark(name="benchmarks.gemm", seconds=1e-3, *, noise=0.005, processes=12, seed=0, **fields):
     """A primary benchmark whose processes differ by ``noise``."""
     rng = random.Random(seed)
     levels = [seconds * math.exp(rng.gauss(0, noise)) for _ in range(processes)]
     samples = [[level, level * 1.01, level * 1.05] for level in levels]
-    defaults = {"unit": "GFLOP/s", "work": 1.0, "primary": True, "samples": samples}
-    return Benchmark(id=name, **defaults | fields)
+    defaults = {"unit": "GFLOP/s", "work": 1.0, "primary": True, "clock": "device"}
+    return Benchmark(id=name, **defaults | {"samples": samples} | fields)
 
 
 def gpu(number=0, **fields):

@@ -1,6 +1,6 @@
 """Shorthands for tests of the gate."""
 
-from gpuconform.report.verdict import Effect
+from gpuconform.report.verdict import Code, Effect
 from gpuconform.verdict import Policy, gate
 from support.reports import report, run
 
@@ -21,4 +21,9 @@ def blocking(verdict):
 
 
 def warnings(verdict):
-    return [reason.code for reason in verdict.reasons if reason.effect is Effect.WARNING]
+    return [reason.code for reason in findings(verdict) if reason.effect is Effect.WARNING]
+
+
+def findings(verdict):
+    """The reasons, without the one that says that both sides had the builders' one driver."""
+    return [reason for reason in verdict.reasons if reason.code is not Code.DRIVER_UNCHANGED]

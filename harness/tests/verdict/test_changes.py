@@ -3,7 +3,7 @@ import pytest
 from gpuconform.report.model import Environment
 from gpuconform.verdict import Policy, gate
 from support.reports import check, cpu, gpu, report, run
-from support.verdicts import blocking, gate_checks, gate_reports, warnings
+from support.verdicts import blocking, findings, gate_checks, gate_reports, warnings
 
 
 def listed(changes):
@@ -16,7 +16,8 @@ def listed(changes):
         ("description", "threads_per_block_limit", 1024, 1000, ["limit-lowered"]),
         ("description", "threads_per_block_limit", 1024, 2048, []),
         ("description", "thread_dim_limit", [1024, 1024, 64], [2048, 1024, 32], ["limit-lowered"]),
-        ("description", "device_memory_size", 1000, 950, []),
+        ("description", "device_memory_size", 1000, 995, []),
+        ("description", "device_memory_size", 1000, 910, ["limit-lowered"]),
         ("description", "device_memory_size", 1000, 500, ["limit-lowered"]),
         ("description", "clock_rate_ghz", 2.0, 1.0, []),
         ("queries", "IMAGE2D_MAX_WIDTH", 16384, 8192, ["limit-lowered"]),
@@ -33,7 +34,7 @@ def test_changed_figure_is_listed_and_only_a_loss_blocks(part, name, before, aft
 
 def test_lost_capability_is_no_go():
     verdict = gate_reports(report(), report(gpu(capabilities=["fp64", "fp8"])))
-    assert [(r.effect, r.subject) for r in verdict.reasons] == [("no-go", "capability.fp16")]
+    assert [(r.effect, r.subject) for r in findings(verdict)] == [("no-go", "capability.fp16")]
     assert ("capability", "fp8", None, "present") in listed(verdict.devices[0].changes)
 
 

@@ -24,7 +24,7 @@ HALF_DISTURBED = [1, 2] * 6
         pytest.param((CALM, CALM), (HALF_DISTURBED,) * 2, Decision.GO, id="some processes"),
         pytest.param((CALM, CALM), ([1.6] * 12, [2] * 12), Decision.INCONCLUSIVE, id="whole run"),
         pytest.param(
-            (CALM, CALM), ([1.3] * 12, HALF_DISTURBED), Decision.INCONCLUSIVE, id="memory as well"
+            (CALM, CALM), ([1.4] * 12, HALF_DISTURBED), Decision.INCONCLUSIVE, id="memory as well"
         ),
         pytest.param((CALM, CALM), ([1.6] * 12, HALF_DISTURBED), Decision.NO_GO, id="beyond that"),
         pytest.param((CALM, CALM), ([1.6] * 12, CALM), Decision.NO_GO, id="the driver"),

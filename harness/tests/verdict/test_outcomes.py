@@ -2,6 +2,7 @@ import pytest
 
 from gpuconform.report.model import FREE_MEMORY, Examples, Signature
 from gpuconform.verdict import Policy, gate
+from gpuconform.verdict.policy import retired_checks
 from support.reports import check, report, run
 from support.verdicts import blocking, gate_checks, warnings
 
@@ -31,7 +32,8 @@ def test_revised_check_has_no_precedent(new, decision):
     assert (verdict.decision, verdict.devices[0].revised) == (decision, ["launch.covers"])
 
 
-def test_go_lists_what_was_old_mended_added_and_retired():
+def test_go_lists_what_was_old_fixed_added_and_retired(monkeypatch):
+    monkeypatch.setitem(retired_checks(), "launch.retired", "It tested nothing.")
     old = [check("launch.old", "fail"), check("launch.mended", "crash"), check("launch.retired")]
     new = [check("launch.old", "fail"), check("launch.mended"), check("launch.added")]
     verdict = gate([run(report(checks=old))], run(report(checks=new)), Policy())
@@ -50,6 +52,9 @@ def test_check_that_a_baseline_never_reached_is_not_new_in_the_suite():
     assert (blocking(verdict), verdict.devices[0].added) == (["unfinished"], [])
 
 
+NOW_AND_THEN = {"recurrence": "intermittent"}
+
+
 def failure(kind, worst_error=None, **fields):
     return check(outcome="fail", signature=Signature(kind=kind, worst_error=worst_error), **fields)
 
@@ -61,7 +66,7 @@ def failure(kind, worst_error=None, **fields):
         (failure("inaccurate", 1.5), failure("inaccurate", 40), NO),
         (failure("inaccurate", 40), failure("inaccurate", 1.5), GO),
         (failure("inaccurate", 1e9), failure("inaccurate", 1e30), GO),
-        (failure("inaccurate", 2, recurrence="intermittent"), failure("inaccurate", 40), GO),
+        (failure("inaccurate", 2, **NOW_AND_THEN), failure("inaccurate", 40, **NOW_AND_THEN), GO),
         (failure("wrong-status"), failure("accepted"), NO),
         (failure("accepted"), failure("wrong-status"), GO),
         (failure("inaccurate", 2), failure("driver-error"), NO),

@@ -10,9 +10,9 @@ from gpuconform.report.model import Signature
 from gpuconform.verdict import Policy, judge_run, known_issue_for, load_policy
 from gpuconform.verdict.exemption import Exemption
 from gpuconform.verdict.policy import known_issues
-from gpuconform.verdict.versions import in_range
+from gpuconform.versions import in_range
 from support.reports import benchmark, check, cpu, gpu, report, run
-from support.verdicts import blocking, gate_checks, gate_reports, warnings
+from support.verdicts import blocking, findings, gate_checks, gate_reports, warnings
 
 MANUAL = Path(__file__).parents[3] / "docs" / "policy.md"
 WAIVER = '[[waiver]]\ncheck = "a"\nreason = "b"\n'
@@ -103,7 +103,9 @@ def test_each_key_narrows_a_waiver(key, matching, other):
 
 
 def test_shipped_known_issues_are_tied_to_a_driver_and_a_signature():
-    too_wide = [i.label for i in known_issues() if not (i.family and (i.kind or i.outcome))]
+    too_wide = [
+        i.label for i in known_issues() if not (i.family and (i.kind or i.outcome or i.skip))
+    ]
     assert too_wide == []
 
 
@@ -131,10 +133,12 @@ def test_known_issue_keeps_a_run_green_but_excuses_no_regression(tmp_path, monke
     ],
 )
 def test_waiver_excuses_a_regression_and_stays_visible(pattern, new):
-    verdict = gate_reports(
-        report(checks=[check()], benchmarks=[benchmark()]), new, waiving(pattern)
+    old = report(
+        checks=[check(c.id) for c in new.checks], benchmarks=[benchmark()] * len(new.benchmarks)
     )
-    assert [(reason.effect, reason.waived) for reason in verdict.reasons] == [("note", "agreed")]
+    verdict = gate_reports(old, new, waiving(pattern))
+    assert [(reason.effect, reason.waived) for reason in findings(verdict)] == [("note", "agreed")]
+    assert verdict.headline.endswith("; 1 finding waived")
 
 
 def test_waiver_covers_neither_our_errors_nor_a_dead_device():

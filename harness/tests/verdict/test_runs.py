@@ -12,6 +12,7 @@ from support.reports import benchmark, check, gpu, report, run, save
 from support.verdicts import blocking, gate_reports, warnings
 
 BROKEN_DRIVER = DiscoveryFailure(backend="cuda", driver="libcuda.so.1", message="SIGSEGV")
+XID = Telemetry(xid_errors=[79])
 TWO_EXPECTED = {"cuda": ["launch.steady", "launch.covers"]}
 
 
@@ -58,8 +59,8 @@ def test_run_without_a_baseline(candidate, status, codes):
         (run(report(), profile="full"), "INCONCLUSIVE", "settings-differ"),
         (run(report(), seed=1), "INCONCLUSIVE", "settings-differ"),
         (run(report(), selection=Selection(areas=["launch"])), "INCONCLUSIVE", "settings-differ"),
-        (run(report(gpu(toolchain={"nvrtc": "13.0"}))), "INCONCLUSIVE", "toolchain-changed"),
-        (run(report(telemetry=[Telemetry(xid_errors=[79])])), "INCONCLUSIVE", "hardware-error"),
+        (run(report(gpu(toolchain={}), [check()])), "INCONCLUSIVE", "toolchain-changed"),
+        (run(report(checks=[check()], telemetry=[XID])), "INCONCLUSIVE", "hardware-error"),
     ],
 )
 def test_gate_fails_closed(candidate, decision, code):
@@ -91,7 +92,11 @@ def test_a_new_library_under_the_same_module_is_a_changed_driver():
 def test_baseline_of_an_older_driver_excuses_nothing():
     failing = [check(outcome="fail")]
     older = run(report(gpu(driver_version="535.1"), failing), started="2025-01-01T00:00:00+00:00")
-    verdict = gate([run(report(checks=[check()])), older], run(report(checks=failing)), Policy())
+    verdict = gate(
+        [run(report(checks=[check()])), older],
+        run(report(gpu(driver_version="580.1"), failing)),
+        Policy(),
+    )
     assert (blocking(verdict), warnings(verdict)) == (["check-regressed"], ["remark"])
 
 

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
-from gpuconform_suite.integers.kinds import KINDS, Kind, truncated_quotient, truncated_remainder
-from gpuconform_suite.numerics.forms import spell
+from gpuconform.scalars import INTEGERS, Scalar, truncated_quotient, truncated_remainder
+from gpuconform_suite.shared.forms import spell
 
 State = dict[str, int]
 """The value of every variable, member and element, by its text."""
@@ -27,7 +27,7 @@ class Operator(NamedTuple):
         return self.function.__code__.co_argcount - 1
 
 
-def _divisor(kind: Kind, y: int) -> int:
+def _divisor(kind: Scalar, y: int) -> int:
     return y & kind.most | 1
 
 
@@ -62,7 +62,7 @@ TESTS = ("less", "at_least", "alike", "both", "either")
 
 @dataclass(frozen=True)
 class Literal:
-    kind: Kind
+    kind: Scalar
     number: int
 
     def text(self) -> str:
@@ -77,7 +77,7 @@ class Literal:
 
 @dataclass(frozen=True)
 class Variable:
-    kind: Kind
+    kind: Scalar
     name: str
 
     def text(self) -> str:
@@ -96,7 +96,7 @@ class Variable:
 @dataclass(frozen=True)
 class Element:
     index: "Expression"
-    kind: Kind = KINDS["uint"]
+    kind: Scalar = INTEGERS["uint"]
 
     def text(self) -> str:
         return f"a[{self.index.text()} & {ARRAY_LENGTH - 1}]"
@@ -115,7 +115,7 @@ class Element:
 class Apply:
     """An operator at a type, to which each operand is first converted."""
 
-    kind: Kind
+    kind: Scalar
     operator: str
     operands: tuple["Expression", ...]
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuconform_suite.integers.kinds import KINDS, Kind
+from gpuconform.scalars import INTEGERS, Scalar
 from gpuconform_suite.integers.random_programs.expressions import (
     OPERATORS,
     TESTS,
@@ -33,8 +33,8 @@ from gpuconform_suite.integers.random_programs.statements import (
     Statement,
     Switch,
 )
-from gpuconform_suite.numerics.forms import Array
-from gpuconform_suite.numerics.integer_samples import edge_integers, random_integers
+from gpuconform_suite.shared.forms import Array
+from gpuconform_suite.shared.samples import edge_integers, random_integers
 
 _MIXING = ("add", "subtract", "xor")
 _ARITHMETIC = [name for name in OPERATORS if name not in TESTS]
@@ -135,13 +135,13 @@ class _Grower:
             return Element(self._random.choice((*self.variables, *COUNTERS)))
         return self._random.choice(FIELDS if roll < 0.25 else self.variables)
 
-    def _literal(self, kind: Kind) -> Literal:
+    def _literal(self, kind: Scalar) -> Literal:
         edge = self._random.choice(edge_integers(kind.name).tolist())
         choices = [edge, self._random.getrandbits(6), self._random.getrandbits(64)]
         return Literal(kind, kind.wrap(self._random.choice(choices)))
 
-    def _apply(self, names: Sequence[str], kind: Kind, *operands: Expression) -> Apply:
+    def _apply(self, names: Sequence[str], kind: Scalar, *operands: Expression) -> Apply:
         return Apply(kind, self._random.choice(names), operands)
 
-    def _kind(self) -> Kind:
-        return KINDS[self._random.choice([*KINDS, "int", "uint", "uint", "ulong"])]
+    def _kind(self) -> Scalar:
+        return INTEGERS[self._random.choice([*INTEGERS, "int", "uint", "uint", "ulong"])]

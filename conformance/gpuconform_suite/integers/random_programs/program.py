@@ -9,7 +9,7 @@ from gpuconform.backends import KernelDevice
 from gpuconform.checks import Guarded
 from gpuconform.device import Dim3, Launch
 from gpuconform.loader import Source
-from gpuconform_suite.integers.kinds import KINDS
+from gpuconform.scalars import INTEGERS
 from gpuconform_suite.integers.random_programs.expressions import ARRAY_LENGTH, Variable
 from gpuconform_suite.integers.random_programs.statements import (
     MEMBERS,
@@ -17,11 +17,11 @@ from gpuconform_suite.integers.random_programs.statements import (
     block_text,
     run_block,
 )
-from gpuconform_suite.numerics.forms import Array, spell
+from gpuconform_suite.shared.forms import Array, spell
 
-COUNTERS = tuple(Variable(KINDS["int"], name) for name in "ij")
+COUNTERS = tuple(Variable(INTEGERS["int"], name) for name in "ij")
 FIELDS = tuple(Variable(kind, f"{r}.{name}") for r in "rs" for name, kind in MEMBERS.items())
-_ELEMENTS = tuple(Variable(KINDS["uint"], f"a[{index}]") for index in range(ARRAY_LENGTH))
+_ELEMENTS = tuple(Variable(INTEGERS["uint"], f"a[{index}]") for index in range(ARRAY_LENGTH))
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 from enum import Enum
 from textwrap import indent
 
-from gpuconform_suite.integers.kinds import KINDS
+from gpuconform.scalars import INTEGERS
 from gpuconform_suite.integers.random_programs.expressions import Expression, Place, State
 
 MEMBERS = {
-    "tag": KINDS["uchar"],
-    "wide": KINDS["ulong"],
-    "small": KINDS["short"],
-    "word": KINDS["uint"],
+    "tag": INTEGERS["uchar"],
+    "wide": INTEGERS["ulong"],
+    "small": INTEGERS["short"],
+    "word": INTEGERS["uint"],
 }
 """Those of ``Record`` in ``integers/record.h``."""
 _TRIP_MASK = 3

@@ -9,9 +9,10 @@ import numpy as np
 
 from gpuconform.backends import DriverError, KernelDevice
 from gpuconform.checks import NonconformanceError
+from gpuconform.tolerance import differing
 from gpuconform_suite.integers.random_programs.program import Program
 from gpuconform_suite.integers.random_programs.statements import Block, block_text, simpler_blocks
-from gpuconform_suite.numerics.forms import Array
+from gpuconform_suite.shared.forms import Array
 
 
 def verify(device: KernelDevice, program: Program, inputs: Array, shrink_seconds: float) -> None:
@@ -48,9 +49,9 @@ def shrink(body: Block, still_fails: Callable[[Block], bool], deadline: float) -
 
 def _mismatch(device: KernelDevice, program: Program, inputs: Array) -> NonconformanceError | None:
     actual, expected = program.execute(device, inputs), program.evaluate(inputs)
-    if np.array_equal(actual, expected):
+    if not (wrong := differing(actual, expected)).any():
         return None
-    item, column = np.argwhere(actual != expected)[0]
+    item, column = np.argwhere(wrong)[0]
     cell, text = program.cells[column], block_text(program.body)
     wanted, got = (f"{int(values[item, column]):#x}" for values in (expected, actual))
     mentioned = set(re.findall(r"[a-z]\w*(?:\.\w+)?", text)) | {cell.name.partition("[")[0]}

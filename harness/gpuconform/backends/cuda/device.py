@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gpuconform.backends.cuda import describe, library, nvrtc, ptx_version, raw, toolchain
 from gpuconform.backends.cuda.memory import CudaBuffer
@@ -17,6 +17,9 @@ from gpuconform.loader import (
     compress_ptx,
     cuda_candidates,
 )
+
+if TYPE_CHECKING:
+    from gpuconform.backends.cuda.runtime import CudaRuntime
 
 # Timed work waits this long, so that the clock does not run while Python is still submitting it.
 _HEAD_START_MICROSECONDS = 500
@@ -59,6 +62,12 @@ class CudaDevice(KernelDevice):
 
     def queries(self) -> dict[str, Any]:
         return describe.read_attributes(self.handle)
+
+    @cached_property
+    def runtime(self) -> "CudaRuntime":
+        from gpuconform.backends.cuda.runtime import CudaRuntime
+
+        return CudaRuntime(self)
 
     def toolchain(self) -> dict[str, str]:
         return toolchain.versions()

@@ -1,5 +1,6 @@
 """CUDA kernels. The driver reads whatever it is given, so the signature is the only guard."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from gpuconform.backends.cuda import cubin, raw
 from gpuconform.backends.cuda.memory import CudaBuffer
 from gpuconform.backends.cuda.parameters import Parameters
-from gpuconform.backends.interface import Kernel
+from gpuconform.backends.interface import Argument, Kernel
 from gpuconform.backends.status import CuStatus, DriverError
 from gpuconform.device import Launch
 from gpuconform.kernel import (
@@ -34,7 +35,7 @@ class CudaKernel(Kernel):
     device: "CudaDevice"
 
     def __init__(self, program: "CudaProgram", name: str) -> None:
-        self.program = program
+        self.program: CudaProgram = program
         self.device = program.device
         self.name = name
         self.handle = self.device.call("cuModuleGetFunction", program.handle, name.encode())
@@ -64,6 +65,10 @@ class CudaKernel(Kernel):
             raise ArgumentError(f"{self.name} cannot have {nbytes} bytes of shared memory")
         self._reserved_bytes = nbytes
         self._packed = None
+
+    def without_local_memory(self, arguments: Sequence[Argument]) -> Sequence[Argument]:
+        self.reserve_shared(sum(a.nbytes for a in arguments if isinstance(a, LocalMemory)))
+        return [argument for argument in arguments if not isinstance(argument, LocalMemory)]
 
     def parameters(self) -> Parameters:
         """Return the arguments packed for a launch, once all are set."""

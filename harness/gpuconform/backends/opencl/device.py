@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, cast
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, cast
 
 import psutil
 import pyopencl as cl
@@ -14,7 +15,12 @@ from gpuconform.backends.opencl.kernel import OpenCLKernel
 from gpuconform.backends.opencl.memory import OpenCLBuffer
 from gpuconform.backends.opencl.program import OpenCLProgram
 from gpuconform.backends.opencl.queue import Queue
+from gpuconform.kernel import Access
 from gpuconform.loader import Candidate, Format, MultiKernelLoaderSpec, Source, opencl_candidates
+
+if TYPE_CHECKING:
+    from gpuconform.backends.opencl.images import Image, Sampler
+    from gpuconform.backends.opencl.runtime import OpenCLRuntime
 
 
 class OpenCLDevice(KernelDevice):
@@ -29,6 +35,9 @@ class OpenCLDevice(KernelDevice):
         self.description = describe.describe(handle, self.identity)
         self.capabilities = describe.read_capabilities(handle)
         self.is_simulator = self.identity.family == "oclgrind"
+        self.is_emulator = self.identity.name.startswith("llvmpipe")
+        # PoCL pays dearly for each program. Other compilers slow down faster than a kernel grows.
+        self.favours_large_programs = self.identity.family == "pocl"
         self.view_alignment = max(handle.mem_base_addr_align // 8, 1)
         claimed = re.match(r"OpenCL (\d+)\.(\d+)", handle.version)
         self.version = (int(claimed[1]), int(claimed[2])) if claimed else (1, 0)
@@ -46,6 +55,22 @@ class OpenCLDevice(KernelDevice):
         parts = self.handle.create_sub_devices([cl.device_partition_property.EQUALLY, 1])
         return OpenCLDevice(parts[0], self)
 
+    @cached_property
+    def runtime(self) -> "OpenCLRuntime":
+        from gpuconform.backends.opencl.runtime import OpenCLRuntime
+
+        return OpenCLRuntime(self)
+
+    def image(self, size: tuple[int, ...], access: Access = Access.READ_WRITE) -> "Image":
+        from gpuconform.backends.opencl.images import Image
+
+        return Image(self, size, access)
+
+    def sampler(self, to_edge: bool = True) -> "Sampler":
+        from gpuconform.backends.opencl.images import Sampler
+
+        return Sampler(self, to_edge)
+
     def toolchain(self) -> dict[str, str]:
         return {}  # The compiler is part of the driver.
 
@@ -58,6 +83,17 @@ class OpenCLDevice(KernelDevice):
 
     def kernel(self, source: Source, name: str) -> OpenCLKernel:
         return cast(OpenCLKernel, super().kernel(source, name))
+
+    def in_newer_language(self, source: Source, *features: str) -> Source | None:
+        """Select OpenCL C 2.0, or 3.0 where the device has one of these optional features."""
+        if self.version >= (3, 0):
+            has_one = not features or self.capabilities.intersection(features)
+            return source.with_options("-cl-std=CL3.0") if has_one else None
+        # OpenCL C 2.0 has all that 3.0 made optional, though an extension may still be needed.
+        extensions = {name for name in features if name.startswith("cl_")}
+        is_2_0 = self.queries().get("OPENCL_C_VERSION", "").startswith("OpenCL C 2")
+        suits = is_2_0 and extensions <= self.capabilities
+        return source.with_options("-cl-std=CL2.0") if suits else None
 
     def spec_for(self, source: Source, name: str) -> MultiKernelLoaderSpec:
         # Without this option a driver need not tell the signature, by which we validate.

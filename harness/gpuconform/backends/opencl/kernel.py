@@ -52,7 +52,7 @@ class OpenCLKernel(Kernel):
     device: "OpenCLDevice"
 
     def __init__(self, program: "OpenCLProgram", name: str) -> None:
-        self.program = program
+        self.program: OpenCLProgram = program
         self.device = program.device
         self.name = name
         self.pointer = create_kernel(program.handle, name)

@@ -6,14 +6,13 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
+from gpuconform import guards
 from gpuconform.gemm.problem import Tensor
 from gpuconform.gemm.types import Element
 
 GUARD_ELEMENTS = 256  # Also keeps the alignment of the allocation.
-POISON = 0xFF
-"""Repeated, it is a NaN of every float type, and −1 of every integer type."""
-FENCE = 0x5C
-"""Finite, because a NaN would come through a stray D = βC unchanged."""
+POISON = guards.NAN_POISON
+FENCE = guards.GUARD
 
 
 class Image:

@@ -12,7 +12,7 @@ from gpuconform.gemm.problem import GemmProblem, Op, Tensor
 from gpuconform.gemm.verify.bounds import Expectation, expect
 from gpuconform.gemm.verify.data import Data, draw_values
 from gpuconform.gemm.verify.storage import FENCE, POISON, Image
-from gpuconform.tolerance import rejects_zero
+from gpuconform.tolerance import error_shares, rejects_zero
 
 _BLOCK_ELEMENTS = 2**16
 
@@ -129,13 +129,9 @@ def _shares(result: NDArray[Any], expectation: Expectation) -> Iterator[tuple[An
     for first in range(0, lines, step):
         batches, columns = np.divmod(np.arange(first, min(first + step, lines)), column_count)
         in_period = batches % value.shape[0], columns % value.shape[1]
-        with np.errstate(all="ignore"):
-            actual = result[batches, columns].astype(value.dtype)
-            difference = actual - value[in_period].take(row_in_period, axis=1)
-            error = np.abs(difference.real)
-            if np.iscomplexobj(difference):
-                error = np.maximum(error, np.abs(difference.imag))
-            shares = error / bound[in_period].take(row_in_period, axis=1)
-        shares[error == 0] = 0
-        shares[np.isnan(shares)] = np.inf
+        actual = result[batches, columns]
+        wanted, allowed = (x[in_period].take(row_in_period, axis=1) for x in (value, bound))
+        shares = error_shares(actual.real, wanted.real, allowed)
+        if np.iscomplexobj(wanted):
+            shares = np.maximum(shares, error_shares(actual.imag, wanted.imag, allowed))
         yield batches, columns, shares

@@ -22,6 +22,7 @@ _TONES: dict[Effect, Tone] = {
     Effect.WARNING: "warn",
     Effect.NOTE: "muted",
 }
+_BLOCKING_BEFORE_A_WARNING = 2
 _LONGEST_FACT = 2000
 _Failures = dict[tuple[str | None, str | None], CheckResult]
 
@@ -79,7 +80,8 @@ def shortlist(found: list[Finding], count: int) -> list[Finding]:
         repeats = seen[effect, code]
         seen[effect, code] += 1
         minor = effect is Effect.NOTE or (repeats > 0 and effect not in BLOCKING)
-        ranks.append((minor, repeats, position))
+        turn = repeats + (0 if effect in BLOCKING else _BLOCKING_BEFORE_A_WARNING)
+        ranks.append((minor, turn, position))
     chosen = sorted(position for *_, position in sorted(ranks)[:count])
     return [found[position] for position in chosen]
 

@@ -17,14 +17,14 @@ from gpuconform.report.text import counted, listed
 from gpuconform.report.verdict import Decision, DeviceVerdict, GateVerdict
 
 _CHECK_LISTS = {
-    "mended": "mended",
+    "mended": "fixed",
     "already_failing": "already failing",
     "added": "new in the suite",
     "revised": "revised in the suite",
     "retired": "retired from the suite",
 }
-_MOST_MENDED = 8
-"""What an upgrade mends is the case for it, so more of those are named."""
+_MOST_FIXED = 8
+"""What an upgrade fixes is the case for it, so more of those are named."""
 _DRIFT = ("fingerprint", "error-share")
 
 _Change = tuple[str, str, str | None, str | None]
@@ -66,7 +66,7 @@ def _check_summary(gate: GateVerdict) -> list[Cell]:
     for name, words in _CHECK_LISTS.items():
         check_ids = (check_id for device in gate.devices for check_id in getattr(device, name))
         if names := list(dict.fromkeys(check_ids)):
-            lines.append(f"{words}: {listed(names, _MOST_MENDED if name == 'mended' else 1)}")
+            lines.append(f"{words}: {listed(names, _MOST_FIXED if name == 'mended' else 1)}")
     return cells(*lines)
 
 
@@ -133,7 +133,7 @@ def _other_checks(gate: GateVerdict) -> Table:
             for check_id in getattr(device, name):
                 places[check_id, words].append(device.id)
     rows = [cells(check_id, words, listed(ids)) for (check_id, words), ids in places.items()]
-    return Table("Mended, already failing or not compared", ["Check", "State", "Where"], rows)
+    return Table("Fixed, already failing or not compared", ["Check", "State", "Where"], rows)
 
 
 def _runs(gate: GateVerdict) -> Table:

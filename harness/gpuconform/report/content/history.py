@@ -1,7 +1,5 @@
 """Several runs of one device, in the order of their driver versions."""
 
-import re
-from collections import defaultdict
 from itertools import pairwise
 
 from gpuconform.report.comparison import Column
@@ -9,10 +7,12 @@ from gpuconform.report.content.document import Cell, Table, Tone, cells
 from gpuconform.report.content.outcomes import results_of, tally, tally_cell
 from gpuconform.report.content.speeds import times_as_fast
 from gpuconform.report.figures import geometric_mean
+from gpuconform.report.identity import pair_devices, same_machine
 from gpuconform.report.model import FAILING
 from gpuconform.report.text import counted
+from gpuconform.versions import Version, parse_version
 
-_HEADER = ["Device", "Driver", "Checks", "Broken", "Mended", "Speed"]
+_HEADER = ["Device", "Driver", "Checks", "Broken", "Fixed", "Speed"]
 _CAPTION = (
     "Each run is compared with the one above it. Speed is the geometric mean over the benchmarks "
     "that solved the same problem, and is no verdict."
@@ -20,31 +20,33 @@ _CAPTION = (
 
 
 def history_table(columns: list[Column]) -> Table:
-    by_device = defaultdict(list)
+    by_device: list[list[Column]] = []
     for column in columns:
-        by_device[_identity(column)].append(column)
-    histories = [sorted(runs, key=_age) for runs in by_device.values() if len(runs) > 1]
+        if earlier := next((runs for runs in by_device if _same(runs[0], column)), None):
+            earlier.append(column)
+        else:
+            by_device.append([column])
+    histories = [sorted(runs, key=_age) for runs in by_device if len(runs) > 1]
     rows = [row for history in histories for row in _rows(history)]
     return Table("History by driver version", _HEADER, rows, _CAPTION)
 
 
-def _identity(column: Column) -> tuple[object, ...]:
-    """Leave out the name, which an upgrade may change."""
-    device = column.device
-    place = device.uuid or (column.run.info.runner, device.pci_address or device.position)
-    return device.backend, device.family, device.kind, device.model, device.partition, place
+def _same(first: Column, second: Column) -> bool:
+    pair = first.device, second.device
+    sides = ([report.device for report in column.run.devices] for column in (first, second))
+    same_runner = first.run.info.runner == second.run.info.runner
+    return pair in pair_devices(*sides) and same_machine(pair, same_runner)
 
 
-def _age(column: Column) -> tuple[list[int], str]:
-    numbers = re.findall(r"\d{1,9}", column.device.driver_version)
-    return list(map(int, numbers)), column.run.info.started
+def _age(column: Column) -> tuple[Version, str]:
+    return parse_version(column.device.driver_version), column.run.info.started
 
 
 def _rows(columns: list[Column]) -> list[list[Cell]]:
     rows = [cells(*_state(columns[0]), "", "", "")]
     for before, after in pairwise(columns):
-        broken, mended = _turned(before, after, "bad"), _turned(after, before, "good")
-        rows.append(cells(*_state(after), broken, mended, _speed(before, after)))
+        broken, fixed = _turned(before, after, "bad"), _turned(after, before, "good")
+        rows.append(cells(*_state(after), broken, fixed, _speed(before, after)))
     return rows
 
 

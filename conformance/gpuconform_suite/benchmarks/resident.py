@@ -4,8 +4,8 @@ import numpy as np
 
 from gpuconform.rnn import KernelPool, State, Step
 from gpuconform.rnn.engine import Operands
-from gpuconform_suite.rnn.cases import StepCase
-from gpuconform_suite.rnn.verify import assert_step
+from gpuconform_suite.shared.rnn.cases import StepCase
+from gpuconform_suite.shared.rnn.verify import assert_step
 
 DISTINCT_ROWS = 8
 

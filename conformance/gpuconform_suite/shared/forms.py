@@ -6,33 +6,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gpuconform.scalars import SCALARS
+
 Array = NDArray[Any]
 
-ALL_WIDTHS = (1, 2, 3, 4, 8, 16)
 STORED_HALF = "stored_half"
 """A half that is only loaded or stored, which needs no half arithmetic."""
-DTYPES: dict[str, np.dtype[Any]] = {
-    "char": np.dtype(np.int8),
-    "uchar": np.dtype(np.uint8),
-    "short": np.dtype(np.int16),
-    "ushort": np.dtype(np.uint16),
-    "int": np.dtype(np.int32),
-    "uint": np.dtype(np.uint32),
-    "long": np.dtype(np.int64),
-    "ulong": np.dtype(np.uint64),
-    "half": np.dtype(np.float16),
-    "float": np.dtype(np.float32),
-    "double": np.dtype(np.float64),
-    STORED_HALF: np.dtype(np.float16),
-}
-INTEGERS = tuple(name for name, dtype in DTYPES.items() if dtype.kind in "iu")
-CAPABILITIES = {"half": "fp16", "double": "fp64", "long": "int64", "ulong": "int64"}
+DTYPES = {name: scalar.dtype for name, scalar in SCALARS.items()} | {STORED_HALF: np.dtype("f2")}
 
 
-def integer_like(type_name: str, kind: str, scale: int = 1) -> str:
-    """Name the signed (``i``) or unsigned (``u``) type of ``scale`` times this type's size."""
-    wanted = np.dtype(f"{kind}{DTYPES[type_name].itemsize * scale}")
-    return next(name for name in INTEGERS if DTYPES[name] == wanted)
+def needs_of(type_name: str) -> tuple[str, ...]:
+    return () if type_name == STORED_HALF else SCALARS[type_name].needs
 
 
 def spell(type_name: str, width: int = 1) -> str:
@@ -62,7 +46,7 @@ class Form(NamedTuple):
 
     @property
     def capabilities(self) -> set[str]:
-        return {CAPABILITIES[t] for t in (*self.operands, self.result) if t in CAPABILITIES}
+        return {need for t in (*self.operands, self.result) for need in needs_of(t)}
 
     @property
     def text(self) -> str:

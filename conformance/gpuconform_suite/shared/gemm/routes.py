@@ -6,12 +6,15 @@ from typing import NamedTuple, Protocol
 
 from gpuconform.backends import KernelDevice
 from gpuconform.backends.cuda.cublas import CublasUnavailableError
-from gpuconform.checks import note, observe, require, skip_for
+from gpuconform.checks import note, observe, require, sized, skip_for
 from gpuconform.gemm import Gemm, GemmProblem, NoSolutionError, Plan
 from gpuconform.gemm.library import generic_library
 from gpuconform.gemm.operands import Operands
 from gpuconform.gemm.types import Types
 from gpuconform.gemm.vendor import CublasGemm
+from gpuconform_fixtures import KERNELS, ROOT
+
+GEMM_CONTENT = KERNELS / "gemm", ROOT / "libraries"
 
 
 class Prepared(NamedTuple):
@@ -44,7 +47,7 @@ class Pinned(NamedTuple):
     sizes: tuple[int, int, int]
     generic: bool = False
     """Whether only the generic library is asked, whose kernels are those of GPUs."""
-    simulator_sizes: tuple[int, int, int] | None = None
+    interpreted_sizes: tuple[int, int, int] | None = None
 
     def tile(self, device: KernelDevice, types: Types) -> tuple[int, int, int]:
         solution = self._select(device, types).solution
@@ -55,7 +58,7 @@ class Pinned(NamedTuple):
         return _prepared(_handle(device, self.generic).plan(problem, solution), operands)
 
     def _select(self, device: KernelDevice, types: Types) -> Plan:
-        sizes = (device.is_simulator and self.simulator_sizes) or self.sizes
+        sizes = sized(device, self.sizes, interpreter=self.interpreted_sizes)
         return _select(_handle(device, self.generic), GemmProblem(types, *sizes))
 
 
@@ -81,7 +84,7 @@ class Vendor:
 
 
 ROUTES: dict[str, Route] = {
-    "large": Pinned((4096, 4096, 4096), simulator_sizes=(256, 256, 256)),
+    "large": Pinned((4096, 4096, 4096), interpreted_sizes=(256, 256, 256)),
     "skinny": Pinned((2048, 1, 2048)),
     "tiled": Pinned((256, 256, 256), generic=True),
     "split": Pinned((64, 8, 65536), generic=True),

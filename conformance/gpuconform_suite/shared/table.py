@@ -15,19 +15,20 @@ from gpuconform.checks import (
     assert_exact,
     assert_within,
     require,
+    sized,
     sub_case,
 )
 from gpuconform.device import Dim3, Launch
 from gpuconform.loader import Source
-from gpuconform_suite.numerics.forms import DTYPES, Array, Form
+from gpuconform_suite.shared.forms import DTYPES, Array, Form
 
 Batch = tuple[Form, ...]
 
 # One group size and small grids, or PoCL compiles each kernel again.
 _GROUP = 64
 _ELEMENTS_PER_LAUNCH = 16384
-# PoCL pays dearly for each program. Other OpenCL compilers slow down faster than a kernel grows.
 _SMALL_BATCH = 32
+_SCAFFOLD = Source.from_fixture("numerics/schar.h", "numerics/table.kernel")
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,10 @@ class Table:
 
     def sources(self) -> Iterator[Source]:
         return map(self._source, _batches(self._forms, self._batch))
+
+    def content(self, forms: Iterable[Form]) -> object:
+        """Return what the kernel of some forms is made of, whichever others share it."""
+        return self._header, _SCAFFOLD, [repr(tuple(form)) for form in forms]
 
     def run(self, device: KernelDevice, form: Form, operands: Sequence[Array]) -> Array:
         """Apply a form to arrays that hold a vector in each row."""
@@ -125,7 +130,7 @@ class Table:
     ) -> Iterator[tuple[Array, Array]]:
         """Yield results and their positions, with each operand in as many lanes as is cheap."""
         count, width = len(operands[0]), form.width
-        passes = 1 if device.is_simulator else min(width, -(-_ELEMENTS_PER_LAUNCH // count))
+        passes = sized(device, min(width, -(-_ELEMENTS_PER_LAUNCH // count)), interpreter=1)
         period = count + (1 - count) % width  # Each pass starts one lane later than the last.
         shape = (-(-passes * period // width), width)
         vectors = [np.resize(np.resize(operand, period), shape) for operand in operands]
@@ -136,9 +141,7 @@ class Table:
     def _kernel(self, device: KernelDevice, form: Form) -> tuple[Kernel, int]:
         if not self._homes:
             usable = tuple(f for f in self._forms if f.capabilities <= device.capabilities)
-            identity = device.identity
-            large = identity.backend == "cuda" or identity.family.startswith("pocl")
-            size = self._batch if large else _SMALL_BATCH
+            size = self._batch if device.favours_large_programs else _SMALL_BATCH
             self._settle(_batches(usable, size))
         while form not in self._built:
             self._build_or_halve(device, self._homes[form])
@@ -164,8 +167,7 @@ class Table:
             f"    {label}: {{ {form.statements()} break; }}"
             for label, form in zip(labels, batch, strict=True)
         )
-        scaffold = Source.from_fixture("numerics/schar.h", "numerics/table.kernel").text
-        kernel = scaffold.replace("\nFORMS\n", f"\n{cases}\n")
+        kernel = _SCAFFOLD.text.replace("\nFORMS\n", f"\n{cases}\n")
         return replace(self._header, text=f"{self._header.text}\n{kernel}")
 
 

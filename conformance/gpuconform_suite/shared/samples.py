@@ -1,9 +1,22 @@
-"""Integer operands: the values at which carries, signs and roundings change, and a bulk."""
+"""Seeds; and integer operands: those at which carries, signs and roundings change, and a bulk."""
 
 import numpy as np
 from numpy.random import Generator
 
-from gpuconform_suite.numerics.forms import DTYPES, Array
+from gpuconform.checks import pick, suite_options
+from gpuconform_suite.shared.forms import DTYPES, Array
+
+FIXED = None
+"""In place of a seed: the operands that every run uses, whatever its seed or profile."""
+
+
+def seeds() -> list[int | None]:
+    """The fixed operands come first, so that an established fault fails alike at every seed."""
+    return [FIXED, *range(pick(0, 1, 24))]
+
+
+def generator(seed: int | None) -> Generator:
+    return np.random.default_rng(0 if seed is None else [1 + seed, suite_options().seed % 2**64])
 
 
 def edge_integers(type_name: str, few: bool = False) -> Array:

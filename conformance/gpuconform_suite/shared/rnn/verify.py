@@ -8,16 +8,17 @@ from typing import cast
 import numpy as np
 
 from gpuconform.backends import Device, KernelDevice
-from gpuconform.checks import Guarded, NonconformanceError, assert_exact, assert_within
-from gpuconform.checks.guarded import POISON
+from gpuconform.checks import Guarded, assert_exact, assert_within
+from gpuconform.checks.guarded import require_intact
+from gpuconform.guards import Fenced
 from gpuconform.rnn import KernelPool, State
 from gpuconform.rnn.attributes import Array, FloatType
 from gpuconform.rnn.bounds import Bounded, expected_sequence, expected_step
 from gpuconform.rnn.device import DeviceEngine, DeviceMatrix
-from gpuconform_suite.rnn.cases import SequenceInputs, StepInputs
+from gpuconform_suite.shared.rnn.cases import SequenceInputs, StepInputs
 
-# More than the widest run of vectors that the host stores at once.
-HOST_GUARD_ELEMENTS = 128
+# Bytes: more than the widest run of vectors that the host stores at once.
+HOST_GUARD = 1024
 
 
 @dataclass(frozen=True)
@@ -47,15 +48,11 @@ def guarded_pool(device: Device, *, specialise: bool = False) -> KernelPool:
 def run_step(pool: KernelPool, inputs: StepInputs) -> State:
     """Run into poisoned host arrays that have a guard on either side."""
     attributes = inputs.attributes
-    shape, guard = (len(inputs.gates), attributes.width), HOST_GUARD_ELEMENTS
-    fenced = np.empty((1 + inputs.step.is_lstm, shape[0] * shape[1] + 2 * guard), attributes.dtype)
-    fenced.view(np.uint8).fill(POISON)
-    out = State(*(row[guard:-guard].reshape(shape) for row in fenced))
+    shape = len(inputs.gates), attributes.width
+    fenced = [Fenced(attributes.dtype, shape, HOST_GUARD) for _ in range(1 + inputs.step.is_lstm)]
+    out = State(*(each.array for each in fenced))
     pool.get(attributes).run(inputs.step, *inputs.arrays, out=out)
-    guards = np.hstack([fenced[:, :guard], fenced[:, -guard:]])
-    if (guards.view(np.uint8) != POISON).any():
-        raise NonconformanceError("out-of-bounds", f"{inputs.step} wrote outside its output")
-    return out
+    return State(*map(require_intact, fenced))
 
 
 def named(state: State) -> Iterator[tuple[str, Array]]:

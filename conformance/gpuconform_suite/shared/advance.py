@@ -1,18 +1,15 @@
 """The kernel with which commands are chained and the device is kept busy, and its oracle."""
 
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuconform.backends import Buffer, Kernel, KernelDevice, Program
+from gpuconform.backends import Buffer, Kernel, KernelDevice
 from gpuconform.backends.runtime import Stream
+from gpuconform.checks import sized
 from gpuconform.device import Dim3, Launch, divide_ceil
 from gpuconform.loader import Source
-
-if TYPE_CHECKING:
-    from gpuconform.backends.cuda.kernel import CudaKernel
-    from gpuconform.backends.opencl.kernel import OpenCLKernel
 
 MULTIPLIER = 1664525
 SOURCE = Source.from_fixture("concurrency/advance.kernel", MULTIPLIER=f"{MULTIPLIER}u")
@@ -45,17 +42,10 @@ class Advance(NamedTuple):
         return words * np.uint32(power % 2**32) + np.uint32(added % 2**32)
 
 
-def built_program(device: KernelDevice) -> Program:
-    return cast("OpenCLKernel | CudaKernel", device.kernel(SOURCE, "advance")).program
-
-
 def slow(device: KernelDevice, scale: int = 1) -> Advance:
     """Return a launch that takes about ``scale`` times some milliseconds.
 
     A GPU needs a long loop for that. A CPU gets many short ones, as llvmpipe cuts long ones off.
     """
-    if device.is_simulator:
-        return Advance(1, 1000 * scale)
-    if device.identity.kind == "cpu":
-        return Advance(128 * scale, 2**15)
-    return Advance(1, 2**22 * scale)
+    on_cpu, interpreted = Advance(128 * scale, 2**15), Advance(1, 1000 * scale)
+    return sized(device, Advance(1, 2**22 * scale), cpu=on_cpu, interpreter=interpreted)

@@ -1,0 +1,1 @@
+"""What several areas use. Areas import this, and never each other."""

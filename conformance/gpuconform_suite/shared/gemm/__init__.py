@@ -1,0 +1,1 @@
+"""Running and judging GEMMs, for the checks and the benchmarks."""

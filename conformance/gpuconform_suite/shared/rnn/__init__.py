@@ -1,0 +1,1 @@
+"""Running and judging recurrent cells, for the checks and the benchmarks."""

@@ -1,0 +1,39 @@
+"""The areas of the suite: each folder of it that holds test files.
+
+An ``area.toml`` in the folder says where the area runs among the others, and which options it
+reads.
+"""
+
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+
+from msgspec import Struct
+
+from gpuconform.errors import InputError
+from gpuconform.toml_files import read_toml
+
+SUITE_ROOT = Path(str(files("gpuconform_suite")))
+
+
+class Area(Struct, frozen=True, forbid_unknown_fields=True):
+    order: int = 500
+    options: tuple[str, ...] = ()
+    """Those of ``run`` that it reads. The user's pytest files join the area with ``custom``."""
+
+
+@cache
+def declared() -> dict[str, Area]:
+    """Return the areas by name, in the order in which they run and are shown."""
+    folders = sorted({path.parent for path in SUITE_ROOT.glob("*/test_*.py")})
+    areas = {folder.name: _read(folder / "area.toml") for folder in folders}
+    return dict(sorted(areas.items(), key=lambda entry: entry[1].order))
+
+
+def reading(option: str) -> list[str]:
+    """Return the names of the areas that read an option."""
+    return [name for name, area in declared().items() if option in area.options]
+
+
+def _read(path: Path) -> Area:
+    return read_toml(path, Area, InputError) if path.exists() else Area()
