@@ -27,23 +27,23 @@ class DriverError(GpuconformError):
         self.call = call
         self.status = int(status)
         self.log = log
-        self.backend = _owner(status, backend)
-        self.name = self.backend.status_name(status)
+        self.backend = _owner(status, backend).name
+        self.name = status_name(status, self.backend)
         super().__init__(f"{call} returned {self.name} ({self.status})\n{log}".strip())
 
     @property
     def sticky(self) -> bool:
         """Whether every later call in this process will fail too."""
-        return self.status in self.backend.sticky
+        return self.status in backend_named(self.backend).sticky
 
     @property
     def out_of_memory(self) -> bool:
-        return self.status in self.backend.out_of_memory
+        return self.status in backend_named(self.backend).out_of_memory
 
     @property
     def device_busy(self) -> bool:
         """Whether, from a new context, it means that another process holds the device."""
-        return self.status in self.backend.busy
+        return self.status in backend_named(self.backend).busy
 
 
 class DriverUnavailableError(GpuconformError):

@@ -7,9 +7,10 @@ import pytest
 
 from gpuconform.backends.status import DriverError
 from gpuconform.checks.assertions import LibraryError, NonconformanceError
+from gpuconform.checks.isolated import ProcessLostError
 from gpuconform.checks.requirements import Lacking
 from gpuconform.errors import GpuconformError
-from gpuconform.report.model import Signature
+from gpuconform.report.model import FAILING, Signature
 
 DEVICE_FAILURES = (AssertionError, DriverError, pytest.fail.Exception)
 _LONGEST_MESSAGE = 4000
@@ -20,7 +21,7 @@ def classify(error: BaseException | None) -> dict[str, Any]:
     if error is None:
         return {"outcome": "pass", "message": ""}
     if isinstance(error, BaseExceptionGroup) and error.split(DEVICE_FAILURES)[0]:
-        return classify(next(e for e in error.exceptions if classify(e)["outcome"] == "fail"))
+        return classify(next(e for e in error.exceptions if classify(e)["outcome"] in FAILING))
     message = _printable(str(error)) or type(error).__name__
     if isinstance(error, pytest.skip.Exception):
         missing = error.capability if isinstance(error, Lacking) else message
@@ -28,7 +29,8 @@ def classify(error: BaseException | None) -> dict[str, Any]:
     if isinstance(error, LibraryError):
         return {"outcome": "error", "message": message}
     if isinstance(error, DEVICE_FAILURES):
-        return {"outcome": "fail", "message": message, **_failure_fields(error)}
+        outcome = error.outcome if isinstance(error, ProcessLostError) else "fail"
+        return {"outcome": outcome, "message": message, **_failure_fields(error)}
     if isinstance(error, GpuconformError):
         return {"outcome": "error", "message": message}
     frames = "".join(traceback.format_tb(error.__traceback__)[-4:])

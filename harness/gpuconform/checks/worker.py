@@ -168,7 +168,7 @@ class Worker:
             outputs=gathered.outputs,
             **classify(error),
         )
-        if result.outcome in ("fail", "error"):
+        if result.outcome not in ("pass", "skip"):
             result.counterexample = running.counterexample or running.arguments
             result.signature = running.first_signature or result.signature
         return result

@@ -107,7 +107,7 @@ class Journal:
             outcome="crash" if isinstance(ending, Exited) else "timeout",
             message=_what_happened(ending),
             seconds=round(time.monotonic() - self.started, 3),
-            signature=_signature(ending),
+            signature=signature_of(ending),
             counterexample=self._arguments,
         )
 
@@ -116,7 +116,7 @@ def _what_happened(ending: Exited | TimedOut) -> str:
     return f"{'the worker' if isinstance(ending, Exited) else 'the check'} {ending}"
 
 
-def _signature(ending: Exited | TimedOut) -> Signature:
+def signature_of(ending: Exited | TimedOut) -> Signature:
     if isinstance(ending, TimedOut):
         return Signature(kind="timeout")
     if ending.signal_name:

@@ -21,4 +21,6 @@ def test_a_bound_that_accepts_zeros_is_our_error():
 @pytest.mark.parametrize(("k", "telling"), [(504, False), (24, True)])
 def test_a_long_sum_in_half_precision_has_no_telling_bound(opencl, k, telling):
     problem = GemmProblem(types.HALF, 136, 120, k, Op.T, Op.N, alpha=0.7, beta=-1.3)
-    assert Trial(opencl, problem, Data.RANDOM).outcome().rejects_zero is telling
+    trial = Trial(opencl, problem, Data.RANDOM)
+    trial.outcome()
+    assert trial.rejects_zero is telling

@@ -40,7 +40,7 @@ def test_gate_exits_as_it_judges_and_changes_no_run(tmp_path, baseline, fields, 
     stored = contents(tmp_path / "runs")
     done = gpuconform("gate", baseline, candidate, "--out", tmp_path / "out")
     assert done.returncode == status
-    assert done.stdout.splitlines()[0] == f"{word}: nvidia 570.86.15 → 580.65.06"
+    assert done.stdout.startswith(f"{word}: nvidia 570.86.15 → 580.65.06")
     assert contents(tmp_path / "runs") == stored
     written = {path.name for path in (tmp_path / "out").iterdir()}
     assert written == {"gate.json", "gate.md", "gate.xml", "gate.html"}
@@ -91,4 +91,4 @@ def test_fleet_names_the_model_that_regressed_and_the_runner_that_is_missing(tmp
     for text in (done.stdout, (tmp_path / "out/fleet.md").read_text()):
         assert "NO-GO NVIDIA L4 (cuda, 570.86.15 → 580.65.06)" in text
         assert "runner-4" in text
-        assert text.count("pooled over") == 1
+        assert text.partition("\n")[2].count("pooled over") == 1

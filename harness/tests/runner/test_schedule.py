@@ -16,8 +16,8 @@ from support import reports
 CHECKS = [
     Planned("launch.a", "launch", "", 1, False),
     Planned("memory.a", "memory", "", 1, False),
-    Planned("benchmarks.main", "benchmarks", "", 1, True),
-    Planned("benchmarks.minor", "benchmarks", "", 1, False),
+    Planned("benchmarks.main", "benchmarks", "", 1, True, timed=True),
+    Planned("benchmarks.minor", "benchmarks", "", 1, False, timed=True),
 ]
 
 

@@ -29,7 +29,7 @@ def run_trial(device: KernelDevice, route: str, trial: Trial) -> Outcome:
 def judge(trial: Trial, truncating: bool) -> Outcome:
     outcome = trial.outcome(truncating)
     record_error_share("D", outcome.share)
-    record_bound("D", outcome.rejects_zero)
+    record_bound("D", trial.rejects_zero)
     if fault := outcome.fault:
         error = NonconformanceError(
             fault.kind,
@@ -38,8 +38,7 @@ def judge(trial: Trial, truncating: bool) -> Outcome:
             actual=fault.actual,
             worst_error=outcome.share if fault.kind == "inaccurate" else None,
         )
-        if fault.wrong:
-            error.signature.extent = model.Extent(wrong=fault.wrong, total=outcome.result.size)
+        error.signature.extent = model.Extent(wrong=trial.wrong_elements, total=outcome.result.size)
         raise error
     return outcome
 

@@ -22,8 +22,6 @@ class Fault(NamedTuple):
     message: str
     expected: str | None = None
     actual: str | None = None
-    wrong: int | None = None
-    """How many elements are."""
 
 
 class Outcome(NamedTuple):
@@ -32,8 +30,6 @@ class Outcome(NamedTuple):
     share: float
     """The largest error as a share of its bound; infinite for a NaN or an inexact integer."""
     fault: Fault | None
-    rejects_zero: bool = True
-    """Whether the bounds are tight enough to fail an all-zero result."""
 
 
 class Trial:
@@ -41,6 +37,11 @@ class Trial:
 
     ``shifts`` move A, B and the outputs off their alignment, by elements.
     """
+
+    wrong_elements = 0
+    """In the last outcome."""
+    rejects_zero = True
+    """Whether the last outcome's bounds were tight enough to fail an all-zero result."""
 
     def __init__(
         self,
@@ -74,10 +75,11 @@ class Trial:
         after = self.operands.d.buffer.read(self._output.array.dtype)
         result = self._output.matrices(after)
         expectation = expect(self.problem, self._values, truncating)
-        share, fault = _compare(result, expectation)
+        share, self.wrong_elements, fault = _compare(result, expectation)
+        self.rejects_zero = rejects_zero(*expectation)
         if (stray := self._output.first_stray_write(after)) is not None:
             fault = Fault("out-of-bounds", f"the padding or guard at D + {stray} was overwritten")
-        return Outcome(result, share, fault, rejects_zero(*expectation))
+        return Outcome(result, share, fault)
 
     def _input(
         self, tensor: Tensor, op: Op, applied: NDArray[Any], shift: int, depth_major: bool
@@ -96,7 +98,7 @@ class Trial:
         return Operand(self._device.upload(image.array), image.offset)
 
 
-def _compare(result: NDArray[Any], expectation: Expectation) -> tuple[float, Fault | None]:
+def _compare(result: NDArray[Any], expectation: Expectation) -> tuple[float, int, Fault | None]:
     worst, wrong, place = 0.0, 0, (0, 0, 0)
     for batches, columns, shares in _shares(result, expectation):
         wrong += int(np.count_nonzero(shares > 1))
@@ -104,7 +106,7 @@ def _compare(result: NDArray[Any], expectation: Expectation) -> tuple[float, Fau
         if shares[line, row] > worst:
             worst, place = float(shares[line, row]), (batches[line], int(row), columns[line])
     if not wrong:
-        return worst, None
+        return worst, 0, None
     batch, row, column = place
     in_period = tuple(np.mod(place, expectation.value.shape))
     value, bound = expectation.value[in_period], expectation.bound[in_period]
@@ -115,7 +117,7 @@ def _compare(result: NDArray[Any], expectation: Expectation) -> tuple[float, Fau
         f"column {column}: expected {expected}, got {actual}"
     )
     kind = "inaccurate" if np.isfinite(worst) else "wrong-value"
-    return worst, Fault(kind, message, expected, actual, wrong)
+    return worst, wrong, Fault(kind, message, expected, actual)
 
 
 def _shares(result: NDArray[Any], expectation: Expectation) -> Iterator[tuple[Any, Any, Any]]:

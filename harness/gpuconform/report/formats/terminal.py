@@ -26,13 +26,17 @@ _STYLES: dict[Tone, str] = {
 }
 
 
+_WAIVERS_ELSEWHERE = Text("    waivers to paste: in --json, and the files of --out", "dim")
+
+
 def print_verdict(console: Console, document: Document) -> None:
     """Print the headline, and as many of the reasons as fit on one screen."""
     width = max(console.width, 40)
-    for count in range(min(len(document.findings), SCREEN_LINES), -1, -1):
-        lines = _screen(document, shortlist(document.findings, count), width)
-        if count <= 1 or _height(lines, width) <= SCREEN_LINES:
-            break
+    lines, shown = _fitted(document, width, with_waiver=True)
+    if any(
+        f.reason.effect in BLOCKING and f not in shown for f in document.findings[:SCREEN_LINES]
+    ):
+        lines, _ = _fitted(document, width, with_waiver=False)
     console.print(*lines, sep="\n", soft_wrap=True)
 
 
@@ -49,7 +53,16 @@ def print_tables(console: Console, document: Document) -> None:
                 console.print(_grid(table, widths))
 
 
-def _screen(document: Document, shown: list[Finding], width: int) -> list[Text]:
+def _fitted(document: Document, width: int, with_waiver: bool) -> tuple[list[Text], list[Finding]]:
+    for count in range(min(len(document.findings), SCREEN_LINES), -1, -1):
+        shown = shortlist(document.findings, count)
+        lines = _screen(document, shown, width, with_waiver)
+        if count <= 1 or _height(lines, width) <= SCREEN_LINES:
+            break
+    return lines, shown
+
+
+def _screen(document: Document, shown: list[Finding], width: int, with_waiver: bool) -> list[Text]:
     """Lay out a verdict. The headline and the command stay whole, to be grepped and copied."""
     lines = [_headline(document)]
     explained = next((f for f in shown if f.command and f.reason.effect in BLOCKING), None)
@@ -60,7 +73,7 @@ def _screen(document: Document, shown: list[Finding], width: int) -> list[Text]:
         if finding is explained:
             lines += _explanation(finding, width)
         if finding is waivable and document.kind != "Run":
-            lines += _waiver(finding.reason.waiver or "")
+            lines += _waiver(finding.reason.waiver or "") if with_waiver else [_WAIVERS_ELSEWHERE]
         if finding.reason.advice and finding.reason.advice not in advised:
             advised.add(finding.reason.advice)
             lines += _wrapped(f"→ {finding.reason.advice}", width, indent=4, most=2)

@@ -1,0 +1,123 @@
+"""Calling functions in another process on the device under test, which may crash or hang there."""
+
+import os
+import pickle
+import signal
+import subprocess
+import sys
+from collections.abc import Callable, Mapping
+from multiprocessing.connection import Connection, Pipe
+from typing import Any, Self, TypeVar, cast
+
+from gpuconform.checks import context
+from gpuconform.checks.assertions import NonconformanceError
+from gpuconform.checks.requirements import Lacking
+from gpuconform.orphans import die_with
+from gpuconform.report.model import Outcome
+from gpuconform.runner.journal import signature_of
+from gpuconform.runner.process import Exited, TimedOut
+
+T = TypeVar("T")
+_START_SECONDS = 60
+_MAIN = f"from {__name__} import _main; _main()"
+
+
+class ProcessLostError(NonconformanceError):
+    """An isolated process died or hung. The outcome is then ``crash`` or ``timeout``."""
+
+    def __init__(self, ending: Exited | TimedOut) -> None:
+        super().__init__("", f"an isolated process {ending}")
+        self.signature = signature_of(ending)
+        self.outcome: Outcome = "crash" if isinstance(ending, Exited) else "timeout"
+
+
+class Isolated:
+    """A process that starts at the first call, and again after it was lost.
+
+    Use it in a ``with`` block, from a thread that outlives the block. Several may work at once.
+    """
+
+    def __init__(self, variables: Mapping[str, str] | None = None) -> None:
+        self._variables = variables or {}
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def call(self, function: Callable[..., T], *arguments: object, seconds: float = 30) -> T:
+        """Return ``function(*arguments)``, or raise what it raised there.
+
+        The function must be importable by name, and reaches the device through
+        ``current_device()``. Its arguments and result are pickled. What it notes is not kept.
+        """
+        if self._process is None:
+            self._start()
+        self._link.send((function, arguments))
+        return cast(T, self._answer(seconds))
+
+    def exit(self, seconds: float = 30) -> None:
+        """Let the process end as a program does, with the driver's exit handlers, and status 0."""
+        if self._process:
+            self._link.close()
+            if (ending := self._ending(seconds)) != Exited(0):
+                raise ProcessLostError(ending)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._ending(0)
+
+    def _start(self) -> None:
+        self._link, theirs = Pipe()
+        with theirs:
+            command = [sys.executable, "-P", "-c", _MAIN, str(os.getpid()), str(theirs.fileno())]
+            variables = {**os.environ, **self._variables}
+            self._process = subprocess.Popen(command, pass_fds=[theirs.fileno()], env=variables)
+        self._link.send((context.configure, (context.suite_options(), context.current_target())))
+        self._answer(_START_SECONDS)
+
+    def _answer(self, seconds: float) -> Any:
+        if not self._link.poll(seconds):
+            self._ending(0)
+            raise ProcessLostError(TimedOut(seconds))
+        try:
+            result, failure = self._link.recv()
+        except (EOFError, ConnectionError):
+            raise ProcessLostError(self._ending(_START_SECONDS)) from None
+        if failure is None:
+            return result
+        kind, error_arguments, fields = failure
+        error = kind.__new__(kind)
+        error.args, error.__dict__ = error_arguments, fields
+        raise error
+
+    def _ending(self, seconds: float) -> Exited | TimedOut:
+        """Wait for the process to end, and kill it if it does not."""
+        process, self._process = self._process, None
+        if process is None:
+            return Exited(0)
+        try:
+            return Exited(process.wait(seconds))
+        except subprocess.TimeoutExpired:
+            process.kill()
+            return TimedOut(seconds)
+        finally:
+            self._link.close()
+
+
+def _serve(link: Connection) -> None:
+    while True:
+        try:
+            request = link.recv_bytes()
+        except EOFError:
+            return
+        try:
+            function, arguments = pickle.loads(request)
+            link.send((function(*arguments), None))
+        except (Exception, Lacking) as error:
+            # Pickle would call the constructor with the message alone.
+            link.send((None, (type(error), error.args, vars(error))))
+
+
+def _main() -> None:
+    die_with(int(sys.argv[1]))
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    _serve(Connection(int(sys.argv[2])))
