@@ -1,0 +1,1 @@
+"""Images, textures and surfaces: formats, sampling, writes and transfers."""

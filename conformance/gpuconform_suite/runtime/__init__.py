@@ -1,0 +1,1 @@
+"""What programs ask of a driver around their kernels: linking, events, threads and memory."""
