@@ -15,6 +15,7 @@ MARKS = (
     "disruptive",
     "examples",
     "from_profile",
+    "invalid_input",
     "library",
     "made_of",
     "needs",
@@ -76,8 +77,13 @@ def disruptive() -> pytest.MarkDecorator:
     return pytest.mark.disruptive
 
 
+def invalid_input() -> pytest.MarkDecorator:
+    """Say that the check makes invalid calls, so that a crash in it counts as leniency does."""
+    return pytest.mark.invalid_input
+
+
 def alone() -> pytest.MarkDecorator:
-    """Run the check while no run does anything else on the machine: it uses a second device."""
+    """Let the check see the other selected GPUs, and run it while the machine does nothing else."""
     return pytest.mark.alone
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 PCI_DEVICES = Path("/sys/bus/pci/devices")
+NUMA_NODES = Path("/sys/devices/system/node")
 
 _DISPLAY_CLASS = 0x03
 _ACCELERATOR_CLASS = 0x12
@@ -24,6 +25,12 @@ def numa_node(address: str | None, root: Path = PCI_DEVICES) -> int | None:
     """Return the NUMA node of a PCI device, or ``None`` where the kernel knows none."""
     node = None if address is None else _read_number(root / address / "numa_node")
     return None if node is None or node < 0 else node
+
+
+def cores_of(node: int | None, root: Path = NUMA_NODES) -> set[int]:
+    """Return the cores of a NUMA node. A node of memory alone has none."""
+    links = [] if node is None else (root / f"node{node}").glob("cpu[0-9]*")
+    return {int(link.name.removeprefix("cpu")) for link in links}
 
 
 def gpus_on_bus(root: Path = PCI_DEVICES) -> list[PciGpu]:
