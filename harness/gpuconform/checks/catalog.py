@@ -31,6 +31,7 @@ def plan(item: pytest.Item, backend: Backend) -> Planned:
         revision=revision_of(item),
         primary=item.get_closest_marker("primary") is not None,
         alone=item.get_closest_marker("alone") is not None,
+        invalid_input=item.get_closest_marker("invalid_input") is not None,
         timed="measure" in _fixture_names(item),
         shipped=shipped,
         of_library=library is not None and backend in (library.args or [backend]),

@@ -142,6 +142,8 @@ class CheckResult(Record, kw_only=True):
     """The artifacts that must agree with the baseline's, by name."""
     timed: bool = False
     """Whether the check is a benchmark."""
+    invalid_input: bool = False
+    """Whether the check gives the driver calls that no right program makes."""
     sub_case: str | None = None
     """The sub-case that the outcome belongs to."""
     sub_cases: list[SubCase] = field(default_factory=list)
@@ -186,6 +188,21 @@ class Telemetry(Record, kw_only=True):
     ecc_uncorrected: int | None = None
     xid_errors: list[int] = field(default_factory=list)
     other_processes: int | None = None
+    throttled_shares: dict[str, float] = field(default_factory=dict)
+    """The share of the time that each reason held, where the GPU keeps cumulative counters."""
+    pcie_generation: int | None = None
+    """That of the link just after the load. An idle link steps down."""
+    pcie_width: int | None = None
+
+
+class HardwareEvent(Record, kw_only=True):
+    """An error that a GPU logged during the run."""
+
+    kind: Literal["xid", "ecc-corrected", "ecc-uncorrected"]
+    number: int
+    """The Xid, or how many ECC errors were new."""
+    check: str | None = None
+    """The check that the device had last begun."""
 
 
 class DeviceInfo(Record, kw_only=True):
@@ -211,6 +228,8 @@ class DeviceInfo(Record, kw_only=True):
     queries: dict[str, Any] = field(default_factory=dict)
     toolchain: dict[str, str] = field(default_factory=dict)
     """Versions of CuPy, NVRTC and cuBLAS, where the device uses them."""
+    machine: dict[str, str] = field(default_factory=dict)
+    """The GPU's firmware, settings and links, as NVML or sysfs gave them before the run."""
 
 
 class DeviceReport(Record, kw_only=True):
@@ -227,6 +246,7 @@ class DeviceReport(Record, kw_only=True):
     telemetry: list[Telemetry] = field(default_factory=list)
     baselines: list[tuple[str, str]] = field(default_factory=list)
     """The folder of each baseline that the checks read, and the device's id there."""
+    events: list[HardwareEvent] = field(default_factory=list)
 
 
 class Selection(Record, kw_only=True):

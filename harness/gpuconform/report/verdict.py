@@ -65,6 +65,9 @@ class Code(StrEnum):
     THROTTLED = "throttled"
     BUSY = "busy"
     SPEED_UNCLEAR = "speed-unclear"
+    LENIENT = "lenient"
+    DEVICE_RENAMED = "device-renamed"
+    MACHINE_CHANGED = "machine-changed"
     OUTLIER = "outlier"
     NUMERIC_DRIFT = "numeric-drift"
     OUTPUT_NOT_COMPARED = "output-not-compared"
@@ -103,6 +106,7 @@ ChangeKind = Literal[
     "driver",
     "toolchain",
     "system",
+    "machine",
     "variable",
     "limit",
     "description",

@@ -44,6 +44,11 @@ class Target(Struct, kw_only=True):
     """For the embedded PoCL: the library of built-in functions that suits its compiler."""
     peer: int | None = None
     """The index of another selected device of this driver, for checks that need two."""
+    peers: list[int] = field(default_factory=list)
+    """The indices of all its other selected GPUs. Only a check that is marked ``alone`` has any."""
+    narrowing: dict[str, str] = field(default_factory=dict)
+    """What hides the driver's other devices, so that this one has the index 0."""
+    numa_node: int | None = None
     baselines: list[tuple[str, str]] = field(default_factory=list)
     """Each baseline's folder, and the id that this device has there."""
 
@@ -81,11 +86,13 @@ class Planned(Struct):
     shipped: bool = True
     of_library: bool = False
     """Whether it checks gpuconform's own library, for whose faults no device is to blame."""
+    invalid_input: bool = False
 
     def result(self, **fields: Any) -> CheckResult:
         if self.of_library and fields["outcome"] in FAILING:
             fields["outcome"] = "error"
         facts: dict[str, Any] = {"clause": self.clause, "revision": self.revision}
+        facts["invalid_input"] = self.invalid_input
         return CheckResult(id=self.id, area=self.area, timed=self.timed, **facts, **fields)
 
 

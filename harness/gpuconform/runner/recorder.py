@@ -41,6 +41,7 @@ class Recorder:
         quirk: Quirk | None = None,
     ) -> None:
         self.report = report
+        self.last_started: str | None = None
         self._folder = folder
         self._scratch = scratch
         self._excuse = excuse
@@ -61,6 +62,7 @@ class Recorder:
         return [check for check in checks if check.id not in self._places]
 
     def started(self, check: Planned) -> None:
+        self.last_started = check.id
         self._benchmarking = check.timed
         self._progress.started(self.report.device.id, check.id)
 

@@ -47,6 +47,7 @@ class Policy(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
     expect_driver: Annotated[str, Meta(pattern=r"\S")] | None = None
     allow_toolchain_change: bool = False
     bitwise_reproducible: bool = False
+    strict: bool = False
     memory_tolerance: Share | None = None
     speed: SpeedPolicy = SpeedPolicy()
     waivers: tuple[Exemption, ...] = field(default=(), name="waiver")

@@ -55,7 +55,7 @@ int driver_version() { return number_setting("API_VERSION", 13000); }
 
 bool is_mig() { return !setting("MIG").empty(); }
 
-// The machine's GPUs that CUDA_VISIBLE_DEVICES leaves, which may name them by index only.
+// The machine's GPUs that CUDA_VISIBLE_DEVICES leaves, by index or by UUID.
 std::vector<int> visible_devices()
 {
     std::vector<int> devices;
@@ -65,6 +65,13 @@ std::vector<int> visible_devices()
         devices.push_back(index);
     for (char *end; list && isdigit(*list) && atoi(list) < count; list = end + (*end == ','))
         devices.push_back(strtol(list, &end, 10));
+    if (list && (!strncmp(list, "GPU-", 4) || !strncmp(list, "MIG-", 4))) {
+        // Only the first UUID counts, as under MIG.
+        int gpu = std::stoi(std::string(list + 4, 2), nullptr, 16);
+        gpu -= number_setting("FIRST_UUID_BYTE", 0xa0);
+        if (gpu >= 0 && gpu < count)
+            devices.push_back(gpu);
+    }
     return devices;
 }
 
