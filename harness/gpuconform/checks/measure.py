@@ -42,7 +42,7 @@ def _control_seconds() -> float:
     return time.perf_counter() - started
 
 
-def _control() -> float:
+def control() -> float:
     return median(_control_seconds() for _ in range(3))
 
 
@@ -94,7 +94,7 @@ class Measure:
             if setup:
                 setup()
             STOPWATCH.seconds += self._seconds(operation, clock) / repeats
-            controls.append(_control())
+            controls.append(control())
 
         count = least_samples
         if warm_up:
@@ -107,7 +107,7 @@ class Measure:
             affordable = pick(0.03, 0.1, 0.5) / (time.perf_counter() - started)
             count = max(least_samples, min(int(affordable), _MOST_SAMPLES))
         STOPWATCH.seconds = 0.0
-        controls[:] = [_control()]
+        controls[:] = [control()]
         self._benchmark.pedantic(sample, rounds=count)
         samples = self._benchmark.stats.stats.data
         record = evidence.current()

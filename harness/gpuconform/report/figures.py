@@ -27,7 +27,7 @@ def why_speed_is_not_judged(device: DeviceInfo, run: Run) -> str | None:
 def measured(report: DeviceReport) -> dict[str, Benchmark]:
     """Return the benchmarks that have samples, and whose results were not found wrong."""
     unsound = {result.id for result in report.checks if result.outcome != "pass"}
-    return {b.id: b for b in report.benchmarks if b.id not in unsound and _took_time(b)}
+    return {b.id: b for b in report.benchmarks if b.check_id not in unsound and _took_time(b)}
 
 
 def _took_time(benchmark: Benchmark) -> bool:

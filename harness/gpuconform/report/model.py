@@ -99,6 +99,7 @@ class StoredOutput(Record, kw_only=True):
     sub_case: str
     """The sub-case in which the run made that comparison, with the baselines that it was given."""
     dtype: str
+    """A NumPy name, or ``json`` for a result of a command."""
     rtol: float = 0.0
     atol: float = 0.0
 
@@ -170,6 +171,12 @@ class Benchmark(Record, kw_only=True):
     is a duration, and ``unit`` is ``s``, ``ms`` or ``us``."""
     peak: float | None = None
     """The device's nominal rate in ``unit``, where that is known."""
+    command: str | None = None
+    """For a metric of a user's command: the id of its check, with which its own id begins."""
+
+    @property
+    def check_id(self) -> str:
+        return self.command or self.id
 
 
 class Telemetry(Record, kw_only=True):
@@ -292,6 +299,14 @@ class RecordedVerdict(Record, kw_only=True):
     """The ids of the runs that it was gated against."""
 
 
+class Given(Record, kw_only=True):
+    """Options that a later run or a replay takes over. Paths are absolute."""
+
+    custom: list[str] = field(default_factory=list)
+    workload: str | None = None
+    timeout: float | None = None
+
+
 class RunInfo(Record, kw_only=True):
     """``run.json``: written before the first check, and again at the end."""
 
@@ -318,3 +333,4 @@ class RunInfo(Record, kw_only=True):
     suite_areas: list[str] = field(default_factory=lambda: list(_FIRST_AREAS))
     """Every area that the suite had, selected or not."""
     verdict: RecordedVerdict | None = None
+    given: Given = field(default_factory=Given)

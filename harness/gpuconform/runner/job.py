@@ -7,7 +7,15 @@ from msgspec import Struct, field
 
 from gpuconform.areas import SUITE_ROOT as SUITE_ROOT
 from gpuconform.device.identity import Backend
-from gpuconform.report.model import FAILING, Benchmark, CheckResult, ProfileName, SubCase, Telemetry
+from gpuconform.report.model import (
+    FAILING,
+    Benchmark,
+    CheckResult,
+    DeviceInfo,
+    ProfileName,
+    SubCase,
+    Telemetry,
+)
 
 DEFAULT_SEED = 20240229
 EVERY_CALL = 2**62
@@ -26,6 +34,8 @@ class SuiteOptions(Struct, kw_only=True):
     workload: str | None = None
     custom: list[str] = field(default_factory=list)
     run_folder: str | None = None
+    setting: "Setting | None" = None
+    """Given where there are ``custom`` paths."""
 
     @property
     def pytest_paths(self) -> list[Path]:
@@ -51,6 +61,17 @@ class Target(Struct, kw_only=True):
     numa_node: int | None = None
     baselines: list[tuple[str, str]] = field(default_factory=list)
     """Each baseline's folder, and the id that this device has there."""
+    device_id: str = ""
+    """Its key among a ``Setting``'s devices."""
+
+
+class Setting(Struct):
+    """What a user's workload needs of the run around it, which a worker's own process hides."""
+
+    devices: dict[str, tuple[Target, DeviceInfo]]
+    variables: dict[str, str | None]
+    """The user's values of the variables that a worker may have others for."""
+    cores: list[int]
 
 
 class Job(Struct, kw_only=True):
@@ -87,6 +108,12 @@ class Planned(Struct):
     of_library: bool = False
     """Whether it checks gpuconform's own library, for whose faults no device is to blame."""
     invalid_input: bool = False
+    command: bool = False
+    """Whether it runs a user's program, so that its worker must not hold the device."""
+    repeats: int | None = None
+    """The number of processes that the user asked for."""
+    timeout: float | None = None
+    """In place of the run's."""
 
     def result(self, **fields: Any) -> CheckResult:
         if self.of_library and fields["outcome"] in FAILING:
@@ -136,7 +163,8 @@ class Left(Struct, tag=True):
 
 class Finished(Struct, tag=True):
     result: CheckResult
-    benchmark: Benchmark | None = None
+    benchmark: Benchmark | list[Benchmark] | None = None
+    """A command has one for each metric."""
     last: bool = False
     """The check left a sticky error, so this worker runs nothing more."""
 

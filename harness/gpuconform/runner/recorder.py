@@ -1,7 +1,8 @@
 """Keeping one device's report current on disk."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 from gpuconform.report import store
@@ -26,6 +27,9 @@ Quirk = Callable[[str, DeviceInfo], str | None]
 """Returns why a check must not be run on a device."""
 
 _SAVE_EVERY_SECONDS = 0.25
+_LEAST_PROCESSES = 3
+_SECONDS_FOR_REPEATS = 180
+"""Once a user's workload has taken this long in all, it gets only the least processes."""
 
 
 class Recorder:
@@ -50,6 +54,7 @@ class Recorder:
         self._places: dict[str, int] = {}
         self._unsaved_since: float | None = None
         self._benchmarking = False
+        self._durations: dict[str, list[float]] = defaultdict(list)
 
     def result_of(self, check_id: str) -> CheckResult | None:
         return self.report.checks[self._places[check_id]] if check_id in self._places else None
@@ -61,12 +66,28 @@ class Recorder:
                 self._add(check.result(outcome="skip", message=reason, missing=QUIRK))
         return [check for check in checks if check.id not in self._places]
 
+    def due(self, checks: Sequence[Planned], allowance: int = 1) -> list[Planned]:
+        """Return the primary benchmarks that have passed so far, and may have another process."""
+        results = ((check, self.result_of(check.id)) for check in checks if check.primary)
+        passing = (check for check, result in results if result and result.outcome == "pass")
+        return [check for check in passing if self._has_room(check, allowance)]
+
+    def due_again(self, checks: Sequence[Planned], benchmark_ids: Collection[str]) -> list[Planned]:
+        """Return the checks behind these doubtful benchmarks, which may take twice as long."""
+        ids = {known.check_id for known in self.report.benchmarks if known.id in benchmark_ids}
+        return self.due([check for check in checks if check.id in ids], allowance=2)
+
+    def owed(self, checks: Sequence[Planned]) -> list[Planned]:
+        """Return the checks that have had fewer processes than the user asked for."""
+        return [] if self.report.died else self.due([check for check in checks if check.repeats])
+
     def started(self, check: Planned) -> None:
         self.last_started = check.id
         self._benchmarking = check.timed
         self._progress.started(self.report.device.id, check.id)
 
-    def finished(self, result: CheckResult, benchmark: Benchmark | None) -> None:
+    def finished(self, result: CheckResult, benchmark: Benchmark | list[Benchmark] | None) -> None:
+        self._durations[result.id].append(result.seconds)
         result = self._with_known_issues(result)
         if result.outcome not in ("pass", "skip"):
             machine.rule_out(result, self.report.device, self._scratch, self._folder)
@@ -76,7 +97,8 @@ class Recorder:
         else:
             self.report.checks[self._places[result.id]] = combined(earlier, result)
         if benchmark and not (earlier and earlier.outcome in FAILING):
-            self._add_samples(benchmark)
+            for each in benchmark if isinstance(benchmark, list) else [benchmark]:
+                self._add_samples(each)
         self._unsaved_since = self._unsaved_since or time.monotonic()
         self._progress.finished(self.report.device.id, result)
 
@@ -92,6 +114,15 @@ class Recorder:
     def save(self) -> None:
         self._unsaved_since = None
         store.save_device(self._folder, self.report)
+
+    def _has_room(self, check: Planned, allowance: int) -> bool:
+        durations = self._durations[check.id]
+        if check.repeats:
+            return len(durations) < check.repeats
+        if check.shipped and not check.command:
+            return True
+        is_short = sum(durations) < allowance * _SECONDS_FOR_REPEATS
+        return is_short or len(durations) < allowance * _LEAST_PROCESSES
 
     def _add(self, result: CheckResult) -> None:
         self._places[result.id] = len(self.report.checks)

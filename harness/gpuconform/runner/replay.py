@@ -102,7 +102,7 @@ def _planned(stored: CheckResult, device: Found, workshop: Workshop) -> Planned:
 class _OneResult:
     result: CheckResult
 
-    def finished(self, result: CheckResult, benchmark: Benchmark | None) -> None:
+    def finished(self, result: CheckResult, benchmark: Benchmark | list[Benchmark] | None) -> None:
         self.result = result
 
     def started(self, check: Planned) -> None: ...

@@ -73,6 +73,8 @@ class Schedule:
             for round_number in range(first, end):
                 self._benchmark_round(round_number)
         for lane in self._lanes:
+            while lane.rounds > 1 and (owed := lane.recorder.owed(lane.checks)):
+                self._benchmark(lane, owed)
             self._run(lane, [check for check in lane.checks if check.alone and not check.timed])
         self._side_by_side(self._confirm_failures)
 
@@ -96,8 +98,7 @@ class Schedule:
             self._progress.planned(lane.device_id, count * rounds)
         for _ in range(rounds):
             for lane in lanes:
-                passing = lane.where(lambda result: result.outcome == "pass")
-                self._benchmark(lane, [c for c in passing if c.id in chosen[lane.device_id]])
+                self._benchmark(lane, lane.recorder.due_again(lane.checks, chosen[lane.device_id]))
 
     def _stages(self, rounds: int) -> list[list[str]]:
         """One stage an area; but with nothing to spread, one worker can do them all."""
@@ -114,8 +115,7 @@ class Schedule:
             if number == 0:
                 self._benchmark(lane, [check for check in lane.checks if check.timed])
             elif number < lane.rounds:
-                passing = lane.where(lambda result: result.outcome == "pass")
-                self._benchmark(lane, [check for check in passing if check.primary])
+                self._benchmark(lane, lane.recorder.due(lane.checks))
 
     def _benchmark(self, lane: Lane, checks: Sequence[Planned]) -> None:
         if checks:

@@ -35,7 +35,9 @@ class HarnessError(GpuconformError):
 class Sink(Protocol):
     def started(self, check: Planned) -> None: ...
 
-    def finished(self, result: CheckResult, benchmark: Benchmark | None) -> None: ...
+    def finished(
+        self, result: CheckResult, benchmark: Benchmark | list[Benchmark] | None
+    ) -> None: ...
 
     def measured(self, telemetry: Telemetry) -> None: ...
 
@@ -93,7 +95,7 @@ class Supervisor:
         **job_fields: Any,
     ) -> None:
         """Give the sink one result for each check, or raise ``DeviceDiedError``."""
-        for shipped, batch in groupby(checks, lambda check: check.shipped):
+        for (shipped, _), batch in groupby(checks, lambda check: (check.shipped, check.command)):
             remaining = deque(Journal(c, (passed_over or {}).get(c.id)) for c in batch)
             while remaining:
                 job = Job(
@@ -179,8 +181,9 @@ class Supervisor:
         self, child: Child, journal: Journal, sink: Sink
     ) -> protocol.Finished | protocol.Left | Exited | TimedOut:
         """Return what ends the check, or its worker."""
+        seconds = journal.planned.timeout or self._workshop.timeout
         while True:
-            match event := child.receive(self._workshop.timeout, journal.watched_since, sink.idle):
+            match event := child.receive(seconds, journal.watched_since, sink.idle):
                 case protocol.Attempt():
                     journal.record(event)
                 case protocol.Failed(result):

@@ -96,6 +96,11 @@ class Exemption(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
         )
 
 
+def names(patterns: Patterns, subject: str) -> bool:
+    """Tell whether one of the patterns, in which ``*`` stands for anything, is the subject."""
+    return _matches(patterns, subject)
+
+
 def _matches(patterns: Patterns | None, *texts: str | None) -> bool:
     return patterns is None or any(_compiled(patterns).fullmatch(text) for text in texts if text)
 

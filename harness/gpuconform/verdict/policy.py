@@ -13,7 +13,7 @@ import gpuconform_fixtures
 from gpuconform.errors import InputError
 from gpuconform.report.selection import parse_requirement
 from gpuconform.toml_files import read_toml
-from gpuconform.verdict.exemption import Exemption
+from gpuconform.verdict.exemption import Exemption, Patterns, names
 
 Share = Annotated[float, Meta(ge=0, le=1)]
 Slowdown = Annotated[float, Meta(gt=0, le=100)]
@@ -23,6 +23,11 @@ class PolicyError(InputError):
     """A policy or known-issue file cannot be used. The message names the file and the key."""
 
 
+class BenchmarkPolicy(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
+    id: Patterns
+    threshold: Annotated[float, Meta(ge=0, le=100)]
+
+
 class SpeedPolicy(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
     threshold: Share = 0.05
     gross_gpu: Slowdown = 0.15
@@ -30,6 +35,12 @@ class SpeedPolicy(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True)
     gross_cpu: Slowdown = 1.0
     busy_share: Share = 0.25
     across_machines: bool = False
+    benchmarks: tuple[BenchmarkPolicy, ...] = field(default=(), name="benchmark")
+
+    def of(self, benchmark_id: str) -> "SpeedPolicy":
+        """Return the policy with the threshold of the last entry that names this benchmark."""
+        own = [entry for entry in self.benchmarks if names(entry.id, benchmark_id)]
+        return replace(self, threshold=own[-1].threshold) if own else self
 
     @property
     def slow_ratio(self) -> float:

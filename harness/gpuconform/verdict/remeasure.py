@@ -54,7 +54,8 @@ def _noisy(match: Match, policy: SpeedPolicy) -> set[str]:
     """Return the benchmarks that are too noisy to gate, even against an identical run."""
 
     def allowed(benchmark: Benchmark) -> float:
-        gross = policy.gross_ratio(match.device.kind, by_host_clock(benchmark, match.device))
+        by_host = by_host_clock(benchmark, match.device)
+        gross = policy.of(benchmark.id).gross_ratio(match.device.kind, by_host)
         return math.log(gross) / _ROOM_FOR_NOISE / math.sqrt(2)
 
     return {
@@ -67,7 +68,8 @@ def _noisy(match: Match, policy: SpeedPolicy) -> set[str]:
 
 def _doubtful(comparison: SpeedComparison, tail: float, policy: SpeedPolicy) -> set[str]:
     def is_doubtful(speed: Speed) -> bool:
-        gross = policy.gross_ratio(comparison.match.device.kind, speed.host_clock)
-        return speed.ratio > policy.slow_ratio or (speed.high or math.inf) > gross
+        own = policy.of(speed.id)
+        gross = own.gross_ratio(comparison.match.device.kind, speed.host_clock)
+        return speed.ratio > own.slow_ratio or (speed.high or math.inf) > gross
 
     return {speed.id for speed in comparison.speeds(tail) if speed.judged and is_doubtful(speed)}

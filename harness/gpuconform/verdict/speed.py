@@ -45,7 +45,8 @@ class SpeedComparison:
         )
         self._software = self._baselines[0].software_inside_timing if self._baselines else []
         comparable = [b for b in self._current.values() if b.primary and self._counterparts(b)]
-        self._across_software = [b.id for b in comparable if self._software and self._by_host(b)]
+        ours = [b for b in comparable if not b.command]  # None of our software runs in a command.
+        self._across_software = [b.id for b in ours if self._software and self._by_host(b)]
         self.judged = set() if self._exemption else {b.id for b in comparable}
         self.judged.difference_update(self._across_software)
 
@@ -124,7 +125,7 @@ class SpeedComparison:
         change = change._replace(error=error, machine=levels.machine)
         return Speed(
             id=new.id,
-            status=status_of(change, tail, self._policy, kind, self._by_host(new)),
+            status=status_of(change, tail, self._policy.of(new.id), kind, self._by_host(new)),
             ratio=statistics.exp(change.value),
             low=change.lower(tail) if change.degrees else None,
             high=change.upper(ONE_SIDED_TAIL) if change.degrees else None,
@@ -156,7 +157,7 @@ class SpeedComparison:
             return Reason(Code.SLOWER, effect, describe_slowdown(speed), device.id, speed.id)
         if speed.high is None:
             return self._unclear(speed.id, "ran in too few processes", "Repeat the run.")
-        if speed.high > self._policy.gross_ratio(device.kind, speed.host_clock):
+        if speed.high > self._policy.of(speed.id).gross_ratio(device.kind, speed.host_clock):
             text = f"may be up to {slowdown(speed.high)} slower (estimate {speed.ratio:.2f}×)"
             advice = "Measure on a quiet machine with `run --baseline`, or add baseline runs."
             return self._unclear(speed.id, text, advice)
@@ -167,7 +168,7 @@ class SpeedComparison:
         passed = {c.id: c.revision for c in self.match.report.checks if c.outcome == "pass"}
         for name, (old, *_) in self._earlier.items():
             new = self._current.get(name)
-            if not old.primary or passed.get(name) != old.revision:
+            if not old.primary or passed.get(old.check_id) != old.revision:
                 continue
             if new is None:
                 yield self._unclear(name, "has no samples in the candidate", "Repeat the run.")

@@ -48,7 +48,8 @@ class Group:
     def judge(self, tail: float) -> GroupVerdict:
         """``tail`` is the chance of a false alarm that each pooled benchmark is allowed."""
         pooled = {
-            name: pooling.pool(found, tail, self._policy) for name, found in self.measured.items()
+            name: pooling.pool(found, tail, self._policy.of(name))
+            for name, found in self.measured.items()
         }
         shared = list(filter(None, map(self._shared_slowdown, pooled.values())))
         explained = {reason.subject for reason in shared if reason.code is Code.SLOWER}
@@ -132,5 +133,5 @@ class Group:
 
     def _is_settled(self, speed: Speed) -> bool:
         enough = speed.candidate_count >= max(pooling.LEAST_RUNNERS, self._runners / 2)
-        gross = self._policy.gross_ratio(self._key.kind, speed.host_clock)
+        gross = self._policy.of(speed.id).gross_ratio(self._key.kind, speed.host_clock)
         return enough and speed.high is not None and speed.high <= gross

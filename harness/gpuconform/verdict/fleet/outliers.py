@@ -26,7 +26,7 @@ def outliers(
     """Flag devices that are slower than their peers, whether or not the upgrade made them so."""
     lags: dict[tuple[str, str], list[tuple[float, str]]] = defaultdict(list)
     for name, found in measured.items():
-        for member, ratio in _laggards(found, tail / len(found), policy):
+        for member, ratio in _laggards(found, tail / len(found), policy.of(name)):
             lags[member.runner, member.device.id].append((ratio, name))
     for (runner, device_id), behind in lags.items():
         ratio, name = max(behind)
