@@ -3,10 +3,11 @@
 import pytest
 
 from gpuconform.backends import KernelDevice
-from gpuconform.checks import FULL, clause, made_of
+from gpuconform.checks import FULL, clause, made_of, note
 from gpuconform.gemm import GemmProblem
 from gpuconform.gemm.verify import Data
 from gpuconform.gemm.workload import default_workload
+from gpuconform.gemm.workload.calls import PROBLEM_DETAIL
 from gpuconform_suite.shared.gemm.parameters import routes_and_problems, users_problems
 from gpuconform_suite.shared.gemm.routes import GEMM_CONTENT
 from gpuconform_suite.shared.gemm.running import run_trial, whole_problem
@@ -29,4 +30,5 @@ if users_problems():
 
     @pytest.mark.parametrize(("route", "problem"), list(routes_and_problems(users_problems())))
     def test_workload(device: KernelDevice, route: str, problem: GemmProblem) -> None:
+        note(PROBLEM_DETAIL, str(problem))
         run_trial(device, route, whole_problem(device, route, problem, Data.INTEGERS))

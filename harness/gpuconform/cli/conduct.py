@@ -11,9 +11,10 @@ from rich.text import Text
 from gpuconform import verdict
 from gpuconform.cli.progress import ConsoleProgress
 from gpuconform.cli.signals import stop_on_signals
+from gpuconform.cli.workload_shares import shortfalls
 from gpuconform.custom import load_manifests
 from gpuconform.gemm.library import override_library
-from gpuconform.gemm.workload import read_workload
+from gpuconform.gemm.workload import Workload, read_workload
 from gpuconform.report import publish, terminal
 from gpuconform.report.model import DeviceInfo, RecordedVerdict
 from gpuconform.report.store import WORKLOAD, Run, save_info
@@ -36,8 +37,9 @@ def conduct(request: Request, baselines: list[Run], policy: verdict.Policy) -> i
         ConsoleProgress(Console(stderr=True)) as progress,
         TemporaryDirectory() as scratch,
     ):
-        request = _with_inputs_read(request, Path(scratch), progress)
+        request, workload = _with_inputs_read(request, Path(scratch), progress)
         run = execute(request, advisers, progress, stop_on_signals())
+    run.info.notes += shortfalls(workload, run) if workload else ()
     console = Console()
     standing = verdict.judge_run(run, policy)
     gated = verdict.gate(baselines, run, policy) if baselines else None
@@ -62,17 +64,19 @@ def conduct(request: Request, baselines: list[Run], policy: verdict.Policy) -> i
     return final.decision.exit_status
 
 
-def _with_inputs_read(request: Request, scratch: Path, progress: Progress) -> Request:
+def _with_inputs_read(
+    request: Request, scratch: Path, progress: Progress
+) -> tuple[Request, Workload | None]:
     """Refuse a bad library, manifest or workload now, not minutes into the run."""
     override_library()
     load_manifests(request.custom)
     if request.workload is None:
-        return request
+        return request, None
     workload = read_workload(request.workload)
     progress.say(workload.summary())
     # Workers get the few chosen problems, and need not read a long log again.
     workload.save(scratch / WORKLOAD)
-    return replace(request, workload=scratch / WORKLOAD, notes=[workload.summary()])
+    return replace(request, workload=scratch / WORKLOAD, notes=[workload.summary()]), workload
 
 
 def _locate_in_baselines(

@@ -9,7 +9,7 @@ from gpuconform.target.statuses import ClStatus
 _COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?\*/|"[^"\n]*"', re.DOTALL)
 _NEXT_FUNCTION = re.compile(r"\.(?:entry|func)\b")
 _PARAMETER = re.compile(
-    r"""\.param \s* (?:\.align \s+ (?P<alignment>\d+) \s*)?
+    r"""(?:\.hidden \s*)? \.param \s* (?:\.align \s+ (?P<alignment>\d+) \s*)?
         \.(?P<type>(?P<family>[bsuf]) (?P<bits>8|16|32|64|128)) \s*
         (?P<pointer>\.ptr \s* (?:\.[a-z]+ \s*)?? (?:\.align \s+ \d+)?)? \s*
         (?P<name>[\w$%]+) \s* (?:\[ \s* (?P<count>\d+) \s* \])?""",

@@ -12,7 +12,7 @@ BENCH = (
 )
 PROFILE = (
     "- { rocblas_function: \"rocblas_sgemm\", transA: 'N', transB: 'T', M: 64, N: 32, K: 16, "
-    "lda: 64, ldb: 32, ldc: 64, call_count: 3 }"
+    "lda: 64, ldb: 32, ldc: 64, beta: 0, call_count: 3 }"
 )
 CUBLAS = """\
 I! cuBLAS (v12.4) function cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t, int) called:
@@ -127,10 +127,11 @@ def test_tables_as_people_save_them(read, text):
         (LT.replace("R_16F", "R_8F_E4M3"), "type r_8f_e4m3 is not supported"),
         (LT[:150], "incomplete"),
         (CUBLAS[:500], "incomplete"),
-        ("m,n,k\n1.024,2,3", "m is not a plain whole number (first on line 3: '1.024')"),
+        ("m;n;k\n64.000;2;3", "m is not a plain whole number (first on line 3: '64.000')"),
+        ("m,n,k,beta\n1,2,3,some", "beta is not a number"),
         ("m,n,k\n1,024,2,3", "more cells than the header"),
-        ("m,n,k\n99999,99999,9", "more than 4 GiB"),
-        ("m,n,k,transposed", "the column 'transposed' is not used"),
+        ("m,n,k\n999999,999999,9", "more than 1 TiB"),
+        ("m,n,k,layer", "the column 'layer' is not used"),
         pytest.param("x" * 100_000, "characters long", id="long"),
     ],
 )

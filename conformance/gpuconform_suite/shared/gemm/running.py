@@ -2,6 +2,8 @@
 
 import math
 
+import psutil
+
 from gpuconform.backends import KernelDevice
 from gpuconform.checks import (
     NonconformanceError,
@@ -51,4 +53,7 @@ def whole_problem(device: KernelDevice, route: str, problem: GemmProblem, data: 
     in_place = route == "cublas" or problem.beta == 0
     largest = max(problem.buffer_bytes)
     require_memory(device, problem.footprint + (0 if in_place else largest), largest)
+    # The host holds each operand, and D once more to judge it.
+    if problem.footprint + 2 * largest > psutil.virtual_memory().total // 2:
+        skip_for(f"a host with the memory to verify {problem.label}")
     return Trial(device, problem, data, in_place=in_place)

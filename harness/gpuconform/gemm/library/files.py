@@ -23,6 +23,10 @@ OVERRIDE_VARIABLE = "GPUCONFORM_GEMM_LIBRARY"
 FILE_NAME = "TensileLibrary.yaml"
 SHIPPED = ROOT / "libraries"
 GENERIC = "generic"
+_AMD_TENSILE = (
+    "it is in AMD Tensile's own format, whose kernels gpuconform cannot run; make a library with "
+    "`gpuconform tune`"
+)
 
 
 class LibraryFile(msgspec.Struct, forbid_unknown_fields=True):
@@ -69,11 +73,23 @@ def load_library(folder: Path, name: str = "override") -> Library:
     path = folder / FILE_NAME
     try:
         document = yaml.load(path.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        if _is_amd_tensiles(document):
+            raise ValueError(_AMD_TENSILE)
         return Library(name, folder, msgspec.convert(document, LibraryFile))
     except OSError as error:
+        if any(folder.glob("TensileLibrary*.dat")) or any(folder.glob("TensileLibrary_*.yaml")):
+            raise LibraryError(f"cannot use {folder}: {_AMD_TENSILE}") from None
         raise LibraryError(f"cannot read the GEMM library {path}: {error.strerror}") from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise LibraryError(f"the GEMM library {path} is malformed: {error}") from None
+
+
+def _is_amd_tensiles(document: object) -> bool:
+    """Its logic files begin with a version, and each solution of its libraries has a mapping."""
+    match document:
+        case [{"MinimumRequiredVersion": _}, *_] | {"solutions": [{"sizeMapping": _}, *_]}:
+            return True
+    return False
 
 
 def save_library(folder: Path, content: LibraryFile) -> Path:

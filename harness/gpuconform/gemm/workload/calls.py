@@ -1,5 +1,6 @@
 """From the fields that any format yields to a problem worth running."""
 
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import replace
@@ -16,19 +17,24 @@ from gpuconform.gemm.validation import validate_shape
 Fields = Mapping[str, str]
 """Values in lower case, under the names of ``GemmProblem`` and rocBLAS's ``*_type``."""
 
+PROBLEM_DETAIL = "workload problem"
+"""The key under which a check notes which of the user's problems it was given."""
 LAYOUT_FIELDS = ("lda", "ldb", "ldc", "ldd", "stride_a", "stride_b", "stride_c", "stride_d")
 _TYPE_FIELDS = ("a_type", "b_type", "c_type", "d_type")
 _SPELLINGS = {
-    "op_a": "transa transposea",
-    "op_b": "transb transposeb",
+    "op_a": "transa transposea transposeda atrans atranspose atransposed at ta",
+    "op_b": "transb transposeb transposedb btrans btranspose btransposed bt tb",
+    "ops": "op operations trans transab transpose transposes layout",
     "m": "sizem",
     "n": "sizen",
     "k": "sizek",
-    "batch": "batchcount batches batchsize",
-    "count": "callcount calls",
-    "types": "type dtype datatype precision",
+    "batch": "batchcount batches batchsize batchcnt numbatches nbatch bs b",
+    "count": "callcount calls numcalls ncalls occurrences frequency",
+    "types": "type dtype datatype precision prec intype indtype inputtype inputdtype",
+    "c_type": "outtype outdtype outputtype outputdtype",
+    "compute_type": "acctype accumulatortype",
 }
-_NAMES = (*LAYOUT_FIELDS, *_TYPE_FIELDS, *_SPELLINGS, "compute_type", "alpha", "beta", "flags")
+_NAMES = (*LAYOUT_FIELDS, *_TYPE_FIELDS, *_SPELLINGS, "alpha", "beta", "flags", "grouped_gemm")
 _FIELD_BY_SPELLING = {
     spelling: name
     for name in (*_NAMES, "alphai", "betai")
@@ -42,15 +48,21 @@ _OPERATIONS = {
 _COMMON_TYPE_NAMES = {
     **dict.fromkeys(("fp16", "f16", "float16"), types.HALF_FLOAT),
     **dict.fromkeys(("bf16", "bf16_r"), types.BFLOAT16),
-    **dict.fromkeys(("fp32", "f32", "float32", "single"), types.FLOAT),
+    **dict.fromkeys(("fp32", "f32", "float32", "single", "tf32"), types.FLOAT),
     **dict.fromkeys(("fp64", "f64", "float64"), types.DOUBLE),
     "complex64": types.COMPLEX_FLOAT,
     "complex128": types.COMPLEX_DOUBLE,
-    "i8_r": types.INT8,
+    **dict.fromkeys(("i8_r", "i8", "s8"), types.INT8),
     **types.BY_NAME,
 }
-# Spreadsheets write 64 as 64.00; 64.000 could also be 64 thousand.
+# Spreadsheets write 64 as 64.00; 64.000 could also be 64 thousand, but 2.048 is no whole number.
 _INTEGER = re.compile(r"([+-]?\d{1,18})(?:[.,]00?)?")
+_GROUPED = re.compile(r"(?!\d+[.,]000$)([1-9]\d{0,2}([.,'’_\s])\d{3}(?:\2\d{3}){0,4})(?:[.,]00?)?")
+_SCALAR = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?f?")
+_HIDDEN_SCALAR = re.compile(r"0x[0-9a-f]+|pointer|\?|[+-]?(nan|inf)")
+# Faster modes of a compute type, such as hipBLASLt's c_xf32_r and f32_bf16_r, run in full.
+_FAST_FLOAT = re.compile(r"[xt]f32(_r)?|f32_(fast_)?\w+_r")
+_MOST_PADDED_BYTES = 64 * 2**20
 _PACK_INT8X4_FLAG = 1
 
 
@@ -84,6 +96,8 @@ def integer(fields: Fields, name: str) -> int:
         raise UnusableError(f"{name} is missing")
     if match := _INTEGER.fullmatch(fields[name]):
         return int(match[1])
+    if match := _GROUPED.fullmatch(fields[name]):
+        return int(match[1].replace(match[2], ""))
     raise UnusableError(f"{name} is not a plain whole number", fields[name])
 
 
@@ -97,10 +111,29 @@ def call_from(fields: Fields) -> Call:
     times = integer(fields, "count") if "count" in fields else 1
     if problem.is_empty or problem.k == 0 or times < 1 or _is_zero(fields, "alpha", default="1"):
         raise UnusableError("nothing is multiplied")
-    return Call(_canonical(problem), times)
+    return Call(_packed(_canonical(problem)), times)
+
+
+def operations_of(fields: Fields) -> int | None:
+    """Return the work of a call that is not run, or ``None`` if its sizes cannot be read."""
+    try:
+        counts = [integer(fields, name) for name in ("batch", "count") if name in fields]
+        sizes = [integer(fields, name) for name in "mnk"]
+        is_void = min(*sizes, *counts) < 0 or _is_zero(fields, "alpha", default="1")
+    except UnusableError:
+        return None
+    return 0 if is_void else 2 * math.prod([*sizes, *counts])
 
 
 def _problem(fields: Fields) -> GemmProblem:
+    if fields.get("grouped_gemm", "0") not in ("0", "false"):
+        raise UnusableError("grouped GEMMs are not supported")
+    if "order" in fields:
+        raise UnusableError("a matrix is not column-major", fields["order"])
+    if ops := fields.get("ops"):
+        if not re.fullmatch("[ntc]{2}", ops) or fields.keys() & {"op_a", "op_b"}:
+            raise UnusableError("the transposes must be two letters such as TN, given once", ops)
+        fields = {**fields, "op_a": ops[0], "op_b": ops[1]}
     m, n, k = (integer(fields, name) for name in "mnk")
     given: dict[str, Any] = {
         name: integer(fields, name) for name in (*LAYOUT_FIELDS, "batch") if name in fields
@@ -119,26 +152,46 @@ def _operation(fields: Fields, name: str) -> Op:
 def _is_zero(fields: Fields, name: str, default: str) -> bool:
     """A value that the log does not show, such as a pointer, counts as not zero."""
     parts = fields.get(name, default), fields.get(f"{name}i", "0")
+    for part in parts:
+        if not (_SCALAR.fullmatch(part) or _HIDDEN_SCALAR.fullmatch(part)):
+            raise UnusableError(f"{name} is not a number", part)
     return all(re.fullmatch(r"[+-]?0+([.,]0*)?(e[+-]?\d+)?", part) for part in parts)
 
 
 def _types(fields: Fields) -> Types:
-    name = fields.get("types") or fields.get("a_type", "float")
+    named = (fields[key] for key in ("types", "a_type", "d_type") if key in fields)
+    name = next(named, "float").removeprefix("torch.")
     if not (base := _COMMON_TYPE_NAMES.get(name)):
         element = Element.named(name)
         base = types.combination(element, element, element)
     defaults = (base.input, base.input, base.output, base.output)
     a, b, c, d = (
-        Element.named(fields[key]) if key in fields else default
+        _element(fields[key]) if key in fields else default
         for key, default in zip(_TYPE_FIELDS, defaults, strict=True)
     )
     if a is not b or ("d_type" in fields and c is not d):
         raise UnusableError("A and B, or C and D, differ in type")
-    compute = Element.named(fields.get("compute_type", base.compute.value))
+    compute = _element(fields.get("compute_type", base.compute.value))
     found = types.combination(a, c, compute)
-    flags = integer(fields, "flags") if fields.get("flags", "").isdecimal() else 0
+    has_flags = found == types.INT8 and fields.get("flags", "none") != "none"
+    flags = integer(fields, "flags") if has_flags else 0
     packed = base == types.INT8X4 or flags & _PACK_INT8X4_FLAG
     return types.INT8X4 if found == types.INT8 and packed else found
+
+
+def _element(name: str) -> Element:
+    name = name.removeprefix("torch.").removeprefix("c_")
+    if name in _COMMON_TYPE_NAMES:
+        return _COMMON_TYPE_NAMES[name].input
+    return Element.F32 if _FAST_FLOAT.fullmatch(name) else Element.named(name)
+
+
+def _packed(problem: GemmProblem) -> GemmProblem:
+    """Pack densely a problem that is mostly padding, as a panel of a large matrix is."""
+    unset: dict[str, Any] = {name: None for name in LAYOUT_FIELDS if getattr(problem, name)}
+    dense = _canonical(replace(problem, **unset))
+    is_wasteful = problem.footprint > max(2 * dense.footprint, _MOST_PADDED_BYTES)
+    return dense if is_wasteful else problem
 
 
 def _canonical(problem: GemmProblem) -> GemmProblem:

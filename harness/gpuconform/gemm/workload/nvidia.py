@@ -1,4 +1,4 @@
-"""cuBLAS's and cuBLASLt's logs, in lower case. Anything may precede a record on its line."""
+"""The logs of cuBLAS, cuBLASLt and hipBLASLt, in lower case. Anything may precede a record."""
 
 import re
 
@@ -6,12 +6,14 @@ from gpuconform.gemm.workload.calls import Fields, UnusableError, field_name
 
 RECORD_START = re.compile(r"i! cublas \(v[^)]*\) function .*?(cublas\w+)\(")
 RECORD_LINE = re.compile(r"i!\s+(\w+): type=[^;]*; val=(\S*)")
-MATMUL = re.compile(r"\[cublaslt\]\[[^]]*\]\[trace\]\[cublaslt[a-z]*matmul\]")
+MATMUL = re.compile(r"\[(cu|hip)blaslt\]\[[^]]*\]\[trace\]\[(cu|hip|roc)blaslt[a-z]*_?matmul\]")
 
 _GEMM = re.compile(r"cublas([hsdcz])?gemm(?:3m)?(?:strided)?(?:batched)?(?:ex)?(?:_v2)?(?:_64)?")
 _DESCRIPTOR = re.compile(r"(\w+)desc=\[([^]]*)\]")
 _PAIR = re.compile(r"(\w+)=([^\s\]]+)")
-_TYPE = re.compile(r"(?:cuda_|cublas_)?(r|c|compute)_(\d+)(bf|f|i)(?:_fast\w*|_pedantic|_emul\w*)?")
+_TYPE = re.compile(
+    r"(?:cuda_|cublas_)?(r|c|compute)_(\d+)x?(bf|f|i)(?:_fast\w*|_pedantic|_emul\w*)?"
+)
 
 
 class Record:
@@ -36,14 +38,14 @@ class Record:
 
 
 def matmul_fields(line: str) -> Fields:
-    """Read a cuBLASLt trace line: m and n are D's, and k is A's."""
+    """Read a cuBLASLt or hipBLASLt trace line: m and n are D's, and k is A's."""
     described = {name: dict(_PAIR.findall(text)) for name, text in _DESCRIPTOR.findall(line)}
-    if any(matrix.get("order", "order_col") != "order_col" for matrix in described.values()):
-        raise UnusableError("a cuBLASLt matrix is not column-major")
     try:
         fields = _described_fields(described)
     except KeyError:
-        raise UnusableError("a cuBLASLt record is incomplete") from None
+        raise UnusableError("a matmul trace is incomplete") from None
+    orders = {matrix.get("order", "order_col") for matrix in described.values()} - {"order_col"}
+    fields |= {"order": min(orders)} if orders else {}
     scalars = dict(re.findall(r"\b(alpha|beta)=(\S+)", line))
     return _with_compute_type({name: _plain(value) for name, value in (fields | scalars).items()})
 

@@ -1,20 +1,23 @@
 """One pass over a file in which the formats, and other lines, may be mixed."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import TextIO
 
 from gpuconform.errors import InputError
-from gpuconform.gemm.workload import nvidia, rocblas
-from gpuconform.gemm.workload.calls import Call, Fields, UnusableError, call_from
+from gpuconform.gemm.workload import nvidia, rocblas, tunable
+from gpuconform.gemm.workload.calls import Call, Fields, UnusableError, call_from, operations_of
 from gpuconform.gemm.workload.table import Header, write_table
 from gpuconform.gemm.workload.tally import Tally
 from gpuconform_fixtures import ROOT
 
 SELECTED = 12
-LARGEST_FOOTPRINT = 4 * 2**30
+LARGEST_FOOTPRINT = 2**40
+"""No device holds this much. Each skips what is too large for it."""
 _LONGEST_LINE = 8192
 
 
@@ -27,16 +30,23 @@ class Workload:
 
     def summary(self) -> str:
         tally = self.tally
-        share = sum(call.cost for call in self.selected) / tally.flops
         distinct = f"{'over ' if tally.forgotten else ''}{len(tally.problems)} distinct problems"
         lines = [
             f"{self.path.name}: {tally.calls} GEMM calls, {distinct}. "
-            f"These {len(self.selected)} hold {share:.0%} of the operations:",
+            f"These {len(self.selected)} hold {self.share(self.selected)} of the operations:",
             *(f"  {times} × {problem.label}" for problem, times in self.selected),
         ]
+        if tally.uncounted:
+            lines.append(f"The share leaves out {tally.uncounted} records of unreadable size.")
+        lines += [f"Assumed {times} ×: {what}" for what, times in tally.assumed.items()]
         if tally.forgotten:
             lines.append("Cheap problems were forgotten to bound memory, so counts may be low.")
         return "\n".join([*lines, *_passed_over(tally)])
+
+    def share(self, calls: Iterable[Call]) -> str:
+        """Return the percentage of all operations that these calls hold, never rounded to 100."""
+        percent = 100 * sum(call.cost for call in calls) / self.tally.flops
+        return f"{math.floor(percent)}%" if percent >= 10 else f"{Decimal(f'{percent:.1g}'):f}%"
 
     def save(self, path: Path) -> None:
         """Write the selection as a CSV file that reads back the same, and at once."""
@@ -53,8 +63,8 @@ def read_workload(path: Path, most: int = SELECTED) -> Workload:
         raise InputError(f"cannot read the workload {path}: {error.strerror}") from None
     if not reader.tally.problems:
         message = (
-            f"{path} holds no usable GEMM. Expected, in UTF-8: a rocBLAS bench or profile log, "
-            "a cuBLAS or cuBLASLt log, or a CSV file with the columns m, n and k."
+            f"{path} holds no usable GEMM. Expected, in UTF-8: a log of rocBLAS, hipBLASLt, cuBLAS "
+            "or cuBLASLt, a TunableOp file, or a CSV file with the columns m, n and k."
         )
         raise InputError("\n".join([message, *_passed_over(reader.tally)]))
     return Workload(path, reader.tally.most_expensive(most), reader.tally)
@@ -84,12 +94,19 @@ class _Reader:
             return True
         if "rocblas-bench" in line:
             self._count(number, partial(_bench_fields, line[line.find("rocblas-bench") :]))
-        elif "rocblas_function" in line:
+        elif "hipblaslt-bench" in line:
+            command = line[line.find("hipblaslt-bench") :]
+            self._count(number, partial(_hipblaslt_bench_fields, command))
+        elif "rocblas_function" in line or "function: matmul" in line:
             self._count(number, partial(rocblas.profile_fields, line))
-        elif "[cublaslt]" in line and nvidia.MATMUL.search(line):
+        elif "blaslt]" in line and nvidia.MATMUL.search(line):
             self._count(number, partial(nvidia.matmul_fields, line))
+        elif "rocblas_" in line and (trace := rocblas.TRACE.search(line)):
+            self._count(number, partial(rocblas.trace_fields, line[trace.start() :]))
+        elif "tunableop_" in line and ".csv" not in line:
+            self._count(number, partial(tunable.fields, line))
         else:
-            return False
+            return bool(tunable.VALIDATOR.match(line))
         return True
 
     def _take_record_line(self, number: int, line: str) -> bool:
@@ -103,10 +120,18 @@ class _Reader:
     def _take_other_line(self, number: int, line: str) -> None:
         if header := Header.parse(line):
             self._header = header
+            if unknown := header.misunderstood:
+                raise InputError(
+                    f"the column {unknown[0]!r} on line {number} of the workload looks like a "
+                    "transpose, type or batch, but is not understood: call it trans_a, trans_b, "
+                    "type or batch, or remove it"
+                )
             for title in header.ignored:
                 self.tally.pass_over(number, f"the column {title!r} is not used")
         elif self._header and not line.startswith("#"):
-            self._count(number, partial(self._header.fields, line))
+            if fields := self._count(number, partial(self._header.fields, line)):
+                empty = self._header.left_empty(fields)
+                self.tally.assumed.update(f"the default for an empty {title!r}" for title in empty)
         else:
             self.tally.pass_over(number, "the line is no GEMM record", line)
 
@@ -114,22 +139,30 @@ class _Reader:
         if self._record:
             self._count(self._record.line_number, self._record.fields)
 
-    def _count(self, number: int, parse: Callable[[], Fields]) -> None:
+    def _count(self, number: int, parse: Callable[[], Fields]) -> Fields | None:
+        """Count a record, and return its fields if it can be run."""
+        fields = None
         try:
-            self.tally.add(_call(tuple(parse().items())))
+            fields = parse()
+            self.tally.add(_call(tuple(fields.items())))
         except UnusableError as error:
             self.tally.pass_over(number, str(error), error.detail)
+            if fields is not None:
+                self.tally.drop(operations_of(fields))
+            return None
+        return fields
 
 
 # Logs repeat a few calls many times.
 _bench_fields = lru_cache(maxsize=2048)(rocblas.bench_fields)
+_hipblaslt_bench_fields = lru_cache(maxsize=2048)(rocblas.hipblaslt_bench_fields)
 
 
 @lru_cache(maxsize=2048)
 def _call(fields: tuple[tuple[str, str], ...]) -> Call:
     call = call_from(dict(fields))
     if call.problem.footprint > LARGEST_FOOTPRINT:
-        raise UnusableError("the matrices span more than 4 GiB", call.problem.label)
+        raise UnusableError("the matrices span more than 1 TiB", call.problem.label)
     return call
 
 

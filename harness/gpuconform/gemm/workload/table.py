@@ -1,6 +1,7 @@
 """CSV files: any line that names the columns m, n and k starts a table."""
 
 import csv
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -8,6 +9,10 @@ from typing import NamedTuple, Self
 from gpuconform.gemm.workload.calls import LAYOUT_FIELDS, Call, Fields, UnusableError, field_name
 
 _DELIMITERS = ",;\t|"
+_SOLUTION_NUMBER = re.compile(r"^\s*\[\d+\]:")  # hipblaslt-bench puts it before the header.
+_COMMA_GROUPED = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
+_MAY_DECIDE = re.compile(r"trans|type|prec|batch|layout|order|major|format|\bop")
+_DECIDES_NOTHING = re.compile(r"(scale|bias|activation|aux|init|compute_input)\w*type")
 
 
 class Header(NamedTuple):
@@ -19,9 +24,9 @@ class Header(NamedTuple):
     def parse(cls, line: str) -> Self | None:
         for delimiter in _DELIMITERS:
             if line.count(delimiter) >= 2:
-                titles = _cells(line, delimiter)
-                if {"m", "n", "k"} <= set(titles):
-                    return cls(delimiter, titles, [field_name(title) for title in titles])
+                titles = _cells(_SOLUTION_NUMBER.sub("", line), delimiter)
+                if {"m", "n", "k"} <= set(names := [field_name(title) for title in titles]):
+                    return cls(delimiter, titles, names)
         return None
 
     @property
@@ -30,9 +35,21 @@ class Header(NamedTuple):
             title for title, name in zip(self.titles, self.names, strict=True) if title and not name
         ]
 
+    @property
+    def misunderstood(self) -> list[str]:
+        """The titles that look like a transpose, a type or a batch, and that we cannot read."""
+        return [t for t in self.ignored if _MAY_DECIDE.search(t) and not _DECIDES_NOTHING.match(t)]
+
+    def left_empty(self, fields: Fields) -> list[str]:
+        """Return the titles of the columns for which a row falls back on the default."""
+        named = zip(self.titles, self.names, strict=True)
+        return [title for title, name in named if name and name not in fields]
+
     def fields(self, line: str) -> Fields:
         """Return the cells of a row that are not empty."""
         cells = _cells(line, self.delimiter)
+        if self.delimiter == ",":
+            cells = [c.replace(",", "") if _COMMA_GROUPED.fullmatch(c) else c for c in cells]
         fields = {
             name: cell for name, cell in zip(self.names, cells, strict=False) if name and cell
         }

@@ -1,5 +1,6 @@
 """Counting calls, and what was passed over, in bounded memory."""
 
+from collections import Counter
 from dataclasses import dataclass
 from heapq import nlargest
 
@@ -28,6 +29,10 @@ class Tally:
     def __init__(self) -> None:
         self.calls = 0
         self.flops = 0
+        """Of every call whose sizes could be read, whether or not it can be run."""
+        self.uncounted = 0
+        """The records whose sizes could not."""
+        self.assumed: Counter[str] = Counter()
         self.forgotten = 0
         """How often a cheap problem was dropped to make room."""
         self.passed_over: dict[str, PassedOver] = {}
@@ -41,6 +46,11 @@ class Tally:
             kept = dict(self.most_expensive(MOST_PROBLEMS // 2))
             self.forgotten += len(self.problems) - len(kept)
             self.problems = kept
+
+    def drop(self, flops: int | None) -> None:
+        """Count a call that will not be run."""
+        self.flops += flops or 0
+        self.uncounted += flops is None
 
     def pass_over(self, line_number: int, reason: str, detail: str = "") -> None:
         reason = reason[:_REASON_LENGTH]
