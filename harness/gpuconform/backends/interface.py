@@ -5,31 +5,36 @@ reads, writes and ``synchronize`` wait, and raise the error of any work before t
 """
 
 import hashlib
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol, Self, cast
+from typing import Any, NamedTuple, Protocol, cast
 from weakref import WeakValueDictionary
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
+from gpuconform.backends.buffer import Buffer as Buffer
+from gpuconform.backends.buffer import require_array
 from gpuconform.backends.status import DriverError
 from gpuconform.device import (
     DeviceDescription,
     Dim3,
     Identity,
     Launch,
+    LaunchError,
     calculate_dimensionality,
     divide_ceil,
     validate_launch,
 )
+from gpuconform.device.launch import checked_launch
 from gpuconform.errors import InputError
+from gpuconform.inputs import require_type, whole_number
 from gpuconform.kernel import (
     ArgumentError,
     ArgumentList,
     DeviceObject,
-    Kind,
     LocalMemory,
     Resources,
     Signature,
@@ -38,82 +43,6 @@ from gpuconform.kernel import (
 from gpuconform.loader import Candidate, Format, MultiKernelLoaderSpec, Source, SpecError
 from gpuconform.target import BackendRecord, DeviceClass, Dialect, backend_named
 from gpuconform.target.device_class import class_of_gpu
-
-
-class Buffer(DeviceObject, ABC):
-    """Device memory, released when the last reference goes or by ``release``."""
-
-    kind = Kind.BUFFER
-    nbytes: int
-
-    def write(self, array: NDArray[Any], offset: int = 0) -> None:
-        """Copy an array's elements, in C order, to a byte offset."""
-        self._require_range(offset, array.nbytes)
-        if array.nbytes:
-            self._write(np.ascontiguousarray(array).reshape(-1).view(np.uint8), offset)
-
-    def read(
-        self, dtype: DTypeLike = np.uint8, count: int | None = None, offset: int = 0
-    ) -> NDArray[Any]:
-        """Return ``count`` elements from a byte offset; by default all that fit."""
-        if count is None:
-            count = (self.nbytes - offset) // np.dtype(dtype).itemsize
-        array = np.zeros(count, dtype)  # Recycled memory could hold the right answer already.
-        self.read_into(array, offset)
-        return array
-
-    def read_into(self, array: NDArray[Any], offset: int = 0) -> None:
-        """Fill a C-contiguous array from a byte offset."""
-        if not array.flags.c_contiguous:
-            raise InputError("a buffer can be read only into a C-contiguous array")
-        self._require_range(offset, array.nbytes)
-        if array.nbytes:
-            self._read(array.reshape(-1).view(np.uint8), offset)
-
-    def fill(self, pattern: bytes, offset: int = 0, nbytes: int | None = None) -> None:
-        """Repeat a pattern (on CUDA of 1, 2 or 4 bytes) over a range; by default to the end."""
-        nbytes = self.nbytes - offset if nbytes is None else nbytes
-        self._require_range(offset, nbytes)
-        if nbytes:
-            self._fill(pattern, offset, nbytes)
-
-    def copy_from(
-        self, source: Self, nbytes: int | None = None, offset: int = 0, source_offset: int = 0
-    ) -> None:
-        """Copy on the device; by default the rest of ``source``."""
-        nbytes = source.nbytes - source_offset if nbytes is None else nbytes
-        self._require_range(offset, nbytes)
-        source._require_range(source_offset, nbytes)
-        if nbytes:
-            self._copy(source, nbytes, offset, source_offset)
-
-    def view(self, offset: int, nbytes: int) -> Self:
-        """Return a sub-buffer. ``offset`` must be a multiple of the device's ``view_alignment``."""
-        self._require_range(offset, nbytes)
-        return self._view(offset, nbytes)
-
-    def _require_range(self, offset: int, nbytes: int) -> None:
-        if offset < 0 or nbytes < 0 or offset + nbytes > self.nbytes:
-            raise InputError(f"{nbytes} bytes at {offset} lie outside a buffer of {self.nbytes}")
-
-    @abstractmethod
-    def release(self) -> None: ...
-
-    @abstractmethod
-    def _write(self, data: NDArray[np.uint8], offset: int) -> None: ...
-
-    @abstractmethod
-    def _read(self, data: NDArray[np.uint8], offset: int) -> None: ...
-
-    @abstractmethod
-    def _fill(self, pattern: bytes, offset: int, nbytes: int) -> None: ...
-
-    @abstractmethod
-    def _copy(self, source: Self, nbytes: int, offset: int, source_offset: int) -> None: ...
-
-    @abstractmethod
-    def _view(self, offset: int, nbytes: int) -> Self: ...
-
 
 Argument = DeviceObject | LocalMemory | np.generic | NDArray[Any] | bytes | None
 """NumPy scalars, small arrays (vectors, structs) and bytes go by value; ``None`` is null."""
@@ -144,12 +73,16 @@ class Kernel(ABC):
         return ArgumentList(self.name, self.signature)
 
     def launch(self, launch: Launch, *arguments: Argument) -> None:
-        """Set every argument and enqueue the kernel."""
-        self.set_arguments(*arguments)
-        self.enqueue(launch)
+        """Set every argument and enqueue the kernel, as one step among threads."""
+        with self.device.lock:
+            self.set_arguments(*arguments)
+            self.enqueue(launch)
 
     def launch_over(self, elements: int, *arguments: Argument, group: int | None = None) -> None:
         """Launch at least ``elements`` work-items along x, in groups of at most ``group``."""
+        elements = whole_number("elements", elements, LaunchError)
+        if group is not None and (group := whole_number("group", group, LaunchError)) < 1:
+            raise LaunchError(f"a group cannot have {group} work-items")
         if not elements:
             return
         if required := self.required_group:
@@ -178,16 +111,17 @@ class Kernel(ABC):
     def enqueue(self, launch: Launch) -> None:
         """Enqueue the kernel with the arguments already set."""
         self.arguments.require_specified()
-        if launch != self._valid_launch:
-            description = self.device.description
-            validate_launch(description, launch, self.group_size_limit, self.required_group)
-            self._valid_launch = launch
-        self._enqueue(launch)
+        valid = self._valid_launch
+        if valid is None or not (isinstance(launch, tuple) and launch == valid):
+            valid, description = checked_launch(launch), self.device.description
+            validate_launch(description, valid, self.group_size_limit, self.required_group)
+            self._valid_launch = valid
+        self._enqueue(valid)
 
     def enqueue_unchecked(self, launch: Launch) -> None:
         """Let the driver alone judge the launch's shape and its use of local memory."""
         self.arguments.require_specified()
-        self._enqueue(launch)
+        self._enqueue(checked_launch(launch))
 
     @abstractmethod
     def resources(self) -> Resources:
@@ -273,17 +207,22 @@ class KernelDevice(Device):
         return cast(Dialect, self.backend.dialect)
 
     def __init__(self) -> None:
+        self.lock = threading.RLock()
+        """Held while a kernel's arguments are set for a launch. Kernels are shared."""
         self._programs: WeakValueDictionary[object, Program] = WeakValueDictionary()
         self._kernels: dict[tuple[Source, str], Kernel] = {}
 
     def kernel(self, source: Source, name: str) -> Kernel:
         """Return the one shared kernel for this source and name, loading it on first use."""
+        require_type("source", source, Source)
+        require_type("name", name, str)
         if (source, name) not in self._kernels:
             self._kernels[source, name] = self.load(self.spec_for(source, name))
         return self._kernels[source, name]
 
     def load(self, spec: MultiKernelLoaderSpec) -> Kernel:
         """Load a new kernel from the first slot that works, or raise the last slot's error."""
+        require_type("spec", spec, MultiKernelLoaderSpec)
         candidates = list(self.candidates(spec))
         passed_over: list[str] = []
         for candidate in candidates:
@@ -301,6 +240,7 @@ class KernelDevice(Device):
 
     def upload(self, array: NDArray[Any]) -> Buffer:
         """Return a new buffer that holds the array. An empty array gets one byte."""
+        require_array(array)
         buffer = self.allocate(max(array.nbytes, 1))
         buffer.write(array)
         return buffer

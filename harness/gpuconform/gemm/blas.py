@@ -5,14 +5,16 @@ The ``alpha`` and ``beta`` given here, which may be null or on the device, repla
 """
 
 from dataclasses import replace
+from functools import partial
 
 from gpuconform.backends import Buffer, DriverError
 from gpuconform.gemm.engine import Gemm
 from gpuconform.gemm.operands import Pointer, as_operand
 from gpuconform.gemm.problem import GemmProblem
-from gpuconform.gemm.status import GemmError, Status
+from gpuconform.gemm.status import GemmError, Status, invalid_value
 from gpuconform.gemm.types import Element
 from gpuconform.gemm.validation import validate_shape
+from gpuconform.inputs import require_type
 
 Scalar = complex | Buffer | None
 
@@ -28,6 +30,7 @@ def gemm(
 ) -> None:
     """Enqueue C = α·op(A)·op(B) + β·C."""
     handle = _require_handle(handle)
+    require_type("problem", problem, GemmProblem, invalid_value)
     problem = replace(problem, ldd=None, stride_d=None)
     validate_shape(problem)
     if problem.is_empty:
@@ -72,6 +75,7 @@ def gemm_ex(
 def _require_handle(handle: Gemm | None) -> Gemm:
     if handle is None:
         raise GemmError(Status.INVALID_HANDLE, "the handle is null")
+    require_type("handle", handle, Gemm, partial(GemmError, Status.INVALID_HANDLE))
     return handle
 
 

@@ -11,9 +11,10 @@ from gpuconform.gemm.plan import Plan, Selection
 from gpuconform.gemm.problem import GemmProblem
 from gpuconform.gemm.program import SolutionProgram
 from gpuconform.gemm.solution import Solution
-from gpuconform.gemm.status import GemmError, Status
+from gpuconform.gemm.status import GemmError, Status, invalid_value
 from gpuconform.gemm.styles import style_of
 from gpuconform.gemm.validation import validate_scalars, validate_shape
+from gpuconform.inputs import require_type
 from gpuconform.loader import Source
 
 
@@ -29,6 +30,10 @@ class Gemm:
     """GEMM on one device. Libraries are tried in order; by default, the device's own."""
 
     def __init__(self, device: KernelDevice, libraries: Sequence[Library] | None = None) -> None:
+        require_type("device", device, KernelDevice, invalid_value)
+        require_type("libraries", libraries, Sequence | None, invalid_value)
+        for library in libraries or ():
+            require_type("each library", library, Library, invalid_value)
         self.device = device
         self.hardware = Hardware.of(device)
         self.libraries = libraries_for(self.hardware) if libraries is None else libraries
@@ -40,6 +45,7 @@ class Gemm:
         validate_scalars(problem)
         if solution is None:
             return self._select(problem)
+        require_type("solution", solution, Solution, invalid_value)
         style = style_of(solution)
         lacking = style.defect() or style.obstacle(self.hardware)
         if lacking or solution.types != problem.types:

@@ -24,7 +24,10 @@ class Selection(NamedTuple):
 
 
 class Plan:
-    """Holds the selection, the built program and its workspace. Running it only enqueues."""
+    """Holds the selection, the built program and its workspace. Running it only enqueues.
+
+    Threads may share it.
+    """
 
     def __init__(
         self,

@@ -2,12 +2,25 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import NamedTuple
+from numbers import Complex
+from typing import Any, NamedTuple
 
+from gpuconform.gemm.status import invalid_value
 from gpuconform.gemm.types import Types
+from gpuconform.inputs import require_type, whole_number
 
 OTHER_BETA = -12345
 """The category of every β but 0 and 1."""
+
+
+_SIZES = ("m", "n", "k", "batch")
+_LAYOUT = tuple(f"{key}{matrix}" for key in ("ld", "stride_") for matrix in "abcd")
+
+
+def _number(name: str, value: Any) -> complex:
+    number = value.item() if getattr(value, "shape", None) == () else value
+    require_type(name, number, Complex, invalid_value)
+    return number if isinstance(number, int | float | complex) else float(number)
 
 
 class Op(IntEnum):
@@ -85,6 +98,16 @@ class GemmProblem:
     stride_d: int | None = None
     alpha: complex = 1
     beta: complex = 0
+
+    def __post_init__(self) -> None:
+        """Hold Python's numbers: arithmetic on NumPy's would overflow past every bounds check."""
+        require_type("types", self.types, Types, invalid_value)
+        for name in _SIZES + _LAYOUT:
+            value = getattr(self, name)
+            if type(value) is not int and (value is not None or name in _SIZES):
+                object.__setattr__(self, name, whole_number(name, value, invalid_value))
+        for name in ("alpha", "beta"):
+            object.__setattr__(self, name, _number(name, getattr(self, name)))
 
     @property
     def a(self) -> Tensor:

@@ -25,5 +25,9 @@ class GemmError(InputError):
         self.cause = cause
 
 
+def invalid_value(cause: str) -> GemmError:
+    return GemmError(Status.INVALID_VALUE, cause)
+
+
 class LibraryError(InputError):
     """A solution library is missing or malformed."""

@@ -1,7 +1,10 @@
 """The checks on a problem's operations and sizes, in rocBLAS's order."""
 
+from numbers import Integral
+
 from gpuconform.gemm.problem import GemmProblem, Op
-from gpuconform.gemm.status import GemmError, Status
+from gpuconform.gemm.status import GemmError, Status, invalid_value
+from gpuconform.inputs import require_type
 
 MAX_SIZE = 2**30
 """Kernels count rows, columns and depth in 32 bits, a tile beyond the last included."""
@@ -9,8 +12,9 @@ MAX_SIZE = 2**30
 
 def validate_shape(problem: GemmProblem) -> None:
     """Raise ``GemmError`` for an unknown operation, then a bad size, then a bad layout."""
+    require_type("problem", problem, GemmProblem, invalid_value)
     for name, op in (("A", problem.op_a), ("B", problem.op_b)):
-        if op not in tuple(Op):
+        if not isinstance(op, Integral) or op not in tuple(Op):
             raise GemmError(Status.INVALID_VALUE, f"the operation on {name} is unknown: {op}")
     for name in ("m", "n", "k", "batch"):
         if not 0 <= getattr(problem, name) <= MAX_SIZE:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from gpuconform.inputs import whole_number
 from gpuconform.kernel.argument_rules import argument_faults
 from gpuconform.kernel.faults import ArgumentError, Fault, Version
 from gpuconform.kernel.signature import (
@@ -57,13 +58,14 @@ class ArgumentList:
 
     def validated(self, index: int, argument: object) -> Value:
         """Return the copy to keep, or raise ``ArgumentError``."""
+        index = whole_number("index", index, ArgumentError)
         value: Value
         shape: tuple[object, ...]
         if isinstance(argument, DeviceObject):
             value, shape = argument, (index, argument.kind, argument.access)
         elif isinstance(argument, np.generic | np.ndarray):
             value = argument.tobytes()
-            shape = (index, type(argument), len(value))
+            shape = (index, type(argument), argument.dtype, len(value))
         else:
             return self._checked(index, argument, self._copy(index, argument))
         # Launches repeat, and the rules depend only on the argument's type and size.
@@ -131,6 +133,10 @@ def _may_stand_for(parameter: Parameter, value: Value) -> bool:
 
 def _mistake(parameter: Parameter, argument: object) -> str | None:
     """Name a mix-up that no driver can notice, because the sizes happen to agree."""
+    if isinstance(argument, np.ndarray) and (
+        argument.dtype.hasobject or not argument.dtype.isnative
+    ):
+        return f"it takes numbers in this machine's byte order, not {argument.dtype.str}"
     is_local = parameter.space is AddressSpace.LOCAL
     if isinstance(argument, LocalMemory) != is_local:
         return "it takes LocalMemory" if is_local else "it takes no local memory"

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from gpuconform.inputs import whole_number
 from gpuconform.kernel.signature import Access, Kind
 
 
@@ -18,6 +19,9 @@ class LocalMemory:
     """An argument that gives each group ``nbytes`` of local (CUDA: dynamic shared) memory."""
 
     nbytes: int
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "nbytes", whole_number("nbytes", self.nbytes))
 
 
 Value = DeviceObject | LocalMemory | bytes | None

@@ -4,6 +4,7 @@ import bz2
 import struct
 
 from gpuconform.errors import InputError
+from gpuconform.inputs import require_type, whole_number
 
 MAX_PTX_BYTES = 64 * 2**20
 _LENGTH = struct.Struct("<Q")
@@ -14,12 +15,15 @@ class FrameError(InputError):
 
 
 def compress_ptx(text: str) -> bytes:
+    require_type("text", text, str, FrameError)
     payload = bz2.compress(text.encode())
     return _LENGTH.pack(len(payload)) + payload
 
 
 def decompress_ptx(frame: bytes, limit: int = MAX_PTX_BYTES) -> str:
     """Return the text in a frame, never expanding more than ``limit`` bytes of it."""
+    require_type("frame", frame, bytes | bytearray | memoryview, FrameError)
+    limit = whole_number("limit", limit, FrameError)
     decompressor = bz2.BZ2Decompressor()
     try:
         data = decompressor.decompress(_payload(frame), max_length=limit + 1)

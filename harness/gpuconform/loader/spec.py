@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Self, cast
 
 from gpuconform.errors import InputError
+from gpuconform.inputs import as_path, require_type, whole_number
 from gpuconform.loader.ptx_table import UNLABELLED, Capability, PtxTable
+from gpuconform.loader.source import as_options
 
 StrPath = str | os.PathLike[str]
 
@@ -34,25 +36,27 @@ class MultiKernelLoaderSpec:
     """
 
     def __init__(self, name: str, arity: int | None = None, options: Iterable[str] = ()) -> None:
+        require_type("name", name, str, SpecError)
         if not name or "\0" in name:
             raise SpecError(f"{name!r} is not a kernel name")
-        if arity is not None and arity < 0:
+        if arity is not None and whole_number("arity", arity, SpecError) < 0:
             raise SpecError(f"kernel {name} cannot have {arity} arguments")
         self.name = name
         self.arity = arity
-        self.options = tuple(options)
+        self.options = as_options(options)
         self._slots: dict[Slot, object] = {}
 
     def has(self, slot: Slot) -> bool:
         return slot in self._slots
 
     def add_cuda_ptx_on_disk(self, path: StrPath) -> Self:
-        return self._fill(Slot.CUDA_PTX_ON_DISK, Path(path))
+        return self._fill(Slot.CUDA_PTX_ON_DISK, as_path("path", path, SpecError))
 
     def add_cuda_cubin_on_disk(self, path: StrPath) -> Self:
-        return self._fill(Slot.CUDA_CUBIN_ON_DISK, Path(path))
+        return self._fill(Slot.CUDA_CUBIN_ON_DISK, as_path("path", path, SpecError))
 
     def add_cuda_cubin_in_memory(self, image: bytes) -> Self:
+        require_type("image", image, bytes | bytearray | memoryview, SpecError)
         return self._fill(Slot.CUDA_CUBIN_IN_MEMORY, bytes(image))
 
     def add_cuda_ptx_in_memory(self, ptx: str | Iterable[tuple[Capability, str]]) -> Self:
@@ -66,13 +70,14 @@ class MultiKernelLoaderSpec:
         return self._fill_table([(UNLABELLED, frames)] if isinstance(frames, bytes) else frames)
 
     def add_opencl_text_on_disk(self, path: StrPath) -> Self:
-        return self._fill(Slot.OPENCL_TEXT_ON_DISK, Path(path))
+        return self._fill(Slot.OPENCL_TEXT_ON_DISK, as_path("path", path, SpecError))
 
     def add_opencl_text_in_memory(self, text: str) -> Self:
+        require_type("text", text, str, SpecError)
         return self._fill(Slot.OPENCL_TEXT_IN_MEMORY, text)
 
     def add_opencl_binary_on_disk(self, path: StrPath) -> Self:
-        return self._fill(Slot.OPENCL_BINARY_ON_DISK, Path(path))
+        return self._fill(Slot.OPENCL_BINARY_ON_DISK, as_path("path", path, SpecError))
 
     @property
     def cuda_ptx_on_disk(self) -> Path:
@@ -104,8 +109,12 @@ class MultiKernelLoaderSpec:
 
     def _fill_table(self, entries: Iterable[tuple[Capability, str | bytes]]) -> Self:
         table = PtxTable()
-        for capability, entry in entries:
-            table.add(entry, capability)
+        for pair in entries if isinstance(entries, Iterable) else [entries]:
+            match pair:
+                case [[_, _] as capability, str() | bytes() as entry]:
+                    table.add(entry, capability)
+                case _:
+                    raise SpecError("PTX must come alone, or in pairs of a capability and a text")
         return self._fill(Slot.CUDA_PTX_IN_MEMORY, table)
 
     def _fill(self, slot: Slot, program: object) -> Self:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from gpuconform.inputs import require_type
 from gpuconform.rnn.arrays import checked
 from gpuconform.rnn.attributes import Array, Attributes, RnnError
 
@@ -23,6 +24,7 @@ class Layer:
     reset_after_bias: Array | None = None
 
     def __post_init__(self) -> None:
+        require_type("attributes", self.attributes, Attributes, RnnError)
         width, dtype, variant = self.width, self.attributes.dtype, self.attributes.variant
         columns = (4 if variant.is_lstm else 3) * width
         checked("input_weights", self.input_weights, dtype, ("inputs", columns))

@@ -4,6 +4,7 @@ import threading
 from typing import Any
 
 from gpuconform.backends import Device, KernelDevice
+from gpuconform.inputs import require_type
 from gpuconform.rnn.attributes import Attributes, RnnError, Step, Variant
 from gpuconform.rnn.cell import Binder, CellKernel
 from gpuconform.rnn.device import DeviceEngine
@@ -41,6 +42,7 @@ class KernelPool:
     @classmethod
     def on(cls, device: Device) -> "KernelPool":
         """Kernels for a CUDA or OpenCL device, and Numba for the host device."""
+        require_type("device", device, Device, RnnError)
         return cls(DeviceEngine(device)) if isinstance(device, KernelDevice) else cls.host()
 
     @property
@@ -56,6 +58,7 @@ class KernelPool:
 
     def load(self, layer: Layer) -> Network:
         """Hand a layer's weights to the engine, ready to run sequences."""
+        require_type("layer", layer, Layer, RnnError)
         return load_network(self.get(layer.attributes), layer)
 
     def _code(self, step: Step, variant: Variant) -> Binder:

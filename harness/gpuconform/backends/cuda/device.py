@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from gpuconform.backends.buffer import allocation_size
 from gpuconform.backends.cuda import describe, library, nvrtc, ptx_version, raw, toolchain
 from gpuconform.backends.cuda.memory import CudaBuffer
 from gpuconform.backends.cuda.program import CudaProgram
@@ -108,6 +109,7 @@ class CudaDevice(KernelDevice):
         return CudaProgram(self, kind, image)
 
     def allocate(self, nbytes: int) -> CudaBuffer:
+        nbytes = allocation_size(nbytes)
         return CudaBuffer(self, self.call("cuMemAlloc", nbytes), nbytes).own()
 
     def synchronize(self) -> None:

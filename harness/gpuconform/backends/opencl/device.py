@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, cast
 import psutil
 import pyopencl as cl
 
+from gpuconform.backends.buffer import allocation_size
 from gpuconform.backends.interface import KernelDevice
 from gpuconform.backends.opencl import describe, raw
 from gpuconform.backends.opencl.errors import driver_errors
@@ -108,7 +109,7 @@ class OpenCLDevice(KernelDevice):
         return OpenCLProgram(self, kind, image, options)
 
     def allocate(self, nbytes: int) -> OpenCLBuffer:
-        flags = cl.mem_flags.READ_WRITE
+        nbytes, flags = allocation_size(nbytes), cl.mem_flags.READ_WRITE
         pointer = raw.create("clCreateBuffer", self.context.int_ptr, flags, nbytes, None)
         return OpenCLBuffer(self.queue, cl.Buffer.from_int_ptr(pointer, retain=False), nbytes)
 

@@ -16,6 +16,7 @@ from gpuconform.gemm.problem import GemmProblem
 from gpuconform.gemm.solution import Solution
 from gpuconform.gemm.status import LibraryError
 from gpuconform.gemm.styles import style_of
+from gpuconform.inputs import as_path
 from gpuconform.loader import Source
 from gpuconform_fixtures import ROOT
 
@@ -70,6 +71,7 @@ def code_object_name(solution: Solution, source: Source) -> str:
 
 
 def load_library(folder: Path, name: str = "override") -> Library:
+    folder = as_path("folder", folder)
     path = folder / FILE_NAME
     try:
         document = yaml.load(path.read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))

@@ -13,6 +13,7 @@ from gpuconform.gemm.workload import nvidia, rocblas, tunable
 from gpuconform.gemm.workload.calls import Call, Fields, UnusableError, call_from, operations_of
 from gpuconform.gemm.workload.table import Header, write_table
 from gpuconform.gemm.workload.tally import Tally
+from gpuconform.inputs import as_path
 from gpuconform_fixtures import ROOT
 
 SELECTED = 12
@@ -55,6 +56,7 @@ class Workload:
 
 def read_workload(path: Path, most: int = SELECTED) -> Workload:
     """Raise ``InputError`` if the file cannot be read, or holds no usable GEMM."""
+    path = as_path("path", path)
     reader = _Reader()
     try:
         with path.open(encoding="utf-8-sig", errors="replace") as file:
