@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from functools import partial
+from itertools import cycle
 
 from numba import config
 
@@ -34,13 +35,18 @@ class NumbaEngine(ArrayEngine):
         width = panel_width(weights.dtype)
         packed = self.empty(-(-columns // width), depth * width, weights.dtype)
         pack(weights, packed)
+        # Successive steps sweep the weights in opposite directions, so that each begins with
+        # those that the last one left in the cache.
         if self.threads == 1 or weights.size < PARALLEL_WEIGHTS:
-            serial = serial_product(weights.dtype)
-            return lambda source, target: partial(serial, source, packed, target, 0, len(packed))
-        parallel = parallel_product(weights.dtype)
+            serial, sweeps = (
+                serial_product(weights.dtype),
+                cycle([(0, len(packed)), (len(packed), 0)]),
+            )
+            return lambda source, target: partial(serial, source, packed, target, *next(sweeps))
+        parallel, directions = parallel_product(weights.dtype), cycle([1, -1])
 
-        def multiply(source: Array, target: Array) -> None:
+        def multiply(source: Array, target: Array, direction: int) -> None:
             with _PARALLEL_REGION:
-                parallel(source, packed, target, self.threads)
+                parallel(source, packed, target, direction * self.threads)
 
-        return lambda source, target: partial(multiply, source, target)
+        return lambda source, target: partial(multiply, source, target, next(directions))

@@ -108,14 +108,18 @@ def _tile(dtype: FloatType, height: int) -> Any:
 
 @cache
 def serial_product(dtype: FloatType) -> Any:
-    """A Numba function of (source, packed, target, first panel, end panel)."""
+    """A Numba function of (source, packed, target, first panel, end panel).
+
+    With the end before the first, it goes through the panels between the two backwards.
+    """
     six_rows, four_rows, two_rows, one_row = (_tile(dtype, height) for height in (6, 4, 2, 1))
 
     def multiply(source: Any, packed: Any, target: Any, first_panel: int, end_panel: int) -> None:
         for block in range(0, source.shape[0], ROW_BLOCK):
             end = min(block + ROW_BLOCK, source.shape[0])
             left_over = (end - block) % 6
-            for panel in range(first_panel, end_panel):
+            for turn in range(abs(end_panel - first_panel)):
+                panel = first_panel + turn if first_panel < end_panel else first_panel - 1 - turn
                 for row in range(block, end - left_over, 6):
                     six_rows(source, packed, target, row, panel)
                 if left_over >= 4:
@@ -132,14 +136,19 @@ def serial_product(dtype: FloatType) -> Any:
 
 @cache
 def parallel_product(dtype: FloatType) -> Any:
-    """A Numba function of (source, packed, target, threads). A thread keeps its panels cached."""
+    """A Numba function of (source, packed, target, threads). A thread keeps its panels cached.
+
+    With a negative number of threads, each goes through its panels backwards.
+    """
     multiply = serial_product(dtype)
 
     def share_panels(source: Any, packed: Any, target: Any, threads: int) -> None:
-        panels = packed.shape[0]
-        for thread in prange(threads):
+        panels, count = packed.shape[0], abs(threads)
+        for thread in prange(count):
             share = types.intp(thread)
-            first, end = panels * share // threads, panels * (share + 1) // threads
+            first, end = panels * share // count, panels * (share + 1) // count
+            if threads < 0:
+                first, end = end, first
             multiply(source, packed, target, first, end)
 
     matrix = matrix_type(dtype)
