@@ -36,32 +36,37 @@ def _search_path(first, variable):
 
 
 def _build():
-    """Compile the library, unless these sources have been compiled before."""
+    """Link the library from its interpreter and the rest. Only what has changed is compiled."""
     toolkit = Path(metadata.distribution("nvidia-nvjitlink").locate_file("nvidia/cu13"))
-    sources = sorted([*_HERE.rglob("*.cpp"), *_HERE.rglob("*.h")])
-    digest = hashlib.sha256(b"".join([bytes(toolkit), *map(Path.read_bytes, sources)]))
-    library = _BUILDS / f"{digest.hexdigest()[:16]}.so"
-    if library.exists():
-        return library
-    _BUILDS.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=_BUILDS) as scratch:
-        fast = [path for path in sources if path.parent.name == "ptx" and path.stem != "parse"]
-        rest = [path for path in sources if path not in fast]
-        objects = [
-            _compile(fast, Path(scratch, "fast.o"), "-O2", "-frounding-math", "-ffp-contract=off"),
-            _compile(rest, Path(scratch, "rest.o"), "-O1", f"-I{toolkit}/include"),
-        ]
-        linked = Path(scratch, "libcuda.so")
-        options = [f"-Wl,-soname,libcuda.so.1,-Bsymbolic,-rpath,{toolkit}/lib", "-shared"]
-        linker = toolkit / "lib" / "libnvJitLink.so.13"
-        subprocess.run(["g++", *options, *objects, linker, "-o", linked], check=True)
-        linked.replace(library)
-    return library
+    headers, sources = sorted(_HERE.rglob("*.h")), sorted(_HERE.rglob("*.cpp"))
+    fast = [path for path in sources if path.parent.name == "ptx" and path.stem != "parse"]
+    rest = [path for path in sources if path not in fast]
+    own_headers = [path for path in headers if path.parent.name == "ptx"]
+    objects = [
+        _compile(fast, own_headers, "-O2", "-frounding-math", "-ffp-contract=off"),
+        _compile(rest, headers, "-O1", f"-I{toolkit}/include"),
+    ]
+    options = [f"-Wl,-soname,libcuda.so.1,-Bsymbolic,-rpath,{toolkit}/lib", "-shared"]
+    inputs = [*map(str, objects), str(toolkit / "lib" / "libnvJitLink.so.13")]
+    return _made(".so", [*options, *inputs])
 
 
-def _compile(sources, output, *options):
+def _compile(sources, headers, *options):
     """Compile as one unit, so that the standard headers are read once."""
-    unit = "".join(f'#include "{path}"\n' for path in sources if path.suffix == ".cpp")
-    command = ["g++", "-std=gnu++20", "-fPIC", "-fno-semantic-interposition", *options]
-    subprocess.run([*command, "-c", "-xc++", "-", "-o", output], input=unit.encode(), check=True)
+    unit = "".join(f'#include "{path.relative_to(_HERE)}"\n' for path in sources)
+    common = ["-std=gnu++20", "-fPIC", "-fno-semantic-interposition", "-c", "-xc++", "-"]
+    return _made(".o", [*options, *common], unit, [*headers, *sources])
+
+
+def _made(suffix, arguments, unit="", files=()):
+    """Return what g++ makes, which is kept under a digest of all that it reads."""
+    read = [repr((arguments, unit)).encode(), *map(Path.read_bytes, files)]
+    output = _BUILDS / (hashlib.sha256(b"".join(read)).hexdigest()[:16] + suffix)
+    if not output.exists():
+        _BUILDS.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=_BUILDS) as scratch:
+            partial = Path(scratch, output.name)
+            command = ["g++", *arguments, "-o", partial]
+            subprocess.run(command, input=unit.encode(), cwd=_HERE, check=True)
+            partial.replace(output)
     return output

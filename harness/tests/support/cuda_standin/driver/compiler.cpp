@@ -15,6 +15,9 @@ namespace {
 const std::map<int, int> NEWEST_PTX{{12000, 80}, {12020, 82}, {12040, 84}, {12060, 85},
                                     {12080, 87}, {12090, 88}, {13000, 90}};
 
+// In the ELF header's padding, the linker marks its cubins, so that a later one can refuse them.
+constexpr int EDITION_BYTE = EI_NIDENT - 1;
+
 int number_after(const std::string &text, const char *label)
 {
     std::size_t at = text.find(label);
@@ -72,6 +75,8 @@ Compiled compile(const std::string &ptx)
 Compiled recall(const char *image)
 {
     auto header = (const Elf64_Ehdr *)image;
+    if (int edition = image[EDITION_BYTE]; edition && edition != number_setting("CUBIN_EDITION", 0))
+        return {CUDA_ERROR_INVALID_IMAGE};
     std::string cubin(image, std::max(header->e_phoff + header->e_phnum * header->e_phentsize,
                                       header->e_shoff + header->e_shnum * header->e_shentsize));
     for (std::filesystem::path path : std::filesystem::directory_iterator(setting("CUBINS"))) {
@@ -125,6 +130,8 @@ CUresult cuLinkAddData(CUlinkState link, CUjitInputType, void *ptx, size_t, cons
 CUresult cuLinkComplete(CUlinkState link, void **cubin, size_t *bytes)
 {
     Compiled &result = link->result;
+    if (!result.status)
+        result.cubin[EDITION_BYTE] = number_setting("CUBIN_EDITION", 0);
     std::string name = std::to_string(architecture()) + "-" +
                        std::to_string(std::hash<std::string>()(result.cubin));
     std::ofstream(setting("CUBINS") + "/" + name + ".ptx") << result.ptx;

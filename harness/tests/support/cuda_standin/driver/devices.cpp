@@ -109,8 +109,16 @@ int architecture() { return number_setting("ARCHITECTURE", 90); }
 
 std::size_t total_memory() { return std::size_t(number_setting("MEMORY_MIB", 256)) << 20; }
 
+CUdevice ordinal_of(CUcontext context) { return (char *)context - contexts; }
+
+CUdevice current_ordinal() { return ordinal_of(current); }
+
+int machine_index(CUdevice device) { return visible_devices().at(device); }
+
 int device_attribute(CUdevice_attribute attribute)
 {
+    if (std::string given = setting("ATTRIBUTE_" + std::to_string(attribute)); !given.empty())
+        return std::stoi(given);
     if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)
         return architecture() / 10;
     if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)
@@ -219,11 +227,6 @@ CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice
     });
 }
 
-CUresult cuDeviceCanAccessPeer(int *can, CUdevice device, CUdevice peer)
-{
-    return on_device(peer, [&](int) { *can = device != peer && !is_mig(); });
-}
-
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device)
 {
     if (int status = number_setting("CONTEXT", 0))
@@ -242,7 +245,3 @@ CUresult cuCtxGetCurrent(CUcontext *context)
     *context = current;
     return CUDA_SUCCESS;
 }
-
-CUresult cuCtxEnablePeerAccess(CUcontext, unsigned) { return cuCtxSynchronize(); }
-
-CUresult cuCtxDisablePeerAccess(CUcontext) { return cuCtxSynchronize(); }

@@ -11,6 +11,7 @@ constexpr std::size_t ALIGNMENT = 512, MOST_POISONED = 1 << 20;
 // Never destroyed, as Python may free a buffer while the process exits.
 auto &extents = *new std::map<ptx::u64, std::size_t>;
 auto &owned = *new std::map<ptx::u64, std::shared_ptr<char>>;
+auto &owning_devices = *new std::map<ptx::u64, CUdevice>;
 std::size_t used_bytes;
 
 struct {
@@ -75,6 +76,7 @@ std::shared_ptr<char> ptx::allocate(std::size_t bytes)
     return {start, [bytes](char *start) {
                 used_bytes -= bytes;
                 extents.erase(u64(start));
+                owning_devices.erase(u64(start));
                 memset(recent, 0, sizeof recent);
                 free(start);
             }};
@@ -96,7 +98,24 @@ bool ptx::is_allocated(u64 address, std::size_t bytes)
     return is_allocated(address, bytes);
 }
 
-CUresult cuMemAlloc(CUdeviceptr *pointer, size_t bytes) { return allocate_into(pointer, bytes); }
+CUdevice owner_of(CUdeviceptr address)
+{
+    auto found = owning_devices.upper_bound(address);
+    if (found == owning_devices.begin())
+        return -1;
+    auto [start, device] = *std::prev(found);
+    return address - start < extents.at(start) ? device : -1;
+}
+
+CUresult cuMemAlloc(CUdeviceptr *pointer, size_t bytes)
+{
+    return in_context([&] {
+        CUresult status = allocate_into(pointer, bytes);
+        if (!status)
+            owning_devices[*pointer] = current_ordinal();
+        return status;
+    });
+}
 
 CUresult cuMemAllocManaged(CUdeviceptr *pointer, size_t bytes, unsigned)
 {
@@ -147,12 +166,6 @@ CUresult cuMemcpyDtoHAsync(void *to, CUdeviceptr from, size_t bytes, CUstream st
 }
 
 CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream)
-{
-    return copy(to, from, bytes, stream, {to, from});
-}
-
-CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext, CUdeviceptr from, CUcontext, size_t bytes,
-                           CUstream stream)
 {
     return copy(to, from, bytes, stream, {to, from});
 }

@@ -165,7 +165,12 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
             launch.parameters.resize(parameter.offset);
             launch.parameters.append((const char *)*arguments++, parameter.bytes);
         }
-        return submit(stream, [kernel = *function, launch] {
+        bool is_mapped = reaches_arguments(*function->code, launch);
+        return submit(stream, [kernel = *function, launch, is_mapped] {
+            if (!is_mapped)
+                throw ptx::Fault{CUDA_ERROR_ILLEGAL_ADDRESS, "a peer's memory, without access"};
+            if (setting("FAULT_" + kernel.name) == "lost")
+                return;
             inject_fault(kernel.name);
             ptx::run(*kernel.module, *kernel.code, launch);
         });

@@ -16,6 +16,15 @@ int device_attribute(CUdevice_attribute);
 int architecture();
 std::size_t total_memory();
 
+CUdevice ordinal_of(CUcontext);
+CUdevice current_ordinal();
+// A device's place among all of the machine's GPUs, visible or not.
+int machine_index(CUdevice);
+// The device on which cuMemAlloc made the allocation that holds an address, or -1.
+CUdevice owner_of(CUdeviceptr);
+// Whether no argument points to a GPU to which the current one has not enabled access.
+bool reaches_arguments(const ptx::Function &, const ptx::Launch &);
+
 // Run a driver function's body, unless there is no context or it is lost.
 CUresult in_context(const std::function<CUresult()> &body);
 // The same for a body that cannot fail.

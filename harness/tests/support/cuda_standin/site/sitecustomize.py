@@ -27,6 +27,10 @@ nvrtc.nvrtcGetCUBIN = get_and_record_cubin
 
 # The CUDA runtime in CuPy starts only on a real driver.
 sys.modules["cupy"] = None
+if os.environ.get("STANDIN_NCCL"):
+    import nccl_standin
+
+    sys.modules["cupy.cuda.nccl"] = nccl_standin
 
 if os.environ.get("STANDIN_SMALL_WORK"):
     from gpuconform.backends.cuda.device import CudaDevice
