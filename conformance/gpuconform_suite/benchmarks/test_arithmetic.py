@@ -36,7 +36,9 @@ _CPU_VECTOR_BYTES = 64
 def test_arithmetic(device: KernelDevice, measure: Measure, scalar: str, unit: str) -> None:
     dtype = SCALARS[scalar].dtype.type
     lanes = sized(device, 1, cpu=_CPU_VECTOR_BYTES // SCALARS[scalar].size, interpreter=1)
-    items, rounds = sized(device, (2**22, 64), cpu=(2**13, 64), interpreter=(64, 4))
+    items, rounds = sized(
+        device, (2**22, 64), small_gpu=(2**19, 64), cpu=(2**13, 64), interpreter=(64, 4)
+    )
     kernel = device.kernel(sources.arithmetic(scalar, lanes), "arithmetic")
     sums = Guarded(device, dtype, (items, lanes))
 

@@ -72,14 +72,14 @@ def test_gemm_square(device: KernelDevice, measure: Measure, route: str, kind: T
     """GPUs without fast doubles still finish a side of 2048 in a fraction of a second."""
     on_gpu = 2048 if kind.is_double else 4096
     on_cpu = 1024 if kind in PRIMARY_TYPES else 512
-    side = sized(device, on_gpu, cpu=on_cpu, emulator=TINY_SIDE)
+    side = sized(device, on_gpu, small_gpu=on_gpu // 2, cpu=on_cpu, emulator=TINY_SIDE)
     _measure(device, measure, route, _square(kind, side))
 
 
 @STANDARD
 @pytest.mark.parametrize("eighths", [1, 2, 4], ids="{}of8".format)
 def test_gemm_smaller_square(device: KernelDevice, measure: Measure, eighths: int) -> None:
-    side = sized(device, 4096, cpu=1024, emulator=TINY_SIDE) * eighths // 8
+    side = sized(device, 4096, small_gpu=2048, cpu=1024, emulator=TINY_SIDE) * eighths // 8
     _measure(device, measure, "selected", _square(types.FLOAT, side))
 
 

@@ -10,7 +10,7 @@ import pytest
 
 from gpuconform.backends import Buffer, ClStatus, KernelDevice
 from gpuconform.backends.runtime import Stream, runtime_of
-from gpuconform.checks import backends, clause, refused_with, skip_for
+from gpuconform.checks import backends, clause, invalid_input, refused_with, skip_for
 
 pytestmark = [backends("opencl"), clause("OpenCL API, Buffer Objects")]
 
@@ -26,12 +26,14 @@ OVERRUNS: dict[str, Overrun] = {
 
 
 @pytest.mark.parametrize("operation", OVERRUNS)
+@invalid_input()
 def test_range_past_the_end_is_refused(device: KernelDevice, operation: str) -> None:
     small, large = device.allocate(2 * SIZE).view(0, SIZE), device.allocate(2 * SIZE)
     with runtime_of(device).stream() as stream, refused_with(ClStatus.INVALID_VALUE):
         OVERRUNS[operation](stream, small, large)
 
 
+@invalid_input()
 def test_overlapping_copy_is_refused(device: KernelDevice) -> None:
     buffer = device.allocate(SIZE)
     for offset, source_offset in ((0, 99), (99, 0), (50, 50)):
@@ -39,6 +41,7 @@ def test_overlapping_copy_is_refused(device: KernelDevice) -> None:
             buffer.copy_from(buffer, 100, offset, source_offset)
 
 
+@invalid_input()
 def test_fill_of_partial_patterns_is_refused(device: KernelDevice) -> None:
     buffer = device.allocate(SIZE)
     for offset, nbytes in ((2, 16), (4, 18)):
@@ -46,6 +49,7 @@ def test_fill_of_partial_patterns_is_refused(device: KernelDevice) -> None:
             buffer.fill(b"four", offset, nbytes)
 
 
+@invalid_input()
 def test_misaligned_sub_buffer_is_refused(device: KernelDevice) -> None:
     if device.view_alignment == 1:
         skip_for("an alignment rule for sub-buffers")

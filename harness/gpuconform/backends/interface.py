@@ -178,6 +178,11 @@ class Device(ABC):
         queries = self.queries()
         return bool(queries.get("KERNEL_EXEC_TIMEOUT") or queries.get("KERNEL_EXEC_TIMEOUT_NV"))
 
+    @property
+    def knows_free_memory(self) -> bool:
+        """Whether ``free_memory`` is measured, and not only an upper bound."""
+        return True
+
     @abstractmethod
     def queries(self) -> dict[str, Any]:
         """Return every raw device query that the driver answers, as JSON values."""

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from gpuconform.checks.context import current_target, suite_options
 from gpuconform.errors import GpuconformError
 from gpuconform.report import store
-from gpuconform.report.model import Benchmark, CheckResult, StoredOutput
+from gpuconform.report.model import Benchmark, CheckResult, DeviceInfo, DeviceReport, StoredOutput
 
 
 @dataclass
@@ -103,10 +103,19 @@ def baseline_artifacts(name: str, check_id: str | None = None) -> Iterator[bytes
             yield store.load_artifact(Path(folder), result.artifacts[name])
 
 
+def baseline_devices() -> list[DeviceInfo]:
+    """Return this device as each baseline saw it."""
+    return [r.device for place in current_target().baselines for r in _baseline_reports(*place)]
+
+
+@cache
+def _baseline_reports(folder: str, device_id: str) -> list[DeviceReport]:
+    return [r for r in store.load_run(Path(folder)).devices if r.device.id == device_id]
+
+
 @cache
 def _baseline_results(folder: str, device_id: str) -> dict[str, CheckResult]:
-    reports = store.load_run(Path(folder)).devices
-    return {c.id: c for report in reports if report.device.id == device_id for c in report.checks}
+    return {c.id: c for report in _baseline_reports(folder, device_id) for c in report.checks}
 
 
 def _as_json(value: object) -> Any:

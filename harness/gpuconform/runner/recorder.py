@@ -46,6 +46,7 @@ class Recorder:
     ) -> None:
         self.report = report
         self.last_started: str | None = None
+        self.last_started_at = 0.0
         self._folder = folder
         self._scratch = scratch
         self._excuse = excuse
@@ -82,7 +83,7 @@ class Recorder:
         return [] if self.report.died else self.due([check for check in checks if check.repeats])
 
     def started(self, check: Planned) -> None:
-        self.last_started = check.id
+        self.last_started, self.last_started_at = check.id, time.monotonic()
         self._benchmarking = check.timed
         self._progress.started(self.report.device.id, check.id)
 

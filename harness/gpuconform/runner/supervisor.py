@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from gpuconform.errors import GpuconformError, InputError
 from gpuconform.report.model import FREE_MEMORY, Benchmark, CheckResult, Telemetry
 from gpuconform.runner import job as protocol
+from gpuconform.runner import visibility
 from gpuconform.runner.discovery import Found
 from gpuconform.runner.environment import child_environment
 from gpuconform.runner.job import Event, Job, Planned, SuiteOptions, Target
@@ -60,7 +61,9 @@ class Workshop:
 
     def start(self, job: Job, name: str) -> Child:
         environment = child_environment(job.target, self.scratch / name)
-        return Child(_WORKER, job, Event, environment, self.stop)
+        child = Child(_WORKER, job, Event, environment, self.stop)
+        visibility.bind(child.pid, job.target.numa_node)
+        return child
 
     def list_checks(self, target: Target, areas: Sequence[str], keyword: str = "") -> list[Planned]:
         """Collect the checks that exist for a backend, which loads no driver."""
@@ -95,12 +98,15 @@ class Supervisor:
         **job_fields: Any,
     ) -> None:
         """Give the sink one result for each check, or raise ``DeviceDiedError``."""
-        for (shipped, _), batch in groupby(checks, lambda check: (check.shipped, check.command)):
+        target = self._device.target
+        for (shipped, alone, _), batch in groupby(
+            checks, lambda c: (c.shipped, c.alone, c.command)
+        ):
             remaining = deque(Journal(c, (passed_over or {}).get(c.id)) for c in batch)
             while remaining:
                 job = Job(
                     mode="run",
-                    target=self._device.target,
+                    target=target if alone else visibility.narrowed(target),
                     options=self._workshop.options,
                     areas=list(dict.fromkeys(each.planned.area for each in remaining)),
                     checks=[each.planned.id for each in remaining],

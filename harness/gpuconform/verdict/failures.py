@@ -10,7 +10,11 @@ _WIDENING_SHARE = 0.25
 _FEW_ELEMENTS = 3
 """A failure is clearly wider at twice the share of elements, or at a quarter of them more; but
 not by so few."""
-_MILDER_KINDS = {("accepted", "wrong-status"), ("wrong-value", "inaccurate")}
+_MILDER_KINDS = {
+    ("accepted", "wrong-status"),
+    ("wrong-value", "inaccurate"),
+    ("wrong-value", "below-minimum"),
+}
 
 
 def how_worse(old: CheckResult, new: CheckResult) -> str | None:

@@ -18,7 +18,7 @@ from gpuconform.report.content.outcomes import (
 from gpuconform.report.model import CheckResult
 from gpuconform.report.store import Run
 from gpuconform.report.text import clipped, one_line, printable
-from gpuconform.report.verdict import Decision, Effect, Reason, Verdict
+from gpuconform.report.verdict import Code, Decision, Effect, Reason, Verdict
 
 _DECISION_TAGS = {Decision.NO_GO: "failure", Decision.INCONCLUSIVE: "error"}
 _EFFECT_TAGS = {Effect.NO_GO: "failure", Effect.INCONCLUSIVE: "error"}
@@ -42,7 +42,12 @@ def run_junit(run: Run, verdict: Verdict, gate: Verdict | None = None) -> bytes:
     suites = {"verdict": [overall]}
     for report in run.devices:
         results = results_of(run, report).items()
-        suites[report.device.id] = [_check_case(run, report.device.id, *item) for item in results]
+        own = [reason for reason in verdict.reasons if reason.device == report.device.id]
+        warned = {reason.subject for reason in own if reason.code is Code.LENIENT}
+        suites[report.device.id] = [
+            _check_case(run, report.device.id, name, result, name in warned)
+            for name, result in results
+        ]
     return _serialise(suites)
 
 
@@ -72,7 +77,9 @@ def _reason_case(finding: Finding) -> Element:
     return _case(reason.code, name, _EFFECT_TAGS[reason.effect], reason.message, lines)
 
 
-def _check_case(run: Run, device_id: str, check_id: str, result: CheckResult | None) -> Element:
+def _check_case(
+    run: Run, device_id: str, check_id: str, result: CheckResult | None, warned: bool
+) -> Element:
     group, state = f"{device_id}.{area_of(check_id, result)}", state_of(result)
     if result is None:
         return _case(group, check_id, _STATE_TAGS[state], "no result")
@@ -82,7 +89,8 @@ def _check_case(run: Run, device_id: str, check_id: str, result: CheckResult | N
     if state in (FAILED, KNOWN, ERROR):
         replay = replay_command(run.folder, check_id, device_id)
         facts = evidence(result) | {"Replay": replay, "Log": result.stderr}
-    case = _case(group, check_id, _STATE_TAGS.get(state), message, _labelled(facts))
+    tag = "skipped" if warned else _STATE_TAGS.get(state)
+    case = _case(group, check_id, tag, message, _labelled(facts))
     case.set("time", f"{result.seconds:.3f}")
     return case
 
