@@ -104,6 +104,7 @@ def test_the_packing_flag_selects_int8x4(read):
     "text",
     [
         "m,n,k,trans_a,type,count\n8,4,2,1,bf16,3",
+        "m,n,k,trans_a,type,count\n８,４,２,１,bf１６,３",
         "My shapes\n\nType;Trans A;M;N;K;Calls;\n;;;;;;\nBFLOAT16; T ;8,00;4;2;3;",
         '"k"\t"n"\t"m"\t"TransA"\t"dtype"\t"call_count"\r"2"\t"4"\t"8.0"\t"TRUE"\t"bf16_r"\t"3"',
     ],

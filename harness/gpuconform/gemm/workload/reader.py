@@ -1,6 +1,7 @@
 """One pass over a file in which the formats, and other lines, may be mixed."""
 
 import math
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
@@ -172,7 +173,7 @@ def _lines(file: TextIO) -> Iterator[str | None]:
     """Yield each line in lower case, or ``None`` for one that is too long to hold."""
     while line := file.readline(_LONGEST_LINE):
         if len(line) < _LONGEST_LINE or line.endswith("\n"):
-            yield line.strip(" \n\ufeff").lower()
+            yield unicodedata.normalize("NFKC", line).strip(" \n\ufeff").lower()
             continue
         while line and not line.endswith("\n"):
             line = file.readline(_LONGEST_LINE)
