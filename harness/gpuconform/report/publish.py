@@ -12,12 +12,14 @@ from gpuconform.report.content.compare import comparison_document
 from gpuconform.report.content.document import Document, Table, cells
 from gpuconform.report.content.fleet import fleet_document, group_name
 from gpuconform.report.content.gate import gate_document
+from gpuconform.report.content.health import health_document
 from gpuconform.report.content.outcomes import area_matrix
 from gpuconform.report.content.run import run_document
 from gpuconform.report.formats.junit import run_junit, verdict_junit
 from gpuconform.report.formats.markdown import render_markdown
 from gpuconform.report.formats.pages import render_comparison_page, render_page, render_run_page
 from gpuconform.report.formats.spreadsheet import render_csv
+from gpuconform.report.health import HealthVerdict
 from gpuconform.report.store import Run, write_atomically
 from gpuconform.report.verdict import Decision, FleetVerdict, GateVerdict, Verdict
 
@@ -32,10 +34,10 @@ _COMPARISON_FORMATS: dict[str, Callable[[Comparison], str]] = {
 def write_run_views(run: Run, verdict: Verdict, gate: GateVerdict | None = None) -> None:
     """Write index.html, summary.md and junit.xml into the run's folder."""
     document = run_document(run, verdict, gate)
-    _write_file(run.folder / "junit.xml", run_junit(run, verdict, gate))
+    write_file(run.folder / "junit.xml", run_junit(run, verdict, gate))
     brief = replace(document, tables=[_area_table(run), document.tables[0]])
-    _write_file(run.folder / "summary.md", render_markdown(brief))
-    _write_file(run.folder / "index.html", render_run_page(document, run))
+    write_file(run.folder / "summary.md", render_markdown(brief))
+    write_file(run.folder / "index.html", render_run_page(document, run))
 
 
 def write_gate_views(folder: Path, gate: GateVerdict, candidate: Run) -> None:
@@ -50,6 +52,12 @@ def write_fleet_views(folder: Path, fleet: FleetVerdict) -> None:
     _write_verdict(folder / "fleet", fleet, fleet_document(fleet), parts)
 
 
+def write_health_views(folder: Path, health: HealthVerdict) -> None:
+    """Write health.json, health.md, health.xml and health.html."""
+    parts = {runner.name: runner.decision for runner in health.runners}
+    _write_verdict(folder / "health", health, health_document(health), parts)
+
+
 def write_comparison(paths: list[Path], comparison: Comparison) -> None:
     """Write a comparison to each path, in the format that its suffix names."""
     for path in paths:
@@ -58,7 +66,7 @@ def write_comparison(paths: list[Path], comparison: Comparison) -> None:
             suffixes = ", ".join(_COMPARISON_FORMATS)
             raise InputError(f"cannot tell the format of {path}: end it in one of {suffixes}")
     for path in paths:
-        _write_file(path, _COMPARISON_FORMATS[path.suffix.lower()](comparison))
+        write_file(path, _COMPARISON_FORMATS[path.suffix.lower()](comparison))
 
 
 def refuse_run_folder(folder: Path) -> None:
@@ -71,7 +79,8 @@ def verdict_json(verdict: Verdict) -> bytes:
     return msgspec.json.format(msgspec.json.encode(verdict)) + b"\n"
 
 
-def _write_file(path: Path, content: str | bytes) -> None:
+def write_file(path: Path, content: str | bytes) -> None:
+    """Replace a file whole, or raise an error that names it."""
     try:
         write_atomically(path, content.encode() if isinstance(content, str) else content)
     except OSError as error:
@@ -81,10 +90,10 @@ def _write_file(path: Path, content: str | bytes) -> None:
 def _write_verdict(
     stem: Path, verdict: Verdict, document: Document, parts: dict[str, Decision]
 ) -> None:
-    _write_file(stem.with_suffix(".json"), verdict_json(verdict))
-    _write_file(stem.with_suffix(".md"), render_markdown(document, _SUMMARY_ROWS))
-    _write_file(stem.with_suffix(".xml"), verdict_junit(verdict, document.findings, parts))
-    _write_file(stem.with_suffix(".html"), render_page(document))
+    write_file(stem.with_suffix(".json"), verdict_json(verdict))
+    write_file(stem.with_suffix(".md"), render_markdown(document, _SUMMARY_ROWS))
+    write_file(stem.with_suffix(".xml"), verdict_junit(verdict, document.findings, parts))
+    write_file(stem.with_suffix(".html"), render_page(document))
 
 
 def _area_table(run: Run) -> Table:

@@ -6,10 +6,17 @@ from pathlib import Path
 
 import msgspec
 
+from gpuconform.report.health import HealthVerdict
 from gpuconform.report.model import DeviceReport, RunInfo
 from gpuconform.report.verdict import FleetVerdict, GateVerdict
 
-_MODELS = {"run": RunInfo, "device": DeviceReport, "gate": GateVerdict, "fleet": FleetVerdict}
+_MODELS = {
+    "run": RunInfo,
+    "device": DeviceReport,
+    "gate": GateVerdict,
+    "fleet": FleetVerdict,
+    "health": HealthVerdict,
+}
 _DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 
 

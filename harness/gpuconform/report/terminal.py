@@ -6,8 +6,10 @@ from gpuconform.report.comparison import Comparison
 from gpuconform.report.content.compare import comparison_document
 from gpuconform.report.content.fleet import fleet_document
 from gpuconform.report.content.gate import gate_document
+from gpuconform.report.content.health import health_document
 from gpuconform.report.content.run import run_document
 from gpuconform.report.formats.terminal import print_tables, print_verdict
+from gpuconform.report.health import HealthVerdict
 from gpuconform.report.store import Run
 from gpuconform.report.verdict import FleetVerdict, GateVerdict, Verdict
 
@@ -22,6 +24,10 @@ def print_gate(console: Console, gate: GateVerdict, candidate: Run) -> None:
 
 def print_fleet(console: Console, fleet: FleetVerdict) -> None:
     print_verdict(console, fleet_document(fleet))
+
+
+def print_health(console: Console, health: HealthVerdict) -> None:
+    print_verdict(console, health_document(health))
 
 
 def print_comparison(console: Console, comparison: Comparison) -> None:

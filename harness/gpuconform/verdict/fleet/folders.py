@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -29,6 +29,33 @@ def index_runs(root: Path) -> RunIndex:
     if not index.by_runner and not index.unreadable:
         raise InputError(f"there is no run under {root}: no folder holds a run.json")
     return index
+
+
+def find_runs(paths: Sequence[Path], unreadable: list[str] | None = None) -> list[Path]:
+    """Return each run that the paths name or hold, once. A path that gives none is an error.
+
+    So is a folder that cannot be searched, unless ``unreadable`` is there to take the message.
+    """
+    found: dict[Path, Path] = {}
+    complaints: list[str] = []
+    for path in paths:
+        root = path.parent if path.name == "run.json" and path.is_file() else path
+        if not root.is_dir():
+            raise InputError(f"{path} is not a run folder, nor a folder of runs")
+        folders = list(_run_folders(root, complaints))
+        if complaints and (unreadable is None or not folders):
+            raise InputError(complaints[-1])
+        if not folders:
+            raise InputError(f"there is no run under {root}: no folder holds a run.json")
+        for folder in folders:
+            found.setdefault(folder.resolve(), folder)
+    if unreadable is not None:
+        unreadable += complaints
+    return list(found.values())
+
+
+def oldest_first(folders: Sequence[Path]) -> list[Path]:
+    return sorted(folders, key=lambda folder: load_info(folder).started)
 
 
 def _run_folders(root: Path, unreadable: list[str]) -> Iterator[Path]:

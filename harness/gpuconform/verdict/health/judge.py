@@ -1,0 +1,192 @@
+"""Summing up the health of any number of machines."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from statistics import median
+
+from msgspec.structs import replace
+
+from gpuconform.errors import InputError
+from gpuconform.report.health import BenchmarkRange, HealthVerdict, Lag, ModelHealth
+from gpuconform.report.text import counted, listed, number, printable
+from gpuconform.report.verdict import (
+    Code,
+    Decision,
+    Effect,
+    Reason,
+    RunnerVerdict,
+    decide,
+    worst_first,
+)
+from gpuconform.verdict import headline
+from gpuconform.verdict.fleet.timings import Problem
+from gpuconform.verdict.fleet.workers import without_cycle_collection
+from gpuconform.verdict.floors import CHECK_THE_MACHINE, excused
+from gpuconform.verdict.health.peers import Laggard, Reading, laggards, readings
+from gpuconform.verdict.health.survey import Specimen, Survey, take_survey
+from gpuconform.verdict.policy import Policy
+from gpuconform.verdict.statistics import FALSE_ALARM_RATE
+from gpuconform.verdict.waivers import Waivers
+from gpuconform.verdict.wording import slowdown
+
+_WORDS = {Decision.GO: "PASS", Decision.NO_GO: "FAIL", Decision.INCONCLUSIVE: "INCONCLUSIVE"}
+_RATE = FALSE_ALARM_RATE / 2
+"""For each of a device's two tests: against other machines, and within its own."""
+
+
+def judge_health(paths: Sequence[Path], policy: Policy) -> HealthVerdict:
+    """Judge the runs under ``paths``, each of which is a run or a folder of runs."""
+    return Health(take_survey(paths, policy), policy).verdict()
+
+
+class Health:
+    @without_cycle_collection()
+    def __init__(self, survey: Survey, policy: Policy) -> None:
+        if not survey.runs:
+            raise InputError(survey.unreadable[0])
+        self._survey = survey
+        self._policy = policy
+        self._waivers = Waivers(policy)
+        self._lags: list[Lag] = []
+        self.found: dict[str, list[Reason]] = defaultdict(list)
+        """The reasons of each runner."""
+        for run in survey.runs:
+            self.found[run.runner] += run.reasons
+        specimens = [specimen for run in survey.runs for specimen in run.specimens]
+        self._tail = _RATE / max(1, sum(len(specimen.timings) for specimen in specimens))
+        self._models = [self._judge_model(alike) for alike in survey.by_model().values()]
+        self._any_judged = any(specimen.judged for specimen in specimens)
+        for specimen in specimens:
+            self.found[specimen.runner] += self._remarks(specimen)
+
+    def verdict(self) -> HealthVerdict:
+        reasons = worst_first([*self._of_the_survey(), *_merged(self.found)])
+        runners = [_runner_verdict(name, own) for name, own in sorted(self.found.items())]
+        return HealthVerdict(
+            decision=decide(reasons),
+            headline=self._first_line(reasons, runners),
+            reasons=reasons,
+            runners=sorted(runners, key=lambda runner: list(Decision).index(runner.decision)),
+            lags=sorted(self._lags, key=lambda lag: -lag.ratio),
+            models=sorted(self._models, key=lambda model: -model.devices),
+            **self._policy.record(),
+        )
+
+    def _judge_model(self, specimens: list[Specimen]) -> ModelHealth:
+        by_problem = readings(specimens)
+        behind = defaultdict(list)
+        for problem, found in by_problem.items():
+            slow_ratio = self._policy.speed.of(problem.id).slow_ratio
+            for each in laggards(problem, found, self._tail, slow_ratio):
+                behind[each.specimen].append(each)
+        for specimen, own in behind.items():
+            self.found[specimen.runner] += self._slow_device(specimen, own)
+        device = specimens[0].device
+        return ModelHealth(
+            model=device.model,
+            backend=device.backend,
+            partition=device.partition,
+            drivers=sorted({specimen.device.driver_version for specimen in specimens}),
+            runners=len({specimen.runner for specimen in specimens}),
+            devices=len({specimen.identity for specimen in specimens}),
+            judged=len({specimen.identity for specimen in specimens if specimen.judged}),
+            benchmarks=[_range(problem, found) for problem, found in by_problem.items()],
+        )
+
+    def _slow_device(self, specimen: Specimen, behind: list[Laggard]) -> Iterator[Reason]:
+        """Give one reason for all of a device's slow benchmarks, and a note for each waived."""
+        device, standing = specimen.device, []
+        for each in sorted(behind, key=lambda each: -each.lag.ratio):
+            reason = self._waivers.apply(_slower(each.lag), device)
+            if reason.waived:
+                yield reason
+            else:
+                standing.append(each)
+        if not standing:
+            return
+        self._lags += [each.lag for each in standing]
+        worst, *others = standing
+        reason = _slower(worst.lag)
+        if names := [each.lag.benchmark for each in others]:
+            reason.message += f"; also slow: {listed(names, 2)}"
+        elif worst.is_fragile:
+            reason.effect = Effect.INCONCLUSIVE
+            reason.advice = "One process is too little to go by: run the standard profile."
+        yield excused(reason, specimen.disturbances)
+
+    def _remarks(self, specimen: Specimen) -> Iterator[Reason]:
+        device = specimen.device
+        for reason in specimen.disturbances:
+            yield self._waivers.apply(replace(reason, effect=Effect.WARNING), device)
+        if not specimen.judged:
+            why = "it has no peer and no floor" if specimen.timings else "nothing was measured"
+            message = f"the speed of {device.model} ({device.backend}) was not judged: {why}"
+            insists = self._policy.speed.required or not self._any_judged
+            effect = Effect.INCONCLUSIVE if insists else Effect.WARNING
+            advice = (
+                "Give runs with benchmarks of other machines of this model, or [[expect]] floors."
+            )
+            yield Reason(Code.SPEED_NOT_JUDGED, effect, message, device.id, advice=advice)
+
+    def _of_the_survey(self) -> Iterator[Reason]:
+        for message in self._survey.unreadable:
+            yield Reason(Code.REPORT_UNREADABLE, Effect.INCONCLUSIVE, printable(message))
+        if not self._models:
+            message = "no device's speed can be judged: there are only simulators, or none at all"
+            yield Reason(Code.SPEED_NOT_JUDGED, Effect.INCONCLUSIVE, message)
+        if older := self._survey.superseded:
+            message = f"{counted(older, 'run')} left out for a later one of the same runner"
+            yield Reason(Code.REMARK, Effect.NOTE, message)
+
+    def _first_line(self, reasons: list[Reason], runners: list[RunnerVerdict]) -> str:
+        decision, everyone = decide(reasons), counted(len(runners), "runner")
+        if decision is Decision.GO:
+            judged = counted(sum(model.judged for model in self._models), "device")
+            return "; ".join([f"PASS: {judged} on {everyone} healthy", *headline.waived(reasons)])
+        count = sum(runner.decision is decision for runner in runners)
+        share = f"{count:,} of {everyone}" if count else everyone
+        return f"{_WORDS[decision]}: {share}: {headline.cause(reasons[0])}"
+
+
+def _slower(lag: Lag) -> Reason:
+    message = (
+        f"{lag.benchmark} is {slowdown(lag.ratio)} slower than on {lag.peers} "
+        f"({number(lag.value)} against {number(lag.typical)} {lag.unit})"
+    )
+    return Reason(Code.OUTLIER, Effect.NO_GO, message, lag.device, lag.benchmark, CHECK_THE_MACHINE)
+
+
+def _merged(found: dict[str, list[Reason]]) -> Iterator[Reason]:
+    """Tell once what many runners share. Each slow device keeps a reason of its own."""
+    alike: dict[object, list[tuple[str, Reason]]] = defaultdict(list)
+    for runner, reasons in sorted(found.items()):
+        for reason in reasons:
+            place = (runner, reason.device) if reason.code is Code.OUTLIER else None
+            topic = reason.subject or reason.message
+            alike[reason.code, reason.effect, topic, place].append((runner, reason))
+    for group in alike.values():
+        runner, first = group[0]
+        where = " ".join(filter(None, [runner, first.device]))
+        if others := len({(name, reason.device) for name, reason in group}) - 1:
+            where += f" and {others:,} more"
+        runners = list(dict.fromkeys(name for name, _ in group))
+        yield replace(first, message=f"{where}: {first.message}", runners=runners)
+
+
+def _runner_verdict(name: str, reasons: list[Reason]) -> RunnerVerdict:
+    worst = worst_first(reasons)[:1]
+    summary = ": ".join(filter(None, [worst[0].device, worst[0].message])) if worst else ""
+    return RunnerVerdict(name=name, decision=decide(reasons), summary=summary)
+
+
+def _range(problem: Problem, found: Sequence[Reading]) -> BenchmarkRange:
+    levels = [timing.level for _, timing in found]
+    return BenchmarkRange(
+        id=problem.id,
+        unit=problem.unit,
+        slowest=problem.value(max(levels)),
+        median=problem.value(median(levels)),
+        fastest=problem.value(min(levels)),
+        devices=len(levels),
+    )

@@ -1,0 +1,98 @@
+"""Writing ``[[expect]]`` floors from a fleet that is known to be good."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from gpuconform.errors import InputError
+from gpuconform.report.text import counted, listed, one_line
+from gpuconform.report.verdict import Code, Effect, Reason
+from gpuconform.verdict.fleet.spread import noise_of, normal_quantile, spread_of
+from gpuconform.verdict.fleet.timings import Problem
+from gpuconform.verdict.health.judge import Health
+from gpuconform.verdict.health.survey import Specimen, take_survey
+from gpuconform.verdict.policy import Policy
+from gpuconform.verdict.quantities import parse_unit
+from gpuconform.verdict.waivers import toml_table
+
+_TAIL = 1e-4
+"""The chance that one more healthy device misses one floor, before the threshold is added."""
+_UNFIT = (Code.OUTLIER, Code.DEVICE_DIED, Code.HARDWARE_ERROR, Code.BUSY, Code.THROTTLED)
+
+_Scope = tuple[tuple[str, str], ...]
+"""The keys that say where a floor applies."""
+
+
+def suggest_floors(paths: Sequence[Path], policy: Policy) -> str:
+    """Return TOML: for each gating benchmark of each model, a floor that sound devices meet."""
+    policy = replace(policy, expect=())
+    survey = take_survey(paths, policy)
+    if survey.unreadable:
+        raise InputError(survey.unreadable[0])
+    found = Health(survey, policy).found
+    specimens = [specimen for run in survey.runs for specimen in run.specimens]
+    unfit = {each for each in specimens if _is_unfit(each, found[each.runner])}
+    sound = [each for each in specimens if each not in unfit]
+    tables = list(_tables(sound, policy))
+    if not tables:
+        why = "were slow, busy or throttled" if unfit else "have no gating benchmark's figure"
+        raise InputError(f"no floor can be suggested: the devices of these runs {why}")
+    runners = counted(len({each.runner for each in sound}), "runner")
+    notes = [f"Floors from {counted(len(sound), 'device')} on {runners}."]
+    if unfit:
+        names = sorted(f"{each.runner} {each.device.id}" for each in unfit)
+        notes.append(f"Left out as slow, disturbed or faulty: {listed(names, 8)}.")
+    return "\n\n".join(["\n".join(f"# {one_line(note)}" for note in notes), *tables]) + "\n"
+
+
+def _is_unfit(specimen: Specimen, reasons: list[Reason]) -> bool:
+    return any(
+        reason.code in _UNFIT
+        and reason.device == specimen.device.id
+        and reason.effect is not Effect.NOTE
+        for reason in reasons
+    )
+
+
+def _tables(specimens: Sequence[Specimen], policy: Policy) -> Iterator[str]:
+    """A floor cannot tell problem sizes or hosts apart, so it takes the lowest of their bounds."""
+    by_floor: dict[tuple[_Scope, str], dict[Problem, list[Specimen]]]
+    by_floor = defaultdict(lambda: defaultdict(list))
+    for specimen in specimens:
+        scope = _scope(specimen)
+        for problem in specimen.timings:
+            if parse_unit(problem.unit):
+                by_floor[scope, problem.id][problem].append(specimen)
+    for (scope, name), problems in by_floor.items():
+        first = next(iter(problems))
+        bounds = [_bound(each, alike, policy) for each, alike in problems.items()]
+        key, bound = ("at_least", min(bounds)) if first.work else ("at_most", max(bounds))
+        rounded = Context(3, ROUND_FLOOR if first.work else ROUND_CEILING).create_decimal(bound)
+        table = {"benchmark": name, **dict(scope), key: f"{rounded:f} {first.unit}"}
+        yield f"[[expect]]\n{toml_table(table)}"
+
+
+def _scope(specimen: Specimen) -> _Scope:
+    device = specimen.device
+    # Two drivers of one CPU share its model, but not their ids.
+    keys = {
+        "device": device.id if device.kind == "cpu" else device.model,
+        "backend": device.backend,
+        "partition": device.partition,
+        "profile": specimen.profile,
+    }
+    return tuple((key, value) for key, value in keys.items() if value)
+
+
+def _bound(problem: Problem, specimens: Sequence[Specimen], policy: Policy) -> float:
+    timings = [specimen.timings[problem] for specimen in specimens]
+    noise = noise_of(specimens[0].device.kind, problem.host_clock)
+    spread = spread_of([timing.level for timing in timings], noise)
+    error = max(timing.error if timing.processes > 1 else noise.process for timing in timings)
+    reach = normal_quantile(_TAIL) * math.hypot(spread.allowance(_TAIL), error)
+    slowest = max(spread.centre + reach, *(timing.level for timing in timings))
+    return problem.value(slowest + math.log(policy.speed.of(problem.id).slow_ratio))
