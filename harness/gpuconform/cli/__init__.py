@@ -11,6 +11,8 @@ from gpuconform.cli.compare import compare
 from gpuconform.cli.devices import devices
 from gpuconform.cli.fleet import fleet
 from gpuconform.cli.gate import gate
+from gpuconform.cli.health import health
+from gpuconform.cli.metrics import metrics
 from gpuconform.cli.replay import replay
 from gpuconform.cli.run import run
 from gpuconform.cli.streams import outlast_readers
@@ -27,7 +29,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (devices, run, gate, compare, fleet, replay, tune):
+for command in (devices, run, gate, compare, fleet, health, metrics, replay, tune):
     app.command()(command)
 
 

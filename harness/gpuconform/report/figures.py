@@ -17,6 +17,11 @@ def why_speed_is_not_judged(device: DeviceInfo, run: Run) -> str | None:
     """Say what exempts a device's speed from judgement, whatever its baseline."""
     if run.info.profile == "smoke":
         return "smoke profile"
+    return why_device_is_exempt(device, run)
+
+
+def why_device_is_exempt(device: DeviceInfo, run: Run) -> str | None:
+    """Say why a device's speed counts for nothing, in any profile."""
     if device.simulator:
         return "the device is a simulator"
     if device.backend == "host" and any(report.device.kind == "gpu" for report in run.devices):

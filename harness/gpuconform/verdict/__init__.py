@@ -2,6 +2,7 @@
 
 from gpuconform.report.identity import pair_devices
 from gpuconform.verdict.fleet import judge_fleet
+from gpuconform.verdict.health import judge_health, suggest_floors
 from gpuconform.verdict.policy import Policy, load_policy
 from gpuconform.verdict.remeasure import disturbed, suspects
 from gpuconform.verdict.single_run import judge_run
@@ -13,10 +14,12 @@ __all__ = [
     "disturbed",
     "gate",
     "judge_fleet",
+    "judge_health",
     "judge_run",
     "known_issue_for",
     "load_policy",
     "pair_devices",
     "quirk_for",
+    "suggest_floors",
     "suspects",
 ]

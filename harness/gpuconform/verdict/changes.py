@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from gpuconform.report.model import DeviceInfo, Environment
+from gpuconform.report.text import pairs
 from gpuconform.report.verdict import Change, ChangeKind
 from gpuconform.verdict.limits import is_limit
 
@@ -68,4 +69,8 @@ def _figures(device: DeviceInfo) -> dict[str, Any]:
 
 
 def _shown(value: Any) -> str | None:
+    if isinstance(value, list | tuple):
+        return ", ".join(map(str, value)) or "none"
+    if isinstance(value, dict):
+        return pairs(value) or "none"
     return None if value is None else str(value)

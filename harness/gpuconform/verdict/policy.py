@@ -14,6 +14,7 @@ from gpuconform.errors import InputError
 from gpuconform.report.selection import parse_requirement
 from gpuconform.toml_files import read_toml
 from gpuconform.verdict.exemption import Exemption, Patterns, names
+from gpuconform.verdict.expectation import Expectation
 
 Share = Annotated[float, Meta(ge=0, le=1)]
 Slowdown = Annotated[float, Meta(gt=0, le=100)]
@@ -35,6 +36,7 @@ class SpeedPolicy(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True)
     gross_cpu: Slowdown = 1.0
     busy_share: Share = 0.25
     across_machines: bool = False
+    required: bool = False
     benchmarks: tuple[BenchmarkPolicy, ...] = field(default=(), name="benchmark")
 
     def of(self, benchmark_id: str) -> "SpeedPolicy":
@@ -62,6 +64,7 @@ class Policy(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
     memory_tolerance: Share | None = None
     speed: SpeedPolicy = SpeedPolicy()
     waivers: tuple[Exemption, ...] = field(default=(), name="waiver")
+    expect: tuple[Expectation, ...] = ()
 
     def __post_init__(self) -> None:
         for requirement in self.require:

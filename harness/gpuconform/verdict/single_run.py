@@ -11,6 +11,7 @@ from gpuconform.report.text import counted
 from gpuconform.report.verdict import Code, Decision, Effect, Reason, Verdict, decide, worst_first
 from gpuconform.verdict import conditions, soundness
 from gpuconform.verdict.flaws import lacked_free_memory
+from gpuconform.verdict.floors import Floors
 from gpuconform.verdict.policy import Policy
 from gpuconform.verdict.waivers import Waivers, waiver_for
 from gpuconform.verdict.wording import naming, what_happened
@@ -26,6 +27,7 @@ def judge_run(run: Run, policy: Policy) -> Verdict:
         reasons += soundness.device_reasons(run, report, waivers, Effect.INCONCLUSIVE)
         reasons += _check_reasons(report, waivers)
         reasons += conditions.hardware_errors(report, [], Effect.WARNING)
+    reasons += Floors(run, policy).reasons
     # A waiver for a slowdown or a limit finds its use only in a gate.
     reasons += waivers.review(unused_effect=Effect.NOTE)
     decision = decide(reasons)
@@ -71,6 +73,7 @@ def _tally(run: Run, reasons: list[Reason]) -> str:
     codes = [reason.code for reason in reasons]
     others = {
         "failed": codes.count(Code.CHECK_FAILED),
+        "missed a floor": codes.count(Code.FLOOR_MISSED),
         "failed as known": codes.count(Code.KNOWN_ISSUE),
         "skipped": outcomes.count("skip"),
         "could not be run": outcomes.count("error"),

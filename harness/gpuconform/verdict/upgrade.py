@@ -18,6 +18,7 @@ from gpuconform.report.verdict import (
 from gpuconform.verdict import changes, comparability, conditions, headline, limits, soundness
 from gpuconform.verdict.absence import explain_absence
 from gpuconform.verdict.drift import Drift
+from gpuconform.verdict.floors import Floors
 from gpuconform.verdict.matching import (
     Match,
     match_devices,
@@ -30,6 +31,7 @@ from gpuconform.verdict.outputs import output_reasons
 from gpuconform.verdict.policy import Policy
 from gpuconform.verdict.speed import OTHER_MACHINE, SpeedComparison, not_ruled_out, tail_for_each
 from gpuconform.verdict.statistics import FALSE_ALARM_RATE
+from gpuconform.verdict.unjudged import insisting_on_speed
 from gpuconform.verdict.waivers import Waivers
 
 Judged = tuple[DeviceVerdict, list[Reason]]
@@ -63,7 +65,9 @@ class Gate:
         reasons = _run_reasons(baselines, candidate, self._policy)
         reasons += [*map(comparability.left_out, left_out), *comparability.upgrade_reasons(matches)]
         reasons += comparability.unpaired_reasons(matches, baselines) if baselines else ()
-        blocking = [reason for reason in reasons if reason.effect is Effect.INCONCLUSIVE]
+        floors = Floors(candidate, self._policy).reasons
+        reasons += floors
+        blocking = floors + [reason for reason in reasons if reason.effect is Effect.INCONCLUSIVE]
         for device, own in judged:
             device.decision = decide(own + [r for r in blocking if r.device in (None, device.id)])
             reasons += own
@@ -92,7 +96,11 @@ class Gate:
             verdict = _blank_verdict(match.device, old, match.device)
             did_not_load = comparability.did_not_load(match.device.backend, baselines)
             reasons = list(self._correctness(match, verdict, did_not_load))
-            yield verdict, [*reasons, *self._speed(comparison, verdict, tail)]
+            reasons += self._speed(comparison, verdict, tail)
+            if self._policy.speed.required:
+                why = verdict.speed_not_judged
+                reasons = insisting_on_speed(reasons, match.device, match.run, why)
+            yield verdict, reasons
 
     def _correctness(
         self, match: Match, verdict: DeviceVerdict, did_not_load: bool

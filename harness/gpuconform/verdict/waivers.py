@@ -47,11 +47,11 @@ def waiver_for(subject: str, device: DeviceInfo, parts: Sequence[CheckResult] = 
     given = {key: list(dict.fromkeys(values)) for key, values in keys.items() if all(values)}
     table = {key: values if values[1:] else values[0] for key, values in given.items() if values}
     table["reason"] = "Say why this is acceptable."
-    return f"[[waiver]]\n{_toml(table)}"
+    return f"[[waiver]]\n{toml_table(table)}"
 
 
-def _toml(table: dict[str, Any]) -> str:
-    """JSON's strings and lists are TOML's too, but for DEL, which TOML wants escaped."""
+def toml_table(table: dict[str, Any]) -> str:
+    """Write a table's keys. JSON's strings and lists are TOML's too, once DEL is escaped."""
     lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in table.items())
     return "\n".join(lines).replace("\x7f", "\\u007f")
 
