@@ -53,6 +53,10 @@ def run(
         list[Path] | None,
         Option(metavar="DIR", help="Gate against this run, and exit as the gate does. Repeatable."),
     ] = None,
+    minutes: Annotated[
+        float | None,
+        Option(metavar="N", help="Hunt for compiler bugs this long, with fresh seeds."),
+    ] = None,
 ) -> None:
     """Test every device, and write a run folder."""
     from gpuconform.cli.conduct import conduct
@@ -78,6 +82,7 @@ def run(
         disruptive=disruptive,
         workload=workload,
         custom=custom or [],
+        minutes=minutes,
     )
     raise typer.Exit(conduct(request, baselines, load_policy(policy).expecting(expect_driver)))
 

@@ -34,6 +34,8 @@ class SuiteOptions(Struct, kw_only=True):
     workload: str | None = None
     custom: list[str] = field(default_factory=list)
     run_folder: str | None = None
+    minutes: float | None = None
+    """How long to hunt for compiler bugs on each device."""
     setting: "Setting | None" = None
     """Given where there are ``custom`` paths."""
 
@@ -92,6 +94,8 @@ class Job(Struct, kw_only=True):
     passed_over: dict[str, dict[str, int]] = field(default_factory=dict)
     """By check id: how many calls of each sub-case not to make."""
     only_sub_case: str | None = None
+    repeated: dict[str, list[str]] = field(default_factory=dict)
+    """By check id: the sub-cases whose failure it is run again for."""
     timed: bool = False
     """Whether there are benchmarks among the checks, so that telemetry is wanted."""
 

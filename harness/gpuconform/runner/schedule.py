@@ -128,8 +128,9 @@ class Schedule:
         results = list(filter(None, (lane.recorder.result_of(check.id) for check in failed)))
         replays = {r.id: r.counterexample for r in results if r.counterexample is not None}
         passed_over = {result.id: left_out_of_repeat(result) for result in results}
+        repeated = {result.id: [case.name for case in result.sub_cases] for result in results}
         self._progress.planned(lane.device_id, len(failed))
-        self._run(lane, failed, replays=replays, passed_over=passed_over)
+        self._run(lane, failed, replays=replays, passed_over=passed_over, repeated=repeated)
 
     def _run(self, lane: Lane, checks: Sequence[Planned], **job_fields: Any) -> None:
         if checks:
