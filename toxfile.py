@@ -53,8 +53,11 @@ def cuda_requirements(newest: int | None, baseline: dict[str, str]) -> list[str]
             logging.warning("this driver or GPU cannot use the baseline's CUDA %d packages", major)
         return _pins(newest)
     names = [pin.partition("==")[0] for pin in _pins(major)]
+    # These hold only headers, which belong to the runtime's release and so are not recorded.
+    headers = [pin for pin in _pins(major) if re.search("-(cccl|crt|nvcc)", pin)]
+    has_our_runtime = any(pin.endswith(f"=={baseline.get('cuda-runtime')}") for pin in _pins(major))
     # An NVRTC from a toolkit is recorded without its patch level.
-    return [
+    return headers * has_our_runtime + [
         f"{name}=={version}.*" if version.count(".") == 1 else f"{name}=={version}"
         for name in names
         for part, version in baseline.items()

@@ -50,6 +50,7 @@ def replay(
         runner=stored.info.runner,
         profile=stored.info.profile,
         seed=stored.info.seed,
+        soak=stored.info.soak,
         timeout=timeout,
         disruptive=disruptive,
         workload=workload if workload.exists() else None,

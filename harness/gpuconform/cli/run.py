@@ -57,10 +57,14 @@ def run(
         float | None,
         Option(metavar="N", help="Hunt for compiler bugs this long, with fresh seeds."),
     ] = None,
+    soak: Annotated[
+        float | None, Option(metavar="MINUTES", help="Also keep each device under verified load.")
+    ] = None,
 ) -> None:
     """Test every device, and write a run folder."""
     from gpuconform.cli.conduct import conduct
     from gpuconform.report.selection import parse_requirement
+    from gpuconform.report.soak import require_minutes
     from gpuconform.report.store import load_run
     from gpuconform.runner.job import DEFAULT_SEED
     from gpuconform.runner.request import Request
@@ -80,6 +84,7 @@ def run(
         timeout=timeout,
         out=out,
         disruptive=disruptive,
+        soak=require_minutes(soak),
         workload=workload,
         custom=custom or [],
         minutes=minutes,

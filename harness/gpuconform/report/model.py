@@ -333,4 +333,6 @@ class RunInfo(Record, kw_only=True):
     suite_areas: list[str] = field(default_factory=lambda: list(_FIRST_AREAS))
     """Every area that the suite had, selected or not."""
     verdict: RecordedVerdict | None = None
+    soak: float | None = None
+    """In minutes. A soak adds one check, so a baseline need not have had one."""
     given: Given = field(default_factory=Given)

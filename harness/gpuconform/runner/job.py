@@ -36,6 +36,8 @@ class SuiteOptions(Struct, kw_only=True):
     run_folder: str | None = None
     minutes: float | None = None
     """How long to hunt for compiler bugs on each device."""
+    soak: float | None = None
+    """In minutes."""
     setting: "Setting | None" = None
     """Given where there are ``custom`` paths."""
 

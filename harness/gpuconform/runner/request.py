@@ -32,13 +32,14 @@ class Request:
     custom: list[Path] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     minutes: float | None = None
+    soak: float | None = None
 
     def __post_init__(self) -> None:
         for selector in self.devices:
             backends_of(selector)
         if unknown := [area for area in self.areas if area not in AREAS]:
             raise InputError(f"there is no area {unknown[0]!r}: choose from {', '.join(AREAS)}")
-        for option in ("custom", "workload", "minutes"):
+        for option in ("custom", "workload", "minutes", "soak"):
             readers = reading(option)
             if getattr(self, option) and not set(readers) & set(self.selected_areas):
                 needed = " or ".join(readers)
@@ -67,6 +68,7 @@ class Request:
             profile=self.profile,
             seed=self.seed,
             disruptive=self.disruptive,
+            soak=self.soak,
             workload=str(self.workload.resolve()) if self.workload else None,
             custom=[str(path.resolve()) for path in self.custom],
             minutes=self.minutes,

@@ -158,6 +158,7 @@ def _open_run(request: Request, found: Discovery, checks: dict[str, list[Planned
         notes=[*found.notes, *(Note(message=text) for text in request.notes)],
         environment=environment.capture(),
         suite_areas=list(AREAS),
+        soak=request.soak,
     )
     folder = request.out or Path("reports", info.run_id)
     try:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from gpuconform.report.model import FAILING, QUIRK, CheckResult
+from gpuconform.report.peers import OF_THE_SET_UP
 from gpuconform.report.sub_cases import part_named
 from gpuconform.report.verdict import Code, Effect
 from gpuconform.verdict.failures import examples_differ, how_worse, went_further
@@ -144,7 +145,7 @@ def _own_error(text: str) -> Transition:
 
 def _newly_skipped(old: CheckResult, new: CheckResult) -> Transition:
     regressed = old.outcome == "pass" and old.revision == new.revision
-    effect = Effect.NO_GO if regressed else Effect.INCONCLUSIVE
+    effect = Effect.NO_GO if regressed and new.missing not in OF_THE_SET_UP else Effect.INCONCLUSIVE
     text = f"{'passed' if regressed else 'ran'}, and now {what_happened(new)}"
     return Transition(Code.CHECK_NOW_SKIPPED, effect, text)
 

@@ -28,6 +28,7 @@ from gpuconform.verdict.matching import (
 )
 from gpuconform.verdict.outcomes import OutcomeComparison
 from gpuconform.verdict.outputs import output_reasons
+from gpuconform.verdict.peer_links import lost_links
 from gpuconform.verdict.policy import Policy
 from gpuconform.verdict.speed import OTHER_MACHINE, SpeedComparison, not_ruled_out, tail_for_each
 from gpuconform.verdict.statistics import FALSE_ALARM_RATE
@@ -121,6 +122,7 @@ class Gate:
         verdict.changes = changes.device_changes(match.latest.report.device, device) + drift.changes
         for reason in (
             *limits.losses(match.latest, device, policy.memory_tolerance_for(device.kind)),
+            *lost_links(match.latest.report, match.report),
             *drift.reasons(device.id),
         ):
             yield self.waivers.apply(reason, device)

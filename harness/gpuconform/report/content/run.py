@@ -7,7 +7,9 @@ import msgspec
 from gpuconform.report.content.document import DECISION_TONES, Bar, Cell, Document, Table, cells
 from gpuconform.report.content.findings import RUN_LABELS, findings
 from gpuconform.report.content.outcomes import results_of, tally, tally_cell
+from gpuconform.report.content.peer_matrix import peer_matrix
 from gpuconform.report.content.properties import property_table, split_properties
+from gpuconform.report.content.soak import soak_summary, soak_tables
 from gpuconform.report.model import DeviceReport, Telemetry
 from gpuconform.report.store import Run
 from gpuconform.report.text import counted, number, pairs
@@ -29,10 +31,12 @@ def run_document(run: Run, verdict: Verdict, gate: GateVerdict | None = None) ->
         headline=lead.headline,
         tone=DECISION_TONES[lead.decision],
         link="gate" if gate else None,
-        summary=on_its_own + _summary(run),
+        summary=on_its_own + _summary(run) + soak_summary(run),
         findings=findings(gate.reasons, run) if gate else findings(news, run, RUN_LABELS),
         tables=[
             _known_issues(known),
+            peer_matrix(run),
+            *soak_tables(run),
             _headroom(run),
             property_table("Properties", ids, differing | shared, folded=True),
             _telemetry(run),
