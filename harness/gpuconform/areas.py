@@ -1,7 +1,7 @@
 """The areas of the suite: each folder of it that holds test files.
 
-An ``area.toml`` in the folder says where the area runs among the others, and which options it
-reads.
+An ``area.toml`` in the folder says where the area runs among the others, which options it
+reads, and what of it may run beside other areas.
 """
 
 from functools import cache
@@ -20,6 +20,16 @@ class Area(Struct, frozen=True, forbid_unknown_fields=True):
     order: int = 500
     options: tuple[str, ...] = ()
     """Those of ``run`` that it reads. The user's pytest files join the area with ``custom``."""
+    exclusive: tuple[str, ...] = ()
+    """How the names begin of its checks that need the device to themselves: those that judge
+    timing, leaks or contention, or take much memory. An empty string names them all."""
+    cost: float = 15
+    """Roughly its seconds in the standard profile on a CPU. The costliest areas start first."""
+    precompiles: bool = False
+    """Whether benchmarks use its programs too, so that they should share a compile cache."""
+
+    def is_exclusive(self, check_id: str) -> bool:
+        return check_id.partition(".")[2].startswith(self.exclusive)
 
 
 @cache

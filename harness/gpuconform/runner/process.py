@@ -15,6 +15,8 @@ from typing import Any, Self
 import msgspec
 
 from gpuconform.errors import GpuconformError
+from gpuconform.runner.forks import Forked, ForkServers
+from gpuconform.runner.visibility import bind
 
 _TICK_SECONDS = 0.2
 _KILL_SECONDS = 10
@@ -77,11 +79,19 @@ _FROM_OUTSIDE = {
 class Child:
     """``python -m module``, in a process group of its own. Leaving the block kills the group.
 
-    It also dies with the thread that started it, so that thread must outlive the block.
+    With ``forks`` it is forked from their server, and dies with that. Otherwise it dies with the
+    thread that started it, so that thread must outlive the block.
     """
 
     def __init__(
-        self, module: str, request: object, answers: Any, environment: Mapping[str, str], stop: Stop
+        self,
+        module: str,
+        request: object,
+        answers: Any,
+        environment: Mapping[str, str],
+        stop: Stop,
+        forks: ForkServers | None = None,
+        numa_node: int | None = None,
     ) -> None:
         self.abandoned = False
         """Whether it outlived SIGKILL, as a process stuck in a kernel driver does."""
@@ -90,29 +100,32 @@ class Child:
         self._decoder = msgspec.json.Decoder(answers)
         self._unread = bytearray()
         self._stderr = bytearray()
+        their_request, requests = os.pipe()
         self._answers, theirs = os.pipe()
         self._errors, their_errors = os.pipe()
+        streams = their_request, theirs, their_errors
         try:
-            self._process = subprocess.Popen(
-                # -P: a numpy.py in the user's working directory is not ours to import.
-                [sys.executable, "-P", "-m", module, str(os.getpid()), str(theirs)],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                stderr=their_errors,
-                pass_fds=[theirs],
-                env=environment,
-                start_new_session=True,
+            self._process = (
+                Forked(forks.server_for(environment), streams)
+                if forks
+                else _spawn(module, environment, *streams)
             )
         finally:
-            os.close(theirs)
-            os.close(their_errors)
+            for descriptor in streams:
+                os.close(descriptor)
         self._selector = selectors.DefaultSelector()
         self._selector.register(self._answers, selectors.EVENT_READ, self._unread)
         self._selector.register(self._errors, selectors.EVENT_READ, self._stderr)
-        threading.Thread(target=self._send, args=[request], daemon=True).start()
+        if isinstance(self._process, Forked):
+            self._process.start(environment, numa_node)
+        else:
+            bind(self.pid, numa_node)
+        threading.Thread(target=_send, args=[request, requests], daemon=True).start()
 
     @property
     def pid(self) -> int:
+        """The process id. A forked child has none before its first message."""
+        self._process.poll()
         return self._process.pid
 
     def receive(
@@ -133,10 +146,7 @@ class Child:
                 self._missed_deadline = deadline
             code = self._process.poll()
             if not self._read(0 if code is not None else _TICK_SECONDS) and code is not None:
-                if -code in _FROM_OUTSIDE:
-                    self._stop.request(f"a worker {Exited(code)}, which came from outside the run")
-                    self._stop.check()
-                return Exited(code)
+                return self._ending(code)
             if idle:
                 idle()
 
@@ -151,20 +161,27 @@ class Child:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        with suppress(ProcessLookupError):
-            os.killpg(self.pid, signal.SIGKILL)
-        try:
-            self._process.wait(_KILL_SECONDS)
-        except subprocess.TimeoutExpired:
-            self.abandoned = True
+        if self.pid:
+            with suppress(ProcessLookupError):
+                os.killpg(self.pid, signal.SIGKILL)
+            try:
+                self._process.wait(_KILL_SECONDS)
+            except subprocess.TimeoutExpired:
+                self.abandoned = True
+        if isinstance(self._process, Forked):
+            self._process.close()
         self._selector.close()
         os.close(self._answers)
         os.close(self._errors)
 
-    def _send(self, request: object) -> None:
-        if pipe := self._process.stdin:
-            with suppress(BrokenPipeError), pipe:
-                pipe.write(msgspec.json.encode(request))
+    def _ending(self, code: int) -> Exited:
+        """Stop the run, if what ended the child was no driver's doing."""
+        if isinstance(self._process, Forked) and self._process.orphaned:
+            self._stop.request("the process that starts workers ended, or could not fork")
+        elif -code in _FROM_OUTSIDE:
+            self._stop.request(f"a worker {Exited(code)}, which came from outside the run")
+        self._stop.check()
+        return Exited(code)
 
     def _read(self, seconds: float) -> bool:
         """Take in what is waiting on either pipe, and tell whether there was anything."""
@@ -180,3 +197,23 @@ class Child:
                 self._selector.unregister(key.fd)
         del self._stderr[:-_STDERR_BYTES]
         return bool(ready)
+
+
+def _spawn(
+    module: str, environment: Mapping[str, str], request: int, answers: int, errors: int
+) -> subprocess.Popen[bytes]:
+    return subprocess.Popen(
+        # -P: a numpy.py in the user's working directory is not ours to import.
+        [sys.executable, "-P", "-m", module, str(os.getpid()), str(answers)],
+        stdin=request,
+        stdout=subprocess.DEVNULL,
+        stderr=errors,
+        pass_fds=[answers],
+        env=environment,
+        start_new_session=True,
+    )
+
+
+def _send(request: object, descriptor: int) -> None:
+    with suppress(BrokenPipeError), os.fdopen(descriptor, "wb") as pipe:
+        pipe.write(msgspec.json.encode(request))

@@ -5,9 +5,9 @@ import shutil
 import tempfile
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -18,8 +18,9 @@ from gpuconform.report import selection, store
 from gpuconform.report.figures import why_speed_is_not_judged
 from gpuconform.report.model import AREAS, FORMAT, DeviceInfo, DeviceReport, Note, RunInfo
 from gpuconform.report.store import Run
-from gpuconform.runner import environment, machine
+from gpuconform.runner import crew, environment, machine
 from gpuconform.runner.discovery import Discovery, Found, Prober, discover
+from gpuconform.runner.forks import ForkServers
 from gpuconform.runner.job import Planned
 from gpuconform.runner.locks import Locks
 from gpuconform.runner.process import Stop
@@ -27,7 +28,7 @@ from gpuconform.runner.progress import Progress
 from gpuconform.runner.recorder import Excuse, Quirk, Recorder
 from gpuconform.runner.request import Request
 from gpuconform.runner.schedule import PATIENCE, ROUNDS, Chosen, Lane, Schedule
-from gpuconform.runner.supervisor import Supervisor, Workshop
+from gpuconform.runner.supervisor import WORKER, Supervisor, Workshop
 
 
 @dataclass(frozen=True)
@@ -46,12 +47,31 @@ class Advisers:
 
 def execute(request: Request, advisers: Advisers, progress: Progress, stop: Stop) -> Run:
     """Carry out a request. Once the folder exists, whatever happens is recorded in it."""
-    if request.out:
-        _require_unused(request.out)
     deadline = time.monotonic() + PATIENCE[request.profile]
+    with prepared(request, advisers, progress, stop) as (run, schedule):
+        if schedule:
+            with recorded(run):
+                schedule.run()
+                schedule.outlast_disturbance(lambda: advisers.disturbed(run), deadline)
+                schedule.measure_again(advisers.suspects(run))
+    return run
+
+
+@contextmanager
+def prepared(
+    request: Request, advisers: Advisers, progress: Progress, stop: Stop
+) -> Iterator[tuple[Run, Schedule | None]]:
+    """Open the run folder. There is no schedule if the machine is unfit, and the run is over."""
+    if request.out:
+        require_unused(request.out)
+    workers = 1 if request.disruptive else crew.most_workers()
     locks = Locks(stop, progress.say)
-    with tempfile.TemporaryDirectory(prefix="gpuconform-", ignore_cleanup_errors=True) as scratch:
-        workshop = Workshop(request.suite_options(), request.seconds_per_check, Path(scratch), stop)
+    with (
+        tempfile.TemporaryDirectory(prefix="gpuconform-", ignore_cleanup_errors=True) as scratch,
+        ForkServers(WORKER) as forks,
+    ):
+        options, seconds = request.suite_options(), request.seconds_per_check
+        workshop = Workshop(options, seconds, Path(scratch), stop, forks)
         try:
             with locks.for_checks():
                 found = _discover(request, workshop)
@@ -59,7 +79,8 @@ def execute(request: Request, advisers: Advisers, progress: Progress, stop: Stop
         except machine.MachineError as error:
             run = _open_run(request, Discovery(), {})
             _close(run, str(error))
-            return run
+            yield run, None
+            return
         if request.disruptive:
             for device in found.devices:
                 device.require_sole_client()
@@ -79,33 +100,35 @@ def execute(request: Request, advisers: Advisers, progress: Progress, stop: Stop
             progress.say(
                 f"{device.info.id}: {device.info.name}, driver {device.info.driver_version}"
             )
-        _work_through(run, Schedule(lanes, locks, stop, progress), advisers, deadline)
-    return run
+        yield run, Schedule(lanes, locks, stop, progress, workers)
+
+
+@contextmanager
+def recorded(*runs: Run) -> Iterator[None]:
+    """Close the runs after the block: as complete, or with the error that ended it."""
+    try:
+        for run in runs:
+            _save(run)
+        yield
+        for run in runs:
+            _close(run, None)
+    except Exception as error:
+        if not isinstance(error, GpuconformError | OSError):
+            traceback.print_exc()
+        for run in runs:
+            # On a full disk this fails too; what is there already says that it is incomplete.
+            with suppress(OSError):
+                _close(run, str(error))
 
 
 def _discover(request: Request, workshop: Workshop) -> Discovery:
     machine.require_fit(workshop.scratch)
+    workshop.warm_up()
     prober = Prober(workshop.startup_seconds, request.disruptive, workshop.stop)
     found = discover(request.devices, prober)
     if found.failures or found.fallback_failed:
         machine.rule_out_for_discovery(workshop.scratch)
     return found
-
-
-def _work_through(run: Run, schedule: Schedule, advisers: Advisers, deadline: float) -> None:
-    try:
-        _save(run)
-        if run.devices:
-            schedule.run()
-            schedule.outlast_disturbance(lambda: advisers.disturbed(run), deadline)
-            schedule.measure_again(advisers.suspects(run))
-        _close(run, None)
-    except Exception as error:
-        if not isinstance(error, GpuconformError | OSError):
-            traceback.print_exc()
-        # On a full disk this fails too; what is there already says that it is incomplete.
-        with suppress(OSError):
-            _close(run, str(error))
 
 
 def _close(run: Run, interruption: str | None) -> None:
@@ -114,7 +137,14 @@ def _close(run: Run, interruption: str | None) -> None:
     run.info.complete = interruption is None
     for report in run.devices:
         report.complete = run.info.complete
+        _put_in_order(report, run.info.expected_checks[report.device.backend])
     _save(run)
+
+
+def _put_in_order(report: DeviceReport, expected: list[str]) -> None:
+    """Results arrive in whichever order the workers finish."""
+    places = {check_id: place for place, check_id in enumerate(expected)}
+    report.checks.sort(key=lambda result: places[result.id])
 
 
 def _save(run: Run) -> None:
@@ -184,7 +214,7 @@ def _open_run(request: Request, found: Discovery, checks: dict[str, list[Planned
     return Run(folder, info, reports)
 
 
-def _require_unused(folder: Path) -> None:
+def require_unused(folder: Path) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is not an empty folder, and a run never overwrites another")
 

@@ -3,21 +3,21 @@
 import math
 import os
 import time
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from gpuconform.report.model import AREAS, CheckResult, ProfileName
+from gpuconform.report.model import AREAS, ProfileName
 from gpuconform.report.text import counted
+from gpuconform.runner import crew
 from gpuconform.runner.job import Planned
+from gpuconform.runner.lane import BesideOthers, SharingTheDevice
+from gpuconform.runner.lane import Lane as Lane
 from gpuconform.runner.locks import Locks, hardware_names
 from gpuconform.runner.process import Stop
 from gpuconform.runner.progress import Progress
-from gpuconform.runner.recorder import Recorder
 from gpuconform.runner.repeats import is_worth_repeating, left_out_of_repeat
-from gpuconform.runner.supervisor import DeviceDiedError, Supervisor
+from gpuconform.runner.supervisor import DeviceDiedError, NotOpenedError, Sink
 
 ROUNDS: dict[ProfileName, int] = {"smoke": 1, "standard": 12, "full": 24}
 """Fresh processes per primary benchmark: one process understates the noise between runs."""
@@ -27,54 +27,91 @@ PATIENCE: dict[ProfileName, float] = {"smoke": 0, "standard": 300, "full": math.
 
 Chosen = dict[str, list[str]]
 """Benchmark ids by device id."""
+Stage = Callable[[], None]
+Due = Callable[[Lane], list[Planned]]
+"""Returns the benchmarks that a device is to run next."""
+
+_OPENING_AREAS = 2
 
 
-@dataclass
-class Lane:
-    """One device's share of a run."""
-
-    checks: list[Planned]
-    rounds: int
-    supervisor: Supervisor
-    recorder: Recorder
-
-    @property
-    def device_id(self) -> str:
-        return self.recorder.report.device.id
-
-    def in_areas(self, areas: Iterable[str]) -> list[Planned]:
-        """Return the checks of these areas that may run beside other work."""
-        return [c for c in self.checks if c.area in areas and not (c.alone or c.timed)]
-
-    def where(self, test: Callable[[CheckResult], bool]) -> list[Planned]:
-        """Return the checks whose result so far passes a test."""
-        results = ((check, self.recorder.result_of(check.id)) for check in self.checks)
-        return [check for check, result in results if result and test(result)]
+def rounds_after(stage: int, stages: int, rounds: int) -> range:
+    """Return the numbers of the benchmark rounds that follow a stage."""
+    return range(stage * rounds // stages, (stage + 1) * rounds // stages)
 
 
 class Schedule:
-    def __init__(self, lanes: list[Lane], locks: Locks, stop: Stop, progress: Progress) -> None:
-        self._lanes = lanes
+    """``workers`` is how many the machine has room for, which its devices divide."""
+
+    def __init__(
+        self, lanes: list[Lane], locks: Locks, stop: Stop, progress: Progress, workers: int = 1
+    ) -> None:
+        self.lanes = lanes
         self._locks = locks
         self._stop = stop
         self._progress = progress
+        self._workers = workers // max(len(_by_hardware(lanes).keys() - {"cpu"}), 1)
+
+    @property
+    def rounds(self) -> int:
+        return max((lane.rounds for lane in self.lanes), default=1)
 
     def run(self) -> None:
         """Run every check, repeat the primary benchmarks, then try each failure again."""
-        for lane in self._lanes:
+        stages = self.begin()
+        for number, stage in enumerate(stages):
+            stage()
+            for round_number in rounds_after(number, len(stages), self.rounds):
+                self.benchmark(partial(due_in_round, round_number))
+        self.finish()
+
+    def begin(self) -> list[Stage]:
+        """Announce the work, and return the stages of checks: at least one."""
+        for lane in self.lanes:
             lane.checks = lane.recorder.without_quirks(lane.checks)
             repeats = sum(check.primary for check in lane.checks) * (lane.rounds - 1)
             self._progress.planned(lane.device_id, len(lane.checks) + repeats)
-        rounds = max(lane.rounds for lane in self._lanes)
-        stages = self._stages(rounds)
-        for number, areas in enumerate(stages):
-            self._side_by_side(partial(self._run_areas, areas))
-            first, end = (n * rounds // len(stages) for n in (number, number + 1))
-            for round_number in range(first, end):
-                self._benchmark_round(round_number)
-        for lane in self._lanes:
-            while lane.rounds > 1 and (owed := lane.recorder.owed(lane.checks)):
-                self._benchmark(lane, owed)
+        checks = [check for lane in self.lanes for check in lane.in_areas(AREAS)]
+        spreads = self.rounds > 1 and any(c.primary for lane in self.lanes for c in lane.checks)
+        has_crews = any(crew.seats_at(lane.device, self._workers) > 1 for lane in self.lanes)
+        shared = _areas([c for c in checks if has_crews and crew.may_share(c)])
+        apart = _areas([c for c in checks if not (has_crews and crew.may_share(c))])
+        # With nothing to spread, few processes are cheapest: each loads the compiler anew.
+        sharing = [shared[:_OPENING_AREAS], shared[_OPENING_AREAS:]] if spreads else [shared]
+        works = [partial(self._run_shared, areas, spreads) for areas in sharing if areas]
+        turns = [[area] for area in apart] if spreads and apart else [apart]
+        works += [partial(self._run_areas, areas) for areas in turns]
+        return [partial(self._side_by_side, work) for work in works]
+
+    def benchmark(self, due: Due) -> None:
+        """Give each benchmark that is due one more process.
+
+        Those that a GPU's own clock times run on all GPUs at once. A benchmark's clock is known
+        only once it has run, so a new one runs on the first GPU alone.
+        """
+        gpus = [lane for lane in self.lanes if lane.device.kind != "cpu"]
+        may_join = gpus if len(_by_hardware(gpus)) > 1 else []
+        together: dict[str, list[Planned]] = {}
+        for lane in self.lanes:
+            known = _timed_by_device(lane, may_join)
+            checks = due(lane)
+            together[lane.device_id] = [c for c in checks if c.id in known and not c.alone]
+            if in_turn := [check for check in checks if check not in together[lane.device_id]]:
+                with self._locks.for_benchmarks():
+                    self._supervise(lane, in_turn)
+
+        def take_turns(lanes: list[Lane]) -> None:
+            for lane in lanes:
+                self._supervise(lane, together[lane.device_id], BesideOthers(lane))
+
+        if groups := list(_by_hardware([g for g in gpus if together[g.device_id]]).values()):
+            with self._locks.for_benchmarks():
+                crew.at_once(take_turns, groups, len(groups), self._stop)
+
+    def finish(self) -> None:
+        """Run what is still owed or needs the machine to itself, and try each failure again."""
+        while any(map(still_owed, self.lanes)):
+            self.benchmark(still_owed)
+        for lane in self.lanes:
             self._run(lane, [check for check in lane.checks if check.alone and not check.timed])
         self._side_by_side(self._confirm_failures)
 
@@ -83,89 +120,131 @@ class Schedule:
         for _ in range(EXTRA_ROUNDS):
             if time.monotonic() > deadline or not (chosen := disturbed()):
                 return
-            self._add_rounds(chosen, 1, "since the machine was slowed from outside")
+            self.benchmark(self.again(chosen, 1, "since the machine was slowed from outside"))
 
     def measure_again(self, suspects: Chosen) -> None:
-        self._add_rounds(suspects, EXTRA_ROUNDS, "as noisy or slow")
+        due = self.again(suspects, EXTRA_ROUNDS, "as noisy or slow")
+        for _ in range(EXTRA_ROUNDS):
+            self.benchmark(due)
 
-    def _add_rounds(self, chosen: Chosen, rounds: int, why: str) -> None:
-        lanes = [lane for lane in self._lanes if lane.rounds > 1 and chosen.get(lane.device_id)]
+    def again(self, chosen: Chosen, rounds: int, why: str) -> Due:
+        """Announce more rounds of some benchmarks, and return what is due in each."""
+        for lane in self.lanes:
+            if lane.rounds > 1 and (count := len(chosen.get(lane.device_id, ()))):
+                what = counted(count, "benchmark")
+                self._progress.say(f"{lane.device_id}: measuring {what} again, {why}")
+                self._progress.planned(lane.device_id, count * rounds)
+        return partial(_due_again, chosen)
+
+    def _run_areas(self, areas: list[str], lanes: list[Lane]) -> None:
+        """Run, a worker at a time, whatever of these areas has no result yet."""
         for lane in lanes:
-            count = len(chosen[lane.device_id])
-            self._progress.say(
-                f"{lane.device_id}: measuring {counted(count, 'benchmark')} again, {why}"
-            )
-            self._progress.planned(lane.device_id, count * rounds)
-        for _ in range(rounds):
-            for lane in lanes:
-                self._benchmark(lane, lane.recorder.due_again(lane.checks, chosen[lane.device_id]))
+            self._run(lane, [c for c in lane.in_areas(areas) if not lane.recorder.result_of(c.id)])
 
-    def _stages(self, rounds: int) -> list[list[str]]:
-        """One stage an area; but with nothing to spread, one worker can do them all."""
-        checks = [check for lane in self._lanes for check in lane.checks]
-        areas = [a for a in AREAS if any(c.area == a and not c.timed for c in checks)]
-        spreads = rounds > 1 and areas and any(check.primary for check in checks)
-        return [[area] for area in areas] if spreads else [areas]
+    def _run_shared(self, areas: list[str], by_area: bool, lanes: list[Lane]) -> None:
+        """The CPU's devices share one crew. Two drivers of a GPU take turns."""
+        for sharing in [lanes] if lanes[0].device.kind == "cpu" else [[lane] for lane in lanes]:
+            seats = crew.seats_at(sharing[0].device, self._workers)
+            due = [(lane, list(filter(crew.may_share, lane.in_areas(areas)))) for lane in sharing]
+            tasks = [
+                (lane, bundle)
+                for lane, checks in due
+                for bundle in crew.bundles(checks, None if by_area else seats)
+            ]
+            tasks.sort(key=lambda task: crew.cost_of(task[1]), reverse=True)
+            with self._locks.for_checks(sharing[0].device):
+                crew.at_once(lambda task: self._share(*task), tasks, seats, self._stop)
+            for lane, checks in due:
+                self._run(lane, [c for c in checks if not lane.recorder.result_of(c.id)])
 
-    def _run_areas(self, areas: list[str], lane: Lane) -> None:
-        self._run(lane, lane.in_areas(areas))
+    def _share(self, lane: Lane, checks: list[Planned]) -> None:
+        """No two processes write one compile cache at once, which not every driver survives."""
+        keeps_cache = any(crew.area_of(check).precompiles for check in checks)
+        supervisor = lane.supervisor if keeps_cache else lane.supervisor.colleague(checks[0].area)
+        try:
+            if not lane.recorder.report.died:
+                supervisor.run(checks, SharingTheDevice(lane))
+        except NotOpenedError:
+            pass  # It may admit one process at a time. The checks are tried again, alone.
+        except DeviceDiedError as error:
+            self._give_up(lane, error)
+        with lane.lock:
+            lane.recorder.save()
 
-    def _benchmark_round(self, number: int) -> None:
-        for lane in self._lanes:
-            if number == 0:
-                self._benchmark(lane, [check for check in lane.checks if check.timed])
-            elif number < lane.rounds:
-                self._benchmark(lane, lane.recorder.due(lane.checks))
-
-    def _benchmark(self, lane: Lane, checks: Sequence[Planned]) -> None:
-        if checks:
-            with self._locks.for_benchmarks():
-                self._supervise(lane, checks)
-
-    def _confirm_failures(self, lane: Lane) -> None:
+    def _confirm_failures(self, lanes: list[Lane]) -> None:
         """Repeat each failure in a fresh process, on the input that showed it."""
-        failed = lane.where(is_worth_repeating)
-        results = list(filter(None, (lane.recorder.result_of(check.id) for check in failed)))
-        replays = {r.id: r.counterexample for r in results if r.counterexample is not None}
-        passed_over = {result.id: left_out_of_repeat(result) for result in results}
-        repeated = {result.id: [case.name for case in result.sub_cases] for result in results}
-        self._progress.planned(lane.device_id, len(failed))
-        self._run(lane, failed, replays=replays, passed_over=passed_over, repeated=repeated)
+        for lane in lanes:
+            failed = lane.where(is_worth_repeating)
+            results = list(filter(None, (lane.recorder.result_of(check.id) for check in failed)))
+            replays = {r.id: r.counterexample for r in results if r.counterexample is not None}
+            passed_over = {result.id: left_out_of_repeat(result) for result in results}
+            repeated = {result.id: [case.name for case in result.sub_cases] for result in results}
+            self._progress.planned(lane.device_id, len(failed))
+            self._run(lane, failed, replays=replays, passed_over=passed_over, repeated=repeated)
 
     def _run(self, lane: Lane, checks: Sequence[Planned], **job_fields: Any) -> None:
         if checks:
-            shared = self._locks.for_checks(lane.recorder.report.device)
+            shared = self._locks.for_checks(lane.device)
             with self._locks.for_benchmarks() if any(c.alone for c in checks) else shared:
                 self._supervise(lane, checks, **job_fields)
 
-    def _supervise(self, lane: Lane, checks: Sequence[Planned], **job_fields: Any) -> None:
-        report = lane.recorder.report
-        if report.died:
+    def _supervise(
+        self, lane: Lane, checks: Sequence[Planned], sink: Sink | None = None, **job_fields: Any
+    ) -> None:
+        if lane.recorder.report.died:
             return
         try:
-            lane.supervisor.run(checks, lane.recorder, **job_fields)
+            lane.supervisor.run(checks, sink or lane.recorder, **job_fields)
         except DeviceDiedError as error:
-            report.died = str(error)
-            self._progress.say(f"{lane.device_id}: given up on: {error}")
+            self._give_up(lane, error)
         lane.recorder.save()
 
-    def _side_by_side(self, work: Callable[[Lane], None]) -> None:
-        """Separate GPUs work at once, a core to each. Devices that share hardware take turns."""
-        groups: dict[str, list[Lane]] = {}
-        for lane in self._lanes:
-            names = hardware_names(lane.recorder.report.device)
-            groups.setdefault(names[0] if names else "cpu", []).append(lane)
-        errors: list[Exception] = []
+    def _give_up(self, lane: Lane, error: DeviceDiedError) -> None:
+        with lane.lock:
+            if not lane.recorder.report.died:
+                lane.recorder.report.died = str(error)
+                self._progress.say(f"{lane.device_id}: given up on: {error}")
 
-        def take_turns(lanes: list[Lane]) -> None:
-            try:
-                for lane in lanes:
-                    work(lane)
-            except Exception as error:
-                errors.append(error)
-                self._stop.request(str(error))
+    def _side_by_side(self, work: Callable[[list[Lane]], None]) -> None:
+        """Separate GPUs work at once, a core to each. ``work`` gets the lanes of one."""
+        groups = list(_by_hardware(self.lanes).values())
+        crew.at_once(work, groups, max(len(os.sched_getaffinity(0)), 2), self._stop)
 
-        with ThreadPoolExecutor(max(len(os.sched_getaffinity(0)), 2)) as pool:
-            list(pool.map(take_turns, groups.values()))
-        if errors:
-            raise errors[0]
+
+def due_in_round(number: int, lane: Lane) -> list[Planned]:
+    """Return every benchmark in the first round, and later the primary ones that have passed."""
+    if number == 0:
+        return [check for check in lane.checks if check.timed]
+    return lane.recorder.due(lane.checks) if number < lane.rounds else []
+
+
+def still_owed(lane: Lane) -> list[Planned]:
+    """Return the benchmarks for which the user asked for more processes than there are rounds."""
+    return lane.recorder.owed(lane.checks) if lane.rounds > 1 else []
+
+
+def _due_again(chosen: Chosen, lane: Lane) -> list[Planned]:
+    names = chosen.get(lane.device_id, []) if lane.rounds > 1 else []
+    return lane.recorder.due_again(lane.checks, names)
+
+
+def _areas(checks: Sequence[Planned]) -> list[str]:
+    present = {check.area for check in checks}
+    return [area for area in AREAS if area in present]
+
+
+def _by_hardware(lanes: Sequence[Lane]) -> dict[str, list[Lane]]:
+    groups: dict[str, list[Lane]] = {}
+    for lane in lanes:
+        groups.setdefault(next(iter(hardware_names(lane.device)), "cpu"), []).append(lane)
+    return groups
+
+
+def _timed_by_device(lane: Lane, gpus: Sequence[Lane]) -> set[str]:
+    """Return the benchmarks that the device's clock timed on this GPU, or else on its like."""
+    if not any(gpu is lane for gpu in gpus):
+        return set()
+    kind = lane.device.backend, lane.device.family
+    alike = [gpu for gpu in gpus if (gpu.device.backend, gpu.device.family) == kind]
+    clocks = {b.id: b.clock for gpu in (*alike, lane) for b in gpu.recorder.report.benchmarks}
+    return {name for name, clock in clocks.items() if clock == "device"}

@@ -15,11 +15,12 @@ from gpuconform.runner import job as protocol
 from gpuconform.runner import visibility
 from gpuconform.runner.discovery import Found
 from gpuconform.runner.environment import child_environment
+from gpuconform.runner.forks import ForkServers
 from gpuconform.runner.job import Event, Job, Planned, SuiteOptions, Target
 from gpuconform.runner.journal import Journal
 from gpuconform.runner.process import Child, Exited, Stop, TimedOut
 
-_WORKER = "gpuconform.checks.worker"
+WORKER = "gpuconform.checks.worker"
 _STICKY = "sticky error"
 # A device is given up on after this many checks in a row, and a check after as many sub-cases.
 _MOST_IN_A_ROW = {"start": 2, "hang": 3, "crash": 25, _STICKY: 25}
@@ -27,6 +28,10 @@ _MOST_IN_A_ROW = {"start": 2, "hang": 3, "crash": 25, _STICKY: 25}
 
 class DeviceDiedError(GpuconformError):
     """The device no longer runs checks."""
+
+
+class NotOpenedError(DeviceDiedError):
+    """No worker could open the device."""
 
 
 class HarnessError(GpuconformError):
@@ -53,17 +58,22 @@ class Workshop:
     timeout: float
     scratch: Path
     stop: Stop
+    forks: ForkServers | None = None
+    """Without them, each worker is a new interpreter."""
 
     @property
     def startup_seconds(self) -> float:
         """A short timeout for checks must still leave time to start Python and the driver."""
         return min(max(self.timeout, 45), 120)
 
+    def warm_up(self) -> None:
+        """Let the fork server do its imports before the first worker is wanted."""
+        if self.forks:
+            self.forks.server_for(child_environment(Target(backend="host"), self.scratch / "forks"))
+
     def start(self, job: Job, name: str) -> Child:
         environment = child_environment(job.target, self.scratch / name)
-        child = Child(_WORKER, job, Event, environment, self.stop)
-        visibility.bind(child.pid, job.target.numa_node)
-        return child
+        return Child(WORKER, job, Event, environment, self.stop, self.forks, job.target.numa_node)
 
     def list_checks(self, target: Target, areas: Sequence[str], keyword: str = "") -> list[Planned]:
         """Collect the checks that exist for a backend, which loads no driver."""
@@ -89,6 +99,13 @@ class Supervisor:
         self._device = device
         self._workshop = workshop
         self._in_a_row: Counter[str] = Counter()
+        self._folder = device.info.id
+
+    def colleague(self, name: str) -> "Supervisor":
+        """Return a supervisor for another thread. Its workers have compile caches of their own."""
+        other = Supervisor(self._device, self._workshop)
+        other._folder = f"{self._folder}+{name}"
+        return other
 
     def run(
         self,
@@ -118,7 +135,7 @@ class Supervisor:
                 self._employ_worker(job, remaining, sink)
 
     def _employ_worker(self, job: Job, remaining: deque[Journal], sink: Sink) -> None:
-        with self._workshop.start(job, self._device.info.id) as child:
+        with self._workshop.start(job, self._folder) as child:
             answer = child.receive(self._workshop.startup_seconds, idle=sink.idle)
             if isinstance(answer, protocol.Aborted) and answer.blame == "tenant":
                 _skip_as_busy(remaining, answer.message, sink)
@@ -212,7 +229,9 @@ class Supervisor:
     def _count(self, kind: str, cause_of_death: str) -> None:
         self._in_a_row[kind] += 1
         if self._in_a_row[kind] >= _MOST_IN_A_ROW[kind]:
-            raise DeviceDiedError(cause_of_death.strip())
+            error = NotOpenedError if kind == "start" else DeviceDiedError
+            self._in_a_row.clear()
+            raise error(cause_of_death.strip())
 
 
 def _in_a_row(cause: str, what: str) -> str:
