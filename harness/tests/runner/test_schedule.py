@@ -2,15 +2,20 @@
 
 import math
 import threading
+import time
+from functools import partial
 from unittest.mock import MagicMock, Mock
 
 import pytest
 
-from gpuconform.report.model import Benchmark, CheckResult, DeviceReport
+from gpuconform.errors import InputError
+from gpuconform.report.model import FREE_MEMORY, Benchmark, CheckResult, DeviceReport, Telemetry
+from gpuconform.runner.crew import MOST_FOR_A_DEVICE, most_workers, seats_at
 from gpuconform.runner.job import Planned
 from gpuconform.runner.process import Stop
 from gpuconform.runner.recorder import Recorder
 from gpuconform.runner.schedule import EXTRA_ROUNDS, Lane, Schedule
+from gpuconform.runner.supervisor import NotOpenedError
 from support import reports
 
 CHECKS = [
@@ -102,3 +107,110 @@ def test_separate_gpus_run_their_checks_at_once(tmp_path):
     lanes = [lane(tmp_path, reports.gpu(n), Supervisor(meet)) for n in range(2)]
     schedule(*lanes).run()
     assert [len(each.recorder.report.checks) for each in lanes] == [len(CHECKS)] * 2
+
+
+class Crewed(Supervisor):
+    """Notes which checks were in progress at once, and in which compile cache."""
+
+    def __init__(self, during=lambda check: None, refusal=None):
+        super().__init__()
+        self.during, self.refusal = during, refusal
+        self.active, self.company, self.caches = set(), {}, {}
+
+    def colleague(self, name):
+        return Mock(run=partial(self.run, cache=name))
+
+    def run(self, checks, sink, cache="main", **_):
+        for check in checks:
+            sink.started(check)
+            if self.refusal and cache != "main":
+                self.refusal(check, sink)
+                continue
+            self.active.add(check.id)
+            self.company[check.id], self.caches[check.id] = self.active - {check.id}, cache
+            self.during(check)
+            self.active.remove(check.id)
+            sink.finished(check.result(outcome="pass", message=""), None)
+
+
+def planned(*ids):
+    return [Planned(name, name.partition(".")[0], "", 1, False) for name in ids]
+
+
+def run_with_crew(folder, supervisor, checks, device=None):
+    only = lane(folder, device or reports.cpu(), supervisor, rounds=1)
+    only.checks = checks
+    Schedule([only], MagicMock(), Stop(), Mock(), workers=2).run()
+    return only.recorder.report
+
+
+def test_areas_share_a_device_but_exclusive_checks_have_it_to_themselves(tmp_path):
+    meeting, sharing = threading.Barrier(2, timeout=20), ("gemm.a", "numerics.a")
+    exclusive = ("memory.large_copy[4MiB]", "concurrency.a", "stability.a", "custom.a")
+    supervisor = Crewed(lambda check: meeting.wait() if check.id in sharing else time.sleep(0.01))
+    report = run_with_crew(tmp_path, supervisor, planned(*sharing, "memory.a", *exclusive))
+    assert len(report.checks) == 7
+    assert supervisor.caches["gemm.a"] == "main" != supervisor.caches["numerics.a"]
+    assert not any(supervisor.company[name] for name in exclusive)
+    assert not set(exclusive) & set().union(*supervisor.company.values())
+
+
+def skip_as_busy(check, sink):
+    sink.finished(check.result(outcome="skip", message="", missing=FREE_MEMORY), None)
+
+
+def refuse_to_open(*_):
+    raise NotOpenedError("it cannot be opened")
+
+
+@pytest.mark.parametrize("refusal", [skip_as_busy, refuse_to_open])
+def test_what_our_other_worker_kept_from_running_is_run_alone(tmp_path, refusal):
+    report = run_with_crew(tmp_path, Crewed(refusal=refusal), planned("gemm.a", "numerics.a"))
+    assert [result.outcome for result in report.checks] == ["pass", "pass"]
+    assert not report.died
+
+
+@pytest.mark.parametrize(("gibibytes", "seats"), [(2, 1), (8, 2), (80, MOST_FOR_A_DEVICE)])
+def test_a_gpu_gets_the_workers_that_its_memory_holds(gibibytes, seats):
+    device = reports.gpu(0)
+    device.description = {"device_memory_size": gibibytes * 2**30}
+    assert seats_at(device, 64) == seats
+
+
+@pytest.mark.parametrize("text", ["0", "-1", "two", "2.0", "٣"])
+def test_a_bad_number_of_workers_is_refused(monkeypatch, text):
+    monkeypatch.setenv("GPUCONFORM_WORKERS", text)
+    with pytest.raises(InputError, match="GPUCONFORM_WORKERS"):
+        most_workers()
+
+
+def test_eight_gpus_take_turns_only_for_the_hosts_clock(tmp_path):
+    """A turn is the time of one process, whether one GPU takes it or all that meet."""
+    clocks = {"benchmarks.main": "device", "benchmarks.minor": "host", "benchmarks.peer": "device"}
+    turns, active, rounds = [], [], 12
+    meetings = [threading.Barrier(n, lambda: turns.append("all"), 20) for n in (7, 8)]
+
+    def run(checks, sink, **_):
+        if isinstance(sink, Recorder):
+            assert not active
+            turns.append("one")
+        else:
+            assert [check.id for check in checks] == ["benchmarks.main"]
+            active.append(sink)
+            meetings["all" in turns].wait()
+            active.remove(sink)
+        for check in checks:
+            benchmark = Benchmark(id=check.id, unit="s", samples=[[1.0]], clock=clocks[check.id])
+            sink.finished(check.result(outcome="pass", message=""), benchmark)
+        sink.measured(Telemetry(foreign_cpu_share=0.0 if isinstance(sink, Recorder) else 0.9))
+
+    lanes = [lane(tmp_path, reports.gpu(n), Mock(run=run), rounds) for n in range(8)]
+    peer = Planned("benchmarks.peer", "benchmarks", "", 1, False, alone=True, timed=True)
+    for each in lanes:
+        each.checks = [*CHECKS[2:], peer]
+    schedule(*lanes).run()
+    assert turns == ["one"] * 8 + ["all"] * rounds
+    for report in (each.recorder.report for each in lanes):
+        processes = {b.id: len(b.samples) for b in report.benchmarks}
+        assert processes == dict.fromkeys(clocks, 1) | {"benchmarks.main": rounds}
+        assert not any(reading.foreign_cpu_share for reading in report.telemetry)
