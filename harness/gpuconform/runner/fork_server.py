@@ -9,7 +9,6 @@ import mmap
 import os
 import random
 import runpy
-import signal
 import socket
 import sys
 import tempfile
@@ -43,7 +42,6 @@ def _serve(module: str, requests: socket.socket) -> None:
             import_module(name)
     sys.modules.pop(module, None)
     gc.freeze()
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     server = os.getpid()
     while descriptors := socket.recv_fds(requests, 1, 4)[1]:
         if os.fork() == 0:
@@ -52,12 +50,20 @@ def _serve(module: str, requests: socket.socket) -> None:
             _keep(module, *descriptors)
         for descriptor in descriptors:
             os.close(descriptor)
+        _reap(os.WNOHANG)
+    _reap(0)
+
+
+def _reap(options: int) -> None:
+    """Wait for keepers, so that the time and memory of workers are accounted to the run."""
+    with suppress(ChildProcessError):
+        while os.waitpid(-1, options)[0]:
+            pass
 
 
 def _keep(module: str, link: int, request: int, answers: int, errors: int) -> NoReturn:
     """Run one worker. The link is given its process id, and then its exit code."""
     try:
-        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         runner, keeper = Connection(link), os.getpid()
         environment, numa_node = runner.recv()
         if (worker := os.fork()) == 0:

@@ -10,6 +10,7 @@ from multiprocessing.connection import Pipe
 from typing import Self
 
 _SERVER = "gpuconform.runner.fork_server"
+_EXIT_SECONDS = 0.5
 _READ_AT_START = (
     "GLIBC_",
     "LANG",
@@ -92,6 +93,8 @@ class ForkServers:
         while self._servers:
             _, (process, requests) = self._servers.popitem()
             requests.close()
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(_EXIT_SECONDS)
             process.kill()
             process.wait()
 
