@@ -22,8 +22,18 @@ def fleet(
         typer.Option(metavar="DIR", help="Write fleet.json, fleet.md, fleet.xml and fleet.html."),
     ] = None,
     expect_driver: ExpectDriverOption = None,
+    runner: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME,…", help="Judge only these, as a canary. * is any text. Repeatable."
+        ),
+    ] = None,
+    autoscaled: Annotated[
+        bool,
+        typer.Option("--autoscaled", help="Expect each model to report again, not each name."),
+    ] = False,
 ) -> None:
-    """Judge an upgrade across runners, each against its own baseline."""
+    """Judge an upgrade across runners, each against its own baseline or those of its model."""
     from rich.console import Console
 
     from gpuconform import verdict
@@ -32,7 +42,8 @@ def fleet(
     if out:
         publish.refuse_run_folder(out)
     rules = verdict.load_policy(policy).expecting(expect_driver)
-    judged = verdict.judge_fleet(baselines, candidates, rules)
+    canary = [name.strip() for text in runner or () for name in text.split(",")]
+    judged = verdict.judge_fleet(baselines, candidates, rules, canary, autoscaled)
     if as_json:
         typer.echo(publish.verdict_json(judged), nl=False)
     else:

@@ -115,7 +115,7 @@ def test_device_that_was_always_slow_stands_out(fleet):
 
 def test_runners_on_one_side_only_are_named(fleet, tmp_path):
     save(runner(7, "570.1"), tmp_path / "old" / "silent")
-    save(runner(8, "580.1"), tmp_path / "new" / "stranger")
+    save(runner(8, "580.1", model="NVIDIA T4"), tmp_path / "new" / "stranger")
     verdict = fleet(3)
     named = [(reason.code, reason.runners) for reason in verdict.reasons]
     assert named == [("runner-missing", ["node-7"]), ("no-baseline", ["node-8"])]

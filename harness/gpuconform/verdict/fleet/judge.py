@@ -1,6 +1,6 @@
 """Summing up a fleet's runners and groups."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -21,6 +21,8 @@ from gpuconform.verdict import headline
 from gpuconform.verdict.fleet.folders import RunIndex, index_runs
 from gpuconform.verdict.fleet.group import Group
 from gpuconform.verdict.fleet.members import Roster
+from gpuconform.verdict.fleet.pool import Hardware, Pool
+from gpuconform.verdict.fleet.roll import Roll
 from gpuconform.verdict.fleet.runners import Outcome, Runner, gate_runners
 from gpuconform.verdict.policy import Policy
 from gpuconform.verdict.statistics import FALSE_ALARM_RATE
@@ -31,38 +33,55 @@ _RATE_FOR_EACH_HALF = FALSE_ALARM_RATE / 2
 _RANKS = {decision: rank for rank, decision in enumerate(Decision)}
 
 
-def judge_fleet(baselines: Path, candidates: Path, policy: Policy) -> FleetVerdict:
-    """Judge every run under ``candidates`` against the runs of its runner under ``baselines``."""
-    return _Fleet(index_runs(baselines), index_runs(candidates), policy).judge()
+def judge_fleet(
+    baselines: Path,
+    candidates: Path,
+    policy: Policy,
+    canary: Sequence[str] = (),
+    autoscaled: bool = False,
+) -> FleetVerdict:
+    """Judge every run under ``candidates`` against the runs of its runner under ``baselines``.
+
+    A runner that has none is judged against the pooled baselines of its model. ``canary`` narrows
+    the verdict to the runners that it names. With ``autoscaled``, no name is expected to return.
+    """
+    before, after = index_runs(baselines), index_runs(candidates)
+    return _Fleet(before, after, Roll(before, after, canary, autoscaled), policy).judge()
 
 
 class _Fleet:
-    def __init__(self, baselines: RunIndex, candidates: RunIndex, policy: Policy) -> None:
-        self._baselines = baselines.by_runner
-        self._candidates = candidates.by_runner
+    def __init__(
+        self, baselines: RunIndex, candidates: RunIndex, roll: Roll, policy: Policy
+    ) -> None:
+        self._roll = roll
         self._policy = policy
         self._waivers = Waivers(policy)
         self._roster = Roster()
-        self._reasons = list(map(_unreadable, baselines.unreadable + candidates.unreadable))
+        self._reasons: list[Reason] = []
+        self._unreadable = baselines.unreadable + candidates.unreadable
+        self._tested: set[Hardware] = set()
+        self._pooled: list[str] = []
+        self._unmatched: list[str] = []
+        self._pool = None
+        if roll.needs_pool:
+            folders = [folder for own in baselines.by_runner.values() for folder in own]
+            self._pool = Pool(folders, policy.speed)
 
     def judge(self) -> FleetVerdict:
-        paired = [
-            Runner(name, self._baselines[name], self._candidates[name])
-            for name in sorted(self._baselines.keys() & self._candidates.keys())
-        ]
-        outcomes = gate_runners(paired, self._policy, _RATE_FOR_EACH_HALF)
+        roll = self._roll
+        outcomes = gate_runners(roll.reported, self._policy, _RATE_FOR_EACH_HALF, self._pool)
         runners = [
-            *self._unpaired(self._baselines, Code.RUNNER_MISSING, "did not report"),
-            *self._unpaired(self._candidates, Code.NO_BASELINE, "had no baseline"),
-            *map(self._admit, outcomes),
+            RunnerVerdict(name=name, decision=Decision.INCONCLUSIVE, summary="did not report")
+            for name in roll.missing
         ]
+        runners += map(self._admit, roll.reported, outcomes)
         groups = self._judge_groups()
-        reasons = [*self._reasons, *self._waivers.review()]
+        reasons = [*self._of_the_fleet(), *self._reasons, *self._waivers.review()]
         reasons += [_lead_reason(group) for group in groups if group.decision is not Decision.GO]
         reasons = worst_first(reasons)
         return FleetVerdict(
             decision=decide(reasons),
-            headline=_first_line(reasons, groups, len(runners)),
+            headline=_first_line(reasons, groups, self._extent(len(runners))),
             reasons=reasons,
             groups=sorted(groups, key=lambda group: (_RANKS[group.decision], -group.devices)),
             runners=sorted(runners, key=lambda runner: _RANKS[runner.decision]),
@@ -70,29 +89,46 @@ class _Fleet:
             **self._policy.record(),
         )
 
-    def _admit(self, outcome: Outcome) -> RunnerVerdict:
+    def _admit(self, runner: Runner, outcome: Outcome) -> RunnerVerdict:
         """Put a runner's devices in their groups. What fits no group goes to the fleet."""
         self._waivers.used |= outcome.used_waivers
+        self._tested |= outcome.hardware
         grouped: list[Reason] = []
         ungrouped = list(map(_unreadable, outcome.unreadable))
         for verdict, devices in outcome.gated:
-            self._roster.add(outcome.runner, verdict, devices)
+            self._roster.add(outcome.runner, verdict, devices, outcome.shared_errors)
             (grouped if verdict.devices else ungrouped).extend(verdict.reasons)
         self._reasons += [replace(reason, runners=[outcome.runner]) for reason in ungrouped]
+        if outcome.is_unmatched:
+            self._unmatched.append(runner.name)
+            ungrouped.append(Reason(Code.NO_BASELINE, Effect.INCONCLUSIVE, "had no baseline"))
+        elif outcome.gated and not runner.baselines:
+            self._pooled.append(runner.name)
         reasons = worst_first(grouped + ungrouped)
         summary = reasons[0].message if reasons else ""
         return RunnerVerdict(name=outcome.runner, decision=decide(reasons), summary=summary)
 
-    def _unpaired(self, side: Iterable[str], code: Code, what: str) -> list[RunnerVerdict]:
-        names = sorted(set(side) - (self._baselines.keys() & self._candidates.keys()))
-        if names:
-            message = f"{counted(len(names), 'runner')} {what}: {listed(names, 8)}"
-            advice = "Each runner needs a run on both sides, under the same --runner name."
-            reason = Reason(code, Effect.INCONCLUSIVE, message, advice=advice, runners=names)
-            self._reasons.append(reason)
-        return [
-            RunnerVerdict(name=name, decision=Decision.INCONCLUSIVE, summary=what) for name in names
-        ]
+    def _of_the_fleet(self) -> Iterator[Reason]:
+        yield from map(_unreadable, self._unreadable)
+        if self._pool and (self._pooled or self._unmatched):
+            told = {reason.message for reason in self._reasons}
+            yield from (r for r in map(_unreadable, self._pool.unreadable) if r.message not in told)
+        yield from self._roll.reasons(self._pool, self._tested)
+        if names := self._unmatched:
+            message = f"{counted(len(names), 'runner')} had no baseline: {listed(names, 8)}"
+            advice = "Give a run of the old driver from a machine with the same models."
+            yield Reason(
+                Code.NO_BASELINE, Effect.INCONCLUSIVE, message, advice=advice, runners=names
+            )
+        if names := self._pooled:
+            new = counted(len(names), "new runner")
+            message = f"{new} judged against the pooled baselines: {listed(names, 8)}"
+            yield Reason(Code.REMARK, Effect.NOTE, message, runners=names)
+
+    def _extent(self, judged: int) -> str:
+        if left_out := len(self._roll.left_out):
+            return f"a canary of {judged:,} of {counted(judged + left_out, 'runner')}"
+        return counted(judged, "runner")
 
     def _judge_groups(self) -> list[GroupVerdict]:
         groups = [
@@ -119,13 +155,13 @@ def _upgrade_of(group: GroupVerdict) -> str:
     return f"{group.model} ({group.backend}, {drivers})"
 
 
-def _first_line(reasons: list[Reason], groups: list[GroupVerdict], runners: int) -> str:
+def _first_line(reasons: list[Reason], groups: list[GroupVerdict], runners: str) -> str:
     """Name the upgrades that share the fleet's decision; then the first reason, or the waived."""
     decision = decide(reasons)
     named = [group for group in groups if group.decision is decision] or groups
     named = [group for group in named if group.backend != "host"] or named
     upgrades = listed([_upgrade_of(group) for group in named]) or "no device compared"
-    line = f"{decision}: {upgrades}; {counted(runners, 'runner')}"
+    line = f"{decision}: {upgrades}; {runners}"
     if decision is Decision.GO:
         return "; ".join([line, *headline.waived(r for group in groups for r in group.reasons)])
     leading = next((group.reasons[0] for group in named if group.decision is decision), reasons[0])

@@ -1,7 +1,8 @@
 """The little that a fleet keeps of each device, and the groups that devices fall into."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from gpuconform.report.model import DeviceInfo
@@ -42,6 +43,8 @@ class Member:
     """Whether it was busy or throttled, so that its timings stay out of the pool."""
     speeds: list[Speed]
     """Only the judged ones."""
+    shared_errors: Mapping[tuple[str, str], float] = field(default_factory=dict)
+    """For a new runner, by device and benchmark: the error of the pooled baselines."""
 
 
 def finding_of(reason: Reason) -> Finding:
@@ -55,7 +58,13 @@ class Roster:
         self._members: dict[GroupKey, list[Member]] = defaultdict(list)
         self._examples: dict[tuple[GroupKey, Finding], Example] = {}
 
-    def add(self, runner: str, verdict: GateVerdict, devices: dict[str, DeviceInfo]) -> None:
+    def add(
+        self,
+        runner: str,
+        verdict: GateVerdict,
+        devices: dict[str, DeviceInfo],
+        shared_errors: Mapping[tuple[str, str], float] | None = None,
+    ) -> None:
         """A reason that concerns the whole run counts against each of its devices."""
         by_device = defaultdict(list)
         for reason in verdict.reasons:
@@ -68,6 +77,7 @@ class Roster:
             ]
             disturbed = any(e.reason.code in DISTURBANCES and not e.reason.waived for e in examples)
             member = Member(runner, devices[device.id], examples, disturbed, device.speeds)
+            member.shared_errors = shared_errors or {}
             self._members[key].append(member)
 
     def groups(self) -> dict[GroupKey, list[Member]]:

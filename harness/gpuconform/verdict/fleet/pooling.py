@@ -38,7 +38,10 @@ def pool(found: Sequence[Measurement], tail: float, policy: SpeedPolicy) -> Spee
     change = statistics.trimmed_mean([fmean(ratios) for ratios in by_runner.values()])
     speeds = [speed for _, speed in found]
     own_error = median(map(error_of, speeds)) / math.sqrt(len(by_runner))
-    change = Estimate(change.value, max(change.error, own_error), change.degrees)
+    # New runners are all held against the same baselines, whose error no number of them lessens.
+    shared = fmean(member.shared_errors.get((member.device.id, s.id), 0) for member, s in found)
+    error = math.hypot(max(change.error, own_error), shared)
+    change = Estimate(change.value, error, change.degrees)
     baseline_seconds = geometric_mean(speed.baseline_seconds for speed in speeds)
     ratio = statistics.exp(change.value)
     # What every device's own interval rules out is ruled out, however few the runners.
