@@ -173,6 +173,8 @@ class Benchmark(Record, kw_only=True):
     """The device's nominal rate in ``unit``, where that is known."""
     command: str | None = None
     """For a metric of a user's command: the id of its check, with which its own id begins."""
+    turns: list[str] = field(default_factory=list)
+    """From ``ab``: for each process, a name that it shares with its pair in the other run."""
 
     @property
     def check_id(self) -> str:
