@@ -76,6 +76,8 @@ class Setting(Struct):
     variables: dict[str, str | None]
     """The user's values of the variables that a worker may have others for."""
     cores: list[int]
+    timeout: float | None = None
+    """``--timeout``, where it was given."""
 
 
 class Job(Struct, kw_only=True):
