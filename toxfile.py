@@ -7,7 +7,9 @@ import argparse
 import ctypes
 import json
 import logging
+import os
 import re
+import shlex
 import subprocess
 import sys
 import tomllib
@@ -39,8 +41,14 @@ def tox_add_env_config(env_conf: EnvConfigSet, state: State) -> None:
     if env_conf.name in RUN_ENVIRONMENTS:
         arguments = state.conf.pos_args(ROOT) or ()
         pins = cuda_requirements(newest_cuda(), baseline_toolchain(arguments))
-        if pins := pins + baseline_libraries(arguments):
+        if pins := pins + baseline_libraries(arguments) + users_requirements():
             env_conf.loaders.insert(0, MemoryLoader(deps="\n".join(pins)))
+
+
+def users_requirements() -> list[str]:
+    """Return the requirements file that the user's own tests need, if one is named."""
+    name = os.environ.get("GPUCONFORM_REQUIREMENTS")
+    return [f"-r {shlex.quote(str(Path(name).resolve()))}"] if name else []
 
 
 def cuda_requirements(newest: int | None, baseline: dict[str, str]) -> list[str]:

@@ -1,6 +1,7 @@
 """Loading and launching one case of a manifest."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 from numpy.typing import NDArray
@@ -22,6 +23,13 @@ def load(device: KernelDevice, case: Case) -> Kernel:
 
 def run(kernel: Kernel, case: Case) -> dict[int, NDArray[Any]]:
     """Launch on fresh buffers, and return each output by its argument's index."""
+    launch, outputs = prepare(kernel, case)
+    launch()
+    return {index: guarded.read() for index, guarded in outputs.items()}
+
+
+def prepare(kernel: Kernel, case: Case) -> tuple[Callable[[], None], dict[int, Guarded]]:
+    """Return a function that launches the kernel on fresh buffers, and the outputs among them."""
     device = kernel.device
     outputs: dict[int, Guarded] = {}
     arguments: list[Argument] = []
@@ -31,11 +39,15 @@ def run(kernel: Kernel, case: Case) -> dict[int, NDArray[Any]]:
             arguments.append(outputs[index].buffer)
         else:
             arguments.append(device.upload(value.array) if isinstance(value, Input) else value)
-    try:
-        kernel.launch(case.launch, *kernel.without_local_memory(arguments))
-    except LaunchError as error:  # A new driver can lower the kernel's limits.
-        raise NonconformanceError("launch-does-not-fit", str(error)) from None
-    return {index: guarded.read() for index, guarded in outputs.items()}
+    passed = kernel.without_local_memory(arguments)
+
+    def launch() -> None:
+        try:
+            kernel.launch(case.launch, *passed)
+        except LaunchError as error:  # A new driver can lower the kernel's limits.
+            raise NonconformanceError("launch-does-not-fit", str(error)) from None
+
+    return launch, outputs
 
 
 def _guarded(device: KernelDevice, output: Output) -> Guarded:

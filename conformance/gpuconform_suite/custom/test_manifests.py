@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 import gpuconform_fixtures
 from gpuconform.backends import KernelDevice
 from gpuconform.checks import (
+    Measure,
     assert_exact,
     assert_within,
     backends,
@@ -20,6 +21,7 @@ from gpuconform.checks import (
     fingerprint,
     needs,
     note,
+    primary,
     revision,
     sub_case,
     suite_options,
@@ -28,7 +30,7 @@ from gpuconform.checks.evidence import save_output
 from gpuconform.custom import FORMS, Case, Output, load_manifests
 from gpuconform.report.model import StoredOutput
 from gpuconform.tolerance import relative_bound
-from gpuconform_suite.custom.running import load, run
+from gpuconform_suite.custom.running import load, prepare, run
 
 pytestmark = clause("The kernel's manifest")
 
@@ -96,3 +98,22 @@ if USERS_CASES := cases_in(suite_options().custom):
     def test_kernel(device: KernelDevice, case: Case) -> None:
         check_case(device, case)
         evidence.forget_bounds()  # The tolerances are the user's to choose.
+
+
+if TIMED_CASES := [each for each in USERS_CASES if each.values[0].timed]:
+
+    @primary()
+    @pytest.mark.parametrize("case", TIMED_CASES)
+    def test_kernel_time(device: KernelDevice, case: Case, measure: Measure) -> None:
+        kernel = load(device, case)
+        current = [prepare(kernel, case)]
+
+        def start_afresh() -> None:
+            """A kernel that works in place may take another time on its own results."""
+            current[0] = prepare(kernel, case)
+
+        in_place = any(isinstance(a, Output) and a.initial is not None for a in case.arguments)
+        setup = start_afresh if in_place else None
+        measure(lambda: current[0][0](), unit="us", parameters={}, setup=setup)
+        for guarded in current[0][1].values():
+            guarded.read()

@@ -1,5 +1,7 @@
 """Reading a collected pytest item as a check."""
 
+import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import pytest
@@ -9,7 +11,11 @@ from gpuconform.checks.editions import with_editions
 from gpuconform.checks.marks import DEFAULT_BACKENDS, DEFAULT_EXAMPLES
 from gpuconform.checks.revisions import revision_of
 from gpuconform.device.identity import Backend
+from gpuconform.masking import masked
 from gpuconform.runner.job import PROFILES, SUITE_ROOT, Planned, SuiteOptions
+
+_PYOPENCL_FACTORY = re.compile(r"<context factory for <.*? at 0x[0-9a-f]+>>?")
+"""This id of a parameter holds an address, and a name that changes with the driver."""
 
 
 def is_shipped(path: Path) -> bool:
@@ -24,18 +30,34 @@ def plan(item: pytest.Item, backend: Backend) -> Planned:
     clause = item.get_closest_marker("clause")
     library = item.get_closest_marker("library")
     cited = clause.kwargs.get(backend, clause.args[0]) if clause else ""
+    name = item.name.removeprefix("test_")
+    if not shipped:
+        name = masked(_PYOPENCL_FACTORY.sub("context", name))
+    command = item.get_closest_marker("users_command")
+    is_plain_benchmark = not (shipped or is_measured(item)) and "benchmark" in _fixture_names(item)
     return Planned(
-        id=".".join([area, *classes, item.name.removeprefix("test_")]),
+        id=".".join([area, *classes, name]),
         area=area,
         clause=with_editions(cited) if shipped else cited,
         revision=revision_of(item),
-        primary=item.get_closest_marker("primary") is not None,
+        primary=is_plain_benchmark or item.get_closest_marker("primary") is not None,
         alone=item.get_closest_marker("alone") is not None,
         invalid_input=item.get_closest_marker("invalid_input") is not None,
-        timed="measure" in _fixture_names(item),
+        timed=is_measured(item) or is_plain_benchmark or command is not None,
+        command=command is not None,
+        **(command.kwargs if command else {}),
         shipped=shipped,
         of_library=library is not None and backend in (library.args or [backend]),
     )
+
+
+def qualified(planned: Planned, place: Sequence[str]) -> str:
+    """Return the check's id, with these names after its area."""
+    return ".".join([planned.area, *place, planned.id.partition(".")[2]])
+
+
+def is_measured(item: pytest.Item) -> bool:
+    return "measure" in _fixture_names(item) if is_shipped(item.path) else _takes(item, "measure")
 
 
 def applies(item: pytest.Item, backend: Backend, options: SuiteOptions) -> bool:
@@ -49,8 +71,11 @@ def applies(item: pytest.Item, backend: Backend, options: SuiteOptions) -> bool:
         return backend in typed
     if backends := item.get_closest_marker("backends"):
         return backend in backends.args
-    needs_no_device = not is_shipped(item.path) and "device" not in _fixture_names(item)
-    return needs_no_device or backend in DEFAULT_BACKENDS
+    if is_shipped(item.path) or _takes(item, "device"):
+        return backend in DEFAULT_BACKENDS
+    # A plain test may well need a device, and on the host it is shown none.
+    devices = options.setting.devices.values() if options.setting else ()
+    return backend != "host" or all(info.backend == "host" for _, info in devices)
 
 
 def example_count(item: pytest.Item, options: SuiteOptions) -> int:
@@ -60,10 +85,14 @@ def example_count(item: pytest.Item, options: SuiteOptions) -> int:
 
 
 def _typed_fixtures(item: pytest.Item) -> list[str]:
-    """A user's own fixture or parameter may be called ``cuda`` too, and restricts nothing."""
+    return [name for name in ("opencl", "cuda") if _takes(item, name)]
+
+
+def _takes(item: pytest.Item, fixture: str) -> bool:
+    """A user's own fixture or parameter may have the name of ours, and means nothing to us."""
     known = item._fixtureinfo.name2fixturedefs if isinstance(item, pytest.Function) else {}
-    ours = "gpuconform.checks.plugin"
-    return [n for n in ("opencl", "cuda") if known.get(n) and known[n][-1].func.__module__ == ours]
+    found = known.get(fixture)
+    return bool(found and found[-1].func.__module__ == "gpuconform.checks.plugin")
 
 
 def _fixture_names(item: pytest.Item) -> list[str]:

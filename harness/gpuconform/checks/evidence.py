@@ -27,6 +27,8 @@ class Evidence:
     artifacts: dict[str, str] = field(default_factory=dict)
     details: dict[str, Any] = field(default_factory=dict)
     benchmark: Benchmark | None = None
+    metrics: list[Benchmark] = field(default_factory=list)
+    """In place of ``benchmark``, for a command."""
     outputs: dict[str, StoredOutput] = field(default_factory=dict)
     telling: dict[str, bool] = field(default_factory=dict)
     """For each bounded comparison, whether zeros or flipped signs would ever have failed it."""
@@ -54,6 +56,16 @@ def observe(name: str, value: object) -> None:
 def note(name: str, value: object) -> None:
     """Record a fact for the reader, which no gate compares."""
     _current.details[name] = _as_json(value)
+
+
+def note_anything(name: object, value: object) -> None:
+    """Note a value, or its text where JSON cannot hold it."""
+    try:
+        plain = _as_json(value)
+        msgspec.json.encode(plain)
+    except (AttributeError, TypeError, ValueError, RecursionError):
+        plain = str(value).encode(errors="backslashreplace").decode()
+    _current.details[str(name)] = plain
 
 
 def record_error_share(name: str, share: float) -> None:
@@ -95,11 +107,13 @@ def save_output(name: str, output: NDArray[Any], comparison: StoredOutput) -> No
     _current.outputs[name] = comparison
 
 
-def baseline_artifacts(name: str, check_id: str | None = None) -> Iterator[bytes]:
+def baseline_artifacts(
+    name: str, check_id: str | None = None, revision: int | None = None
+) -> Iterator[bytes]:
     """Yield what this check, or another, saved under a name on this device in each baseline."""
     for folder, device_id in current_target().baselines:
         result = _baseline_results(folder, device_id).get(check_id or _current.check_id)
-        if result and name in result.artifacts:
+        if result and name in result.artifacts and revision in (None, result.revision):
             yield store.load_artifact(Path(folder), result.artifacts[name])
 
 

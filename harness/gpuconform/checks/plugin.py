@@ -16,7 +16,7 @@ import pytest
 from hypothesis import is_hypothesis_test
 
 from gpuconform.backends import Device
-from gpuconform.checks import catalog, context, evidence, sub_cases
+from gpuconform.checks import catalog, context, evidence, own_timing, sub_cases
 from gpuconform.checks.marks import MARKS
 from gpuconform.checks.measure import STOPWATCH, Measure
 from gpuconform.checks.properties import Listener, Property, fix_examples
@@ -33,6 +33,8 @@ WORKER_PLUGIN = "gpuconform-worker"
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
+    if WORKER_PLUGIN in parser.extra_info:
+        return  # A user's conftest.py may have a --device or a --seed of its own.
     group = parser.getgroup("gpuconform")
     group.addoption("--device", help="an id, or cuda, opencl, host, gpu, cpu: the first match")
     group.addoption("--profile", choices=PROFILES, default="standard")
@@ -44,6 +46,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     for mark in MARKS:
         config.addinivalue_line("markers", f"{mark}: see gpuconform.checks.{mark}")
+    config.addinivalue_line("markers", "users_command: the check runs a manifest's command")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -53,13 +56,13 @@ def pytest_sessionstart(session: pytest.Session) -> None:
         options = SuiteOptions(
             profile=option.profile, seed=option.seed, workload=option.workload, custom=option.custom
         )
-        context.configure(options, _select_target(session.config))
+        context.configure(options, _select_target(session.config, options))
 
 
 def pytest_itemcollected(item: pytest.Item) -> None:
     item.stash[PLANNED] = catalog.plan(item, context.current_target().backend)
     item.extra_keyword_matches.add(item.stash[PLANNED].id)
-    if item.stash[PLANNED].timed:
+    if catalog.is_measured(item):
         item.add_marker(pytest.mark.benchmark(timer=STOPWATCH, disable_gc=True))
 
 
@@ -80,7 +83,8 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     ledger = item.stash.get(LEDGER, sub_cases.Ledger())
     sub_cases.begin(ledger)
     try:
-        yield
+        with own_timing.recording(item, item.stash[PLANNED]):
+            yield
     finally:
         sub_cases.begin(None)
     context.wait_for_device()
@@ -99,7 +103,8 @@ def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> bool | None:
         return None
     wanted = inspect.signature(item.obj).parameters
     fixtures = {name: value for name, value in item.funcargs.items() if name in wanted}
-    check = Property(item.obj, fixtures, item.config.stash.get(LISTENER, None))
+    listener = item.config.stash.get(LISTENER, None)
+    check = Property(item.obj, fixtures, listener, item.stash[PLANNED].shipped)
     if not (REPLAY in item.stash and check.replay(item.stash[REPLAY])):
         check.search(settings, shrink_seconds=context.pick(2, 10, 60))
     return True
@@ -127,21 +132,24 @@ def cuda(device: Device) -> CudaDevice:
 def measure(request: pytest.FixtureRequest, benchmark: Any, device: Device) -> Measure:
     """Times one operation, and records it as this check's benchmark."""
     planned = request.node.stash[PLANNED]
+    device = context.current_device()  # A user's fixture may have taken the name.
     return Measure(benchmark, device, planned.revision, planned.primary)
 
 
-def _select_target(config: pytest.Config) -> Target:
+def _select_target(config: pytest.Config, options: SuiteOptions) -> Target:
     """Find the device in child processes, then let this process see its driver alone."""
+    from gpuconform.runner import setting
     from gpuconform.runner.discovery import discover_one
     from gpuconform.runner.environment import driver_environment
 
     try:
-        target = discover_one(config.option.device).target
+        found = discover_one(config.option.device)
     except InputError as error:
         raise pytest.UsageError(str(error)) from None
     caches = tempfile.TemporaryDirectory(prefix="gpuconform-")
     config.add_cleanup(caches.cleanup)
-    environment = driver_environment(target, Path(caches.name))
+    options.setting = setting.survey([(found.target, found.info)])
+    environment = driver_environment(found.target, Path(caches.name))
     os.environ.clear()
     os.environ.update(environment)
-    return target
+    return setting.enter(options.setting, found.target)

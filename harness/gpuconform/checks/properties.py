@@ -60,11 +60,14 @@ class _Stop(BaseException):
 class Property:
     """One ``@given`` test, with its fixtures and parameters."""
 
-    def __init__(self, test: Any, fixtures: dict[str, Any], listener: Listener | None) -> None:
+    def __init__(
+        self, test: Any, fixtures: dict[str, Any], listener: Listener | None, shipped: bool = True
+    ) -> None:
         self._test = test
         self._body: Callable[..., object] = test.hypothesis.inner_test
         self._fixtures = fixtures
         self._listener = listener
+        self._failures = DEVICE_FAILURES if shipped else (Exception, *DEVICE_FAILURES)
         self._failure: BaseException | None = None
         self._shrink_seconds = 0.0
         self._deadline = float("inf")
@@ -115,12 +118,12 @@ class Property:
             _journal(arguments, {"self", *self._fixtures}, self._listener)
         try:
             self._body(**arguments)
-        except DEVICE_FAILURES as error:
+        except HypothesisException:
+            raise
+        except self._failures as error:
             self._keep(error)
             if isinstance(error, DriverError) and error.sticky:
                 raise _Stop from None
-            raise
-        except HypothesisException:
             raise
         except Exception as error:
             self._failure = self._failure or error

@@ -6,29 +6,33 @@ import time
 import traceback
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from gpuconform.backends import (
     DriverError,
     DriverUnavailableError,
     KernelDevice,
 )
-from gpuconform.checks import catalog, context, evidence, plugin
+from gpuconform.checks import context, evidence, plugin
 from gpuconform.checks.export import exporting
-from gpuconform.checks.outcomes import classify
+from gpuconform.checks.outcomes import classify, error_of
+from gpuconform.checks.own_suite import OwnSuite
 from gpuconform.checks.sub_cases import Ledger
 from gpuconform.checks.telemetry import watching
 from gpuconform.errors import InputError
+from gpuconform.masking import masked, remember
 from gpuconform.report.model import CheckResult, Signature
+from gpuconform.report.results import PYTEST_NODE
+from gpuconform.report.secrets import without_secrets
 from gpuconform.report.sub_cases import as_sub_case
 from gpuconform.runner import job as protocol
+from gpuconform.runner import setting
 from gpuconform.runner.child import serve
 from gpuconform.runner.job import SUITE_ROOT, Event, Job, Planned
-
-_PLUGINS = ("pytest_benchmark.plugin", "no:faulthandler", "no:junitxml", "no:unraisableexception")
 
 
 @dataclass
@@ -37,6 +41,7 @@ class _Running:
     started: float = field(default_factory=time.perf_counter)
     arguments: dict[str, Any] | None = None
     error: BaseException | None = None
+    failed: bool = False
     counterexample: dict[str, Any] | None = None
     first_signature: Signature | None = None
 
@@ -47,34 +52,34 @@ class Worker:
     __name__ = plugin.WORKER_PLUGIN
     _running: _Running
 
-    def __init__(self, job: Job, send: Callable[[Event], None]) -> None:
+    def __init__(
+        self, job: Job, send: Callable[[Event], None], own: OwnSuite | None = None
+    ) -> None:
+        self._own = own
         self._job = job
         self._send = send
+
+    def pytest_addoption(self, parser: pytest.Parser) -> None:
+        parser.extra_info[plugin.WORKER_PLUGIN] = self._job.mode
 
     def pytest_configure(self, config: pytest.Config) -> None:
         config.stash[plugin.LISTENER] = self
 
     def pytest_exception_interact(self, node: pytest.Collector, call: pytest.CallInfo[Any]) -> None:
-        if call.when == "collect" and call.excinfo:
+        if call.when == "collect" and call.excinfo and self._job.shipped:
             error = call.excinfo.value
             cause = error.__cause__ or error
-            ours = catalog.is_shipped(node.path) and not isinstance(cause, InputError)
             message = f"cannot collect {node.path}: {type(cause).__name__}: {cause}"
-            self._send(protocol.Aborted("harness" if ours else "input", message))
+            blame: Literal["input", "harness"]
+            blame = "input" if isinstance(cause, InputError) else "harness"
+            self._send(protocol.Aborted(blame, message))
 
     @pytest.hookimpl(wrapper=True)
     def pytest_make_collect_report(
         self, collector: pytest.Collector
     ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
-        """A user's file must not drop out of the run unnoticed."""
         report = yield
-        is_own_file = isinstance(collector, pytest.Module) and not catalog.is_shipped(
-            collector.path
-        )
-        if is_own_file and not report.failed and not report.result:
-            message = f"{collector.path} has no tests, or skips them all as it is imported"
-            self._send(protocol.Aborted("input", message))
-        return report
+        return self._own.accounted_for(collector, report) if self._own else report
 
     def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         self._send(protocol.Aborted("harness", "".join(traceback.format_exception(excinfo.value))))
@@ -83,15 +88,25 @@ class Worker:
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         items = [i for i in session.items if i.stash[plugin.PLANNED].shipped == self._job.shipped]
         planned = [item.stash[plugin.PLANNED] for item in items]
-        if self._job.mode == "list":
+        first = [check for check in planned if check.id in self._job.checks[:1]]
+        if self._own and self._own.refusals:
+            self._send(protocol.Aborted("input", masked(self._own.refusals[0])))
+        elif self._job.mode == "list":
             self._send(protocol.Listed(planned))
-        elif self._open_device():
+        elif self._stand_aside() if first and first[0].command else self._open_device():
             self._run_all({p.id: item for p, item in zip(planned, items, strict=True)})
         return True
 
-    def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> None:
-        if call.excinfo and self._running.error is None:
-            self._running.error = call.excinfo.value
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(
+        self, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        """Keep the first failure, or else the first skip, as other plugins have judged them."""
+        remember()
+        report, running = (yield), self._running
+        if not report.passed and (running.error is None or (report.failed and not running.failed)):
+            running.error, running.failed = error_of(report, call), report.failed
+        return report
 
     def attempting(self, arguments: dict[str, Any], extends: bool) -> None:
         self._running.arguments = arguments
@@ -101,7 +116,7 @@ class Worker:
         running = self._running
         running.counterexample = running.arguments
         # How far shrinking gets depends on the clock; the first failure does not.
-        running.first_signature = running.first_signature or classify(error)["signature"]
+        running.first_signature = running.first_signature or self._classify(error)["signature"]
         self._send(protocol.Failed(self._result(error)))
 
     def entering(self, name: str) -> None:
@@ -111,13 +126,23 @@ class Worker:
         if error is None:
             self._send(protocol.Left())
             return
-        result = self._running.planned.result(**classify(error))
+        result = self._running.planned.result(**self._classify(error))
         result.counterexample = self._running.arguments
+        result = without_secrets(result)
         print(result.stderr, file=sys.stderr, flush=True)
         last = _is_context_lost(error)
         self._send(protocol.Left(as_sub_case(result, name), last))
         if last:
             os._exit(0)
+
+    def _stand_aside(self) -> bool:
+        """Leave the device to the commands: our context would take memory, or shut them out."""
+        options, target = self._job.options, self._job.target
+        assert options.setting
+        _, info = options.setting.devices[target.device_id]
+        context.configure(options, replace(target, backend="host", index=0))
+        self._send(protocol.Ready(info.uuid, info.name))
+        return True
 
     def _open_device(self) -> bool:
         try:
@@ -132,7 +157,10 @@ class Worker:
         return True
 
     def _run_all(self, by_id: dict[str, pytest.Item]) -> None:
-        if unknown := [name for name in self._job.checks if name not in by_id]:
+        unknown = [name for name in self._job.checks if name not in by_id]
+        if self._own:
+            by_id = by_id | {name: self._own.absent(name) for name in unknown}
+        elif unknown:
             hint = "if its run had --custom or --disruptive, give that again"
             self._send(protocol.Aborted("input", f"this device has no check {unknown[0]}: {hint}"))
             return
@@ -145,6 +173,7 @@ class Worker:
     def _run(self, item: pytest.Item, following: pytest.Item | None) -> bool:
         """Run one check, and tell whether the device's context survived it."""
         running = self._running = _Running(item.stash[plugin.PLANNED])
+        evidence.begin(running.planned.id)
         if running.planned.id in self._job.replays:
             item.stash[plugin.REPLAY] = self._job.replays[running.planned.id]
         passed_over = self._job.passed_over.get(running.planned.id, {})
@@ -152,7 +181,11 @@ class Worker:
         with exporting(self._job.script, running.planned, lambda: running.error):
             item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
         last = running.error is not None and _is_context_lost(running.error)
-        benchmark = evidence.current().benchmark if running.error is None else None
+        gathered = evidence.current()
+        if self._own:
+            for name, value in [(PYTEST_NODE, self._own.place_of(item)), *item.user_properties]:
+                evidence.note_anything(name, value)
+        benchmark = gathered.metrics or gathered.benchmark if running.error is None else None
         self._send(protocol.Finished(self._result(running.error), benchmark, last))
         return not last
 
@@ -166,12 +199,15 @@ class Worker:
             artifacts=gathered.artifacts,
             details=gathered.details,
             outputs=gathered.outputs,
-            **classify(error),
+            **self._classify(error),
         )
         if result.outcome not in ("pass", "skip"):
             result.counterexample = running.counterexample or running.arguments
             result.signature = running.first_signature or result.signature
-        return result
+        return without_secrets(result)
+
+    def _classify(self, error: BaseException | None) -> dict[str, Any]:
+        return classify(error, self._job.shipped)
 
 
 def _is_context_lost(error: BaseException) -> bool:
@@ -185,25 +221,36 @@ def _is_context_lost(error: BaseException) -> bool:
     return False
 
 
-def _pytest_arguments(job: Job) -> list[str]:
-    paths = [SUITE_ROOT / area for area in job.areas] if job.shipped else job.options.pytest_paths
+def _shipped_arguments(job: Job) -> list[str]:
     return [
-        *(f"-p{name}" for name in _PLUGINS),
+        "-ppytest_benchmark.plugin",
+        "-pno:junitxml",
         f"--config-file={SUITE_ROOT / 'pytest.ini'}",
         f"--rootdir={SUITE_ROOT}",
         f"--confcutdir={SUITE_ROOT}",
+        *(str(SUITE_ROOT / area) for area in job.areas),
+    ]
+
+
+def work(job: Job, send: Callable[[Event], None]) -> None:
+    remember()
+    own = None if job.shipped else OwnSuite(job.options.pytest_paths)
+    target = job.target
+    is_alone = job.mode == "run" and target.narrowing  # Such checks may use other devices too.
+    if own and job.options.setting and not is_alone:
+        target = setting.enter(job.options.setting, target)
+    context.configure(job.options, target)
+    arguments = [
+        "-pno:faulthandler",
+        "-pno:unraisableexception",
         f"-k={job.keyword}",
         "--capture=no",
         "--tb=no",
         "--disable-warnings",
         "--benchmark-quiet",
-        *map(str, paths),
+        *(own.arguments() if own else _shipped_arguments(job)),
     ]
-
-
-def work(job: Job, send: Callable[[Event], None]) -> None:
-    context.configure(job.options, job.target)
-    status = pytest.main(_pytest_arguments(job), plugins=[Worker(job, send)])
+    status = pytest.main(arguments, plugins=[Worker(job, send, own), *filter(None, [own])])
     if status == pytest.ExitCode.USAGE_ERROR:
         send(protocol.Aborted("input", "cannot select the checks:"))
 

@@ -1,7 +1,18 @@
-"""Users' own kernels, as their manifests describe them. Pure: nothing here touches a driver."""
+"""Users' own kernels and commands, from their manifests. Nothing here loads a driver."""
 
 from gpuconform.custom.cases import Case, Input, Output, Value
-from gpuconform.custom.loading import load_manifests
+from gpuconform.custom.commands import Command
+from gpuconform.custom.loading import load_commands, load_manifests
 from gpuconform.custom.manifest import FORMS, ManifestError
 
-__all__ = ["FORMS", "Case", "Input", "ManifestError", "Output", "Value", "load_manifests"]
+__all__ = [
+    "FORMS",
+    "Case",
+    "Command",
+    "Input",
+    "ManifestError",
+    "Output",
+    "Value",
+    "load_commands",
+    "load_manifests",
+]

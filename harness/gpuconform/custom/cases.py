@@ -49,6 +49,7 @@ class Case:
     needs: tuple[str, ...]
     launch: Launch
     arguments: tuple[Value, ...]
+    timed: bool = False
 
     @property
     def id(self) -> str:

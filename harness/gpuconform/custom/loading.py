@@ -1,37 +1,73 @@
 """Finding and reading manifests, with errors that say where the fault lies."""
 
-from collections.abc import Iterable, Iterator
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from difflib import get_close_matches
 from pathlib import Path
+from typing import Any, TypeVar
 
 from gpuconform.custom.arguments import as_tuple, resolve
 from gpuconform.custom.cases import Case, Output, Value
+from gpuconform.custom.commands import Command, checked
 from gpuconform.custom.manifest import FORMS, KernelEntry, Manifest, ManifestError
 from gpuconform.device import Dim3, Launch
 from gpuconform.toml_files import read_toml
+from gpuconform_fixtures import ROOT
 
+T = TypeVar("T")
+_SHIPPED = "shipped:"
+_TABLES = ("kernel", "command")
+_KEY = re.compile(r"^[ \t]*(?:\[+[ \t\"']*|(?=\w+ *= *\[\s*\{))(\w+)", re.MULTILINE)
 _PYTEST_FILES = ("test_*.py", "*_test.py")
 
 
 def load_manifests(paths: Iterable[str | Path]) -> list[Case]:
-    """Return the cases of the manifests among ``--custom`` paths. Pytest files are passed over."""
+    """Return the kernels of the manifests among ``--custom`` paths, with their files read."""
+    return _load(paths, "kernel", _cases)
+
+
+def load_commands(paths: Iterable[str | Path]) -> list[Command]:
+    """Return the commands of the manifests among ``--custom`` paths."""
+    return _load(paths, "command", lambda entry, folder: [checked(entry, folder)])
+
+
+def located(path: Path) -> Path:
+    """Return the file that ``shipped:NAME`` stands for, and any other path as it is."""
+    if not str(path).startswith(_SHIPPED):
+        if not path.exists():
+            raise ManifestError(f"--custom {path} does not exist")
+        return path
+    known = {file.stem: file for file in sorted((ROOT / "commands").glob("*.toml"))}
+    if found := known.get(str(path).removeprefix(_SHIPPED)):
+        return found
+    raise ManifestError(f"there is no manifest {path}: choose from {', '.join(known)}")
+
+
+def _load(
+    paths: Iterable[str | Path], table: str, read: Callable[[Any, Path], Iterable[T]]
+) -> list[T]:
     manifests = dict.fromkeys(found.resolve() for path in paths for found in _find(Path(path)))
-    cases: list[Case] = []
+    loaded: list[T] = []
     defined_in: dict[str, Path] = {}
     for path in manifests:
-        for entry in read_toml(path, Manifest, ManifestError).kernel:
-            with _located(f"{path}: kernel {entry.name}"):
+        for entry in getattr(read_toml(path, Manifest, ManifestError), table):
+            with _located(f"{path}: {table} {entry.name}"):
                 if entry.name in defined_in:
-                    raise ManifestError(f"{defined_in[entry.name]} has a kernel of that name too")
+                    raise ManifestError(f"{defined_in[entry.name]} has a {table} of that name too")
                 defined_in[entry.name] = path
-                cases += _cases(entry, path.parent)
-    return cases
+                loaded += read(entry, path.parent)
+    return loaded
 
 
 def _find(path: Path) -> list[Path]:
     if path.is_dir():
-        manifests = sorted(file for file in path.rglob("*.toml") if _is_manifest(file, path))
-        if not manifests and not any(any(path.rglob(pattern)) for pattern in _PYTEST_FILES):
+        files = sorted(_files_in(path))
+        manifests = [f for f in files if f.suffix == ".toml" and f.name != "pyproject.toml"]
+        if any(file.suffix == ".py" for file in files):
+            manifests = list(filter(_is_meant_as_manifest, manifests))
+        if not manifests and not any(f.match(name) for f in files for name in _PYTEST_FILES):
             raise ManifestError(f"{path} holds no manifest (*.toml) and no pytest file (test_*.py)")
         return manifests
     if not path.exists():
@@ -41,9 +77,18 @@ def _find(path: Path) -> list[Path]:
     return [path] if path.suffix == ".toml" else []
 
 
-def _is_manifest(file: Path, folder: Path) -> bool:
-    is_hidden = any(part.startswith(".") for part in file.relative_to(folder).parts)
-    return not is_hidden and file.name != "pyproject.toml"
+def _files_in(folder: Path) -> Iterator[Path]:
+    """Leave out what is hidden, and Python environments."""
+    for parent, folders, files in os.walk(folder):
+        is_environment = "pyvenv.cfg" in files or "conda-meta" in folders
+        folders[:] = [name for name in folders if not (is_environment or name.startswith("."))]
+        yield from (Path(parent, name) for name in files if not name.startswith("."))
+
+
+def _is_meant_as_manifest(file: Path) -> bool:
+    """A Python project has TOML files of its own. A misspelt table must still be reported."""
+    text = file.read_text(encoding="utf-8-sig", errors="replace")
+    return any(get_close_matches(key.lower(), _TABLES, cutoff=0.8) for key in _KEY.findall(text))
 
 
 def _cases(entry: KernelEntry, folder: Path) -> Iterator[Case]:
@@ -64,6 +109,7 @@ def _cases(entry: KernelEntry, folder: Path) -> Iterator[Case]:
             needs=tuple(entry.needs),
             launch=Launch(Dim3(*as_tuple(entry.groups)), Dim3(*as_tuple(entry.group_size))),
             arguments=arguments,
+            timed=entry.timed,
         )
 
 

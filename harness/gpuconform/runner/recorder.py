@@ -1,8 +1,9 @@
 """Keeping one device's report current on disk."""
 
+import json
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 
 from gpuconform.report import store
@@ -13,8 +14,11 @@ from gpuconform.report.model import (
     CheckResult,
     DeviceInfo,
     DeviceReport,
+    SubCase,
     Telemetry,
 )
+from gpuconform.report.results import JSON, disagreement
+from gpuconform.report.secrets import without_secrets
 from gpuconform.report.sub_cases import summed_up, view
 from gpuconform.runner import machine
 from gpuconform.runner.job import Planned
@@ -89,10 +93,13 @@ class Recorder:
 
     def finished(self, result: CheckResult, benchmark: Benchmark | list[Benchmark] | None) -> None:
         self._durations[result.id].append(result.seconds)
-        result = self._with_known_issues(result)
+        earlier = self.result_of(result.id)
+        if earlier and earlier.outcome == result.outcome == "pass":
+            unsteady = list(self._unsteady(earlier, result))
+            result = summed_up(result, unsteady, []) if unsteady else result
+        result = without_secrets(self._with_known_issues(result))
         if result.outcome not in ("pass", "skip"):
             machine.rule_out(result, self.report.device, self._scratch, self._folder)
-        earlier = self.result_of(result.id)
         if earlier is None:
             self._add(result)
         else:
@@ -124,6 +131,17 @@ class Recorder:
             return True
         is_short = sum(durations) < allowance * _SECONDS_FOR_REPEATS
         return is_short or len(durations) < allowance * _LEAST_PROCESSES
+
+    def _unsteady(self, first: CheckResult, again: CheckResult) -> Iterator[SubCase]:
+        """Only the first process's results are kept, so those of the others must agree."""
+        for key, output in again.outputs.items():
+            digests = [result.artifacts.get(key, "") for result in (first, again)]
+            if output.dtype == JSON and all(digests) and digests[0] != digests[1]:
+                old, new = (json.loads(store.load_artifact(self._folder, d)) for d in digests)
+                if found := disagreement(old, new, output.rtol, output.atol):
+                    name = f"{output.sub_case.rpartition(',')[0]}, between repeats"
+                    message = f"{name}: {found[0]}"
+                    yield SubCase(name=name, outcome="fail", message=message, signature=found[1])
 
     def _add(self, result: CheckResult) -> None:
         self._places[result.id] = len(self.report.checks)

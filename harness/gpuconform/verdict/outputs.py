@@ -4,11 +4,13 @@ A run compares them with the baselines that it was given, which need not be this
 sets those comparisons aside, and makes its own from the stored artifacts.
 """
 
+import json
 from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from gpuconform.report.model import CheckResult, Signature, StoredOutput
+from gpuconform.report.results import JSON, disagreement
 from gpuconform.report.store import ReportError, load_artifact
 from gpuconform.report.sub_cases import summed_up
 from gpuconform.report.verdict import Code, Effect, Reason, worst_first
@@ -97,6 +99,21 @@ def _drift(failure: CheckResult | None, match: Match, waivers: Waivers) -> Itera
 def _mismatch(
     new: CheckResult, output: StoredOutput, before: bytes, after: bytes
 ) -> CheckResult | None:
+    if output.dtype == JSON:
+        found = disagreement(json.loads(before), json.loads(after), output.rtol, output.atol)
+    else:
+        found = _array_disagreement(output, before, after)
+    if found is None:
+        return None
+    message = f"{output.sub_case}: {found[0]}"
+    return replace(
+        new, outcome="fail", message=message, signature=found[1], sub_case=output.sub_case
+    )
+
+
+def _array_disagreement(
+    output: StoredOutput, before: bytes, after: bytes
+) -> tuple[str, Signature] | None:
     import numpy as np  # Most gates compare no arrays, and start faster without it.
 
     from gpuconform import tolerance
@@ -110,13 +127,11 @@ def _mismatch(
         return None
     at = int(wrong.argmax())
     message = (
-        f"{output.sub_case}: {np.count_nonzero(wrong)} of {wrong.size} elements differ; "
+        f"{np.count_nonzero(wrong)} of {wrong.size} elements differ; "
         f"element {at} was {expected[at]!s}, and is {actual[at]!s}"
     )
     signature = Signature(
         kind="wrong-value" if is_exact else "inaccurate",
         worst_error=None if is_exact else float(shares.max()),
     )
-    return replace(
-        new, outcome="fail", message=message, signature=signature, sub_case=output.sub_case
-    )
+    return message, signature

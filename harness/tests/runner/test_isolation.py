@@ -96,8 +96,11 @@ def test_an_intermittent_failure_is_still_the_devices(results):
     assert (result.outcome, result.recurrence) == ("fail", "intermittent")
 
 
-def test_our_own_bug_is_an_error_and_a_skip_names_what_is_missing(results):
-    assert results["has_a_bug"].outcome == "error"
+def test_any_exception_fails_a_users_test_and_a_skip_names_what_is_missing(results):
+    assert (results["has_a_bug"].outcome, results["has_a_bug"].signature.status) == (
+        "fail",
+        "KeyError",
+    )
     assert (results["needs_more"].outcome, results["needs_more"].missing) == ("skip", "time travel")
 
 
@@ -113,5 +116,5 @@ def test_a_device_that_keeps_hanging_is_given_up_on(shell):
 
 
 def test_an_error_alone_is_inconclusive(shell):
-    checks = "def test_passes(): pass\ndef test_has_a_bug(): 1 / 0"
+    checks = "def test_passes(): pass\n@pytest.mark.library\ndef test_has_a_bug(): 1 / 0"
     assert shell(*shell.own_checks(checks)).returncode == 3

@@ -30,7 +30,7 @@ def test_bad_usage_names_the_cause_and_leaves_nothing(shell, arguments, cause):
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("import no_such_module", "no_such_module"), ("pytest.importorskip('nothing')", "no tests")],
+    [("import no_such_module", "no_such_module"), ("", "no tests")],
 )
 def test_a_user_file_that_gives_no_check_is_bad_input(shell, text, cause):
     process = shell(*shell.own_checks(text))

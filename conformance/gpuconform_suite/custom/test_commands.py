@@ -1,0 +1,101 @@
+"""Each command of a manifest succeeds, and gives its results and its metrics."""
+
+import sys
+from typing import Any
+
+import pytest
+
+from gpuconform import masking
+from gpuconform.checks import (
+    alone,
+    backends,
+    clause,
+    evidence,
+    primary,
+    revision,
+    sub_case,
+    suite_options,
+)
+from gpuconform.checks.context import current_target
+from gpuconform.checks.isolated import ProcessLostError
+from gpuconform.checks.measure import control
+from gpuconform.custom import ManifestError, load_commands
+from gpuconform.custom.execution import Ending, Invocation, execute
+from gpuconform.custom.output import Transcript
+from gpuconform.report.figures import geometric_mean
+from gpuconform.report.model import Benchmark
+from gpuconform.runner.process import Exited, TimedOut
+from gpuconform_suite.custom.judging import check_result, compare_with_baselines, record_metric
+from gpuconform_suite.custom.placing import Placement
+
+pytestmark = clause("The command's manifest")
+
+_CLEANUP_SECONDS = 60
+
+
+def placements() -> list[Any]:
+    options, target = suite_options(), current_target()
+    if options.setting is None:
+        return []
+    _, device = options.setting.devices[target.device_id]
+    found = (Placement(each, options.setting, device) for each in load_commands(options.custom))
+    return [
+        pytest.param(each, id=each.command.entry.name, marks=marks_of(each))
+        for each in found
+        if each.exists
+    ]
+
+
+def marks_of(placement: Placement) -> list[pytest.MarkDecorator]:
+    repeats, timeout = placement.command.entry.repeats, placement.seconds + _CLEANUP_SECONDS
+    return [
+        pytest.mark.users_command(repeats=repeats, timeout=timeout),
+        backends(placement.device.backend),
+        revision(placement.command.revision),
+        alone(),
+        *[primary()] * (repeats != 1),
+    ]
+
+
+def require_success(ending: Ending, invocation: Invocation, transcript: Transcript) -> None:
+    if ending.refusal:
+        raise ManifestError(f"cannot start {invocation.argv[0]}: {ending.refusal}")
+    if ending.code == 0:
+        return
+    how = TimedOut(invocation.seconds) if ending.code is None else Exited(ending.code)
+    error = ProcessLostError(how)
+    last_line = transcript.tail.rpartition("\n")[2].strip()[:300]
+    error.args = (f"the command {how}" + f": {last_line}" * bool(last_line),)
+    if ending.code is not None and ending.code > 0:
+        error.outcome = "fail"
+    raise error
+
+
+# An empty list of parameters would show as a skipped check.
+if PLACEMENTS := placements():
+
+    @pytest.mark.parametrize("placement", PLACEMENTS)
+    def test_command(placement: Placement) -> None:
+        command, invocation = placement.command, placement.invocation()
+        masking.remember(command.variables)
+        transcript = Transcript(figure.regex for figure in command.figures if figure.regex)
+        before = control()
+        ending = execute(invocation, transcript)
+        controls = [geometric_mean([before, control()])]
+        print(masking.masked(transcript.tail), file=sys.stderr, flush=True)
+        require_success(ending, invocation, transcript)
+        record = evidence.current()
+        fields: dict[str, Any] = {
+            "command": record.check_id,
+            "controls": controls,
+            "revision": command.revision,
+            "primary": command.entry.repeats != 1,
+        }
+        for result in command.entry.results:
+            sub_case(result.name, check_result, result, transcript)
+        compare_with_baselines(command, transcript)
+        for metric in command.entry.metrics:
+            sub_case(metric.name, record_metric, metric, transcript, **fields)
+        if not command.entry.metrics:
+            wall = Benchmark(id=record.check_id, unit="s", samples=[[ending.seconds]], **fields)
+            record.metrics.append(wall)
