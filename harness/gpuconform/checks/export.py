@@ -7,6 +7,7 @@ from pathlib import Path
 
 from gpuconform.backends.transcript import Transcript
 from gpuconform.checks.context import current_device
+from gpuconform.masking import masked
 from gpuconform.runner.job import Planned
 from gpuconform_fixtures import ROOT
 
@@ -39,5 +40,5 @@ def exporting(
         transcriber = module.Transcriber(device, transcript)
         yield
         transcriber.close()
-        transcript.write(f"\nprint('The failure was:', {str(failure())!r})")
+        transcript.write(f"\nprint('The failure was:', {masked(str(failure()))!r})")
         transcript.finish(getattr(failure(), "element", None))

@@ -12,7 +12,7 @@ from gpuconform import verdict
 from gpuconform.cli.progress import ConsoleProgress
 from gpuconform.cli.signals import stop_on_signals
 from gpuconform.cli.workload_shares import shortfalls
-from gpuconform.custom import load_manifests
+from gpuconform.custom import load_commands, load_manifests
 from gpuconform.gemm.library import override_library
 from gpuconform.gemm.workload import Workload, read_workload
 from gpuconform.report import publish, terminal
@@ -70,13 +70,17 @@ def _with_inputs_read(
     """Refuse a bad library, manifest or workload now, not minutes into the run."""
     override_library()
     load_manifests(request.custom)
+    load_commands(request.custom)
+    request = replace(request, given=request.as_given())
     if request.workload is None:
         return request, None
     workload = read_workload(request.workload)
     progress.say(workload.summary())
     # Workers get the few chosen problems, and need not read a long log again.
     workload.save(scratch / WORKLOAD)
-    return replace(request, workload=scratch / WORKLOAD, notes=[workload.summary()]), workload
+    return replace(
+        request, workload=scratch / WORKLOAD, notes=[*request.notes, workload.summary()]
+    ), workload
 
 
 def _locate_in_baselines(

@@ -5,6 +5,15 @@ from typing import Annotated
 
 from typer import Option
 
+
+def _located(paths: list[Path] | None) -> list[Path] | None:
+    if not paths:
+        return paths
+    from gpuconform.custom.loading import located
+
+    return [located(path) for path in paths]
+
+
 TimeoutOption = Annotated[float | None, Option(metavar="SECONDS", help="For each check.")]
 DisruptiveOption = Annotated[
     bool, Option("--disruptive", help="Also fault on purpose, and nearly fill memory.")
@@ -14,5 +23,9 @@ WorkloadOption = Annotated[
 ]
 CustomOption = Annotated[
     list[Path] | None,
-    Option(metavar="PATH", exists=True, help="A manifest, pytest file or folder. Repeatable."),
+    Option(
+        metavar="PATH",
+        callback=_located,
+        help="A manifest, pytest file or folder, or shipped:NAME. Repeatable.",
+    ),
 ]

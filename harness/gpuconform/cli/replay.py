@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
+from gpuconform.areas import reading
 from gpuconform.cli.options import CustomOption, DisruptiveOption, TimeoutOption
 from gpuconform.errors import InputError, write_error
 from gpuconform.report.model import FAILING, CheckResult
@@ -35,6 +36,7 @@ def replay(
 ) -> None:
     """Repeat a failure from its stored input. Exits 1 if it shows again, and 0 if not."""
     from gpuconform.cli.signals import stop_on_signals
+    from gpuconform.cli.taking_over import still_there
     from gpuconform.report.store import WORKLOAD, load_run
     from gpuconform.runner.replay import Replayer, stored_failures
     from gpuconform.runner.request import Request
@@ -46,12 +48,14 @@ def replay(
     if export and export.exists():
         raise InputError(f"{export} exists already")
     workload = stored.folder / WORKLOAD
+    if not custom and any(failure.result.area in reading("custom") for failure in failures):
+        custom = still_there(stored.info.given.custom, "--custom", [])
     request = Request(
         runner=stored.info.runner,
         profile=stored.info.profile,
         seed=stored.info.seed,
         soak=stored.info.soak,
-        timeout=timeout,
+        timeout=stored.info.given.timeout if timeout is None else timeout,
         disruptive=disruptive,
         workload=workload if workload.exists() else None,
         custom=custom or [],

@@ -63,6 +63,7 @@ def run(
 ) -> None:
     """Test every device, and write a run folder."""
     from gpuconform.cli.conduct import conduct
+    from gpuconform.cli.taking_over import with_paths_of
     from gpuconform.report.selection import parse_requirement
     from gpuconform.report.soak import require_minutes
     from gpuconform.report.store import load_run
@@ -89,6 +90,8 @@ def run(
         custom=custom or [],
         minutes=minutes,
     )
+    if baselines:
+        request = with_paths_of(baselines[0], request)
     raise typer.Exit(conduct(request, baselines, load_policy(policy).expecting(expect_driver)))
 
 

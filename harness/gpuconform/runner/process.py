@@ -15,6 +15,7 @@ from typing import Any, Self
 import msgspec
 
 from gpuconform.errors import GpuconformError
+from gpuconform.masking import masked
 from gpuconform.runner.forks import Forked, ForkServers
 from gpuconform.runner.visibility import bind
 
@@ -155,7 +156,7 @@ class Child:
         self._read(0)
         text = self._stderr.decode(errors="replace").strip()
         self._stderr.clear()
-        return text
+        return masked(text)
 
     def __enter__(self) -> Self:
         return self

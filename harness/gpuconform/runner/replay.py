@@ -1,6 +1,7 @@
 """Running a stored failure again, on any driver."""
 
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,10 +11,11 @@ from gpuconform.report.selection import matches
 from gpuconform.report.store import Run
 from gpuconform.report.sub_cases import failing_parts, parts
 from gpuconform.runner.discovery import Found, Prober, discover
-from gpuconform.runner.job import Planned
+from gpuconform.runner.job import Planned, Setting
 from gpuconform.runner.locks import Locks
 from gpuconform.runner.process import Stop
 from gpuconform.runner.request import Request
+from gpuconform.runner.setting import survey
 from gpuconform.runner.supervisor import Supervisor, Workshop
 
 
@@ -24,6 +26,8 @@ class Failure:
     baselines: list[tuple[str, str]]
     sub_case: str | None = None
     """The one sub-case to repeat."""
+    run_devices: Sequence[str] = ()
+    """The ids of all of its run's, which a command of the whole machine holds."""
 
     def narrowed(self) -> "Failure":
         """Return the first failing sub-case alone: one that is no known issue, if there is any."""
@@ -37,7 +41,7 @@ def stored_failures(
 ) -> list[Failure]:
     """Return a run's failures, each check once: on the selected device, if it failed there."""
     failures = [
-        Failure(report.device, part, report.baselines, sub_case)
+        Failure(report.device, part, report.baselines, sub_case, run.info.expected_devices)
         for report in run.devices
         for result in report.checks
         for part in ([result] if sub_case is None else parts(result))
@@ -80,6 +84,8 @@ class Replayer:
             Locks(self._stop, print).for_checks(device.info),
         ):
             options, seconds = self._request.suite_options(), self._request.seconds_per_check
+            if options.custom:
+                options.setting = self._setting(failure, device)
             workshop = Workshop(options, seconds, Path(scratch), self._stop)
             Supervisor(device, workshop).run(
                 [_planned(stored, device, workshop)],
@@ -90,11 +96,15 @@ class Replayer:
             )
         return sink.result
 
+    def _setting(self, failure: Failure, device: Found) -> Setting:
+        ids = () if device.info.backend == "host" else failure.run_devices
+        others = [found for found in self._devices if found is not device and found.info.id in ids]
+        return survey([(f.target, f.info) for f in (device, *others)], self._request.timeout)
+
 
 def _planned(stored: CheckResult, device: Found, workshop: Workshop) -> Planned:
-    """Only a listing tells a user's test from ours, so one is made where there may be any."""
-    has_tests = workshop.options.pytest_paths
-    listed = workshop.list_checks(device.target, [stored.area]) if has_tests else []
+    """Only a listing tells a user's checks from ours, so one is made where there may be any."""
+    listed = workshop.list_checks(device.target, [stored.area]) if workshop.options.custom else []
     ours = Planned(stored.id, stored.area, stored.clause, stored.revision, primary=False)
     return next((check for check in listed if check.id == stored.id), ours)
 

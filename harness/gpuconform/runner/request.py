@@ -8,7 +8,7 @@ from pathlib import Path
 
 from gpuconform.areas import reading
 from gpuconform.errors import InputError
-from gpuconform.report.model import AREAS, ProfileName, Selection
+from gpuconform.report.model import AREAS, Given, ProfileName, Selection
 from gpuconform.report.selection import Requirement, backends_of
 from gpuconform.runner.job import DEFAULT_SEED, SuiteOptions
 
@@ -33,6 +33,8 @@ class Request:
     notes: list[str] = field(default_factory=list)
     minutes: float | None = None
     soak: float | None = None
+    given: Given | None = None
+    """The user's own paths, where ``workload`` has been replaced by a selection from it."""
 
     def __post_init__(self) -> None:
         for selector in self.devices:
@@ -73,6 +75,10 @@ class Request:
             custom=[str(path.resolve()) for path in self.custom],
             minutes=self.minutes,
         )
+
+    def as_given(self) -> Given:
+        options = self.suite_options()
+        return Given(custom=options.custom, workload=options.workload, timeout=self.timeout)
 
     def selection(self) -> Selection:
         """Return the stored form, in which two spellings of one selection are equal."""

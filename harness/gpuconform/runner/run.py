@@ -14,11 +14,12 @@ from pathlib import Path
 
 from gpuconform import __version__
 from gpuconform.errors import GpuconformError, InputError, write_error
+from gpuconform.masking import masked, with_masked
 from gpuconform.report import selection, store
 from gpuconform.report.figures import why_speed_is_not_judged
 from gpuconform.report.model import AREAS, FORMAT, DeviceInfo, DeviceReport, Note, RunInfo
 from gpuconform.report.store import Run
-from gpuconform.runner import crew, environment, machine
+from gpuconform.runner import crew, environment, machine, setting
 from gpuconform.runner.discovery import Discovery, Found, Prober, discover
 from gpuconform.runner.forks import ForkServers
 from gpuconform.runner.job import Planned
@@ -75,6 +76,9 @@ def prepared(
         try:
             with locks.for_checks():
                 found = _discover(request, workshop)
+                if request.custom:
+                    devices = [(device.target, device.info) for device in found.devices]
+                    workshop.options.setting = setting.survey(devices, request.timeout)
                 checks = _list_checks(request, found.devices, workshop)
         except machine.MachineError as error:
             run = _open_run(request, Discovery(), {})
@@ -133,7 +137,7 @@ def _discover(request: Request, workshop: Workshop) -> Discovery:
 
 def _close(run: Run, interruption: str | None) -> None:
     run.info.finished = _now().isoformat()
-    run.info.interruption = interruption
+    run.info.interruption = masked(interruption)
     run.info.complete = interruption is None
     for report in run.devices:
         report.complete = run.info.complete
@@ -182,11 +186,12 @@ def _open_run(request: Request, found: Discovery, checks: dict[str, list[Planned
         selection=request.selection(),
         expected_devices=[device.id for device in devices],
         expected_checks={backend: [c.id for c in listed] for backend, listed in checks.items()},
-        discovery_failures=found.failures,
+        discovery_failures=[with_masked(failure, "message") for failure in found.failures],
         unmet=selection.unmet_requirements(request.requirements, devices)
         + selection.unmet_driver(request.expect_driver, devices),
         notes=[*found.notes, *(Note(message=text) for text in request.notes)],
-        environment=environment.capture(),
+        environment=with_masked(environment.capture(), "variables"),
+        given=request.given or request.as_given(),
         suite_areas=list(AREAS),
         soak=request.soak,
     )

@@ -9,6 +9,7 @@ from gpuconform.report.model import FAILING, QUIRK, CheckResult
 from gpuconform.report.sub_cases import part_named, parts
 from gpuconform.report.text import counted, listed
 from gpuconform.report.verdict import Code, DeviceVerdict, Effect, Reason
+from gpuconform.verdict import own_tests
 from gpuconform.verdict.matching import Match
 from gpuconform.verdict.outputs import without_comparisons
 from gpuconform.verdict.policy import retired_checks
@@ -34,7 +35,8 @@ class OutcomeComparison:
 
     def reasons(self) -> Iterator[Reason]:
         earlier = _results_by_id(self._match)
-        for new in map(without_comparisons, self._match.report.checks):
+        results = [*self._match.report.checks, *own_tests.lost_at_import(self._match)]
+        for new in map(without_comparisons, results):
             olds = earlier.pop(new.id, [])
             old = fittest(olds, new)
             if old and old.outcome == new.outcome == "pass" and old.revision == new.revision:
@@ -109,6 +111,7 @@ class OutcomeComparison:
         device = self._match.device
         expected = self._match.run.info.expected_checks.get(device.backend, only_in_baseline)
         gone = only_in_baseline.difference(expected)
+        gone -= own_tests.moved_to_a_device(self._match, gone)
         self._verdict.retired = sorted(gone & retired_checks().keys())
         by_waiver = defaultdict(list)
         for check_id in sorted(gone - retired_checks().keys()):

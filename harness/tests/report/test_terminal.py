@@ -49,7 +49,7 @@ def test_a_regression_comes_with_its_input_clause_and_a_command_that_the_shell_c
     lines = [line.strip() for line in gate_lines(run(report(checks=[check(BROKEN)])), candidate)]
     assert "input: count=1025" in lines
     assert "clause: CUDA Programming Guide, Thread Hierarchy" in lines
-    (command,) = (line for line in lines if line.startswith("gpuconform replay"))
+    (command,) = (line for line in lines if "gpuconform replay" in line)
     assert shlex.split(command)[2:] == [str(candidate.folder), BROKEN, "--device", "cuda-l4-0"]
 
 

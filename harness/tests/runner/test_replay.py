@@ -78,7 +78,7 @@ def test_a_failure_found_on_opencl_replays_and_exports_on_cuda(failed):
 
 @pytest.mark.parametrize(
     ("arguments", "cause"),
-    [(["custom.other"], "no failure of custom.other"), (["custom.scale"], "--custom")],
+    [(["custom.other"], "no failure of custom.other"), (["--custom", "gone.py"], "gone.py")],
 )
 def test_what_cannot_be_replayed_is_named(failed, arguments, cause):
     process = failed("replay", "run", *arguments)

@@ -1,8 +1,12 @@
 """A verdict's reasons for a reader: merged over devices, with the evidence beside them."""
 
+import os
 import shlex
+import shutil
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 
 from gpuconform.report.content.document import Finding, Tone
@@ -27,9 +31,24 @@ _LONGEST_FACT = 2000
 _Failures = dict[tuple[str | None, str | None], CheckResult]
 
 
-def replay_command(folder: Path, check_id: str, device_id: str, sub_case: str | None = None) -> str:
+def replay_command(
+    folder: Path,
+    check_id: str,
+    device_id: str,
+    sub_case: str | None = None,
+    disruptive: bool = False,
+) -> str:
     only = [f"--sub-case={sub_case}"] if sub_case else []
-    return shlex.join(["gpuconform", "replay", str(folder), check_id, "--device", device_id, *only])
+    only += ["--disruptive"] * disruptive
+    return shlex.join([_program(), "replay", str(folder), check_id, "--device", device_id, *only])
+
+
+@cache
+def _program() -> str:
+    """Under tox, and from an environment that is not active, the user's PATH lacks our name."""
+    script = Path(sys.executable).with_name("gpuconform")
+    is_found = "TOX_ENV_DIR" not in os.environ and shutil.which(script.name)
+    return script.name if is_found or not script.exists() else str(script)
 
 
 def evidence(result: CheckResult) -> dict[str, str]:
@@ -116,5 +135,5 @@ def _explain(reason: Reason, failures: _Failures, run: Run) -> tuple[dict[str, s
     only = reason.sub_case if len(result.sub_cases) > 1 else None
     part = (only and part_named(result, only)) or result
     return evidence(result) | evidence(part), replay_command(
-        run.folder, result.id, reason.device, only
+        run.folder, result.id, reason.device, only, run.info.selection.disruptive
     )

@@ -114,7 +114,11 @@ def _check_row(run: Run, check_id: str, by_device: dict[str, Results]) -> CheckR
         account = accounts.setdefault(key, account)
         account.devices.append(device_id)
         if account.state in (FAILED, KNOWN, ERROR):
-            account.commands.append(replay_command(run.folder, check_id, device_id))
+            account.commands.append(
+                replay_command(
+                    run.folder, check_id, device_id, disruptive=run.info.selection.disruptive
+                )
+            )
     return CheckRow(
         check_id,
         area_of(check_id, next(iter(found.values()))),

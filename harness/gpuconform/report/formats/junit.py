@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from gpuconform.areas import reading
 from gpuconform.report.content.document import Finding
 from gpuconform.report.content.findings import evidence, replay_command
 from gpuconform.report.content.outcomes import (
@@ -87,11 +88,18 @@ def _check_case(
     if state is KNOWN:
         message = f"known issue: {result.known_issue}: {message}"
     if state in (FAILED, KNOWN, ERROR):
-        replay = replay_command(run.folder, check_id, device_id)
+        replay = replay_command(
+            run.folder, check_id, device_id, disruptive=run.info.selection.disruptive
+        )
         facts = evidence(result) | {"Replay": replay, "Log": result.stderr}
     tag = "skipped" if warned else _STATE_TAGS.get(state)
     case = _case(group, check_id, tag, message, _labelled(facts))
     case.set("time", f"{result.seconds:.3f}")
+    if result.area in reading("custom") and result.details:
+        properties = Element("properties")
+        case.insert(0, properties)
+        for name, value in result.details.items():
+            SubElement(properties, "property", name=one_line(name), value=one_line(str(value)))
     return case
 
 
