@@ -2,7 +2,16 @@
 
 import pytest
 
-from gpuconform.checks import STANDARD, OpenCLDevice, backends, clause, made_of, needs, sub_case
+from gpuconform.checks import (
+    STANDARD,
+    OpenCLDevice,
+    backends,
+    clause,
+    invalid_input,
+    made_of,
+    needs,
+    sub_case,
+)
 from gpuconform.checks.predictions import as_predicted
 from gpuconform.kernel import HANDLE_SIZE, Access, argument_faults
 from gpuconform.kernel.argument_rules import RawValue
@@ -50,10 +59,12 @@ def set_as_predicted(
         pytest.param(2**32 - 1, id="largest", marks=STANDARD),
     ],
 )
+@invalid_input()
 def test_index_past_the_last_is_refused(opencl: OpenCLDevice, index: int) -> None:
     set_as_predicted(opencl, index, 4, bytes(4))
 
 
+@invalid_input()
 def test_wrong_sized_scalar_is_refused(opencl: OpenCLDevice) -> None:
     """Three bytes are a check of their own: drivers mistake them for a vector of three."""
     for size in (1, 2, *range(5, 65)):
@@ -61,6 +72,7 @@ def test_wrong_sized_scalar_is_refused(opencl: OpenCLDevice) -> None:
 
 
 @pytest.mark.parametrize("case", WRONG_SIZES)
+@invalid_input()
 def test_wrong_size_is_refused(opencl: OpenCLDevice, case: str) -> None:
     set_as_predicted(opencl, *WRONG_SIZES[case])
 
@@ -70,14 +82,17 @@ def test_null_buffer_is_accepted(opencl: OpenCLDevice, case: str) -> None:
     set_as_predicted(opencl, *NULLS[case])
 
 
+@invalid_input()
 def test_null_value_for_a_scalar_is_refused(opencl: OpenCLDevice) -> None:
     set_as_predicted(opencl, "count", 4, None)
 
 
+@invalid_input()
 def test_value_for_local_memory_is_refused(opencl: OpenCLDevice) -> None:
     set_as_predicted(opencl, "scratch", 4, bytes(4))
 
 
+@invalid_input()
 def test_empty_local_memory_is_legal_only_from_3_1(opencl: OpenCLDevice) -> None:
     set_as_predicted(opencl, "scratch", 0, None)
 
@@ -86,18 +101,21 @@ def test_empty_local_memory_is_legal_only_from_3_1(opencl: OpenCLDevice) -> None
 @needs("images")
 @pytest.mark.parametrize("value", [None, NULL_HANDLE], ids=["value", "handle"])
 @pytest.mark.parametrize("parameter", ["from", "sampler"], ids=["image", "sampler"])
+@invalid_input()
 def test_null_object_is_refused(opencl: OpenCLDevice, parameter: str, value: RawValue) -> None:
     set_as_predicted(opencl, parameter, HANDLE_SIZE, value, "shift_image")
 
 
 @needs("images")
 @pytest.mark.parametrize("parameter", ["from", "sampler"], ids=["image", "sampler"])
+@invalid_input()
 def test_buffer_for_another_object_is_refused(opencl: OpenCLDevice, parameter: str) -> None:
     set_as_predicted(opencl, parameter, HANDLE_SIZE, opencl.allocate(64), "shift_image")
 
 
 @STANDARD
 @needs("images")
+@invalid_input()
 def test_wrong_sized_sampler_is_refused(opencl: OpenCLDevice) -> None:
     set_as_predicted(opencl, "sampler", 2 * HANDLE_SIZE, opencl.sampler(), "shift_image")
 
@@ -108,6 +126,7 @@ def test_wrong_sized_sampler_is_refused(opencl: OpenCLDevice) -> None:
     [("from", Access.WRITE_ONLY), ("to", Access.READ_ONLY)],
     ids=["read_only", "write_only"],
 )
+@invalid_input()
 def test_image_with_contrary_flags_is_refused(
     opencl: OpenCLDevice, parameter: str, access: Access
 ) -> None:

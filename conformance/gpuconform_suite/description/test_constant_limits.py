@@ -13,6 +13,7 @@ from gpuconform.checks import (
     OpenCLDevice,
     assert_exact,
     clause,
+    invalid_input,
     made_of,
     note,
     refused_with,
@@ -67,6 +68,7 @@ def test_constant_buffer_works_at_the_limit(opencl: OpenCLDevice) -> None:
 
 
 @CONSTANT
+@invalid_input()
 def test_constant_buffer_beyond_the_limit_is_answered(opencl: OpenCLDevice) -> None:
     if constant_limit(opencl) > MOST_CONSTANT_BYTES:
         skip_for("a constant memory of its own")
@@ -101,6 +103,7 @@ def test_parameters_work_at_the_limit(device: KernelDevice) -> None:
 
 @STANDARD
 @PARAMETERS
+@invalid_input()
 def test_parameters_beyond_the_limit_are_answered(opencl: OpenCLDevice) -> None:
     block = pattern(parameter_limit(opencl))
     with answer_observed():
@@ -114,6 +117,7 @@ def test_parameters_beyond_the_limit_are_answered(opencl: OpenCLDevice) -> None:
         pytest.param("parameter_bytes", marks=PARAMETERS),
     ],
 )
+@invalid_input()
 def test_module_beyond_the_limit_is_refused(cuda: CudaDevice, resource: str) -> None:
     limits = {
         "constant_bytes": constant_limit(cuda),

@@ -9,6 +9,7 @@ from gpuconform.checks import (
     OpenCLDevice,
     assert_exact,
     clause,
+    invalid_input,
     made_of,
     note,
     refused_with,
@@ -69,6 +70,7 @@ def test_local_memory_works_at_the_limit(device: KernelDevice) -> None:
 
 
 @LOCAL
+@invalid_input()
 def test_local_argument_of_four_times_the_limit_is_refused(opencl: OpenCLDevice) -> None:
     assert_local_memory_refused(opencl, 4 * local_limit(opencl))
 
@@ -83,6 +85,7 @@ def test_shared_memory_works_at_the_opt_in_limit(cuda: CudaDevice) -> None:
 
 
 @LOCAL
+@invalid_input()
 def test_shared_memory_beyond_the_limit_is_refused(cuda: CudaDevice) -> None:
     assert_local_memory_refused(cuda, opt_in_limit(cuda) + 4)
 
@@ -109,6 +112,7 @@ def test_allocation_works_at_the_limit(opencl: OpenCLDevice) -> None:
 
 
 @ALLOCATION
+@invalid_input()
 def test_allocation_beyond_the_limit_is_refused(device: KernelDevice) -> None:
     limit = stated(device.description.allocation_size_limit, "largest allocation")
     with refused_with(*device.backend.refusals.oversized_allocation):

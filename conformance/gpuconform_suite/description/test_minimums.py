@@ -16,9 +16,7 @@ OPENCL = clause("OpenCL API, Device Queries; OpenCL Embedded Profile")
 class Minimum(NamedTuple):
     embedded: int
     full: int
-    """From OpenCL 1.1."""
-    full_from_2_0: int = 0
-    """Where that version raised it."""
+    """From OpenCL 1.1. Version 2.0 raised some, but Khronos's conformance tests did not follow."""
 
 
 GENERAL = {
@@ -33,10 +31,10 @@ GENERAL = {
 }
 IMAGES = {
     "MAX_READ_IMAGE_ARGS": Minimum(8, 128),
-    "MAX_WRITE_IMAGE_ARGS": Minimum(1, 8, 64),
+    "MAX_WRITE_IMAGE_ARGS": Minimum(1, 8),
     "MAX_SAMPLERS": Minimum(8, 16),
-    "IMAGE2D_MAX_WIDTH": Minimum(2048, 8192, 16384),
-    "IMAGE2D_MAX_HEIGHT": Minimum(2048, 8192, 16384),
+    "IMAGE2D_MAX_WIDTH": Minimum(2048, 8192),
+    "IMAGE2D_MAX_HEIGHT": Minimum(2048, 8192),
     "IMAGE3D_MAX_WIDTH": Minimum(0, 2048),
     "IMAGE3D_MAX_HEIGHT": Minimum(0, 2048),
     "IMAGE3D_MAX_DEPTH": Minimum(0, 2048),
@@ -66,7 +64,7 @@ def assert_at_least(device: Device, query: str, least: int) -> None:
     value = stated(answers(device).get(query), query)
     if value < least:
         message = f"{query} is {value}, below the minimum of {least}"
-        raise NonconformanceError("wrong-value", message, expected=f">= {least}", actual=value)
+        raise NonconformanceError("below-minimum", message, expected=f">= {least}", actual=value)
 
 
 def is_embedded(device: Device) -> bool:
@@ -79,8 +77,7 @@ def test_minimum_holds(opencl: OpenCLDevice, query: str) -> None:
     if query in IMAGES:
         require(opencl, "images")
     minimum = (GENERAL | IMAGES)[query]
-    full = max(minimum.full, minimum.full_from_2_0 if opencl.version >= (2, 0) else 0)
-    assert_at_least(opencl, query, minimum.embedded if is_embedded(opencl) else full)
+    assert_at_least(opencl, query, minimum.embedded if is_embedded(opencl) else minimum.full)
 
 
 @OPENCL

@@ -4,7 +4,17 @@ import numpy as np
 import pytest
 
 from gpuconform.backends import Kernel, KernelDevice
-from gpuconform.checks import FULL, Guarded, assert_exact, backends, clause, made_of, refused_with
+from gpuconform.checks import (
+    FULL,
+    Guarded,
+    assert_exact,
+    backends,
+    clause,
+    invalid_input,
+    made_of,
+    refused_with,
+    skip_for,
+)
 from gpuconform.device import Dim3, Launch
 from gpuconform_suite.description.programs import LIMITS
 from gpuconform_suite.description.stated import stated
@@ -63,6 +73,7 @@ def test_group_axis_works_at_the_limit(kernel: Kernel, axis: str) -> None:
 
 
 @EACH_AXIS
+@invalid_input()
 def test_group_axis_beyond_the_limit_is_refused(kernel: Kernel, axis: str) -> None:
     assert_refused(kernel, Launch(ONE, along(axis, getattr(group_limits(kernel), axis) + 1)))
 
@@ -70,10 +81,13 @@ def test_group_axis_beyond_the_limit_is_refused(kernel: Kernel, axis: str) -> No
 @backends("cuda")
 @pytest.mark.parametrize("axis", [pytest.param("x", marks=FULL), "y", "z"])
 def test_grid_axis_works_at_the_limit(kernel: Kernel, axis: str) -> None:
+    if axis == "x" and kernel.device.has_watchdog:
+        skip_for("a GPU without a watchdog, for 2^31 blocks")
     assert_runs(kernel, Launch(along(axis, grid_limit(kernel, axis)), ONE))
 
 
 @backends("cuda")
 @EACH_AXIS
+@invalid_input()
 def test_grid_axis_beyond_the_limit_is_refused(kernel: Kernel, axis: str) -> None:
     assert_refused(kernel, Launch(along(axis, grid_limit(kernel, axis) + 1), ONE))

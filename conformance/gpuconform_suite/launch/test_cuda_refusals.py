@@ -5,7 +5,7 @@ from collections.abc import Callable
 import pytest
 
 from gpuconform.backends import CuStatus, Kernel, KernelDevice
-from gpuconform.checks import backends, clause, made_of, refused_with
+from gpuconform.checks import backends, clause, invalid_input, made_of, refused_with
 from gpuconform.checks.predictions import refused_by_library
 from gpuconform.device import Dim3, Launch, LaunchError
 from gpuconform_suite.launch.programs import IDS, disarmed
@@ -29,11 +29,13 @@ def assert_refused(kernel: Kernel, launch: Launch) -> None:
 
 
 @pytest.mark.parametrize("case", SHAPES)
+@invalid_input()
 def test_invalid_launch_is_refused(device: KernelDevice, case: str) -> None:
     kernel = disarmed(device.kernel(IDS, "idle"))
     assert_refused(kernel, SHAPES[case](kernel))
 
 
+@invalid_input()
 def test_block_above_its_launch_bounds_is_refused(device: KernelDevice) -> None:
     kernel = disarmed(device.kernel(IDS, "idle_in_eights"))
     kernel.enqueue(Launch(ONE, Dim3(8)))

@@ -38,7 +38,11 @@ def assert_all_run(device: KernelDevice, launch: Launch) -> None:
     try:
         device.kernel(IDS, "tally").launch(launch, bins.buffer, np.uint32(BINS), scratch)
     except DriverError as error:
-        if error.status not in NO_RESOURCES:
+        # Hardware may count work-items in 32 bits, and Khronos's tests launch no more than that.
+        too_wide = (
+            error.status == ClStatus.INVALID_GLOBAL_WORK_SIZE and max(launch.global_size) >> 32
+        )
+        if error.status not in NO_RESOURCES and not too_wide:
             raise
         skip_for(f"resources for a grid of {launch.blocks} ({status_name(error.status)})")
     rounds, rest = divmod(launch.blocks.volume, BINS)
@@ -64,6 +68,8 @@ def test_more_than_65536_groups_run(device: KernelDevice, grid: Dim3) -> None:
 def test_more_than_2_to_the_32_work_items_run(device: KernelDevice, rows: int) -> None:
     if device.device_class is DeviceClass.INTERPRETER:
         skip_for("the speed for 2^32 work-items")
+    if device.has_watchdog and device.device_class is DeviceClass.SMALL_GPU:
+        skip_for("a GPU without a watchdog, for 2^32 work-items")
     if rows == 1 and device.description.device_address_bits == 32:
         skip_for("64-bit work-item ids")
     group = min(256, device.kernel(IDS, "tally").group_size_limit)

@@ -14,6 +14,7 @@ from gpuconform.checks import (
     assert_exact,
     backends,
     clause,
+    invalid_input,
     made_of,
     needs,
     refused_with,
@@ -73,12 +74,14 @@ def launch_as_predicted(kernel: OpenCLKernel, shape: NDRange) -> None:
 
 
 @pytest.mark.parametrize("case", SHAPES)
+@invalid_input()
 def test_invalid_shape_is_refused(opencl: OpenCLDevice, case: str) -> None:
     kernel = idle(opencl)
     launch_as_predicted(kernel, SHAPES[case](kernel.unvalidated.launch_state()))
 
 
 @pytest.mark.parametrize("case", REQUIRED_SHAPES)
+@invalid_input()
 def test_required_group_is_enforced(opencl: OpenCLDevice, case: str) -> None:
     launch_as_predicted(idle(opencl, "idle_in_eights"), REQUIRED_SHAPES[case])
 
@@ -94,6 +97,7 @@ def test_empty_grid_runs_nothing(opencl: OpenCLDevice, size: tuple[int, ...] | N
 
 
 @STANDARD  # It crashes most drivers, and a new worker is costly.
+@invalid_input()
 def test_null_kernel_is_refused(opencl: OpenCLDevice) -> None:
     call = idle(opencl).unvalidated
     call.pointer = None
@@ -101,12 +105,14 @@ def test_null_kernel_is_refused(opencl: OpenCLDevice) -> None:
         call.enqueue(ONE_ITEM)
 
 
+@invalid_input()
 def test_unset_argument_is_refused(opencl: OpenCLDevice) -> None:
     kernel = opencl.kernel(IDS, "idle").program.kernel("idle")
     kernel.set_argument(1, np.uint32(0))
     launch_as_predicted(kernel, ONE_ITEM)
 
 
+@invalid_input()
 def test_queue_of_another_context_is_refused(opencl: OpenCLDevice) -> None:
     try:
         other = type(opencl)(opencl.handle)
@@ -120,6 +126,7 @@ def test_queue_of_another_context_is_refused(opencl: OpenCLDevice) -> None:
 
 @needs("images")
 @clause("OpenCL API, clCreateImage")
+@invalid_input()
 def test_oversized_image_never_reaches_a_launch(opencl: OpenCLDevice) -> None:
     """With one device in the context, the image's creation is what must fail."""
     with refused_with(ClStatus.INVALID_IMAGE_SIZE, ClStatus.INVALID_IMAGE_DESCRIPTOR):

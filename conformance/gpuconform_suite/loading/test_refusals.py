@@ -1,7 +1,15 @@
 """A program that cannot be loaded is refused, and the device carries on."""
 
 from gpuconform.backends import ClStatus, CuStatus, KernelDevice
-from gpuconform.checks import CudaDevice, OpenCLDevice, clause, made_of, refused_with, skip_for
+from gpuconform.checks import (
+    CudaDevice,
+    OpenCLDevice,
+    clause,
+    invalid_input,
+    made_of,
+    refused_with,
+    skip_for,
+)
 from gpuconform.loader import Format, MultiKernelLoaderSpec
 from gpuconform_fixtures import KERNELS, kernel_text
 from gpuconform_suite.loading.programs import NAME, assert_scrambles, binary, scramble
@@ -31,6 +39,7 @@ def test_bad_source_is_refused(opencl: OpenCLDevice) -> None:
 
 
 @clause("OpenCL API, clCreateKernel")
+@invalid_input()
 def test_kernel_of_unbuilt_program_is_refused(opencl: OpenCLDevice) -> None:
     from gpuconform.backends.opencl.kernel import create_kernel
     from gpuconform.backends.opencl.program import create_program
@@ -63,12 +72,14 @@ def test_foreign_cubin_is_refused_and_ptx_takes_over(cuda: CudaDevice) -> None:
 
 
 @BINARIES
+@invalid_input()
 def test_foreign_binary_is_refused(opencl: OpenCLDevice) -> None:
     with refused_with(*BAD_BINARY):
         opencl.build(Format.OPENCL_BINARY, b"no driver made this\n" * 64).kernel(NAME)
 
 
 @BINARIES
+@invalid_input()
 def test_truncated_binary_is_refused(opencl: OpenCLDevice) -> None:
     """A driver that reads past the end may survive one cut by luck, so there are several."""
     whole = binary(opencl)

@@ -1,4 +1,4 @@
-"""A binary from an earlier driver runs right or is refused cleanly, as a kernel cache needs."""
+"""A binary from an earlier driver runs right; or, where the API allows, is refused cleanly."""
 
 import hashlib
 
@@ -14,6 +14,8 @@ from gpuconform.checks import (
     note,
     save_artifact,
 )
+from gpuconform.checks.evidence import baseline_devices
+from gpuconform.versions import parse_version
 from gpuconform_suite.shared.advance import SOURCE, Advance
 
 pytestmark = [
@@ -38,8 +40,15 @@ def load(device: KernelDevice, binary: bytes) -> Kernel:
     return device.build(device.binary_format, binary).kernel("advance")
 
 
+def must_load_old_binaries(device: KernelDevice) -> bool:
+    """The promise runs one way: after a step back, the baseline's driver is the newer one."""
+    ours = parse_version(device.identity.driver_version)
+    theirs = (parse_version(old.driver_version) for old in baseline_devices())
+    return device.backend.keeps_binaries and all(version <= ours for version in theirs)
+
+
 def test_saved_binary_runs_or_is_refused(device: KernelDevice) -> None:
-    """This driver's own binary must load. Those of the baselines, if any, may be refused."""
+    """This driver's own binary must load. So must older drivers', if the API promises that."""
     fresh = device.kernel(SOURCE, "advance")
     check_kernel(fresh, "the result from source")  # Some drivers finish compiling at a launch.
     binary = fresh.program.binary()
@@ -49,7 +58,7 @@ def test_saved_binary_runs_or_is_refused(device: KernelDevice) -> None:
         try:
             kernel = load(device, old)
         except DriverError as error:
-            if error.sticky:
+            if error.sticky or must_load_old_binaries(device):
                 raise
             note(f"binary of baseline {number}", f"refused: {error}")
             check_kernel(fresh, "the result from source, after the refusal")

@@ -4,8 +4,9 @@ from typing import NoReturn
 
 import pytest
 
-from gpuconform.backends import Device
+from gpuconform.backends import Device, DriverError
 from gpuconform.report.model import FREE_MEMORY
+from gpuconform.target import DeviceClass
 
 SKIP_PREFIX = "the device lacks "
 
@@ -24,6 +25,28 @@ def require(device: Device, *capabilities: str) -> None:
     for capability in capabilities:
         if capability not in device.capabilities:
             skip_for(capability)
+
+
+def require_short_launch(device: Device, operations: float, in_doubles: bool = False) -> None:
+    """Skip arithmetic that could keep a GPU from its display for as long as a watchdog allows."""
+    if device.device_class is not DeviceClass.SMALL_GPU or not device.has_watchdog:
+        return
+    # NVIDIA and AMD, which tell a warp's size, count whole multiprocessors. Others count far less.
+    cores, warp = device.description.core_count or 1, device.description.threads_per_warp
+    most = max(cores * (20e9 if warp else 1e9), 20e9) / (8 if in_doubles else 1)
+    if operations > most:
+        skip_for(f"a GPU without a watchdog, for {operations:.2g} operations in one launch")
+
+
+def is_memory_taken(device: Device) -> bool:
+    """After a failed allocation on a GPU, tell whether another process may be the cause."""
+    if device.identity.kind == "cpu":
+        return False
+    try:
+        little = (device.description.device_memory_size or 0) // 10
+        return not device.knows_free_memory or device.free_memory() < little
+    except DriverError:
+        return False
 
 
 def require_memory(device: Device, nbytes: int, largest: int = 0) -> None:

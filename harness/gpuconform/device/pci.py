@@ -9,7 +9,7 @@ NUMA_NODES = Path("/sys/devices/system/node")
 _DISPLAY_CLASS = 0x03
 _ACCELERATOR_CLASS = 0x12
 # Other display controllers are the management chips and virtual adapters of servers.
-_GPU_VENDORS = {0x10DE: "NVIDIA", 0x1002: "AMD", 0x8086: "Intel"}
+GPU_VENDORS = {0x10DE: "NVIDIA", 0x1002: "AMD", 0x8086: "Intel"}
 
 
 class PciGpu(NamedTuple):
@@ -23,7 +23,7 @@ def format_address(domain: int, bus: int, device: int, function: int = 0) -> str
 
 def numa_node(address: str | None, root: Path = PCI_DEVICES) -> int | None:
     """Return the NUMA node of a PCI device, or ``None`` where the kernel knows none."""
-    node = None if address is None else _read_number(root / address / "numa_node")
+    node = None if address is None else read_number(root / address / "numa_node")
     return None if node is None or node < 0 else node
 
 
@@ -37,15 +37,37 @@ def gpus_on_bus(root: Path = PCI_DEVICES) -> list[PciGpu]:
     """List the GPUs on the bus, whether or not a driver serves them."""
     gpus = []
     for folder in sorted(root.glob("*")):
-        vendor = _GPU_VENDORS.get(_read_number(folder / "vendor") or 0)
-        device_class = (_read_number(folder / "class") or 0) >> 16
+        vendor = GPU_VENDORS.get(read_number(folder / "vendor") or 0)
+        device_class = (read_number(folder / "class") or 0) >> 16
         if vendor and device_class in (_DISPLAY_CLASS, _ACCELERATOR_CLASS):
             gpus.append(PciGpu(folder.name, vendor))
     return gpus
 
 
-def _read_number(path: Path) -> int | None:
+def completed_address(address: str, vendor: str, root: Path = PCI_DEVICES) -> str | None:
+    """Find the domain of an address that lacks it, or ``None`` if it could be any of several."""
+    place = address.partition(":")[2]
+    gpus = [gpu for gpu in gpus_on_bus(root) if gpu.vendor == vendor]
+    found = [gpu.address for gpu in gpus if gpu.address.partition(":")[2] == place] or [address]
+    return None if found[1:] else found[0]
+
+
+def has_connectors(address: str | None, root: Path = PCI_DEVICES) -> bool:
+    """Tell whether a display could be plugged into a GPU. Whether one is may change any day."""
+    ports = [] if address is None else (root / address).glob("drm/card*/card*-*")
+    return any("Virtual" not in port.name and "Writeback" not in port.name for port in ports)
+
+
+def read_text(path: Path) -> str | None:
+    """Return one of the kernel's attributes, or ``None`` if it is absent or cannot be read."""
     try:
-        return int(path.read_text(encoding="ascii"), 0)
-    except (OSError, ValueError):
+        return path.read_text(errors="replace").strip()
+    except OSError:
+        return None
+
+
+def read_number(path: Path) -> int | None:
+    try:
+        return int(read_text(path) or "", 0)
+    except ValueError:
         return None

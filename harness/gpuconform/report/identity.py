@@ -28,37 +28,55 @@ def pair_devices(baseline: Sequence[DeviceInfo], candidate: Sequence[DeviceInfo]
     return [(partners[new.id], new) for new in candidate if new.id in partners]
 
 
+def has_serial_uuid(device: DeviceInfo) -> bool:
+    """Only NVIDIA's UUID is a serial number. Others are made from the model and the PCI slot."""
+    return device.kind != "cpu" and device.family == "nvidia" and bool(device.uuid)
+
+
 def same_machine(pair: Pair, same_runner: bool) -> bool:
-    """A whole GPU's UUID settles it. A CPU has none of its own, and MIG slices get new ones."""
+    """A whole GPU's serial UUID settles it. A CPU has none, and MIG slices get new ones."""
     old, new = pair
     if new.kind == "cpu":
         return same_runner and old.model == new.model
-    if old.uuid and new.uuid and (old.uuid == new.uuid or not new.partition):
+    if all(map(has_serial_uuid, pair)) and (old.uuid == new.uuid or not new.partition):
         return old.uuid == new.uuid
-    return same_runner and old.pci_address == new.pci_address
+    return same_runner and (None in (old.pci_address, new.pci_address) or _same_slot(old, new))
 
 
 def hardware_names(device: DeviceInfo) -> list[str]:
     """Name the physical GPU by all that is known of it: one API may give what the other omits."""
     if device.kind == "cpu":
         return []
+    if device.partition and device.uuid:
+        return [device.uuid]
     return [n.replace(":", "-") for n in (device.pci_address, device.uuid) if n] or [device.id]
 
 
 def same_hardware(first: DeviceInfo, second: DeviceInfo) -> bool:
-    """Tell whether two devices of one run are one GPU, or one MIG slice, seen by two drivers."""
-    if first.kind == "cpu" or first.backend == second.backend:
+    """Tell whether two devices of one run may be one GPU, or one MIG slice, under two drivers."""
+    if "cpu" in (first.kind, second.kind) or _driver(first) == _driver(second):
         return first.id == second.id
-    if first.uuid and second.uuid:
+    if has_serial_uuid(first) and has_serial_uuid(second):
         return first.uuid == second.uuid
-    return bool(first.pci_address) and first.pci_address == second.pci_address
+    if first.pci_address and second.pci_address:
+        return _same_slot(first, second)
+    return _vendor(first) is not None and _vendor(first) == _vendor(second)
+
+
+def by_hardware(devices: Sequence[DeviceInfo]) -> list[list[DeviceInfo]]:
+    """Group the devices of one run by their card. No driver lists a card twice."""
+    cards: list[list[DeviceInfo]] = []
+    for device in devices:
+        card = next((c for c in cards if all(same_hardware(device, d) for d in c)), None)
+        if card is None:
+            cards.append([device])
+        else:
+            card.append(device)
+    return cards
 
 
 def count_distinct(devices: Sequence[DeviceInfo]) -> int:
-    return sum(
-        not any(same_hardware(device, other) for other in devices[:at])
-        for at, device in enumerate(devices)
-    )
+    return len(by_hardware(devices))
 
 
 def lineage(device: DeviceInfo) -> str:
@@ -75,13 +93,31 @@ def _may_succeed(old: DeviceInfo, new: DeviceInfo) -> bool:
     return old.backend == new.backend and new.family in (old.family, lineage(old))
 
 
+def _driver(device: DeviceInfo) -> tuple[str, str]:
+    return device.backend, device.family
+
+
+def _vendor(device: DeviceInfo) -> object:
+    """Return the PCI vendor id."""
+    return 0x10DE if device.family == "nvidia" else device.queries.get("VENDOR_ID")
+
+
+def _same_slot(first: DeviceInfo, second: DeviceInfo) -> bool:
+    """AMD's driver tells no PCI domain, so its addresses may have 0000 in place of any."""
+    addresses = [str(device.pci_address) for device in (first, second)]
+    if any(d.family == "amd" and str(d.pci_address).startswith("0000:") for d in (first, second)):
+        addresses = [address.partition(":")[2] for address in addresses]
+    return addresses[0] == addresses[1]
+
+
 def _position(device: DeviceInfo) -> int:
     return device.position
 
 
 def _by_uuid(device: DeviceInfo) -> Hashable | None:
-    """The same UUID proves the same hardware, whatever a driver calls it."""
-    return device.uuid and (device.uuid, device.partition)
+    """The same UUID proves the same model, whatever a driver calls it; a serial one, the card."""
+    slot = None if has_serial_uuid(device) else device.pci_address
+    return device.uuid and (device.uuid, device.partition, slot)
 
 
 def _by_slot(device: DeviceInfo) -> Hashable | None:
@@ -98,4 +134,12 @@ def _by_type(device: DeviceInfo) -> Hashable:
     return device.kind, model, device.partition
 
 
-_KEYS: tuple[Key, ...] = (_by_uuid, _by_slot, _by_name, _by_type)
+def _by_build(device: DeviceInfo) -> Hashable | None:
+    """Knows a GPU again that its driver has renamed, by its slot, vendor and number of cores."""
+    cores = device.description.get("core_count")
+    if device.kind == "cpu" or has_serial_uuid(device) or not cores:
+        return None
+    return device.pci_address, _vendor(device), cores, device.partition
+
+
+_KEYS: tuple[Key, ...] = (_by_uuid, _by_slot, _by_name, _by_type, _by_build)

@@ -1,146 +1,50 @@
 """Finding every device, with each driver in a process of its own."""
 
 import os
-import tempfile
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
-from pathlib import Path
-
-from msgspec.structs import replace
 
 from gpuconform.device import pci
 from gpuconform.device.identity import Backend
 from gpuconform.errors import InputError
 from gpuconform.report import selection
-from gpuconform.report.identity import EMBEDDED_FAMILY, hardware_names
+from gpuconform.report.identity import has_serial_uuid
 from gpuconform.report.model import DeviceInfo, DiscoveryFailure, Note
-from gpuconform.report.text import clipped
-from gpuconform.runner import embedded, nvidia, probe
-from gpuconform.runner.environment import child_environment
-from gpuconform.runner.job import Aborted, Target
-from gpuconform.runner.process import Child, Exited, Stop, TimedOut
+from gpuconform.runner import nvidia
+from gpuconform.runner.job import Target
+from gpuconform.runner.prober import Discovery as Discovery
+from gpuconform.runner.prober import Found as Found
+from gpuconform.runner.prober import Prober as Prober
 from gpuconform.target import backend_named, icd, registry
-
-_EMBEDDED_SECONDS = 20
-_EMBEDDED_FIX = (
-    "Install a linker and libgcc (Debian: binutils and libgcc-dev), or a PoCL that knows this CPU "
-    "(Debian: pocl-opencl-icd; conda-forge: pocl-cpu)"
-)
-
-
-@dataclass
-class Found:
-    info: DeviceInfo
-    target: Target
-    other_clients: int | None = None
-
-    def require_sole_client(self) -> None:
-        if self.other_clients is None and self.info.family == "nvidia":
-            raise InputError(f"--disruptive is refused: NVML cannot tell who uses {self.info.id}")
-        if self.other_clients:
-            raise InputError(
-                f"--disruptive is refused: {self.info.id} has {self.other_clients} other clients, "
-                "whose work a deliberate fault could end"
-            )
-
-
-@dataclass
-class Discovery:
-    devices: list[Found] = field(default_factory=list)
-    failures: list[DiscoveryFailure] = field(default_factory=list)
-    notes: list[Note] = field(default_factory=list)
-    fallback_failed: bool = False
-    """Whether the embedded PoCL was wanted, and cannot build kernels."""
-
-    def extend(self, other: "Discovery") -> None:
-        self.devices += other.devices
-        self.failures += other.failures
-        self.notes += other.notes
-        self.fallback_failed |= other.fallback_failed
-
-
-@dataclass(frozen=True)
-class Prober:
-    """How each driver is asked for its devices."""
-
-    seconds: float = 120
-    count_clients: bool = False
-    stop: Stop = field(default_factory=Stop)
-
-    def ask(self, backend: Backend, driver: str) -> Discovery:
-        target = Target(backend=backend, variables=backend_named(backend).selecting(driver))
-        if icd.is_embedded(driver):
-            return self._ask_embedded(target, driver)
-        request = probe.Probe(backend, count_clients=self.count_clients)
-        return _collect(self._answers(target, request, self.seconds), target, driver)
-
-    def _ask_embedded(self, target: Target, driver: str) -> Discovery:
-        """Choose a kernel library and try it. Our own fallback failing is a note, not a failure."""
-        seconds = min(self.seconds, _EMBEDDED_SECONDS)
-        request = probe.Probe(target.backend, True, macros=list(embedded.LIBRARIES.values()))
-        answers = self._answers(target, request, seconds)
-        if isinstance(answers[0], probe.Predefined):
-            target.kernel_library = embedded.library_for(answers[0].macros)
-            answers = self._answers(target, probe.Probe(target.backend, True), seconds)
-        result = _collect(answers, target, driver)
-        if result.failures:
-            problem = clipped(result.failures[0].message, 400)
-            message = f"The embedded PoCL cannot build kernels here. {_EMBEDDED_FIX}. {problem}"
-            return Discovery(notes=[Note(message=message, prominent=True)], fallback_failed=True)
-        for found in result.devices:
-            # Its own family: it must never stand in for a system PoCL that has vanished.
-            found.info.family = EMBEDDED_FAMILY
-        message = f"The embedded PoCL uses its kernel library {target.kernel_library}."
-        result.notes.append(Note(message=message))
-        return result
-
-    def _answers(self, target: Target, request: probe.Probe, seconds: float) -> list[probe.Answer]:
-        """Return what a child process answers. If it ends early, the last answer says how."""
-        answers: list[probe.Answer] = []
-        with tempfile.TemporaryDirectory(prefix="gpuconform-") as scratch:
-            environment = child_environment(target, Path(scratch))
-            with Child(probe.__name__, request, probe.Answer, environment, self.stop) as child:
-                while not isinstance(answer := child.receive(seconds), Exited | TimedOut):
-                    answers.append(answer)
-                    if isinstance(answer, probe.Surveyed):
-                        return answers
-                if not any(isinstance(earlier, Aborted) for earlier in answers):
-                    message = f"the process that loaded it {answer}\n{child.take_stderr()}"
-                    answers.append(Aborted("device", message.strip()))
-        return answers
-
-
-def _collect(answers: list[probe.Answer], target: Target, driver: str) -> Discovery:
-    result = Discovery()
-    for answer in answers:
-        match answer:
-            case probe.Described(index, info, clients):
-                result.devices.append(Found(info, replace(target, index=index), clients))
-            case probe.Unbuildable(message) | Aborted(_, message):
-                failure = DiscoveryFailure(backend=target.backend, driver=driver, message=message)
-                result.failures.append(failure)
-            case probe.Surveyed(notes):
-                result.notes += [Note(message=f"{driver}: {note}") for note in notes]
-    return result
 
 
 def discover(selectors: Sequence[str] = (), prober: Prober | None = None) -> Discovery:
     """Return the selected devices, and the failures and notes that bear on the selection."""
     wanted = {backend for selector in selectors for backend in selection.backends_of(selector)}
-    everything = _ask_drivers(wanted or set(selection.BACKENDS), prober or Prober())
+    prober = prober or Prober()
+    everything = _ask_drivers(wanted or set(selection.BACKENDS), prober)
     _name_devices([found.info for found in everything.devices])
     result = _select(everything, selectors)
-    introduce_peers([found.target for found in result.devices if found.info.backend == "cuda"])
+    gpus = [found for found in result.devices if found.info.kind != "cpu"]
+    for driver in {_driver(found) for found in gpus}:
+        introduce_peers([found.target for found in gpus if _driver(found) == driver])
+    counts = Counter(map(_driver, everything.devices))
+    prober.narrow([found for found in gpus if counts[_driver(found)] > 1])
     result.notes += _untested_gpus([found.info for found in result.devices])
     return result
 
 
+def _driver(found: Found) -> tuple[object, ...]:
+    """Devices for which this is equal are listed in one process."""
+    return found.target.backend, *sorted(found.target.variables.items())
+
+
 def introduce_peers(targets: Sequence[Target]) -> None:
-    """Give each target the next one as its peer, in a ring."""
+    """Give each target all the others as its peers, and the next one in a ring as its peer."""
     for target, following in zip(targets, [*targets[1:], *targets[:1]], strict=True):
         target.peer = None if following is target else following.index
+        target.peers = [other.index for other in targets if other is not target]
 
 
 def discover_one(selector: str | None) -> Found:
@@ -174,7 +78,7 @@ def _ask_drivers(backends: set[Backend], prober: Prober) -> Discovery:
 def _silent_nvidia_nodes(devices: list[DeviceInfo]) -> list[DiscoveryFailure]:
     """Report GPUs that this process may use, but that CUDA does not list."""
     nodes = nvidia.accessible_device_nodes()
-    listed = len({hardware_names(device)[0] for device in devices if device.backend == "cuda"})
+    listed = len({d.pci_address or d.id for d in devices if d.backend == "cuda"})
     excluded = nvidia.restricted_by_variables if listed else nvidia.hidden_by_variables
     if listed >= len(nodes) or excluded(os.environ):
         return []
@@ -203,11 +107,12 @@ def _id_stem(device: DeviceInfo) -> str:
         return "host"
     one_family = backend_named(device.backend).one_family
     prefix = device.backend if one_family else f"{device.backend}-{device.family}"
-    if device.kind != "cpu" and device.uuid:
-        # Only NVIDIA's UUIDs are random; other vendors' identical GPUs share most digits.
-        return f"{prefix}-{device.uuid[:8] if device.family == 'nvidia' else device.uuid}"
+    if has_serial_uuid(device):
+        return f"{prefix}-{str(device.uuid)[:8]}"
     if device.kind != "cpu" and device.pci_address:
         return f"{prefix}-{device.pci_address.replace(':', '-')}"
+    if device.kind != "cpu" and device.uuid:
+        return f"{prefix}-{device.uuid}"
     return f"{prefix}-{device.kind}{device.position}"
 
 
@@ -233,9 +138,17 @@ def _select(everything: Discovery, selectors: Sequence[str]) -> Discovery:
 
 
 def _untested_gpus(tested: list[DeviceInfo]) -> list[Note]:
+    """A tested GPU whose address is unknown may be any one of its vendor's."""
     addresses = {device.pci_address for device in tested}
+    unplaced = Counter(
+        pci.GPU_VENDORS.get(device.queries.get("VENDOR_ID", 0))
+        for device in tested
+        if device.kind != "cpu" and not device.pci_address
+    )
+    others = [gpu for gpu in pci.gpus_on_bus() if gpu.address not in addresses]
+    unaccounted = Counter(gpu.vendor for gpu in others)
     return [
         Note(message=f"The {gpu.vendor} GPU at {gpu.address} was not tested.", prominent=True)
-        for gpu in pci.gpus_on_bus()
-        if gpu.address not in addresses
+        for gpu in others
+        if unaccounted[gpu.vendor] > unplaced[gpu.vendor]
     ]

@@ -42,6 +42,8 @@ class Unbuildable(Struct, tag=True):
 
 class Surveyed(Struct, tag=True):
     notes: list[str]
+    slices: dict[str, list[str]] = {}
+    """If a device is a MIG slice: those of every GPU, by UUID."""
 
 
 Answer = Described | Predefined | Unbuildable | Surveyed | Aborted
@@ -56,12 +58,17 @@ def survey(probe: Probe, send: Callable[[Answer], None]) -> None:
     except (GpuconformError, ImportError) as error:
         send(Aborted("device", str(error)))
         return
+    slices: dict[str, list[str]] = {}
     for index in range(listing.devices):
         try:
-            send(_describe(driver.open_device(index), index, probe))
+            device = driver.open_device(index)
+            send(_describe(device, index, probe))
         except GpuconformError as error:
             send(Aborted("device", f"device {index}: {error}"))
-    send(Surveyed(list(listing.notes)))
+            continue
+        if device.identity.partition and not slices:
+            slices = _ask_telemetry(device, "slices") or {}
+    send(Surveyed(list(listing.notes), slices))
 
 
 def _describe(device: "Device", index: int, probe: Probe) -> Answer:
@@ -77,8 +84,10 @@ def _describe(device: "Device", index: int, probe: Probe) -> Answer:
         capabilities=sorted(device.capabilities),
         queries=device.queries(),
         toolchain=device.toolchain(),
+        machine=_ask_telemetry(device, "facts", device.identity) or {},
     )
-    return Described(index, info, _other_clients(device) if probe.count_clients else None)
+    clients = _ask_telemetry(device, "clients", device.identity) if probe.count_clients else None
+    return Described(index, info, clients)
 
 
 def _try_compiler(device: Any, macros: list[str]) -> Predefined | Unbuildable | None:
@@ -93,9 +102,11 @@ def _try_compiler(device: Any, macros: list[str]) -> Predefined | Unbuildable | 
     return None
 
 
-def _other_clients(device: "Device") -> int | None:
+def _ask_telemetry(device: "Device", name: str, *arguments: object) -> Any:
+    """Call a function of the backend's telemetry module, if it has both."""
     module = device.backend.telemetry
-    return import_module(module).clients(device.identity) if module else None
+    function = module and getattr(import_module(module), name, None)
+    return function(*arguments) if function else None
 
 
 if __name__ == "__main__":

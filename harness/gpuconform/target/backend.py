@@ -43,7 +43,10 @@ class BackendRecord:
     """The statuses with which a device that another process holds refuses a new context."""
     refusals: Refusals = Refusals()  # noqa: RUF009 - it is immutable
     telemetry: str | None = None
-    """A module with ``monitor(identity)`` and ``clients(identity)``."""
+    """A module with ``monitor(identity)`` and ``clients(identity)``; ``facts(identity)`` and
+    ``error_log(identity)`` are optional."""
+    keeps_binaries: bool = False
+    """Whether a driver promises to load the binaries of earlier drivers."""
 
     def has_status(self, status: int) -> bool:
         return any(status == member for member in self.statuses or ())

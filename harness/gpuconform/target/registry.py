@@ -18,6 +18,7 @@ CUDA = BackendRecord(
     kinds=("gpu",),
     drivers=lambda: ["libcuda"],
     one_family=True,
+    keeps_binaries=True,
     bindings=("cuda-bindings",),
     statuses=CuStatus,
     status_prefix="CUDA_ERROR_",

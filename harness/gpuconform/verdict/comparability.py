@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec.structs import asdict, replace
 
+from gpuconform.report.identity import hardware_model
 from gpuconform.report.model import RunInfo
 from gpuconform.report.store import Run
 from gpuconform.report.text import counted, listed
@@ -98,6 +99,9 @@ def device_reasons(match: Match, policy: Policy) -> Iterator[Reason]:
     if new.kind == "cpu" and old.model != new.model:
         message = f"the CPU was {old.model} and is {new.model}, so limits are not judged"
         yield Reason(Code.HARDWARE_DIFFERS, Effect.WARNING, message, new.id)
+    if new.kind != "cpu" and hardware_model(old) != hardware_model(new):
+        message = f"the baseline's {old.name} is taken to be this {new.name}, renamed by its driver"
+        yield Reason(Code.DEVICE_RENAMED, Effect.WARNING, message, new.id)
     gaps = [earlier.flaw or _gap(earlier, match) for earlier in match.baselines]
     if all(gaps):
         message = f"the baseline is no evidence of the old driver: {gaps[0]}"

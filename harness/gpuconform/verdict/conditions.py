@@ -1,11 +1,14 @@
 """What telemetry says about the machine and the device while they were measured."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from statistics import median
 
 from gpuconform.report.model import DeviceReport
 from gpuconform.report.verdict import Code, Effect, Reason
+from gpuconform.verdict.hardware import errors
 from gpuconform.verdict.policy import SpeedPolicy
+
+hardware_errors = errors
 
 _NORMAL_UNDER_LOAD = {"power-cap", "sync-boost"}
 _TOLERATED_SHARE = 0.1
@@ -34,22 +37,3 @@ def disturbances(report: DeviceReport, policy: SpeedPolicy, side: str) -> Iterat
     if shares and median(shares) > policy.busy_share:
         advice = f"Repeat the {side} run on a quiet machine, or raise speed.busy_share."
         yield reason(Code.BUSY, f"other work took {median(shares):.0%} of the CPU time", advice)
-
-
-def hardware_errors(
-    report: DeviceReport, baselines: Sequence[DeviceReport], effect: Effect
-) -> Iterator[Reason]:
-    """Yield uncorrected ECC errors, and the Xid errors that no baseline had."""
-    found = []
-    if any(reading.ecc_uncorrected for reading in report.telemetry):
-        found.append("uncorrected ECC errors")
-    if xids := _xids(report).difference(*map(_xids, baselines)):
-        found.append(f"Xid {', '.join(map(str, sorted(xids)))}")
-    if found:
-        message = f"the device logged {' and '.join(found)}"
-        advice = "Read the kernel log to tell faulty hardware from a faulty driver."
-        yield Reason(Code.HARDWARE_ERROR, effect, message, report.device.id, advice=advice)
-
-
-def _xids(report: DeviceReport) -> set[int]:
-    return {xid for reading in report.telemetry for xid in reading.xid_errors}

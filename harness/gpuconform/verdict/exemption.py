@@ -59,7 +59,7 @@ class Exemption(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
         """``result`` is absent where the subject is a slowdown, a limit or a capability."""
         return (
             _matches(self.check, subject)
-            and self._covers_device(device)
+            and self.covers_device(device)
             and (result is not None if self.skip else self._covers_result(result))
             and not self.expired
         )
@@ -69,7 +69,10 @@ class Exemption(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
         says_so = self.outcome is not None and _matches(self.outcome, "missing")
         return says_so and replace(self, outcome=None).covers(check_id, device, None)
 
-    def _covers_device(self, device: DeviceInfo) -> bool:
+    def names_family(self, *families: str) -> bool:
+        return self.family is not None and _matches(self.family, *families)
+
+    def covers_device(self, device: DeviceInfo) -> bool:
         return (
             _matches(self.backend, device.backend)
             and _matches(self.family, device.family, lineage(device))

@@ -1,10 +1,13 @@
 """Lost capabilities and lowered limits."""
 
+import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from gpuconform.device import machine
 from gpuconform.report.model import DeviceInfo
 from gpuconform.report.verdict import Code, Effect, Reason
+from gpuconform.target.features import feature_of
 
 if TYPE_CHECKING:
     from gpuconform.verdict.matching import Earlier
@@ -34,6 +37,7 @@ _QUERIED_LIMITS = (
     "IMAGE2D_MAX_",
     "IMAGE3D_MAX_",
     "IMAGE_MAX_ARRAY_SIZE",
+    "MAX_ACCESS_POLICY_WINDOW_SIZE",
     "MAX_BLOCKS_PER_MULTIPROCESSOR",
     "MAX_CONSTANT_ARGS",
     "MAX_READ_IMAGE_ARGS",
@@ -43,7 +47,7 @@ _QUERIED_LIMITS = (
     "MAXIMUM_SURFACE",
     "MAXIMUM_TEXTURE",
 )
-_CAPABILITY_BITS = ("SINGLE_FP_CONFIG", "DOUBLE_FP_CONFIG", "SVM_CAPABILITIES")
+_VENDOR_EXTENSION = re.compile(r"cl_(?!khr_|ext_)\w+")
 
 
 def is_limit(name: str) -> bool:
@@ -51,13 +55,22 @@ def is_limit(name: str) -> bool:
     return named or name.startswith(_QUERIED_LIMITS)
 
 
-def losses(earlier: "Earlier", new: DeviceInfo, tolerance: float) -> Iterator[Reason]:
+def losses(
+    earlier: "Earlier", new: DeviceInfo, tolerance: float, strict: bool = False
+) -> Iterator[Reason]:
     """Yield what the driver took away. What a CPU offers also depends on the machine."""
     old = earlier.report.device
     if new.kind == "cpu" and old.model != new.model:
         return
-    for name, text in _lost_capabilities(old, new):
-        yield Reason(Code.CAPABILITY_LOST, Effect.NO_GO, text, new.id, f"capability.{name}")
+    lost = _lost_features(old, new) | _lost_capabilities(old, new)
+    for name, text in sorted(
+        (lost | _lost_links(old, new) if earlier.same_machine else lost).items()
+    ):
+        # Vendors add and withdraw their own extensions with most releases.
+        effect = (
+            Effect.WARNING if _VENDOR_EXTENSION.fullmatch(name) and not strict else Effect.NO_GO
+        )
+        yield Reason(Code.CAPABILITY_LOST, effect, text, new.id, f"capability.{name}")
     if new.backend == "host":
         return
     own_resources = new.kind != "cpu" or earlier.same_machine
@@ -78,13 +91,30 @@ def losses(earlier: "Earlier", new: DeviceInfo, tolerance: float) -> Iterator[Re
             yield Reason(Code.LIMIT_LOWERED, effect, text, new.id, f"limit.{name}")
 
 
-def _lost_capabilities(old: DeviceInfo, new: DeviceInfo) -> Iterator[tuple[str, str]]:
-    for name in sorted(set(old.capabilities) - set(new.capabilities)):
-        yield name, f"the capability {name} is gone"
-    for name in _CAPABILITY_BITS:
-        before, after = old.queries.get(name), new.queries.get(name)
-        if isinstance(before, int) and isinstance(after, int) and before & ~after:
-            yield name, f"{name} lost the bits {before & ~after:#x}"
+def _lost_capabilities(old: DeviceInfo, new: DeviceInfo) -> dict[str, str]:
+    gone = set(old.capabilities) - set(new.capabilities)
+    return {name: f"the capability {name} is gone" for name in gone}
+
+
+def _lost_features(old: DeviceInfo, new: DeviceInfo) -> dict[str, str]:
+    """Judge the raw queries, which every baseline has stored."""
+    # Other bindings ask other queries, so only with the same ones does silence mean anything.
+    asked_alike = bool(new.toolchain and new.queries) and old.toolchain == new.toolchain
+    lost = {}
+    for query, before in old.queries.items():
+        after = new.queries.get(query, 0 if asked_alike else None)
+        feature = feature_of(query)
+        if feature and isinstance(before, int) and isinstance(after, int) and before & ~after:
+            how = "is no longer set" if before == 1 else f"lost the bits {before & ~after:#x}"
+            lost[feature] = f"{query} {how}"
+    return lost
+
+
+def _lost_links(old: DeviceInfo, new: DeviceInfo) -> dict[str, str]:
+    before, after = (device.machine.get(machine.NVLINKS, "") for device in (old, new))
+    if before.isdecimal() and after.isdecimal() and int(after) < int(before):
+        return {"nvlink": f"the {machine.NVLINKS} fell from {before} to {after}"}
+    return {}
 
 
 def _is_lower(after: Any, before: Any, tolerance: float) -> bool:

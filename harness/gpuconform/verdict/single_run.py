@@ -9,7 +9,7 @@ from gpuconform.report.store import Run
 from gpuconform.report.sub_cases import failing_parts, parts
 from gpuconform.report.text import counted
 from gpuconform.report.verdict import Code, Decision, Effect, Reason, Verdict, decide, worst_first
-from gpuconform.verdict import conditions, soundness
+from gpuconform.verdict import hardware, leniency, soundness
 from gpuconform.verdict.flaws import lacked_free_memory
 from gpuconform.verdict.floors import Floors
 from gpuconform.verdict.policy import Policy
@@ -24,9 +24,9 @@ def judge_run(run: Run, policy: Policy) -> Verdict:
     waivers = Waivers(policy)
     reasons = list(soundness.run_reasons(run, policy, "the run"))
     for report in run.devices:
-        reasons += soundness.device_reasons(run, report, waivers, Effect.INCONCLUSIVE)
-        reasons += _check_reasons(report, waivers)
-        reasons += conditions.hardware_errors(report, [], Effect.WARNING)
+        reasons += soundness.device_reasons(run, report, waivers, Effect.INCONCLUSIVE, policy)
+        reasons += hardware.with_causes(_check_reasons(report, waivers, policy), report)
+        reasons += hardware.errors(report, [], Effect.WARNING, run.info.selection.disruptive)
     reasons += Floors(run, policy).reasons
     # A waiver for a slowdown or a limit finds its use only in a gate.
     reasons += waivers.review(unused_effect=Effect.NOTE)
@@ -39,7 +39,7 @@ def judge_run(run: Run, policy: Policy) -> Verdict:
     )
 
 
-def _check_reasons(report: DeviceReport, waivers: Waivers) -> Iterator[Reason]:
+def _check_reasons(report: DeviceReport, waivers: Waivers, policy: Policy) -> Iterator[Reason]:
     device = report.device
     for result in report.checks:
         for part in parts(result):
@@ -52,18 +52,23 @@ def _check_reasons(report: DeviceReport, waivers: Waivers) -> Iterator[Reason]:
             message = f"{result.id} is not run on this driver: {result.message}"
             yield Reason(Code.REMARK, Effect.NOTE, message, device.id, result.id)
         if result.outcome in FAILING:
-            yield _failure(result, device, waivers)
+            yield _failure(result, device, waivers, policy)
 
 
-def _failure(result: CheckResult, device: DeviceInfo, waivers: Waivers) -> Reason:
+def _failure(result: CheckResult, device: DeviceInfo, waivers: Waivers, policy: Policy) -> Reason:
     failures = failing_parts(result)
     known = [waivers.covering(result.id, device, part) or part.known_issue for part in failures]
     unknown = [part for part, reason in zip(failures, known, strict=True) if not reason]
     if not unknown:
         message = f"{result.id} is a known issue: {' '.join(map(str, dict.fromkeys(known)))}"
         return Reason(Code.KNOWN_ISSUE, Effect.NOTE, message, device.id, result.id)
-    first = unknown[0]
-    message = f"{naming(unknown)} {what_happened(first)}"
+    harmful = [part for part in unknown if not leniency.is_tolerated(part, device, policy)]
+    first, *_ = named = harmful or unknown
+    message = f"{naming(named)} {what_happened(first)}"
+    if not harmful:
+        advice = "This computes nothing wrong. The policy's `strict = true` makes it fail."
+        reason = Reason(Code.LENIENT, Effect.WARNING, message, device.id, result.id, advice)
+        return replace(reason, sub_case=first.sub_case)
     reason = Reason(Code.CHECK_FAILED, Effect.NO_GO, message, device.id, result.id)
     return replace(reason, sub_case=first.sub_case, waiver=waiver_for(result.id, device, unknown))
 
@@ -75,6 +80,7 @@ def _tally(run: Run, reasons: list[Reason]) -> str:
         "failed": codes.count(Code.CHECK_FAILED),
         "missed a floor": codes.count(Code.FLOOR_MISSED),
         "failed as known": codes.count(Code.KNOWN_ISSUE),
+        "only warned": codes.count(Code.LENIENT),
         "skipped": outcomes.count("skip"),
         "could not be run": outcomes.count("error"),
     }

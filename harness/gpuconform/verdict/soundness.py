@@ -9,6 +9,7 @@ from gpuconform.report.sub_cases import failing_parts
 from gpuconform.report.text import counted, listed
 from gpuconform.report.verdict import Code, Effect, Reason
 from gpuconform.verdict.flaws import lacked_free_memory as lacked_free_memory
+from gpuconform.verdict.leniency import is_tolerated
 from gpuconform.verdict.matching import devices_of
 from gpuconform.verdict.policy import Policy
 from gpuconform.verdict.waivers import Waivers
@@ -43,7 +44,11 @@ def unfinished(run: Run, called: str) -> Reason:
 
 
 def device_reasons(
-    run: Run, report: DeviceReport, waivers: Waivers, missing_effect: Effect
+    run: Run,
+    report: DeviceReport,
+    waivers: Waivers,
+    missing_effect: Effect,
+    policy: Policy | None = None,
 ) -> Iterator[Reason]:
     """A death or an interruption explains missing results, so then they are not listed."""
     device_id = report.device.id
@@ -55,7 +60,7 @@ def device_reasons(
         if missing := [check_id for check_id in expected if check_id not in done]:
             message = f"no result for {counted(len(missing), 'check')}: {listed(missing)}"
             yield Reason(Code.CHECK_MISSING, missing_effect, message, device_id)
-        for area in _areas_without_pass(report, waivers):
+        for area in _areas_without_pass(report, waivers, policy or Policy()):
             message = f"no check of the area {area} passed"
             yield Reason(Code.AREA_WITHOUT_PASS, Effect.INCONCLUSIVE, message, device_id)
 
@@ -83,12 +88,14 @@ def _emptiness(run: Run) -> str | None:
     return None
 
 
-def _areas_without_pass(report: DeviceReport, waivers: Waivers) -> list[str]:
+def _areas_without_pass(report: DeviceReport, waivers: Waivers, policy: Policy) -> list[str]:
     """An area that is wholly skipped is unsupported, and one of known faults is accounted for."""
 
     def accounted_for(result: CheckResult) -> bool:
         if result.outcome in FAILING:
-            failures = failing_parts(result)
+            failures = [
+                p for p in failing_parts(result) if not is_tolerated(p, report.device, policy)
+            ]
             return all(p.known_issue or waivers.covering(p.id, report.device, p) for p in failures)
         return result.outcome == "skip"
 

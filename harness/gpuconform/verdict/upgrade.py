@@ -15,7 +15,7 @@ from gpuconform.report.verdict import (
     decide,
     worst_first,
 )
-from gpuconform.verdict import changes, comparability, conditions, headline, limits, soundness
+from gpuconform.verdict import changes, comparability, hardware, headline, limits, soundness
 from gpuconform.verdict.absence import explain_absence
 from gpuconform.verdict.drift import Drift
 from gpuconform.verdict.floors import Floors
@@ -101,7 +101,8 @@ class Gate:
             if self._policy.speed.required:
                 why = verdict.speed_not_judged
                 reasons = insisting_on_speed(reasons, match.device, match.run, why)
-            yield verdict, reasons
+            reasons = hardware.with_setup(reasons, verdict.changes, match.device.id)
+            yield verdict, list(hardware.with_causes(reasons, match.report))
 
     def _correctness(
         self, match: Match, verdict: DeviceVerdict, did_not_load: bool
@@ -109,9 +110,12 @@ class Gate:
         policy, device = self._policy, match.device
         outcomes = OutcomeComparison(match, verdict, self.waivers, did_not_load)
         yield from outcomes.reasons()
-        yield from soundness.device_reasons(match.run, match.report, self.waivers, Effect.NO_GO)
+        yield from soundness.device_reasons(
+            match.run, match.report, self.waivers, Effect.NO_GO, policy
+        )
         earlier_reports = [earlier.report for earlier in match.baselines]
-        yield from conditions.hardware_errors(match.report, earlier_reports, Effect.INCONCLUSIVE)
+        disruptive = match.run.info.selection.disruptive
+        yield from hardware.errors(match.report, earlier_reports, Effect.INCONCLUSIVE, disruptive)
         if not match.baselines:
             return
         yield from comparability.device_reasons(match, policy)
@@ -119,9 +123,14 @@ class Gate:
         before, after = match.latest.run.info, match.run.info
         same_inputs = (before.profile, before.seed) == (after.profile, after.seed)
         drift = Drift(outcomes.passed_on_both if same_inputs else [], policy.bitwise_reproducible)
-        verdict.changes = changes.device_changes(match.latest.report.device, device) + drift.changes
+        verdict.changes = [
+            *changes.device_changes(match.latest.report.device, device),
+            *hardware.setup_changes(match.latest.report, match.report),
+            *drift.changes,
+        ]
+        tolerance = policy.memory_tolerance_for(device.kind)
         for reason in (
-            *limits.losses(match.latest, device, policy.memory_tolerance_for(device.kind)),
+            *limits.losses(match.latest, device, tolerance, policy.strict),
             *lost_links(match.latest.report, match.report),
             *drift.reasons(device.id),
         ):

@@ -7,6 +7,7 @@ from typing import Any
 from gpuconform.backends.cuda import library, nvml, raw
 from gpuconform.backends.status import DriverError
 from gpuconform.device import DescriptionBuilder, DeviceDescription, Dim3, Identity, pci
+from gpuconform.target.features import CAPABILITY_OF
 
 _PREFIX = "CU_DEVICE_ATTRIBUTE_"
 # Fields of the description that are one attribute as it stands.
@@ -31,18 +32,6 @@ _FIRST_CAPABILITY_WITH = {
     "bf16": (8, 0),
     "tf32": (8, 0),
     "fp8": (8, 9),
-}
-_ATTRIBUTE_FOR = {
-    "clusters": "CLUSTER_LAUNCH",
-    "concurrent_kernels": "CONCURRENT_KERNELS",
-    "concurrent_managed_access": "CONCURRENT_MANAGED_ACCESS",
-    "cooperative_launch": "COOPERATIVE_LAUNCH",
-    "managed_memory": "MANAGED_MEMORY",
-    "mapped_host_memory": "CAN_MAP_HOST_MEMORY",
-    "memory_pools": "MEMORY_POOLS_SUPPORTED",
-    "stream_priorities": "STREAM_PRIORITIES_SUPPORTED",
-    "unified_addressing": "UNIFIED_ADDRESSING",
-    "virtual_memory": "VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED",
 }
 
 
@@ -116,7 +105,7 @@ def describe(handle: Any, identity: Identity, attributes: dict[str, int]) -> Dev
 
 def read_capabilities(capability: tuple[int, int], attributes: dict[str, int]) -> frozenset[str]:
     implied = {name for name, first in _FIRST_CAPABILITY_WITH.items() if capability >= first}
-    stated = {name for name, attribute in _ATTRIBUTE_FOR.items() if attributes.get(attribute)}
+    stated = {name for attribute, name in CAPABILITY_OF.items() if attributes.get(attribute)}
     return frozenset(implied | stated)
 
 

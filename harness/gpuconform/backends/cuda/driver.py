@@ -14,6 +14,27 @@ _NO_DEVICE = {
     CuStatus.NO_DEVICE: "the CUDA driver is installed, but sees no GPU",
     CuStatus.STUB_LIBRARY: "libcuda is the toolkit's stub for linking, not a driver",
 }
+_ADVICE: dict[int, str] = {
+    CuStatus.OUT_OF_MEMORY: "CUDA reserves much address space: lift `ulimit -v`.",
+    CuStatus.NOT_INITIALIZED: (
+        "The module nvidia_uvm is often missing or stuck: run `nvidia-modprobe -u -c 0`."
+    ),
+    CuStatus.DEVICE_UNAVAILABLE: "Another process may hold the GPU: see its compute mode.",
+    CuStatus.INVALID_DEVICE: "See that CUDA_VISIBLE_DEVICES names no GPU twice, nor a lost one.",
+    CuStatus.OPERATING_SYSTEM: "A sandbox or a security policy may deny access to /dev/nvidia*.",
+    CuStatus.SYSTEM_NOT_READY: (
+        "Fabric Manager is not ready: start nvidia-fabricmanager, in the driver's own version."
+    ),
+    CuStatus.SYSTEM_DRIVER_MISMATCH: (
+        "The kernel module and libcuda are of different releases: reboot after an upgrade, "
+        "and take any cuda-compat library off the search path."
+    ),
+    CuStatus.COMPAT_NOT_SUPPORTED_ON_DEVICE: (
+        "This GPU cannot use forward compatibility: take cuda-compat off the search path."
+    ),
+    CuStatus.MPS_CONNECTION_FAILED: "The MPS daemon does not answer: see CUDA_MPS_PIPE_DIRECTORY.",
+    CuStatus.UNKNOWN: "Read the kernel log. After a suspend, reloading nvidia_uvm often helps.",
+}
 
 
 def list_devices() -> Listing:
@@ -25,7 +46,7 @@ def list_devices() -> Listing:
     if status in _NO_DEVICE:
         return Listing(0, (_NO_DEVICE[status],))
     if status:
-        raise DriverError("cuInit", status)
+        raise DriverError("cuInit", status, _ADVICE.get(status, ""))
     try:
         from gpuconform.backends.cuda import raw
     except ImportError as error:

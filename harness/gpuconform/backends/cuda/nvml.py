@@ -1,12 +1,13 @@
-"""What NVIDIA's management library tells about a GPU. It loads the driver: workers only."""
+"""What NVML tells about a GPU at work. It loads the driver: child processes only."""
 
 import os
-from collections.abc import Callable
-from functools import cache
+import time
+from collections import Counter
 from typing import Any, Self
-from uuid import UUID
 
 import pynvml
+
+from gpuconform.backends.cuda.management import ask, find, whole_gpu
 
 # Idling and the clocks that an administrator chose are states, not throttling.
 _THROTTLE_BITS = {
@@ -17,16 +18,48 @@ _THROTTLE_BITS = {
     0x40: "thermal",
     0x80: "power-brake",
 }
-_ECC_KINDS = {
-    "ecc_corrected": pynvml.NVML_MEMORY_ERROR_TYPE_CORRECTED,
-    "ecc_uncorrected": pynvml.NVML_MEMORY_ERROR_TYPE_UNCORRECTED,
+# Field ids of counters in nanoseconds. Older bindings have no names for the last three.
+_THROTTLE_FIELDS = {
+    74: "power-cap",
+    75: "thermal",
+    76: "sync-boost",
+    269: "thermal",
+    270: "thermal",
+    271: "power-brake",
 }
+_LEAST_THROTTLED_SHARE = 0.02
+_ECC_KINDS = {
+    "ecc-corrected": pynvml.NVML_MEMORY_ERROR_TYPE_CORRECTED,
+    "ecc-uncorrected": pynvml.NVML_MEMORY_ERROR_TYPE_UNCORRECTED,
+}
+_XID = pynvml.nvmlEventTypeXidCriticalError
+_EVENT_TYPES = (_XID, pynvml.nvmlEventTypeDoubleBitEccError)
 _MOST_EVENTS = 100
+_LEAST_BUSY_PERCENT = 10
+_MPS_SERVER = "nvidia-cuda-mps-server"
 
 
 def driver_version() -> str | None:
-    version: str | None = _ask(pynvml.nvmlSystemGetDriverVersion)
+    version: str | None = ask(pynvml.nvmlSystemGetDriverVersion)
     return version
+
+
+def free_memory(uuid: str | None) -> int | None:
+    memory = ask(pynvml.nvmlDeviceGetMemoryInfo, find(uuid))
+    return None if memory is None else int(memory.free)
+
+
+def slices() -> dict[str, list[str]]:
+    """Return each GPU's MIG instances, all by the UUIDs that ``CUDA_VISIBLE_DEVICES`` takes."""
+    found = {}
+    for index in range(ask(pynvml.nvmlDeviceGetCount) or 0):
+        gpu = ask(pynvml.nvmlDeviceGetHandleByIndex, index)
+        places = range(ask(pynvml.nvmlDeviceGetMaxMigDeviceCount, gpu) or 0)
+        instances = (ask(pynvml.nvmlDeviceGetMigDeviceHandleByIndex, gpu, at) for at in places)
+        names = [ask(pynvml.nvmlDeviceGetUUID, instance) for instance in instances]
+        if name := ask(pynvml.nvmlDeviceGetUUID, gpu):
+            found[name] = list(filter(None, names))
+    return found
 
 
 def other_clients(uuid: str | None, own_contexts: int = 0) -> int | None:
@@ -35,113 +68,147 @@ def other_clients(uuid: str | None, own_contexts: int = 0) -> int | None:
     In a container NVML gives the host's process ids, among which this process cannot find
     itself. So the caller says whether it holds a context there: ``own_contexts`` is 0 or 1.
     """
-    return _count_others(_find(uuid), own_contexts)
+    return _count_others(find(uuid), own_contexts)
+
+
+class ErrorLog:
+    """The Xid and ECC errors of a GPU or MIG instance since entry. It needs no context."""
+
+    def __init__(self, uuid: str | None) -> None:
+        self._device = find(uuid)
+        self._gpu = whole_gpu(self._device)
+        self._events: Any = None
+        self.counts: dict[str, int] = {}
+        """The last totals of those ECC counters that the GPU has."""
+
+    def __enter__(self) -> Self:
+        self._new_ecc_errors()
+        if self._gpu is not None:
+            self._events = ask(pynvml.nvmlEventSetCreate)
+        for kind in _EVENT_TYPES:  # One by one, since a GPU without ECC would refuse them all.
+            ask(pynvml.nvmlDeviceRegisterEvents, self._gpu, kind, self._events)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        ask(pynvml.nvmlEventSetFree, self._events)
+        self._events = None
+
+    def take(self, thorough: bool) -> list[tuple[str, int]]:
+        """Return the new errors. The counters cost more, so they are read only for a cause."""
+        found = []
+        for _ in range(_MOST_EVENTS):
+            event = ask(pynvml.nvmlEventSetWait_v2, self._events, 0)
+            if event is None:
+                break
+            thorough = True
+            if event.eventType == _XID and self._concerns_device(event):
+                found.append(("xid", event.eventData))
+        return found + self._new_ecc_errors() if thorough else found
+
+    def _new_ecc_errors(self) -> list[tuple[str, int]]:
+        before, total = dict(self.counts), pynvml.nvmlDeviceGetTotalEccErrors
+        for name, kind in _ECC_KINDS.items():
+            if (count := ask(total, self._gpu, kind, pynvml.NVML_VOLATILE_ECC)) is not None:
+                self.counts[name] = count
+        return [
+            (name, self.counts[name] - n) for name, n in before.items() if self.counts[name] > n
+        ]
+
+    def _concerns_device(self, event: Any) -> bool:
+        """An error in a neighbouring MIG instance is its tenant's, not ours."""
+        instance = ask(pynvml.nvmlDeviceGetGpuInstanceId, self._device)
+        return instance is None or event.gpuInstanceId in (instance, 0xFFFFFFFF)
 
 
 class Monitor:
     """Watches a GPU on which this process holds a context. Errors count from entry."""
 
     def __init__(self, uuid: str | None) -> None:
-        self._device = _find(uuid)
-        # Clocks, temperature and errors belong to the whole GPU, not to a MIG instance.
-        parent = _ask(pynvml.nvmlDeviceGetDeviceHandleFromMigDeviceHandle, self._device)
-        self._gpu = self._device if parent is None else parent
-        self._events: Any = None
-        self._xids: list[int] = []
-        self._ecc_at_entry: dict[str, int | None] = {}
+        self._device = find(uuid)
+        self._gpu = whole_gpu(self._device)
+        self._log = ErrorLog(uuid)
+        self._errors: list[tuple[str, int]] = []
 
     def __enter__(self) -> Self:
-        self._ecc_at_entry = self._ecc_counts()
-        if self._gpu is not None:
-            self._events = _ask(pynvml.nvmlEventSetCreate)
-        xid = pynvml.nvmlEventTypeXidCriticalError
-        _ask(pynvml.nvmlDeviceRegisterEvents, self._gpu, xid, self._events)
+        self._log.__enter__()
+        self._entered, self._entered_at = time.monotonic(), time.time()
+        self._throttled_at_entry = self._throttled_seconds()
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._collect_xids()
-        _ask(pynvml.nvmlEventSetFree, self._events)
-        self._events = None
+        self._log.__exit__()
 
     def reading(self) -> dict[str, Any]:
         """Return the GPU's fields of the report's telemetry, with ``None`` for the unknown."""
-        self._collect_xids()
         clock, gpu = pynvml.nvmlDeviceGetClockInfo, self._gpu
-        reasons = _ask(pynvml.nvmlDeviceGetCurrentClocksThrottleReasons, gpu) or 0
+        reasons = ask(pynvml.nvmlDeviceGetCurrentClocksThrottleReasons, gpu) or 0
+        shares = self._throttled_shares()
+        throttling = {name for bit, name in _THROTTLE_BITS.items() if reasons & bit}
+        throttling |= {name for name, share in shares.items() if share >= _LEAST_THROTTLED_SHARE}
+        self._errors += self._log.take(thorough=True)
+        ecc = {
+            name: sum(n for kind, n in self._errors if kind == name) for name in self._log.counts
+        }
         return {
-            "sm_clock_mhz": _ask(clock, gpu, pynvml.NVML_CLOCK_SM),
-            "memory_clock_mhz": _ask(clock, gpu, pynvml.NVML_CLOCK_MEM),
-            "temperature_c": _ask(
-                pynvml.nvmlDeviceGetTemperature, gpu, pynvml.NVML_TEMPERATURE_GPU
-            ),
-            "throttling": sorted({name for bit, name in _THROTTLE_BITS.items() if reasons & bit}),
-            **self._new_ecc_errors(),
-            "xid_errors": list(self._xids),
-            "other_processes": _count_others(self._device, own_contexts=1),
+            "sm_clock_mhz": ask(clock, gpu, pynvml.NVML_CLOCK_SM),
+            "memory_clock_mhz": ask(clock, gpu, pynvml.NVML_CLOCK_MEM),
+            "temperature_c": ask(pynvml.nvmlDeviceGetTemperature, gpu, pynvml.NVML_TEMPERATURE_GPU),
+            "pcie_generation": ask(pynvml.nvmlDeviceGetCurrPcieLinkGeneration, gpu),
+            "pcie_width": ask(pynvml.nvmlDeviceGetCurrPcieLinkWidth, gpu),
+            "throttling": sorted(throttling),
+            "throttled_shares": shares,
+            "ecc_corrected": ecc.get("ecc-corrected"),
+            "ecc_uncorrected": ecc.get("ecc-uncorrected"),
+            "xid_errors": [number for kind, number in self._errors if kind == "xid"],
+            "other_processes": _count_others(self._device, 1, busy_since=self._entered_at),
         }
 
-    def _ecc_counts(self) -> dict[str, int | None]:
-        total = pynvml.nvmlDeviceGetTotalEccErrors
-        return {
-            name: _ask(total, self._gpu, kind, pynvml.NVML_VOLATILE_ECC)
-            for name, kind in _ECC_KINDS.items()
-        }
+    def _throttled_seconds(self) -> dict[int, float]:
+        fields = ask(pynvml.nvmlDeviceGetFieldValues, self._gpu, list(_THROTTLE_FIELDS)) or ()
+        return {field.fieldId: field.value.ullVal / 1e9 for field in fields if not field.nvmlReturn}
 
-    def _new_ecc_errors(self) -> dict[str, int | None]:
-        new: dict[str, int | None] = {}
-        for name, now in self._ecc_counts().items():
-            before = self._ecc_at_entry.get(name)
-            new[name] = None if now is None or before is None else max(now - before, 0)
-        return new
-
-    def _collect_xids(self) -> None:
-        for _ in range(_MOST_EVENTS):
-            event = _ask(pynvml.nvmlEventSetWait_v2, self._events, 0)
-            if event is None:
-                return
-            if self._concerns_device(event):
-                self._xids.append(event.eventData)
-
-    def _concerns_device(self, event: Any) -> bool:
-        """An error in a neighbouring MIG instance is its tenant's, not ours."""
-        instance = _ask(pynvml.nvmlDeviceGetGpuInstanceId, self._device)
-        return instance is None or event.gpuInstanceId in (instance, 0xFFFFFFFF)
+    def _throttled_shares(self) -> dict[str, float]:
+        shares: dict[str, float] = {}
+        elapsed = time.monotonic() - self._entered
+        for field, seconds in self._throttled_seconds().items():
+            name, new = (
+                _THROTTLE_FIELDS[field],
+                seconds - self._throttled_at_entry.get(field, seconds),
+            )
+            if new > 0:
+                shares[name] = max(shares.get(name, 0), round(min(new / elapsed, 1), 3))
+        return shares
 
 
-def _count_others(device: Any, own_contexts: int) -> int | None:
-    compute = _ask(pynvml.nvmlDeviceGetComputeRunningProcesses, device)
+def _count_others(device: Any, own_contexts: int, busy_since: float | None = None) -> int | None:
+    """With ``busy_since``, a display server or a desktop's program counts only if it did work."""
+    compute = _computing(device)
     if compute is None:
         return None
-    graphics = _ask(pynvml.nvmlDeviceGetGraphicsRunningProcesses, device) or []
+    graphics = _ids(pynvml.nvmlDeviceGetGraphicsRunningProcesses, device)
     # Some sandboxes give every process the same id, so entries are counted, not ids.
-    ids = [process.pid for process in compute]
-    ids += [process.pid for process in graphics if process.pid not in ids]
+    ids = compute | graphics
+    if busy_since is not None:
+        samples = ask(pynvml.nvmlDeviceGetProcessUtilization, device, int(busy_since * 1e6))
+        busy = {sample.pid for sample in samples or () if sample.smUtil >= _LEAST_BUSY_PERCENT}
+        for pid in graphics.keys() - busy - (compute.keys() if samples is None else set()):
+            del ids[pid]
     ours = 1 if os.getpid() in ids else own_contexts
-    return max(len(ids) - ours, 0)
+    return max(ids.total() - ours, 0)
 
 
-def _find(uuid: str | None) -> Any:
-    if not uuid:
+def _computing(device: Any) -> Counter[int] | None:
+    """Return the ids of the compute processes, with an MPS server's clients in its place."""
+    processes = ask(pynvml.nvmlDeviceGetComputeRunningProcesses, device)
+    if processes is None:
         return None
-    names = (f"{kind}-{UUID(uuid)}" for kind in ("GPU", "MIG"))
-    handles = (_ask(pynvml.nvmlDeviceGetHandleByUUID, name) for name in names)
-    return next((handle for handle in handles if handle is not None), None)
+    clients = _ids(pynvml.nvmlDeviceGetMPSComputeRunningProcesses, device)
+    direct = Counter(process.pid for process in processes) - clients
+    servers = [p for p in direct if _MPS_SERVER in str(ask(pynvml.nvmlSystemGetProcessName, p))]
+    if clients and not servers:
+        servers = list(direct)[:1]  # A container is not told the names of the host's processes.
+    return direct - Counter(servers) + clients
 
 
-def _ask(function: Callable[..., Any], *arguments: Any) -> Any:
-    """Return NVML's answer, or ``None`` where it, or one of the arguments, is missing."""
-    if not _started() or any(argument is None for argument in arguments):
-        return None
-    try:
-        return function(*arguments)
-    except pynvml.NVMLError:
-        return None
-
-
-@cache
-def _started() -> bool:
-    try:
-        pynvml.nvmlInit()
-    except pynvml.NVMLError:
-        return False
-    return True
+def _ids(listing: Any, device: Any) -> Counter[int]:
+    return Counter(process.pid for process in ask(listing, device) or ())

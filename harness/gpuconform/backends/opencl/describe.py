@@ -30,7 +30,7 @@ def read_queries(device: cl.Device) -> dict[str, Any]:
     """Return each query of pyopencl's list that the driver answers with a plain value."""
     answers = {"PLATFORM_NAME": device.platform.name, "PLATFORM_VERSION": device.platform.version}
     for name in filter(str.isupper, dir(cl.device_info)):
-        if name not in _NOT_QUERIED and (value := _ask(device, name)) is not None:
+        if name not in _NOT_QUERIED and (value := ask(device, name)) is not None:
             answers[name] = value
     return answers
 
@@ -45,12 +45,23 @@ def identify(device: cl.Device) -> Identity:
         kind=_kind(device.type),
         name=device.name.strip(),
         model=_model(device.name.strip(), family),
-        driver_version=device.driver_version.strip(),
+        driver_version=release(device.driver_version.strip(), device.version),
         driver_details={"api": device.version.strip(), "platform": device.platform.version.strip()},
         uuid=uuid.hex() if any(uuid) else None,
         pci_address=_pci_address(device),
         partition=partition[1] if partition else None,
     )
+
+
+def release(driver_text: str, device_text: str) -> str:
+    """Return a driver's version text so that its first number is that of the release.
+
+    Mali's and Adreno's begin with the version of the API, which stays the same for years.
+    """
+    if mali := re.search(r"\bv\d+\.[a-z](\d+)p(\d+)", device_text):
+        return f"{mali[1]}.{mali[2]} ({driver_text})"
+    adreno = re.search(r"QUALCOMM (?:build: |.*?Compiler [A-Z]*)(\d+(?:\.\d+)+)", driver_text)
+    return f"{adreno[1]} ({driver_text})" if adreno else driver_text
 
 
 def describe(device: cl.Device, identity: Identity) -> DeviceDescription:
@@ -86,8 +97,8 @@ def describe(device: cl.Device, identity: Identity) -> DeviceDescription:
         )
     if "cl_amd_device_attribute_query" in device.extensions:
         builder.set(
-            threads_per_warp=_ask(device, "WAVEFRONT_WIDTH_AMD"),
-            shared_memory_per_core=_ask(device, "LOCAL_MEM_SIZE_PER_COMPUTE_UNIT_AMD"),
+            threads_per_warp=ask(device, "WAVEFRONT_WIDTH_AMD"),
+            shared_memory_per_core=ask(device, "LOCAL_MEM_SIZE_PER_COMPUTE_UNIT_AMD"),
         )
     isa = re.search(r"\bgfx([0-9a-f]+)", device.name)
     return builder.set(rocm_amdgpu_isa_version=isa[1] if isa else None).build()
@@ -95,21 +106,22 @@ def describe(device: cl.Device, identity: Identity) -> DeviceDescription:
 
 def read_capabilities(device: cl.Device) -> frozenset[str]:
     extensions = set(device.extensions.split())
-    features = {entry.split(" ")[0] for entry in _ask(device, "OPENCL_C_FEATURES") or ()}
+    features = {entry.split(" ")[0] for entry in ask(device, "OPENCL_C_FEATURES") or ()}
     derived = {
         "fp64": "cl_khr_fp64" in extensions,
         "fp16": "cl_khr_fp16" in extensions,
         "int64": device.profile == "FULL_PROFILE" or "cles_khr_int64" in extensions,
         "images": device.image_support,
-        "sub_devices": (_ask(device, "PARTITION_MAX_SUB_DEVICES") or 0) > 1
-        and cl.device_partition_property.EQUALLY in (_ask(device, "PARTITION_PROPERTIES") or ()),
+        "sub_devices": (ask(device, "PARTITION_MAX_SUB_DEVICES") or 0) > 1
+        and cl.device_partition_property.EQUALLY in (ask(device, "PARTITION_PROPERTIES") or ()),
         "non_uniform_groups": device.version.startswith("OpenCL 2.")
-        or (device.version >= "OpenCL 3" and _ask(device, "NON_UNIFORM_WORK_GROUP_SUPPORT")),
+        or (device.version >= "OpenCL 3" and ask(device, "NON_UNIFORM_WORK_GROUP_SUPPORT")),
     }
     return frozenset(extensions | features | {name for name, has in derived.items() if has})
 
 
-def _ask(device: cl.Device, name: str) -> Any:
+def ask(device: cl.Device, name: str) -> Any:
+    """Return the plain answer to a query, or ``None`` if the driver has none."""
     parameter = getattr(cl.device_info, name)
     try:
         value = _plain(device.get_info(parameter))
@@ -164,11 +176,12 @@ def _pci_address(device: cl.Device) -> str | None:
         return pci.format_address(*memoryview(info).cast("I"))
     try:
         if "cl_nv_device_attribute_query" in device.extensions:
-            domain, slot = _ask(device, "PCI_DOMAIN_ID_NV") or 0, device.pci_slot_id_nv
+            domain, slot = ask(device, "PCI_DOMAIN_ID_NV") or 0, device.pci_slot_id_nv
             return pci.format_address(domain, device.pci_bus_id_nv, slot >> 3, slot & 7)
         if "cl_amd_device_attribute_query" in device.extensions:
             place = device.topology_amd
-            return pci.format_address(0, place.bus & 0xFF, place.device, place.function)
+            address = pci.format_address(0, place.bus & 0xFF, place.device, place.function)
+            return pci.completed_address(address, "AMD")
     except cl.Error:
         pass
     return None

@@ -1,0 +1,66 @@
+"""Recording GPUs' errors beside the checks that were running. No driver loads in this process."""
+
+import os
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from msgspec import convert
+
+from gpuconform.device import Identity
+from gpuconform.report.identity import by_hardware
+from gpuconform.report.model import HardwareEvent, Note
+from gpuconform.runner import watcher
+from gpuconform.runner.job import Aborted
+from gpuconform.runner.process import Child, InterruptedRunError, Stop
+from gpuconform.runner.recorder import Recorder
+
+_START_SECONDS = 60
+_FINISH_SECONDS = 10
+_MOST_EVENTS = 1000
+
+
+@contextmanager
+def watching(recorders: Sequence[Recorder], notes: list[Note], stop: Stop) -> Iterator[None]:
+    """Add the errors that GPUs log during the block to their reports, or a note of why not."""
+    by_id = {recorder.report.device.id: recorder for recorder in recorders}
+    gpus = by_hardware([r.report.device for r in recorders if r.report.device.machine])
+    if not gpus:
+        yield
+        return
+    request = [convert(gpu[0], Identity, from_attributes=True) for gpu in gpus]
+    users = [[by_id[device.id] for device in gpu] for gpu in gpus]
+    own_stop, finishing = Stop(), threading.Event()
+
+    def follow(child: Child, answer: object) -> None:
+        with suppress(InterruptedRunError):
+            while isinstance(answer, watcher.Watching | watcher.Logged):
+                if isinstance(answer, watcher.Logged):
+                    _record(answer.event, users[answer.place])
+                answer = child.receive(float("inf"))
+        if not finishing.is_set():
+            why = answer.message if isinstance(answer, Aborted) else f"its process {answer}"
+            notes.append(Note(message=f"The watch for GPU errors ended: {why}.", prominent=True))
+
+    with Child(watcher.__name__, request, watcher.Answer, os.environ, own_stop) as child:
+        first = child.receive(_START_SECONDS, idle=stop.check)
+        thread = threading.Thread(target=follow, args=[child, first], daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            finishing.set()
+            if thread.is_alive():
+                with suppress(ProcessLookupError):
+                    os.kill(child.pid, watcher.FINISH)
+            thread.join(_FINISH_SECONDS)
+            own_stop.request("the run has ended")
+            thread.join()
+
+
+def _record(event: HardwareEvent, users: Sequence[Recorder]) -> None:
+    """The drivers of one GPU take turns, so the error belongs to the one that began last."""
+    recorder = max(users, key=lambda each: each.last_started_at)
+    event.check = recorder.last_started
+    if len(recorder.report.events) < _MOST_EVENTS or event.kind != "ecc-corrected":
+        recorder.report.events.append(event)

@@ -1,0 +1,51 @@
+"""Which of a driver's raw queries state a feature, and the capability that stands for each."""
+
+CAPABILITY_OF = {
+    "CAN_MAP_HOST_MEMORY": "mapped_host_memory",
+    "CLUSTER_LAUNCH": "clusters",
+    "CONCURRENT_KERNELS": "concurrent_kernels",
+    "CONCURRENT_MANAGED_ACCESS": "concurrent_managed_access",
+    "COOPERATIVE_LAUNCH": "cooperative_launch",
+    "MANAGED_MEMORY": "managed_memory",
+    "MEMORY_POOLS_SUPPORTED": "memory_pools",
+    "STREAM_PRIORITIES_SUPPORTED": "stream_priorities",
+    "UNIFIED_ADDRESSING": "unified_addressing",
+    "VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED": "virtual_memory",
+}
+"""The CUDA attributes that checks can ask for by a capability's name."""
+
+_NAMED = CAPABILITY_OF | {
+    "ECC_ENABLED": "ecc",
+    "ERROR_CORRECTION_SUPPORT": "ecc",
+    "GENERIC_ADDRESS_SPACE_SUPPORT": "__opencl_c_generic_address_space",
+    "IMAGE_SUPPORT": "images",
+    "NON_UNIFORM_WORK_GROUP_SUPPORT": "non_uniform_groups",
+    "PIPE_SUPPORT": "__opencl_c_pipes",
+    "VIRTUAL_ADDRESS_MANAGEMENT_SUPPORTED": "virtual_memory",
+    "WORK_GROUP_COLLECTIVE_FUNCTIONS_SUPPORT": "__opencl_c_work_group_collective_functions",
+}
+_UNMARKED = {
+    "COMPILER_AVAILABLE",
+    "DIRECT_MANAGED_MEM_ACCESS_FROM_HOST",
+    "DOUBLE_FP_CONFIG",
+    "GPU_DIRECT_RDMA_FLUSH_WRITES_OPTIONS",
+    "GPU_OVERLAP",
+    "HALF_FP_CONFIG",
+    "LINKER_AVAILABLE",
+    "MEM_DECOMPRESS_ALGORITHM_MASK",
+    "PAGEABLE_MEMORY_ACCESS",
+    "QUEUE_ON_HOST_PROPERTIES",
+    "SINGLE_FP_CONFIG",
+    "UNIFIED_FUNCTION_POINTERS",
+}
+
+
+def feature_of(query: str) -> str | None:
+    """Name the feature that a query's flag or bits state, or return ``None`` for other queries.
+
+    The rule goes by the name, so that it also holds for attributes that are newer than we are.
+    """
+    if query.endswith("_V1") or query.startswith("ONLY_PARTIAL_"):
+        return None  # NVIDIA withdrew the first kind, and losing the second is a gain.
+    is_marked = "SUPPORT" in query or query.startswith("CAN_") or query.endswith("_CAPABILITIES")
+    return _NAMED.get(query, query if is_marked or query in _UNMARKED else None)
