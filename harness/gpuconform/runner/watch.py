@@ -15,13 +15,13 @@ from gpuconform.runner.job import Aborted
 from gpuconform.runner.process import Child, InterruptedRunError, Stop
 from gpuconform.runner.recorder import Recorder
 
-_START_SECONDS = 60
+_START_SECONDS = 30
 _FINISH_SECONDS = 10
 _MOST_EVENTS = 1000
 
 
 @contextmanager
-def watching(recorders: Sequence[Recorder], notes: list[Note], stop: Stop) -> Iterator[None]:
+def watching(recorders: Sequence[Recorder], notes: list[Note]) -> Iterator[None]:
     """Add the errors that GPUs log during the block to their reports, or a note of why not."""
     by_id = {recorder.report.device.id: recorder for recorder in recorders}
     gpus = by_hardware([r.report.device for r in recorders if r.report.device.machine])
@@ -43,7 +43,7 @@ def watching(recorders: Sequence[Recorder], notes: list[Note], stop: Stop) -> It
             notes.append(Note(message=f"The watch for GPU errors ended: {why}.", prominent=True))
 
     with Child(watcher.__name__, request, watcher.Answer, os.environ, own_stop) as child:
-        first = child.receive(_START_SECONDS, idle=stop.check)
+        first = child.receive(_START_SECONDS)
         thread = threading.Thread(target=follow, args=[child, first], daemon=True)
         thread.start()
         try:

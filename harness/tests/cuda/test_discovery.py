@@ -54,7 +54,9 @@ def test_driver_without_gpus_is_a_note(over_standin):
 
 
 def test_mismatched_driver_keeps_its_status(over_standin):
-    assert "CUDA_ERROR_SYSTEM_DRIVER_MISMATCH (803)" in over_standin(listing, init=803)
+    message = over_standin(listing, init=803)
+    assert "CUDA_ERROR_SYSTEM_DRIVER_MISMATCH (803)" in message
+    assert "reboot after an upgrade" in message
 
 
 @pytest.mark.parametrize(("version", "extra"), [(12080, "cuda12"), (13000, "cuda13")])

@@ -1,39 +1,32 @@
 """What is read of NVIDIA GPUs apart from CUDA: device nodes, variables and NVML."""
 
 import os
-from types import SimpleNamespace
-from unittest.mock import create_autospec
 
 import pynvml
 import pytest
 
-from gpuconform.backends.cuda import nvml
+from gpuconform.backends.cuda import management, nvml, nvml_facts
 from gpuconform.report.model import Telemetry
 from gpuconform.runner import nvidia
+from support.nvml_standin import Machine, answers
 
-UUID = "0123456789abcdef0123456789abcdef"
-DASHED = "01234567-89ab-cdef-0123-456789abcdef"
-UNSUPPORTED = pynvml.NVMLError(pynvml.NVML_ERROR_NOT_SUPPORTED)
+UUID = "a0" * 16
+DASHED = "a0a0a0a0-a0a0-a0a0-a0a0-a0a0a0a0a0a0"
+OURS = (os.getpid(), "C")
 
 
 @pytest.fixture
-def answer(monkeypatch):
-    """Start an NVML that supports nothing, and return a way to make one function answer."""
+def machine(monkeypatch, tmp_path):
+    """Return a way to put this process on a machine of some kind."""
 
-    def replace(name, effect):
-        function = getattr(pynvml, name)
-        monkeypatch.setattr(pynvml, name, create_autospec(function, side_effect=effect))
+    def install(kind):
+        made = Machine(tmp_path, kind)
+        answers.install(pynvml, made.file, monkeypatch.setattr)
+        return made
 
-    def unsupported(_name):
-        raise UNSUPPORTED
-
-    monkeypatch.setattr(nvml, "_started", lambda: True)
-    monkeypatch.setattr(pynvml, "_nvmlGetFunctionPointer", unsupported)
-    return replace
-
-
-def processes(*ids):
-    return lambda _device: [SimpleNamespace(pid=pid) for pid in ids]
+    monkeypatch.setattr(management, "_started", lambda: True)
+    monkeypatch.setattr(nvml_facts, "_MODULE_VERSION", tmp_path / "version")
+    return install
 
 
 def test_only_gpu_nodes_count(tmp_path):
@@ -69,51 +62,93 @@ def test_visibility_variables(cuda, container, hidden, restricted):
 
 
 def test_absent_nvml_gives_unknowns(monkeypatch):
-    monkeypatch.setattr(nvml, "_started", lambda: False)
+    monkeypatch.setattr(management, "_started", lambda: False)
     with nvml.Monitor(UUID) as monitor:
         assert Telemetry(**monitor.reading()) == Telemetry()
-    assert nvml.other_clients(UUID) is None
+    assert nvml.other_clients(UUID) is nvml.free_memory(UUID) is None
+    assert nvml_facts.facts(UUID) == nvml.slices() == {}
 
 
 @pytest.mark.parametrize(
-    ("ids", "own_contexts", "others"),
+    ("processes", "others"),
     [
-        ((), 0, 0),
-        ((os.getpid(), 0), 0, 1),
-        ((0,), 0, 1),
-        ((0,), 1, 0),
-        ((0, 0, 0), 1, 2),
-        ((), 1, 0),
+        pytest.param([OURS], 0, id="idle display server"),
+        pytest.param([(7, "C")], 0, id="ourselves, from a container"),
+        pytest.param([], 0, id="list hidden"),
+        pytest.param([OURS, (7, "C")], 1, id="tenant"),
+        pytest.param([(0, "C")] * 3, 2, id="all ids alike"),
+        pytest.param([OURS, (7, "C+G", "browser")], 0, id="idle browser"),
+        pytest.param([OURS, (7, "G", "game", 60)], 1, id="busy game"),
+        pytest.param([OURS, (7, "C", "nvidia-cuda-mps-server")], 0, id="idle MPS server"),
+        pytest.param([(7, "C"), (8, "M")], 0, id="ourselves through MPS, from a container"),
+        pytest.param(
+            [(7, "C", "nvidia-cuda-mps-server"), (8, "M+C"), (9, "M")], 1, id="MPS tenant"
+        ),
     ],
-    ids=["idle", "same-namespace", "tenant", "only-us", "all-ids-alike", "list-hidden"],
 )
-def test_other_clients(answer, ids, own_contexts, others):
-    answer("nvmlDeviceGetHandleByUUID", {f"GPU-{DASHED}": "gpu"}.get)
-    answer("nvmlDeviceGetComputeRunningProcesses", processes(*ids))
-    assert nvml.other_clients(UUID, own_contexts) == others
-
-
-def test_monitor_of_a_mig_instance(answer):
-    def xid(number, instance):
-        return SimpleNamespace(eventData=number, gpuInstanceId=instance)
-
-    answer("nvmlDeviceGetHandleByUUID", {f"MIG-{DASHED}": "instance"}.get)
-    answer("nvmlDeviceGetDeviceHandleFromMigDeviceHandle", {"instance": "gpu"}.get)
-    answer("nvmlDeviceGetGpuInstanceId", {"instance": 1}.get)
-    answer("nvmlDeviceGetClockInfo", [1980, 2619])
-    answer("nvmlDeviceGetTemperature", lambda device, _sensor: {"gpu": 71}[device])
-    answer("nvmlDeviceGetCurrentClocksThrottleReasons", [0x01 | 0x04 | 0x20 | 0x40])
-    answer("nvmlDeviceGetTotalEccErrors", [40, 1, 43, 1])
-    answer("nvmlEventSetCreate", ["events"])
-    answer("nvmlEventSetWait_v2", [xid(31, 2), xid(13, 1), xid(79, 2**32 - 1), *[UNSUPPORTED] * 2])
-    answer("nvmlEventSetFree", [None])
+def test_only_other_work_disturbs_a_benchmark(machine, processes, others):
+    desktop = machine("desktop")
+    for process in processes:
+        desktop.start(*process)
     with nvml.Monitor(UUID) as monitor:
+        assert monitor.reading()["other_processes"] == others
+
+
+def test_idle_display_server_is_still_a_client_that_a_fault_could_end(machine):
+    machine("desktop")
+    assert nvml.other_clients(UUID) == 1
+
+
+def test_throttling_that_is_over_shows_in_the_counters(machine):
+    desktop = machine("desktop")
+    with nvml.Monitor(UUID) as monitor:
+        assert monitor.reading()["throttling"] == []
+        desktop.set(clocks_event_reasons_counters_sw_therm_slowdown="67000000 us")
+        reading = Telemetry(**monitor.reading())
+    assert (reading.throttling, reading.throttled_shares) == (["thermal"], {"thermal": 1})
+    assert reading.ecc_corrected is None
+
+
+def test_monitor_of_a_mig_instance(machine):
+    server = machine("sliced")
+    with nvml.Monitor(UUID) as monitor:
+        server.set(dram_correctable="43", clocks_event_reason_sw_power_cap="Active")
+        for event in [(31, 4), (13, 3), (79,)]:
+            server.log_xid(*event)
         assert Telemetry(**monitor.reading()) == Telemetry(
-            sm_clock_mhz=1980,
-            memory_clock_mhz=2619,
-            temperature_c=71,
-            throttling=["power-cap", "thermal"],
+            sm_clock_mhz=1200,
+            memory_clock_mhz=1500,
+            temperature_c=30,
+            pcie_generation=4,
+            pcie_width=16,
+            throttling=["power-cap"],
             ecc_corrected=3,
             ecc_uncorrected=0,
             xid_errors=[13, 79],
+            other_processes=0,
         )
+    assert nvml.free_memory(UUID) == 9000 << 20
+
+
+def test_facts_of_an_idle_desktop_gpu(machine, tmp_path):
+    machine("desktop")
+    (tmp_path / "version").write_text("NVRM version: NVIDIA UNIX Open Kernel Module for x86_64")
+    assert nvml_facts.facts(UUID) == {
+        "kernel module": "open",
+        "VBIOS": "95.02.11.00.07",
+        "GSP firmware": "595.45.04",
+        "persistence mode": "on",
+        "power limit": "140 W",
+        "clock lock": "none",
+        "PCIe generation": "4",
+        "PCIe width": "16",
+        "remapped rows": "0 correctable, 0 uncorrectable",
+    }
+
+
+def test_facts_of_a_slice_are_those_of_its_gpu(machine):
+    machine("sliced").set(**{"applications_clocks/sm_clock": "900 MHz"})
+    facts = nvml_facts.facts(UUID)
+    assert facts["clock lock"] == "900 MHz, memory 1500 MHz"
+    assert (facts["active NVLinks"], facts["GSP firmware"]) == ("2", "off")
+    assert "remapped rows" not in facts

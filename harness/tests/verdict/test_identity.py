@@ -1,8 +1,9 @@
 import pytest
 
+from gpuconform.report.identity import count_distinct
 from gpuconform.report.model import Environment, Selection
 from gpuconform.verdict import Policy, gate, pair_devices
-from support.reports import check, cpu, gpu, host, report, run
+from support.reports import benchmark, check, cpu, gpu, host, report, run
 from support.verdicts import blocking, findings, gate_reports, warnings
 
 
@@ -100,3 +101,38 @@ def test_deselected_device_has_not_vanished():
 def test_new_device_is_pointed_out():
     verdict = gate([run(report(gpu(0)))], run(report(gpu(0)), report(gpu(1))), Policy())
     assert (verdict.decision, warnings(verdict)) == ("GO", ["new-device"])
+
+
+def intel(name="Graphics [0x1234]", uuid="8680" + "0" * 28, cores=96, **fields):
+    facts = {"name": name, "model": name, "uuid": uuid, "description": {"core_count": cores}}
+    return gpu(backend="opencl", family="intel", **facts | fields)
+
+
+@pytest.mark.parametrize(
+    ("new", "runner", "found"),
+    [
+        pytest.param(intel(uuid="1" * 32), "runner-a", [], id="new layout of the UUID"),
+        pytest.param(intel(), "runner-b", ["speed-not-judged"], id="same UUID, other runner"),
+        pytest.param(intel("Arc X100", "1" * 32), "runner-a", ["device-renamed"], id="renamed"),
+    ],
+)
+def test_uuid_of_other_vendors_is_no_serial_number(new, runner, found):
+    old, new = (report(device, benchmarks=[benchmark()]) for device in (intel(), new))
+    verdict = gate([run(old)], run(new, runner=runner), Policy())
+    assert (verdict.decision, warnings(verdict)) == ("GO", found)
+
+
+def test_other_card_in_the_slot_is_not_taken_for_a_renamed_one():
+    assert pair_devices([intel()], [intel("Arc X200", "1" * 32, cores=512)]) == []
+
+
+@pytest.mark.parametrize("rocm_address", ["0000:01:00.0", None])
+def test_card_counts_once_under_two_drivers(rocm_address):
+    def card(family, number, address):
+        facts = {"uuid": None, "pci_address": address, "queries": {"VENDOR_ID": 0x1002}}
+        return gpu(id=f"{family}-{number}", backend="opencl", family=family, **facts)
+
+    rocm = [card("amd", number, rocm_address) for number in range(4)]
+    mesa = [card("rusticl", number, f"000{number}:01:00.0") for number in range(4)]
+    assert count_distinct(rocm) == count_distinct(rocm + mesa) == 4
+    assert count_distinct([*mesa, *rocm, gpu(7), cpu()]) == 6
