@@ -8,10 +8,11 @@ import pytest
 
 from gpuconform.backends.status import DriverError
 from gpuconform.checks.assertions import LibraryError, NonconformanceError
+from gpuconform.checks.context import current_device
 from gpuconform.checks.isolated import ProcessLostError
-from gpuconform.checks.requirements import Lacking
+from gpuconform.checks.requirements import Lacking, is_memory_taken
 from gpuconform.errors import GpuconformError
-from gpuconform.report.model import FAILING, Signature
+from gpuconform.report.model import FAILING, FREE_MEMORY, Signature
 
 DEVICE_FAILURES = (AssertionError, DriverError, pytest.fail.Exception)
 _LONGEST_MESSAGE = 4000
@@ -38,6 +39,8 @@ def classify(error: BaseException | None, shipped: bool = True) -> dict[str, Any
         message = f"there is no fixture {error.argname}"
     if isinstance(error, LibraryError):
         return {"outcome": "error", "message": message}
+    if isinstance(error, DriverError) and error.out_of_memory and _is_memory_taken():
+        return {"outcome": "skip", "message": message, "missing": FREE_MEMORY}
     if isinstance(error, DEVICE_FAILURES):
         outcome = error.outcome if isinstance(error, ProcessLostError) else "fail"
         return {"outcome": outcome, "message": message, **_failure_fields(error)}
@@ -57,6 +60,10 @@ def error_of(report: pytest.TestReport, call: pytest.CallInfo[None]) -> BaseExce
     if report.skipped and hasattr(report, "wasxfail"):
         return pytest.xfail.Exception(report.wasxfail or "it is marked xfail")
     return call.excinfo.value if call.excinfo else pytest.fail.Exception(report.longreprtext)
+
+
+def _is_memory_taken() -> bool:
+    return bool(current_device.cache_info().currsize) and is_memory_taken(current_device())
 
 
 def _failure_fields(error: BaseException) -> dict[str, Any]:

@@ -30,6 +30,7 @@ from gpuconform.runner.recorder import Excuse, Quirk, Recorder
 from gpuconform.runner.request import Request
 from gpuconform.runner.schedule import PATIENCE, ROUNDS, Chosen, Lane, Schedule
 from gpuconform.runner.supervisor import WORKER, Supervisor, Workshop
+from gpuconform.runner.watch import watching
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,11 @@ def prepared(
             progress.say(
                 f"{device.info.id}: {device.info.name}, driver {device.info.driver_version}"
             )
-        yield run, Schedule(lanes, locks, stop, progress, workers)
+        with watching([lane.recorder for lane in lanes], run.info.notes):
+            yield run, Schedule(lanes, locks, stop, progress, workers)
+        if any(report.events for report in run.devices):
+            with suppress(OSError):
+                _save(run)  # The last errors are read after the run has been closed.
 
 
 @contextmanager

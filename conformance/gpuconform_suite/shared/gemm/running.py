@@ -13,6 +13,7 @@ from gpuconform.checks import (
     skip_for,
 )
 from gpuconform.checks.evidence import record_bound
+from gpuconform.checks.requirements import require_short_launch
 from gpuconform.gemm import GemmProblem
 from gpuconform.gemm.verify import Data, Outcome, Trial
 from gpuconform.report import model
@@ -50,6 +51,7 @@ def whole_problem(device: KernelDevice, route: str, problem: GemmProblem, data: 
     flops, footprint = sized(device, _ANY, cpu=_OF_A_CPU, emulator=_OF_AN_EMULATOR)
     if problem.flops > flops or problem.footprint > footprint:
         skip_for(f"a GPU's speed and memory, for {problem.label}")
+    require_short_launch(device, problem.flops, problem.types.is_double)
     in_place = route == "cublas" or problem.beta == 0
     largest = max(problem.buffer_bytes)
     require_memory(device, problem.footprint + (0 if in_place else largest), largest)

@@ -5,12 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
 
-import psutil
 import pyopencl as cl
 
 from gpuconform.backends.buffer import allocation_size
 from gpuconform.backends.interface import KernelDevice
-from gpuconform.backends.opencl import describe, raw
+from gpuconform.backends.opencl import describe, placement, raw
 from gpuconform.backends.opencl.errors import driver_errors
 from gpuconform.backends.opencl.kernel import OpenCLKernel
 from gpuconform.backends.opencl.memory import OpenCLBuffer
@@ -76,11 +75,15 @@ class OpenCLDevice(KernelDevice):
         return {}  # The compiler is part of the driver.
 
     def free_memory(self) -> int:
-        # OpenCL has no such query. A CPU device shares the host's memory.
-        total: int = self.handle.global_mem_size
-        return (
-            min(total, psutil.virtual_memory().available) if self.identity.kind == "cpu" else total
-        )
+        return placement.free_memory(self.handle, self.identity)
+
+    @property
+    def knows_free_memory(self) -> bool:
+        return placement.measured_free_memory(self.handle, self.identity) is not None
+
+    @cached_property
+    def has_watchdog(self) -> bool:
+        return self.identity.kind != "cpu" and placement.is_watched(self.handle, self.identity)
 
     def kernel(self, source: Source, name: str) -> OpenCLKernel:
         return cast(OpenCLKernel, super().kernel(source, name))
