@@ -1,10 +1,11 @@
 """Any number of devices from any runs, lined up against one of them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from gpuconform.errors import InputError
 from gpuconform.report.figures import Figure, figures, same_problem
 from gpuconform.report.model import CheckResult, DeviceInfo, DeviceReport
+from gpuconform.report.standings import Turn
 from gpuconform.report.store import Run
 
 
@@ -36,6 +37,8 @@ class Comparison:
     runs: list[Run]
     columns: list[Column]
     reference: Column
+    slowdowns: list[Turn] = field(default_factory=list)
+    """In the devices' histories. ``verdict.slowdowns`` finds them."""
 
     @property
     def labels(self) -> list[str]:

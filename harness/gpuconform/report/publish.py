@@ -21,13 +21,15 @@ from gpuconform.report.formats.pages import render_comparison_page, render_page,
 from gpuconform.report.formats.spreadsheet import render_csv
 from gpuconform.report.health import HealthVerdict
 from gpuconform.report.store import Run, write_atomically
+from gpuconform.report.summing_up import sum_up
 from gpuconform.report.verdict import Decision, FleetVerdict, GateVerdict, Verdict
 
 _SUMMARY_ROWS = 40
-_COMPARISON_FORMATS: dict[str, Callable[[Comparison], str]] = {
+_COMPARISON_FORMATS: dict[str, Callable[[Comparison], str | bytes]] = {
     ".html": lambda each: render_comparison_page(comparison_document(each), each.measured),
     ".md": lambda each: render_markdown(comparison_document(each)),
     ".csv": render_csv,
+    ".json": lambda each: comparison_json(each),
 }
 
 
@@ -77,6 +79,10 @@ def refuse_run_folder(folder: Path) -> None:
 
 def verdict_json(verdict: Verdict) -> bytes:
     return msgspec.json.format(msgspec.json.encode(verdict)) + b"\n"
+
+
+def comparison_json(comparison: Comparison) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(sum_up(comparison))) + b"\n"
 
 
 def write_file(path: Path, content: str | bytes) -> None:

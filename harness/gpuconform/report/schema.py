@@ -8,6 +8,7 @@ import msgspec
 
 from gpuconform.report.health import HealthVerdict
 from gpuconform.report.model import DeviceReport, RunInfo
+from gpuconform.report.standings import Standings
 from gpuconform.report.verdict import FleetVerdict, GateVerdict
 
 _MODELS = {
@@ -16,6 +17,7 @@ _MODELS = {
     "gate": GateVerdict,
     "fleet": FleetVerdict,
     "health": HealthVerdict,
+    "compare": Standings,
 }
 _DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 

@@ -82,7 +82,7 @@ class Floors:
         reason = Reason(
             Code.FLOOR_MISSED, Effect.NO_GO, message, report.device.id, name, CHECK_THE_MACHINE
         )
-        return excused(reason, list(conditions.disturbances(report, self._policy.speed, "run")))
+        return excused(reason, list(conditions.disturbances(report, self._policy.speed, "suite")))
 
 
 def excused(slow: Reason, disturbances: list[Reason]) -> Reason:

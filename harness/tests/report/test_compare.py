@@ -50,13 +50,12 @@ def test_what_a_device_does_not_report_comes_after_real_differences():
     assert ["has fp64", "yes", "yes", "–"] in differing
 
 
-def test_only_checks_that_disagree_are_listed_and_failures_lead():
+def test_a_skip_is_no_disagreement():
     first = report(gpu(), [check("gemm.half"), check("gemm.edges"), check("gemm.cuda_only")])
     second = report(cpu(), [check("gemm.half", "skip"), failure("gemm.edges")])
-    assert texts(tables(run(first), run(second))["Checks that disagree"]) == [
-        ["gemm.edges", "pass", "fail"],
-        ["gemm.half", "pass", "skip"],
-    ]
+    found = tables(run(first), run(second))
+    assert texts(found["Checks that disagree"]) == [["gemm.edges", "pass", "fail"]]
+    assert texts(found["Checks that only some devices skip"]) == [["fp64", "–", "1"]]
 
 
 @pytest.mark.parametrize(

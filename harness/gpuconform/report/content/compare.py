@@ -1,14 +1,18 @@
 """What is said of devices side by side. Differences come first."""
 
+from collections import Counter, defaultdict
+
 from gpuconform.report.comparison import Column, Comparison
 from gpuconform.report.content.document import Cell, Document, Table, Tone, cells
 from gpuconform.report.content.gemm_sizes import gemm_table
 from gpuconform.report.content.history import history_table
 from gpuconform.report.content.outcomes import results_of, state_of, tally, tally_cell
+from gpuconform.report.content.overview import failure_table, speed_table, topics, turn_table
 from gpuconform.report.content.properties import property_table, split_properties
 from gpuconform.report.content.speeds import times_as_fast
 from gpuconform.report.figures import Figure, same_problem
 from gpuconform.report.model import FAILING, CheckResult
+from gpuconform.report.summing_up import sum_up
 from gpuconform.report.text import counted, pairs
 
 _ABSENT = Cell("–", "muted")
@@ -18,20 +22,21 @@ _LEAST_PROCESSES = 3
 def comparison_document(comparison: Comparison) -> Document:
     columns, labels = comparison.columns, comparison.labels
     differing, shared = split_properties([column.device for column in columns])
-    checks = _disagreeing_checks(comparison)
-    differences = (
-        f"Properties that differ: {len(differing):,}. Checks that disagree: {len(checks.rows):,}."
-    )
+    standings = sum_up(comparison)
     shared_once = {name: values[:1] for name, values in shared.items()}
     return Document(
         kind="Comparison",
-        headline=f"{counted(len(columns), 'device')} from {counted(len(comparison.runs), 'run')}",
-        summary=[Cell(differences), *_cautions(comparison)],
+        headline=comparison_headline(comparison),
+        summary=[*(topic.lead for topic in topics(standings)), *cautions(comparison)],
         tables=[
+            speed_table(standings),
             _devices(columns),
+            turn_table(standings),
             history_table(columns),
+            failure_table(standings),
             property_table("Capabilities and limits that differ", labels, differing),
-            checks,
+            _disagreeing_checks(comparison),
+            _skips(comparison),
             _benchmarks(comparison),
             gemm_table(comparison.measured),
             property_table("Capabilities and limits in common", ["All"], shared_once, folded=True),
@@ -39,7 +44,14 @@ def comparison_document(comparison: Comparison) -> Document:
     )
 
 
-def _cautions(comparison: Comparison) -> list[Cell]:
+def comparison_headline(comparison: Comparison) -> str:
+    return (
+        f"{counted(len(comparison.columns), 'device')} from {counted(len(comparison.runs), 'run')}"
+    )
+
+
+def cautions(comparison: Comparison) -> list[Cell]:
+    """Return what makes the runs hard to compare."""
     runs = comparison.runs
     texts = [f"{run.folder} did not finish." for run in runs if not run.complete]
     texts += [f"{run.folder} has no device." for run in runs if not run.devices]
@@ -65,15 +77,30 @@ def _devices(columns: list[Column]) -> Table:
 
 
 def _disagreeing_checks(comparison: Comparison) -> Table:
-    """List those with a failure first. A device that never ran a check disagrees with nobody."""
-    failing: list[list[Cell]] = []
-    others: list[list[Cell]] = []
-    for check_id, results in comparison.outcomes().items():
-        outcomes = {result.outcome for result in results if result}
-        if len(outcomes) > 1:
-            rows = failing if outcomes & FAILING else others
-            rows.append(cells(check_id, *map(_outcome_cell, results)))
-    return Table("Checks that disagree", ["Check", *comparison.labels], failing + others)
+    """A device that skipped a check, or never ran it, disagrees with nobody."""
+    rows = [
+        cells(check_id, *map(_outcome_cell, results))
+        for check_id, results in comparison.outcomes().items()
+        if len({result.outcome for result in results if result} & {"pass", *FAILING}) > 1
+    ]
+    return Table("Checks that disagree", ["Check", *comparison.labels], rows)
+
+
+def _skips(comparison: Comparison) -> Table:
+    """Count, by what was missing, the checks that a device skipped and another ran."""
+    counts: dict[str, Counter[int]] = defaultdict(Counter)
+    for results in comparison.outcomes().values():
+        if any(result and result.outcome != "skip" for result in results):
+            for at, result in enumerate(results):
+                if result and result.outcome == "skip":
+                    counts[result.missing or "something else"][at] += 1
+    rows = [
+        cells(
+            name, *(f"{own[at]:,}" if own[at] else _ABSENT for at in range(len(comparison.labels)))
+        )
+        for name, own in sorted(counts.items(), key=lambda item: -item[1].total())
+    ]
+    return Table("Checks that only some devices skip", ["For want of", *comparison.labels], rows)
 
 
 def _outcome_cell(result: CheckResult | None) -> Cell:

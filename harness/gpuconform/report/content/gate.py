@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 
+from gpuconform.report.content.changes import sides
 from gpuconform.report.content.document import (
     DECISION_TONES,
     Cell,
@@ -93,12 +94,14 @@ def _change_summary(changes: _Changes) -> Cell:
 
 
 def _change_table(title: str, changes: _Changes) -> Table:
-    absent = Cell("absent", "muted")
     rows = []
     for change in sorted(changes, key=_is_gained_capability):
         kind, name, before, after = change
-        sides = (absent if side is None else side for side in (before, after))
-        rows.append(cells(Cell(name, note=f"{kind} · {listed(changes[change])}"), *sides))
+        rows.append(
+            cells(
+                Cell(name, note=f"{kind} · {listed(changes[change])}"), *sides(name, before, after)
+            )
+        )
     return Table(title, ["Name", "Baseline", "Candidate"], rows)
 
 
@@ -137,6 +140,6 @@ def _other_checks(gate: GateVerdict) -> Table:
 
 
 def _runs(gate: GateVerdict) -> Table:
-    sides = [*(("baseline", run) for run in gate.baselines), ("candidate", gate.candidate)]
-    rows = [cells(side, run.folder, run.runner, run.started, run.profile) for side, run in sides]
+    runs = [*(("baseline", run) for run in gate.baselines), ("candidate", gate.candidate)]
+    rows = [cells(side, run.folder, run.runner, run.started, run.profile) for side, run in runs]
     return Table("Runs", ["Side", "Folder", "Runner", "Started", "Profile"], rows)

@@ -7,10 +7,9 @@ from gpuconform.report.content.document import Cell, Table, Tone, cells
 from gpuconform.report.content.outcomes import results_of, tally, tally_cell
 from gpuconform.report.content.speeds import times_as_fast
 from gpuconform.report.figures import geometric_mean
-from gpuconform.report.identity import pair_devices, same_machine
+from gpuconform.report.history import histories
 from gpuconform.report.model import FAILING
 from gpuconform.report.text import counted
-from gpuconform.versions import Version, parse_version
 
 _HEADER = ["Device", "Driver", "Checks", "Broken", "Fixed", "Speed"]
 _CAPTION = (
@@ -20,26 +19,8 @@ _CAPTION = (
 
 
 def history_table(columns: list[Column]) -> Table:
-    by_device: list[list[Column]] = []
-    for column in columns:
-        if earlier := next((runs for runs in by_device if _same(runs[0], column)), None):
-            earlier.append(column)
-        else:
-            by_device.append([column])
-    histories = [sorted(runs, key=_age) for runs in by_device if len(runs) > 1]
-    rows = [row for history in histories for row in _rows(history)]
+    rows = [row for history in histories(columns) for row in _rows(history)]
     return Table("History by driver version", _HEADER, rows, _CAPTION)
-
-
-def _same(first: Column, second: Column) -> bool:
-    pair = first.device, second.device
-    sides = ([report.device for report in column.run.devices] for column in (first, second))
-    same_runner = first.run.info.runner == second.run.info.runner
-    return pair in pair_devices(*sides) and same_machine(pair, same_runner)
-
-
-def _age(column: Column) -> tuple[Version, str]:
-    return parse_version(column.device.driver_version), column.run.info.started
 
 
 def _rows(columns: list[Column]) -> list[list[Cell]]:

@@ -17,7 +17,7 @@ SCREEN_LINES = 22
 _SUMMARY_LINES = 8
 _NARROW_COLUMN = 14
 _GUTTER = 2
-_STYLES: dict[Tone, str] = {
+STYLES: dict[Tone, str] = {
     "plain": "none",
     "good": "green",
     "bad": "red",
@@ -76,20 +76,20 @@ def _screen(document: Document, shown: list[Finding], width: int, with_waiver: b
             lines += _waiver(finding.reason.waiver or "") if with_waiver else [_WAIVERS_ELSEWHERE]
         if finding.reason.advice and finding.reason.advice not in advised:
             advised.add(finding.reason.advice)
-            lines += _wrapped(f"→ {finding.reason.advice}", width, indent=4, most=2)
+            lines += wrapped(f"→ {finding.reason.advice}", width, indent=4, most=2)
     if rest := left_out(document.findings, shown):
         lines.append(Text(f"  {rest}", "dim"))
     return lines + _summary(document.summary, width)
 
 
 def _headline(document: Document) -> Text:
-    return Text(one_line(document.headline), f"bold {_STYLES[document.tone]}")
+    return Text(one_line(document.headline), f"bold {STYLES[document.tone]}")
 
 
 def _finding_lines(finding: Finding, width: int) -> list[Text]:
     lead = f"{finding.label} {finding.where}".rstrip()
-    lines = _wrapped(f"{lead}: {finding.reason.message}", width, indent=2, most=4)
-    lines[0].stylize(_STYLES[finding.tone], 2, 2 + len(finding.label))
+    lines = wrapped(f"{lead}: {finding.reason.message}", width, indent=2, most=4)
+    lines[0].stylize(STYLES[finding.tone], 2, 2 + len(finding.label))
     return lines
 
 
@@ -97,7 +97,7 @@ def _explanation(finding: Finding, width: int) -> list[Text]:
     lines = []
     for label in ("Input", "Clause"):
         if label in finding.facts:
-            lines += _wrapped(f"{label.lower()}: {finding.facts[label]}", width, 4, most=1)
+            lines += wrapped(f"{label.lower()}: {finding.facts[label]}", width, 4, most=1)
     command = printable(finding.command or "").replace("\n", r"\n")
     return [*lines, Text(f"    {command}", "cyan")]
 
@@ -120,10 +120,10 @@ def _summary(summary: list[Cell], width: int) -> list[Text]:
 
 def _summary_line(cell: Cell) -> Text:
     note = f" ({one_line(cell.note)})" if cell.note else ""
-    return Text.assemble((one_line(cell.text), _STYLES[cell.tone]), (note, "dim"))
+    return Text.assemble((one_line(cell.text), STYLES[cell.tone]), (note, "dim"))
 
 
-def _wrapped(text: str, width: int, indent: int, most: int) -> list[Text]:
+def wrapped(text: str, width: int, indent: int, most: int) -> list[Text]:
     lines = textwrap.wrap(
         one_line(clipped(text, 2 * most * width)),
         width,
@@ -172,4 +172,4 @@ def _grid(table: Table, widths: dict[int, int]) -> RichTable:
 
 def _stacked(cell: Cell) -> Text:
     note = f"\n{one_line(cell.note)}" if cell.note else ""
-    return Text.assemble((one_line(cell.text), _STYLES[cell.tone]), (note, "dim"))
+    return Text.assemble((one_line(cell.text), STYLES[cell.tone]), (note, "dim"))

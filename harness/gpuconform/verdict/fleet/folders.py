@@ -46,7 +46,7 @@ def find_runs(paths: Sequence[Path], unreadable: list[str] | None = None) -> lis
         if complaints and (unreadable is None or not folders):
             raise InputError(complaints[-1])
         if not folders:
-            raise InputError(f"there is no run under {root}: no folder holds a run.json")
+            raise InputError(f"{root} is not a run folder, and there is no run under it")
         for folder in folders:
             found.setdefault(folder.resolve(), folder)
     if unreadable is not None:

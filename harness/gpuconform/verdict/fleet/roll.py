@@ -22,7 +22,11 @@ class Roll:
         if not all(canary):
             raise InputError("--runner is empty: give a runner's name")
         chosen = {name for name in known if not canary or names(tuple(canary), name)}
-        unknown = {pattern for pattern in canary if not any(names(pattern, name) for name in known)}
+        unknown = {
+            pattern
+            for pattern in set(canary) - known
+            if not any(names(pattern, name) for name in known)
+        }
         if known and not chosen:
             choices = listed(sorted(known), 8)
             raise InputError(f"--runner {listed(canary)} names none of the runners: {choices}")

@@ -38,6 +38,9 @@ class Specimen:
 
     @property
     def identity(self) -> tuple[str, str, str | None]:
+        """A machine's CPU is one device, however many builds of a driver show it."""
+        if self.device.kind == "cpu":
+            return self.runner, "cpu", None
         return self.runner, self.device.id, self.device.uuid
 
 
@@ -101,7 +104,7 @@ def _examine(policy: Policy, folder: Path) -> Examined | str:
             bare(report.device),
             model_of(report.device),
             timings_of(report, run),
-            list(conditions.disturbances(report, policy.speed, "run")),
+            list(conditions.disturbances(report, policy.speed, "suite")),
             report.device.id in floors.judged,
         )
         for report in run.devices
