@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
+from gpuconform.backends.cuda import headers
 from gpuconform.backends.status import ToolchainError
 from gpuconform.loader import Source
 
@@ -49,7 +50,9 @@ def target_for(device: Capability) -> Capability:
 
 @contextmanager
 def _compiled(source: Source, architecture: str) -> Iterator[Any]:
-    options = [f"--gpu-architecture={architecture}", *_include_options(), *source.options]
+    # The source's own folders come first, so that its headers win over ours of the same name.
+    options = [f"--gpu-architecture={architecture}", *source.options]
+    options += [f"--include-path={folder}" for folder in headers.folders(version())]
     if version() >= (12, 9):
         options.append("--no-cache")  # Or it would start the driver, to share the driver's cache.
     (program,) = _call("nvrtcCreateProgram", source.full_text.encode(), b"kernel.cu", 0, [], [])
@@ -58,6 +61,7 @@ def _compiled(source: Source, architecture: str) -> Iterator[Any]:
         (status,) = _api().nvrtcCompileProgram(program, len(encoded), encoded)
         if status:
             log = _fetch(program, "ProgramLog").rstrip(b"\0").decode(errors="replace")
+            log = f"{log.strip()}\n{headers.advice(log, version())}"
             raise CompileError(f"NVRTC returned {status.name} for {architecture}\n{log}".strip())
         yield program
     finally:
@@ -69,15 +73,6 @@ def _fetch(program: Any, what: str) -> bytes:
     output = bytearray(size)
     _call(f"nvrtcGet{what}", program, output)
     return bytes(output)
-
-
-@cache
-def _include_options() -> tuple[str, ...]:
-    """Name the headers in NVIDIA's wheels, or else in an installed toolkit."""
-    from cuda.pathfinder import find_nvidia_header_directory
-
-    folders = (find_nvidia_header_directory(part) for part in ("cudart", "nvcc", "cccl"))
-    return tuple(f"--include-path={folder}" for folder in dict.fromkeys(folders) if folder)
 
 
 def _call(name: str, *arguments: Any) -> list[Any]:
