@@ -1,7 +1,17 @@
 """``gpuconform run`` over the stand-in."""
 
+import re
+
 import pytest
 
+from gpuconform.report.model import AREAS
+from gpuconform.report.soak import timeline_of
+from gpuconform.runner.job import SuiteOptions, Target
+from gpuconform.runner.process import Stop
+from gpuconform.runner.supervisor import Workshop
+
+# These hold most of what CUDA alone has; the others cost more to interpret.
+WHOLE = ["loading", "description", "launch", "arguments", "memory", "concurrency", "rnn"]
 CHECKS = """
 SOURCE = Source("KERNEL void bad(int *out) {} KERNEL void good(int *out) { *out = 7; }")
 
@@ -34,11 +44,30 @@ def test_broken_driver_is_inconclusive(shell, fault, evidence):
     assert evidence in finished.stdout
 
 
-def test_sample_of_the_suite_passes(shell):
-    """These areas hold most of what CUDA alone has; the others cost more to interpret."""
-    areas = ["loading", "description", "launch", "arguments", "memory", "concurrency", "rnn"]
-    selection = ["--device", "cuda", "--profile", "smoke", "--only", ",".join(areas)]
-    finished = shell("run", *selection, "--out", "run", STANDIN_SMALL_WORK="1")
+def sample(checks):
+    """Return the ids of the areas that run whole, and of two spaced checks of each other area."""
+    chosen = []
+    for area in AREAS:
+        ids = [c.id for c in checks if c.area == area and re.fullmatch(r"[\w.\[\]+-]+", c.id)]
+        if area in WHOLE:
+            chosen.append(f"{area}.")
+        elif ids:
+            chosen += [ids[0], ids[len(ids) // 2]]
+    return chosen
+
+
+def test_sample_of_every_area_passes(shell, tmp_path):
+    workshop = Workshop(SuiteOptions(profile="smoke"), 600, tmp_path / "listing", Stop())
+    listed = workshop.list_checks(Target(backend="cuda"), AREAS)
+    planned = [check for check in listed if check.area != "interconnect"]  # It has its own tests.
+    selection = ["--device", "cuda", "--profile", "smoke", "-k", " or ".join(sample(planned))]
+    selection[-1] += " or stability.soak"
+    finished = shell("run", *selection, "--soak", 0.03, "--out", "run", STANDIN_SMALL_WORK="1")
     assert finished.returncode == 0, finished.stdout
     checks = shell.load().devices[0].checks
-    assert {check.area for check in checks if check.outcome == "pass"} == set(areas)
+    passed = {check.area for check in checks if check.outcome == "pass"}
+    assert passed >= {check.area for check in planned}
+    timeline = timeline_of(shell.load().devices[0])
+    assert timeline[-1].seconds >= 1.8
+    assert all(interval.gflops > 0 for interval in timeline)
+    assert "Soak of cuda-" in (shell.folder / "run" / "index.html").read_text()
