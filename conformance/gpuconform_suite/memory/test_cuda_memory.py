@@ -14,11 +14,13 @@ from gpuconform.checks import (
     backends,
     clause,
     needs,
+    note,
     pick,
     skip_for,
 )
 from gpuconform.checks.context import current_target
 from gpuconform.report.model import FREE_MEMORY
+from gpuconform.report.peers import SECOND_GPU
 from gpuconform_suite.memory import places
 from gpuconform_suite.memory.patterns import addressed
 from gpuconform_suite.memory.routes import Route, by_command
@@ -57,9 +59,11 @@ def test_copy_between_gpus(cuda: CudaDevice, direct: bool) -> None:
     ordinal = current_target().peer
     peer = None if ordinal is None else runtime.other_gpu(ordinal)
     if peer is None:
-        skip_for("a second selected GPU that is whole and in the default compute mode")
+        skip_for(SECOND_GPU)
     if not runtime.can_open(peer):
         skip_for(FREE_MEMORY)
+    if direct and not runtime.can_access(peer):
+        note("route", "staged through the host, as the driver offers no peer access")
 
     def on_peer(_: KernelDevice, nbytes: int) -> places.Place:
         return places.buffer(peer, nbytes)

@@ -3,6 +3,7 @@
 import ctypes
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import cast
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from gpuconform.backends.cuda import raw
 from gpuconform.backends.cuda.device import CudaDevice
 from gpuconform.backends.cuda.memory import CudaBuffer
 from gpuconform.backends.cuda.stream import CudaStream, context_of
+from gpuconform.backends.interface import Buffer
 from gpuconform.backends.runtime import Bytes, Runtime
 from gpuconform.backends.status import CuStatus, DriverError
 
@@ -51,10 +53,27 @@ class CudaRuntime(Runtime):
             return False
         return True
 
+    def can_access(self, peer: CudaDevice) -> bool:
+        """Tell whether this GPU's kernels and copies can reach the peer's memory directly."""
+        return bool(self.device.call("cuDeviceCanAccessPeer", self.device.handle, peer.handle))
+
+    def has_atomics_on(self, peer: CudaDevice) -> bool:
+        """Tell whether the link carries every atomic operation, as NVLink does and PCIe not."""
+        native = raw.api.CUdevice_P2PAttribute.CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED
+        return self.can_access(peer) and bool(
+            self.device.call("cuDeviceGetP2PAttribute", native, self.device.handle, peer.handle)
+        )
+
+    def copy_between(self, target: Buffer, source: Buffer) -> None:
+        """Copy a whole buffer from one GPU to another, on this device's own stream."""
+        to, out_of = cast(CudaBuffer, target), cast(CudaBuffer, source)
+        ends = to.pointer, context_of(to.device), out_of.pointer, context_of(out_of.device)
+        self.device.enqueue("cuMemcpyPeerAsync", *ends, min(to.nbytes, out_of.nbytes))
+
     @contextmanager
     def direct_access_to(self, peer: CudaDevice) -> Iterator[None]:
-        """Let the block's copies bypass the host, where the two GPUs are so connected."""
-        if not self.device.call("cuDeviceCanAccessPeer", self.device.handle, peer.handle):
+        """Map the peer's memory for the block. Unless ``can_access``, copies stay staged."""
+        if not self.can_access(peer):
             yield
             return
         context = context_of(peer)

@@ -1,0 +1,1 @@
+"""The links between a machine's GPUs."""
