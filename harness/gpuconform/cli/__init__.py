@@ -13,6 +13,7 @@ from gpuconform.cli.fleet import fleet
 from gpuconform.cli.gate import gate
 from gpuconform.cli.health import health
 from gpuconform.cli.metrics import metrics
+from gpuconform.cli.qualify import qualify
 from gpuconform.cli.replay import replay
 from gpuconform.cli.run import run
 from gpuconform.cli.streams import outlast_readers
@@ -29,7 +30,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (devices, run, gate, compare, fleet, health, metrics, replay, tune):
+for command in (devices, run, gate, compare, fleet, health, metrics, replay, tune, qualify):
     app.command()(command)
 
 
