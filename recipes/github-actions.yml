@@ -4,7 +4,10 @@
 #   [{"runner": "gpu-01", "require": "cuda=1"}, {"runner": "gpu-02", "require": "cuda=8"}]
 #
 # Start it once on the old driver with no baseline. After the upgrade, start it again with the
-# id of that first workflow run.
+# id of that first workflow run. A matrix holds at most 256 runners.
+#
+# The optional repository variables GPUCONFORM_POLICY and GPUCONFORM_CUSTOM are paths in the
+# repository: a policy file, and your own checks.
 name: GPU driver gate
 
 on:
@@ -16,6 +19,13 @@ on:
       baseline:
         description: The id of the workflow run on the old driver. Leave empty to record one.
         required: false
+      canary:
+        description: Some of the entries of GPU_RUNNERS, as a JSON list, to test only those
+        required: false
+
+env:
+  POLICY: ${{ vars.GPUCONFORM_POLICY }}
+  CUSTOM: ${{ vars.GPUCONFORM_CUSTOM }}
 
 permissions:
   actions: read
@@ -26,7 +36,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        include: ${{ fromJSON(vars.GPU_RUNNERS) }}
+        include: ${{ fromJSON(inputs.canary || vars.GPU_RUNNERS) }}
     runs-on: [self-hosted, "${{ matrix.runner }}"]
     timeout-minutes: 120
     env:
@@ -36,24 +46,35 @@ jobs:
     steps:
       - uses: actions/checkout@v4
 
+      # By name, since a search by pattern may see only the first 100 artifacts. A new runner
+      # has no baseline, and the fleet's job judges it against the others'.
       - name: Fetch this runner's baseline
         if: inputs.baseline != ''
+        continue-on-error: true
         uses: actions/download-artifact@v4
         with:
-          pattern: run-${{ matrix.runner }}
-          merge-multiple: true
+          name: run-${{ matrix.runner }}
           path: baselines
           run-id: ${{ inputs.baseline }}
           github-token: ${{ github.token }}
 
-      - name: Install tox
+      # Apart from the test, because pip and tox fail with 1, which is the status of a NO-GO.
+      - name: Install
         run: |
-          python3 -m venv .venv
-          .venv/bin/pip install tox
+          set --
+          [ ! -d "baselines/$GPU_RUNNER" ] || set -- --baseline "baselines/$GPU_RUNNER"
+          if ! { python3 -m venv .venv && .venv/bin/pip install tox && .venv/bin/tox --notest -- "$@"; }; then
+            echo "INCONCLUSIVE: the install failed, so nothing was tested" | tee -a "$GITHUB_STEP_SUMMARY"
+            exit 3
+          fi
 
       - name: Test the devices
+        env:
+          TOX_SKIP_PKG_INSTALL: "true"
         run: |
           set -- --runner "$GPU_RUNNER" --require "$REQUIRE" --expect-driver "$DRIVER"
+          [ -z "$POLICY" ] || set -- "$@" --policy "$POLICY"
+          [ -z "$CUSTOM" ] || set -- "$@" --custom "$CUSTOM"
           if [ -d "baselines/$GPU_RUNNER" ]; then
             set -- "$@" --baseline "baselines/$GPU_RUNNER"
           fi
@@ -69,7 +90,7 @@ jobs:
             fi
           done
 
-      - name: Keep the run, which is the baseline of the next upgrade
+      - name: Keep the run, with its JUnit, as the baseline of the next upgrade
         if: always()
         uses: actions/upload-artifact@v4
         with:
@@ -89,31 +110,30 @@ jobs:
         with:
           python-version: "3.12"
 
-      - name: Fetch the baselines
-        uses: actions/download-artifact@v4
-        with:
-          pattern: run-*
-          merge-multiple: true
-          path: baselines
-          run-id: ${{ inputs.baseline }}
-          github-token: ${{ github.token }}
-
-      - name: Fetch the candidates
-        uses: actions/download-artifact@v4
-        with:
-          pattern: run-*
-          merge-multiple: true
-          path: runs
-
-      - name: Install gpuconform
-        run: pip install .
+      # gh reads every page of a long list of artifacts.
+      - name: Install, and fetch the runs
+        env:
+          GH_TOKEN: ${{ github.token }}
+          BASELINE: ${{ inputs.baseline }}
+        run: |
+          fetch() { gh run download "$1" --pattern 'run-*' --dir "$2"; }
+          if ! { pip install . && fetch "$BASELINE" baselines && fetch "$GITHUB_RUN_ID" runs; }; then
+            echo "INCONCLUSIVE: the install or a download failed" | tee -a "$GITHUB_STEP_SUMMARY"
+            exit 3
+          fi
 
       - name: Judge the fleet
-        run: gpuconform fleet baselines runs --out verdict
+        env:
+          CANARY: ${{ join(fromJSON(inputs.canary || '[]').*.runner, ',') }}
+        run: |
+          set -- baselines runs --out verdict
+          [ -z "$POLICY" ] || set -- "$@" --policy "$POLICY"
+          [ -z "$CANARY" ] || set -- "$@" --runner "$CANARY"
+          gpuconform fleet "$@"
 
       - name: Show the verdict
         if: always()
-        run: cat verdict/fleet.md >> "$GITHUB_STEP_SUMMARY"
+        run: '[ ! -f verdict/fleet.md ] || cat verdict/fleet.md >> "$GITHUB_STEP_SUMMARY"'
 
       - name: Keep the verdict
         if: always()

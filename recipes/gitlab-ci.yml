@@ -1,6 +1,6 @@
 # Copy to .gitlab-ci.yml in your copy of gpuconform, and list your runners in the matrix.
 # Run a pipeline on the old driver with no BASELINE. After the upgrade, run another with the id
-# of that first pipeline.
+# of that first pipeline. A matrix holds at most 200 runners.
 workflow:
   rules:
     - if: $DRIVER
@@ -12,6 +12,15 @@ variables:
   BASELINE:
     value: ""
     description: The id of the pipeline on the old driver. Leave empty to record one.
+  CANARY:
+    value: ""
+    description: The only runners to test, separated by commas. Leave empty for all.
+  POLICY:
+    value: ""
+    description: The path of a policy file in the repository
+  CUSTOM:
+    value: ""
+    description: The path of your own checks in the repository
   STORE: $CI_API_V4_URL/projects/$CI_PROJECT_ID/packages/generic/gpuconform-runs
 
 stages: [fetch, test, judge]
@@ -24,7 +33,7 @@ fetch baselines:
   script:
     - |
       curl --fail --location --header "JOB-TOKEN: $CI_JOB_TOKEN" \
-        --output runs.tar.gz "$STORE/$BASELINE/runs.tar.gz"
+        --output runs.tar.gz "$STORE/$BASELINE/runs.tar.gz" || exit 3
       mkdir baselines
       tar --extract --file runs.tar.gz --directory baselines
   artifacts:
@@ -39,21 +48,39 @@ test:
       - { GPU_RUNNER: gpu-02, REQUIRE: cuda=8 }
   tags: [$GPU_RUNNER]
   timeout: 2h
+  variables:
+    TOX_SKIP_PKG_INSTALL: "true"
+  # The install is apart from the test, because pip and tox fail with 1, the status of a NO-GO.
   before_script:
-    - python3 -m venv .venv
-    - .venv/bin/pip install tox
+    - |
+      case ",${CANARY:-$GPU_RUNNER}," in *",$GPU_RUNNER,"*) ;; *) exit 0 ;; esac
+      set --
+      [ ! -d "baselines/$GPU_RUNNER" ] || set -- --baseline "baselines/$GPU_RUNNER"
+      if ! { python3 -m venv .venv && .venv/bin/pip install tox &&
+        TOX_SKIP_PKG_INSTALL=false .venv/bin/tox --notest -- "$@"; }; then
+        echo "INCONCLUSIVE: the install failed, so nothing was tested"
+        exit 3
+      fi
   script:
     - |
       set -- --runner "$GPU_RUNNER" --require "$REQUIRE" --expect-driver "$DRIVER"
+      [ -z "$POLICY" ] || set -- "$@" --policy "$POLICY"
+      [ -z "$CUSTOM" ] || set -- "$@" --custom "$CUSTOM"
       if [ -d "baselines/$GPU_RUNNER" ]; then
         set -- "$@" --baseline "baselines/$GPU_RUNNER"
       fi
       .venv/bin/tox -- "$@" --out "runs/$GPU_RUNNER"
+  # The gate's JUnit says what the job exits with. The run's also lists what failed before.
+  after_script:
+    - |
+      for report in "runs/$GPU_RUNNER/junit.xml" "runs/$GPU_RUNNER/gate.xml"; do
+        [ ! -f "$report" ] || cp "$report" verdict.xml
+      done
   artifacts:
     when: always
     paths: [runs/]
     reports:
-      junit: runs/*/junit.xml
+      junit: verdict.xml
 
 # Job artifacts expire. The package registry keeps the runs as the next upgrade's baseline.
 keep runs:
@@ -73,9 +100,14 @@ fleet:
     - if: $BASELINE
       when: always
   before_script:
-    - pip install .
+    - |
+      pip install . || { echo "INCONCLUSIVE: the install failed"; exit 3; }
   script:
-    - gpuconform fleet baselines runs --out verdict
+    - |
+      set -- baselines runs --out verdict
+      [ -z "$POLICY" ] || set -- "$@" --policy "$POLICY"
+      [ -z "$CANARY" ] || set -- "$@" --runner "$CANARY"
+      gpuconform fleet "$@"
   artifacts:
     when: always
     paths: [verdict/]

@@ -14,17 +14,31 @@ from gpuconform.cli import app
 RECIPES = Path(__file__).parents[3] / "recipes"
 GITHUB = yaml.safe_load((RECIPES / "github-actions.yml").read_text())
 GITLAB = yaml.safe_load((RECIPES / "gitlab-ci.yml").read_text())
-GITHUB_STEPS = {step.get("name"): step for step in GITHUB["jobs"]["test"]["steps"]}
+GITHUB_STEPS, GITHUB_FLEET = (
+    {step.get("name"): step for step in GITHUB["jobs"][job]["steps"]} for job in ("test", "fleet")
+)
 
 STAND_INS = {
     "bin/gpuconform": """
         printf '%s\\n' "$@" > "calls/$1-${SLURMD_NODENAME:-here}"
-        [[ $1 == fleet ]] && exit "$FLEET_STATUS"
+        [[ $1 != run ]] && exit "$FLEET_STATUS"
         while [[ $1 != --out ]]; do shift; done
+        [[ $RUN_STATUS == killed ]] && exit 1
         mkdir -p "$2" && touch "$2/index.html"
         exit "$RUN_STATUS"
     """,
     ".venv/bin/tox": 'shift; exec gpuconform run "$@"',
+    "bin/pip": "exit 1",
+    "bin/python3": "exit 1",
+    "bin/kubectl": """
+        case "$1 $2" in
+            create*) job=$(mktemp -u jobs/XXXXXX); cat > "$job.yaml"; echo "${job#*/}";;
+            "get nodes") echo n1 n2;;
+            "get job") echo Complete;;
+            "get pods") grep -q judge- "jobs/${4#*=}.yaml" &&
+                echo "$JUDGE_CODE" || echo "$NODE_CODE";;
+        esac
+    """,
     "bin/sinfo": 'printf "$NODES"',
     "bin/sbatch": """
         while [[ $1 != *.sbatch ]]; do
@@ -43,12 +57,19 @@ VARIABLES = {
     "NODES": r"n1 idle\nn2 mixed\n",
     "RUN_STATUS": "0",
     "FLEET_STATUS": "0",
+    "IMAGE": "gpuconform:test",
+    "CLAIM": "results",
+    "GPUS": "8",
+    "NODE_CODE": "0",
+    "JUDGE_CODE": "0",
 }
 
 
 @pytest.fixture
-def shell(tmp_path):
-    (tmp_path / "calls").mkdir()
+def shell(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("calls", "jobs", "my checks", "checks"):
+        (tmp_path / name).mkdir()
     for name, body in STAND_INS.items():
         path = tmp_path / name
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -132,6 +153,14 @@ def test_slurm_tests_every_node_and_exits_as_the_fleet_does(shell, tmp_path):
         ({"RUN_STATUS": "1"}, 1),
         ({"NODES": r"n1 idle\nn2 drained\n"}, 3),
         ({"NODES": r"n1 idle*\n"}, 3),
+        ({"NODES": r"n1 idle\nn2 inval\n"}, 3),
+        ({"NODES": r"n1 maint\n"}, 3),
+        ({"NODES": r"n1 allocated$\n"}, 3),
+        ({"NODES": r"n1 reserved\n"}, 3),
+        ({"NODES": r"n1 maint\nn2 reserved\n", "SBATCH_RESERVATION": "upgrade"}, 0),
+        ({"NODES": r"n1 idle~\nn2 planned\n"}, 0),
+        ({"RUN_STATUS": "3"}, 3),
+        ({"RUN_STATUS": "killed"}, 3),
         ({"NODES": ""}, 2),
         ({"DRIVER": ""}, 2),
         ({"OUT": "calls"}, 2),
@@ -141,3 +170,88 @@ def test_slurm_tests_every_node_and_exits_as_the_fleet_does(shell, tmp_path):
 )
 def test_slurm_records_a_baseline_only_if_every_node_passes(shell, variables, status):
     assert shell(PARTITION, **variables) == status
+
+
+@pytest.mark.parametrize(
+    ("script", "node"),
+    [
+        (
+            f"{GITHUB_STEPS['Test the devices']['run']}\n{GITHUB_FLEET['Judge the fleet']['run']}",
+            "here",
+        ),
+        (f"{GITLAB['test']['script'][0]}\n{GITLAB['fleet']['script'][0]}", "here"),
+        (PARTITION, "n1"),
+        (f'POLICY= {PARTITION} --policy "$POLICY"', "n1"),
+        (f'POLICY= {PARTITION} --policy="$POLICY"', "n1"),
+    ],
+    ids=["github", "gitlab", "slurm", "slurm argument", "slurm argument="],
+)
+def test_the_policy_reaches_the_runs_and_the_fleet(shell, tmp_path, script, node):
+    (tmp_path / "old/runs").mkdir(parents=True)
+    given = {"POLICY": "my policy.toml", "CUSTOM": "my checks", "CANARY": "n1", "NODES": "n1 idle"}
+    assert shell(script, BASELINE="old", **given) == 0
+    run, fleet = (parsed(tmp_path / "calls" / name) for name in (f"run-{node}", "fleet-here"))
+    assert [str(each["policy"]) for each in (run, fleet)] == ["my policy.toml"] * 2
+    assert (list(map(str, run["custom"])), list(fleet["runner"])) == (["my checks"], ["n1"])
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        GITHUB_STEPS["Install"]["run"],
+        GITHUB_FLEET["Install, and fetch the runs"]["run"],
+        GITLAB["test"]["before_script"][0],
+        GITLAB["fleet"]["before_script"][0],
+    ],
+    ids=["github", "github fleet", "gitlab", "gitlab fleet"],
+)
+def test_a_failed_install_is_inconclusive(shell, script):
+    assert shell(script, GITHUB_STEP_SUMMARY="job.md") == 3
+
+
+def test_gitlab_publishes_the_gates_junit_where_there_is_one(shell, tmp_path):
+    folder = tmp_path / "runs/gpu 01"
+    folder.mkdir(parents=True)
+    for name in ("junit", "gate"):
+        (folder / f"{name}.xml").write_text(name)
+        shell(GITLAB["test"]["after_script"][0])
+        assert (tmp_path / GITLAB["test"]["artifacts"]["reports"]["junit"]).read_text() == name
+
+
+def test_slurm_is_not_go_while_a_node_without_a_baseline_is_out(shell, tmp_path):
+    (tmp_path / "old/runs/n1").mkdir(parents=True)
+    assert shell(PARTITION, BASELINE="old", NODES=r"n1 idle\nn2 inval\n") == 3
+
+
+CLUSTER = f"'{RECIPES}/kubernetes/cluster.sh'"
+
+
+@pytest.mark.parametrize(("baseline", "command"), [("", "health"), ("old", "fleet")])
+def test_kubernetes_gives_each_node_a_job_and_judges_them(shell, tmp_path, baseline, command):
+    (tmp_path / "old/runs/n1").mkdir(parents=True)
+    assert shell(CLUSTER, BASELINE=baseline, POLICY="policy.toml", CUSTOM="checks") == 0
+    for path in tmp_path.glob("jobs/*.yaml"):
+        (container,) = yaml.safe_load(path.read_text())["spec"]["template"]["spec"]["containers"]
+        given = {each["name"]: each["value"] for each in container["env"]}
+        assert shell(container["command"][2], SLURMD_NODENAME=given.get("NODE", ""), **given) == 0
+    first, second, judged = (
+        parsed(tmp_path / "calls" / name) for name in ("run-n1", "run-n2", f"{command}-here")
+    )
+    assert (second["runner"], list(second["require"])) == ("n2", ["cuda=8"])
+    assert list(map(str, first["baseline"] or ())) == ["old/runs/n1"] * bool(baseline)
+    assert str(first["policy"]) == str(judged["policy"]) == "policy.toml"
+
+
+@pytest.mark.parametrize(
+    ("variables", "status"),
+    [
+        ({"JUDGE_CODE": "1", "NODE_CODE": "1"}, 1),
+        ({"JUDGE_CODE": "137"}, 3),
+        ({"NODE_CODE": ""}, 3),
+        ({"OUT": 'a" b'}, 2),
+        ({"GPUS": ""}, 2),
+    ],
+    ids=str,
+)
+def test_kubernetes_is_no_go_only_on_a_verdict(shell, variables, status):
+    assert shell(CLUSTER, **variables) == status

@@ -1,0 +1,79 @@
+#!/bin/bash
+# Tests every GPU node with a Job of its own, judges them together, and exits as gpuconform does.
+#
+#   export IMAGE=gpuconform:0.1.0 CLAIM=gpuconform-results GPUS=8
+#   DRIVER=570.86.15 OUT=570 cluster.sh
+#   DRIVER=580.65.06 OUT=580 BASELINE=570 cluster.sh
+#
+# CLAIM is a ReadWriteMany volume. OUT and BASELINE are folders on it, and POLICY and CUSTOM are
+# optional paths on it. SELECTOR chooses the nodes by label, or CANARY by name: a,b.
+# Set AUTOSCALED=1 where the nodes of the baseline are gone.
+set -euo pipefail
+
+refuse() {
+    echo "$1" >&2
+    exit 2
+}
+
+give_up() {
+    echo "INCONCLUSIVE: $1" >&2
+    exit 3
+}
+
+SETTINGS=(IMAGE CLAIM GPUS DRIVER OUT BASELINE POLICY CUSTOM CANARY AUTOSCALED)
+for name in IMAGE CLAIM GPUS DRIVER OUT; do
+    [[ -n ${!name:-} ]] || refuse "set $name"
+done
+for name in "${SETTINGS[@]}"; do
+    [[ ${!name:-} =~ ^[[:alnum:]_./:@+,-]*$ ]] || refuse "$name may hold only letters, digits and _./:@+,-"
+done
+
+# Creates the Job of a template, and prints its name.
+create() {
+    local name text
+    text=$(<"$(dirname "$0")/$1")
+    for name in NODE "${SETTINGS[@]}"; do
+        text=${text//"\${$name}"/${!name:-}}
+    done
+    kubectl create --filename - --output 'jsonpath={.metadata.name}' <<<"$text"
+}
+
+# Waits for a Job, and prints its container's exit status, or nothing if that never ended.
+status_of() {
+    local state
+    while state=$(kubectl get job "$1" --output 'jsonpath={.status.conditions[?(@.status=="True")].type}'); do
+        [[ $state =~ Complete|Failed ]] && break
+        sleep 15
+    done
+    kubectl get pods --selector "job-name=$1" \
+        --output 'jsonpath={.items[*].status.containerStatuses[*].state.terminated.exitCode}' || true
+}
+
+if [[ -n ${CANARY:-} ]]; then
+    found=${CANARY//,/ }
+else
+    found=$(kubectl get nodes --selector "${SELECTOR:-nvidia.com/gpu.present=true}" \
+        --output 'jsonpath={.items[*].metadata.name}') || give_up "the nodes could not be listed"
+fi
+read -ra nodes <<<"$found"
+((${#nodes[@]})) || refuse "no node matches the selector"
+
+declare -A jobs=()
+for NODE in "${nodes[@]}"; do
+    jobs[$NODE]=$(create node.yaml) || give_up "the Job for $NODE could not be created"
+done
+
+untested=0
+for node in "${nodes[@]}"; do
+    status=$(status_of "${jobs[$node]}")
+    [[ $status == 0 ]] || echo "$node did not pass: kubectl logs job/${jobs[$node]}" >&2
+    # The judge weighs every run that exists, but cannot miss a node that it has never heard of.
+    [[ $status =~ ^[013]$ ]] || untested=1
+done
+
+judge=$(create judge.yaml) || give_up "the judging Job could not be created"
+status=$(status_of "$judge")
+kubectl logs "job/$judge" || true
+[[ $status =~ ^[0-3]$ ]] || give_up "the judging Job reached no verdict"
+((status != 0 || !untested)) || give_up "not every node was tested"
+exit "$status"
