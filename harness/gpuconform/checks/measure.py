@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from statistics import median
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from gpuconform.backends import Device, KernelDevice
 from gpuconform.checks import evidence
@@ -78,6 +78,7 @@ class Measure:
         setup: Callable[[], object] | None = None,
         least_samples: int = 3,
         warm_up: bool = True,
+        reading: bool = False,
     ) -> None:
         """Warm up, then sample ``operation`` for about a tenth of a second.
 
@@ -86,21 +87,25 @@ class Measure:
         host, the wall clock), ``host`` includes the wait for the device, and ``cpu`` is the CPU
         time that the driver burns. ``repeats`` is how many operations one call holds. ``setup``
         runs, untimed, before each sample. Only equal ``parameters`` are compared between runs.
+        With ``reading``, the sample is what ``operation`` returns: seconds, or else ``unit``.
         """
 
         controls: list[float] = []
 
+        def take() -> float:
+            return cast(float, operation()) if reading else self._seconds(operation, clock)
+
         def sample() -> None:
             if setup:
                 setup()
-            STOPWATCH.seconds += self._seconds(operation, clock) / repeats
+            STOPWATCH.seconds += take() / repeats
             controls.append(control())
 
         count = least_samples
         if warm_up:
             if setup:
                 setup()
-            if self._seconds(operation, clock) < _SHORTEST_CREDIBLE_SECONDS and clock == "device":
+            if take() < _SHORTEST_CREDIBLE_SECONDS and clock == "device":
                 clock = "host"  # Some drivers' event timestamps are counters, not times.
             started = time.perf_counter()
             sample()

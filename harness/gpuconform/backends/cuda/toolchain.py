@@ -12,6 +12,14 @@ _DISTRIBUTIONS = {
     "cublas": ("nvidia-cublas-cu12", "nvidia-cublas"),
     "cuda-runtime": ("nvidia-cuda-runtime-cu12", "nvidia-cuda-runtime"),
     "cupy": ("cupy-cuda12x", "cupy-cuda13x"),
+    "cuda-core": ("cuda-core", "cuda-core"),
+    "numba-cuda": ("numba-cuda", "numba-cuda"),
+    "cufft": ("nvidia-cufft-cu12", "nvidia-cufft"),
+    "curand": ("nvidia-curand-cu12", "nvidia-curand"),
+    "nvcc": ("nvidia-cuda-nvcc-cu12", "nvidia-cuda-nvcc"),  # For CUDA 12 it holds NVVM.
+    "nvfatbin": ("nvidia-nvfatbin-cu12", "nvidia-nvfatbin"),
+    "nvjitlink": ("nvidia-nvjitlink-cu12", "nvidia-nvjitlink"),
+    "nvvm": ("nvidia-nvvm", "nvidia-nvvm"),
     "nvrtc": ("nvidia-cuda-nvrtc-cu12", "nvidia-cuda-nvrtc"),
 }
 
