@@ -98,13 +98,18 @@ class Cublas:
         )
 
     def _call(self, name: str, *arguments: Any) -> None:
-        self._device.call("cuCtxGetCurrent")  # Makes this device's context the current one.
-        if status := getattr(self._library, name)(*arguments):
-            text = f"{name} returned CUBLAS_STATUS_{_STATUSES.get(status, status)}"
-            if status in _REFUSALS:
-                raise _REFUSALS[status](text)
-            self._device.synchronize()  # Raises the driver's own error, if there is one.
-            raise CublasError(name, text)
+        call(self._device, self._library, name, *arguments)
+
+
+def call(device: "CudaDevice", library: ctypes.CDLL, name: str, *arguments: Any) -> None:
+    """Call a function of cuBLAS or cuBLASLt, and raise unless it succeeds."""
+    device.call("cuCtxGetCurrent")  # Makes this device's context the current one.
+    if status := getattr(library, name)(*arguments):
+        text = f"{name} returned CUBLAS_STATUS_{_STATUSES.get(status, status)}"
+        if status in _REFUSALS:
+            raise _REFUSALS[status](text)
+        device.synchronize()  # Raises the driver's own error, if there is one.
+        raise CublasError(name, text)
 
 
 def _load() -> ctypes.CDLL:

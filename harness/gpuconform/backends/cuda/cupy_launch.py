@@ -7,16 +7,14 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
+from gpuconform.backends.cuda import arrays
 from gpuconform.backends.interface import Buffer
-from gpuconform.backends.status import DriverError, ToolchainError
 from gpuconform.device import Launch
 from gpuconform.loader import Source
 
 if TYPE_CHECKING:
     from gpuconform.backends.cuda.device import CudaDevice
     from gpuconform.backends.cuda.memory import CudaBuffer
-
-_INSUFFICIENT_DRIVER = 35
 
 
 def is_installed() -> bool:
@@ -27,20 +25,12 @@ def launch(
     device: "CudaDevice", source: Source, name: str, shape: Launch, *arguments: Buffer | np.generic
 ) -> None:
     """Load a kernel's PTX with CuPy, run it and wait."""
-    import cupy
-
-    device.synchronize()  # This also makes the device's context the current one.
-    try:
-        with cupy.cuda.Device(device.ordinal) as gpu, TemporaryDirectory() as folder:
-            path = Path(folder, "kernel.ptx")
-            path.write_text(device.ptx_for(source), encoding="utf-8")
-            kernel = cupy.RawModule(path=str(path)).get_function(name)
-            kernel(tuple(shape.blocks), tuple(shape.threads), tuple(map(_by_value, arguments)))
-            gpu.synchronize()
-    except (cupy.cuda.runtime.CUDARuntimeError, cupy.cuda.driver.CUDADriverError) as error:
-        if error.status == _INSUFFICIENT_DRIVER:
-            raise ToolchainError(f"this CuPy needs a newer driver: {error}") from None
-        raise DriverError("a call by CuPy", error.status, str(error)) from None
+    with arrays.session(device) as cupy, TemporaryDirectory() as folder:
+        path = Path(folder, "kernel.ptx")
+        path.write_text(device.ptx_for(source), encoding="utf-8")
+        kernel = cupy.RawModule(path=str(path)).get_function(name)
+        kernel(tuple(shape.blocks), tuple(shape.threads), tuple(map(_by_value, arguments)))
+        cupy.cuda.Device().synchronize()  # While the module is still loaded.
 
 
 def _by_value(argument: Buffer | np.generic) -> np.generic:
