@@ -30,17 +30,12 @@ def classify(error: BaseException | None, shipped: bool = True) -> dict[str, Any
     if isinstance(error, BaseExceptionGroup) and error.split(DEVICE_FAILURES)[0]:
         return classify(next(e for e in error.exceptions if classify(e)["outcome"] in FAILING))
     message = _printable(str(error)) or type(error).__name__
-    if isinstance(error, pytest.skip.Exception):
-        missing = error.capability if isinstance(error, Lacking) else message
-        return {"outcome": "skip", "message": message, "missing": missing}
-    if isinstance(error, pytest.xfail.Exception):
-        return {"outcome": "skip", "message": f"expected to fail: {message}", "missing": "xfail"}
+    if skipped := _skip_fields(error, message):
+        return skipped
     if isinstance(error, pytest.FixtureLookupError):
         message = f"there is no fixture {error.argname}"
     if isinstance(error, LibraryError):
         return {"outcome": "error", "message": message}
-    if isinstance(error, DriverError) and error.out_of_memory and _is_memory_taken():
-        return {"outcome": "skip", "message": message, "missing": FREE_MEMORY}
     if isinstance(error, DEVICE_FAILURES):
         outcome = error.outcome if isinstance(error, ProcessLostError) else "fail"
         return {"outcome": outcome, "message": message, **_failure_fields(error)}
@@ -60,6 +55,17 @@ def error_of(report: pytest.TestReport, call: pytest.CallInfo[None]) -> BaseExce
     if report.skipped and hasattr(report, "wasxfail"):
         return pytest.xfail.Exception(report.wasxfail or "it is marked xfail")
     return call.excinfo.value if call.excinfo else pytest.fail.Exception(report.longreprtext)
+
+
+def _skip_fields(error: BaseException, message: str) -> dict[str, Any] | None:
+    if isinstance(error, pytest.skip.Exception):
+        missing = error.capability if isinstance(error, Lacking) else message
+        return {"outcome": "skip", "message": message, "missing": missing}
+    if isinstance(error, pytest.xfail.Exception):
+        return {"outcome": "skip", "message": f"expected to fail: {message}", "missing": "xfail"}
+    if isinstance(error, DriverError) and error.out_of_memory and _is_memory_taken():
+        return {"outcome": "skip", "message": message, "missing": FREE_MEMORY}
+    return None
 
 
 def _is_memory_taken() -> bool:

@@ -51,6 +51,7 @@ class Recorder:
         self.report = report
         self.last_started: str | None = None
         self.last_started_at = 0.0
+        self.failures_at: list[tuple[float, str]] = []
         self._folder = folder
         self._scratch = scratch
         self._excuse = excuse
@@ -93,6 +94,8 @@ class Recorder:
 
     def finished(self, result: CheckResult, benchmark: Benchmark | list[Benchmark] | None) -> None:
         self._durations[result.id].append(result.seconds)
+        if result.outcome in FAILING:
+            self.failures_at.append((time.monotonic(), result.id))
         earlier = self.result_of(result.id)
         if earlier and earlier.outcome == result.outcome == "pass":
             unsteady = list(self._unsteady(earlier, result))

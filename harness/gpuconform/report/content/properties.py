@@ -49,6 +49,7 @@ def _facts(device: DeviceInfo) -> dict[str, str]:
     for name, show in _BEYOND_THE_READABLE_MAP.items():
         if (value := device.description.get(name)) is not None:
             facts[name.replace("_", " ").title()] = show(value)
+    facts |= {name[0].upper() + name[1:]: value for name, value in device.machine.items()}
     details = device.driver_details.items()
     versions = {name: text for name, text in details if text not in facts.values()}
     return facts | {f"Version of {k}": text for k, text in (versions | device.toolchain).items()}
