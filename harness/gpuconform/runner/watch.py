@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
@@ -18,6 +19,7 @@ from gpuconform.runner.recorder import Recorder
 _START_SECONDS = 30
 _FINISH_SECONDS = 10
 _MOST_EVENTS = 1000
+_SAME_MOMENT_SECONDS = 2
 
 
 @contextmanager
@@ -30,13 +32,15 @@ def watching(recorders: Sequence[Recorder], notes: list[Note]) -> Iterator[None]
         return
     request = [convert(gpu[0], Identity, from_attributes=True) for gpu in gpus]
     users = [[by_id[device.id] for device in gpu] for gpu in gpus]
+    arrivals: list[tuple[float, HardwareEvent, Recorder]] = []
     own_stop, finishing = Stop(), threading.Event()
 
     def follow(child: Child, answer: object) -> None:
         with suppress(InterruptedRunError):
             while isinstance(answer, watcher.Watching | watcher.Logged):
                 if isinstance(answer, watcher.Logged):
-                    _record(answer.event, users[answer.place])
+                    recorder = _record(answer.event, users[answer.place])
+                    arrivals.append((time.monotonic(), answer.event, recorder))
                 answer = child.receive(float("inf"))
         if not finishing.is_set():
             why = answer.message if isinstance(answer, Aborted) else f"its process {answer}"
@@ -56,11 +60,20 @@ def watching(recorders: Sequence[Recorder], notes: list[Note]) -> Iterator[None]
             thread.join(_FINISH_SECONDS)
             own_stop.request("the run has ended")
             thread.join()
+            for moment, event, recorder in arrivals:
+                event.check = failure_near(moment, recorder.failures_at) or event.check
 
 
-def _record(event: HardwareEvent, users: Sequence[Recorder]) -> None:
+def failure_near(moment: float, failures: Sequence[tuple[float, str]]) -> str | None:
+    """Name the check that failed at about that time. Several workers may have shared the GPU."""
+    gap, check = min(((abs(at - moment), name) for at, name in failures), default=(0, None))
+    return check if gap <= _SAME_MOMENT_SECONDS else None
+
+
+def _record(event: HardwareEvent, users: Sequence[Recorder]) -> Recorder:
     """The drivers of one GPU take turns, so the error belongs to the one that began last."""
     recorder = max(users, key=lambda each: each.last_started_at)
     event.check = recorder.last_started
     if len(recorder.report.events) < _MOST_EVENTS or event.kind != "ecc-corrected":
         recorder.report.events.append(event)
+    return recorder

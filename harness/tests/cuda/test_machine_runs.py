@@ -1,11 +1,15 @@
 """Runs on machines with several GPUs, MIG slices and Xid errors, over both stand-ins."""
 
-import json
+from types import SimpleNamespace
 
 import pytest
 
 from gpuconform.runner.discovery import discover
+from gpuconform.runner.watch import failure_near
+from gpuconform.target import backend_named
+from gpuconform_suite.stability import test_old_binaries as old_binaries
 from support.nvml_standin import Machine
+from support.reports import gpu
 
 SEES = """
 from gpuconform.backends import load_driver
@@ -64,7 +68,7 @@ def test_every_allotted_slice_gets_a_process_of_its_own(standin, tmp_path, monke
     ]
 
 
-def test_refused_cubin_of_the_baseline_is_no_go_unless_the_driver_went_back(shell):
+def test_refused_cubin_of_the_baseline_is_no_go(shell):
     run = [
         "run",
         "--device",
@@ -82,8 +86,17 @@ def test_refused_cubin_of_the_baseline_is_no_go_unless_the_driver_went_back(shel
     assert finished.returncode == 1, finished.stdout
     assert "saved_binary_runs_or_is_refused passed, and now" in " ".join(finished.stdout.split())
 
-    (stored,) = (shell.folder / "old" / "devices").glob("*.json")
-    report = json.loads(stored.read_text())
-    report["device"]["driver_version"] = "999.1"
-    stored.write_text(json.dumps(report))
-    assert shell(*run, "--baseline", "old", "--out", "back", **variables).returncode == 0
+
+@pytest.mark.parametrize(
+    ("backend", "version", "must"),
+    [("cuda", "580.1", True), ("cuda", "535.1", False), ("opencl", "580.1", False)],
+)
+def test_only_a_later_cuda_driver_must_load_an_old_binary(monkeypatch, backend, version, must):
+    monkeypatch.setattr(old_binaries, "baseline_devices", lambda: [gpu(driver_version="570.1")])
+    device = SimpleNamespace(identity=gpu(driver_version=version), backend=backend_named(backend))
+    assert old_binaries.must_load_old_binaries(device) == must
+
+
+@pytest.mark.parametrize(("moment", "check"), [(10.4, "second"), (9.1, "first"), (30, None)])
+def test_error_belongs_to_the_nearest_failure_of_any_worker(moment, check):
+    assert failure_near(moment, [(9.0, "first"), (10.5, "second")]) == check

@@ -56,3 +56,13 @@ cl_int clInitLayer(cl_uint, const cl_icd_dispatch *next, cl_uint *count, const c
     *table = &ours;
     return CL_SUCCESS;
 }
+
+// The loader in pyopencl's wheel wants these two as well, which older headers do not declare.
+extern "C" cl_int clInitLayerWithProperties(cl_uint entries, const cl_icd_dispatch *next,
+                                            cl_uint *count, const cl_icd_dispatch **table,
+                                            const cl_ulong *)
+{
+    return clInitLayer(entries, next, count, table);
+}
+
+extern "C" cl_int clDeinitLayer() { return CL_SUCCESS; }

@@ -70,6 +70,7 @@ def test_gpus_that_share_an_address_are_two_and_keep_their_indices(shell, monkey
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
     found = discover(["opencl"]).devices
+    assert {each.info.pci_address for each in found} == {"0000:ee:00.0"}
     assert count_distinct([each.info for each in found]) == 2
     # This driver ignores ROCm's variables, so its workers must not rely on them.
     assert [(each.target.index, each.target.narrowing) for each in found] == [(0, {}), (1, {})]
