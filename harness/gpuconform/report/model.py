@@ -173,6 +173,8 @@ class Benchmark(Record, kw_only=True):
     """The device's nominal rate in ``unit``, where that is known."""
     command: str | None = None
     """For a metric of a user's command: the id of its check, with which its own id begins."""
+    calls: int = 1
+    """How many calls of a short operation the first process timed at once."""
     turns: list[str] = field(default_factory=list)
     """From ``ab``: for each process, a name that it shares with its pair in the other run."""
 

@@ -25,14 +25,17 @@ _SAME_MOMENT_SECONDS = 2
 @contextmanager
 def watching(recorders: Sequence[Recorder], notes: list[Note]) -> Iterator[None]:
     """Add the errors that GPUs log during the block to their reports, or a note of why not."""
-    by_id = {recorder.report.device.id: recorder for recorder in recorders}
     gpus = by_hardware([r.report.device for r in recorders if r.report.device.machine])
     if not gpus:
         yield
         return
     request = [convert(gpu[0], Identity, from_attributes=True) for gpu in gpus]
+<<<<<<< Updated upstream
     users = [[by_id[device.id] for device in gpu] for gpu in gpus]
     arrivals: list[tuple[float, HardwareEvent, Recorder]] = []
+=======
+    users = [[r for r in recorders if r.report.device in gpu] for gpu in gpus]
+>>>>>>> Stashed changes
     own_stop, finishing = Stop(), threading.Event()
 
     def follow(child: Child, answer: object) -> None:
