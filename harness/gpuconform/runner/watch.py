@@ -30,12 +30,8 @@ def watching(recorders: Sequence[Recorder], notes: list[Note]) -> Iterator[None]
         yield
         return
     request = [convert(gpu[0], Identity, from_attributes=True) for gpu in gpus]
-<<<<<<< Updated upstream
-    users = [[by_id[device.id] for device in gpu] for gpu in gpus]
     arrivals: list[tuple[float, HardwareEvent, Recorder]] = []
-=======
     users = [[r for r in recorders if r.report.device in gpu] for gpu in gpus]
->>>>>>> Stashed changes
     own_stop, finishing = Stop(), threading.Event()
 
     def follow(child: Child, answer: object) -> None:
