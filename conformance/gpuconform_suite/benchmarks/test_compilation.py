@@ -15,6 +15,7 @@ from gpuconform.checks import (
     made_of,
     pick,
     primary,
+    revision,
     sized,
 )
 from gpuconform_suite.benchmarks.sources import scramble
@@ -22,6 +23,7 @@ from gpuconform_suite.benchmarks.sources import scramble
 pytestmark = [
     clause("A compiled program computes what its source says"),
     primary(),
+    revision(2),
     made_of(scramble(0)),
 ]
 
@@ -62,15 +64,14 @@ def _measure_unseen_programs(device: KernelDevice, measure: Measure) -> None:
         results.append(_run(device.load(specs[-1])))
 
     # The first program of a process also pays for loading the compiler.
-    write_program()
-    compile_and_run()
+    device.load(device.spec_for(scramble(secrets.randbits(32)), "scramble"))
     measure(
         compile_and_run,
         unit="ms",
         clock="host",
         setup=write_program,
         warm_up=False,
-        least_samples=sized(device, 8, cpu=pick(1, 2, 5)),
+        least_samples=sized(device, 8, cpu=pick(1, 1, 5)),
         parameters={},
     )
     assert_exact(np.array(results), [_expected(salt) for salt in salts], "the scrambled words")

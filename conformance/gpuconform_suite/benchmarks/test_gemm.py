@@ -7,7 +7,7 @@ import pytest
 
 from gpuconform.backends import KernelDevice
 from gpuconform.backends.peaks import peak_fp32
-from gpuconform.checks import STANDARD, Measure, clause, made_of, primary, sized
+from gpuconform.checks import STANDARD, Measure, clause, made_of, primary, revision, sized
 from gpuconform.gemm import GemmProblem, Op, types
 from gpuconform.gemm.types import Types
 from gpuconform.gemm.verify import Data
@@ -77,12 +77,14 @@ def test_gemm_square(device: KernelDevice, measure: Measure, route: str, kind: T
 
 
 @STANDARD
+@revision(2)
 @pytest.mark.parametrize("eighths", [1, 2, 4], ids="{}of8".format)
 def test_gemm_smaller_square(device: KernelDevice, measure: Measure, eighths: int) -> None:
     side = sized(device, 4096, small_gpu=2048, cpu=1024, emulator=TINY_SIDE) * eighths // 8
     _measure(device, measure, "selected", _square(types.FLOAT, side))
 
 
+@revision(2)
 @pytest.mark.parametrize(("route", "problem"), list(_deepbench()))
 def test_gemm_deepbench(
     device: KernelDevice, measure: Measure, route: str, problem: GemmProblem
@@ -94,6 +96,7 @@ def test_gemm_deepbench(
 
 if users_problems():
 
+    @revision(2)
     @pytest.mark.parametrize(("route", "problem"), list(routes_and_problems(users_problems())))
     def test_gemm_workload(
         device: KernelDevice, measure: Measure, route: str, problem: GemmProblem

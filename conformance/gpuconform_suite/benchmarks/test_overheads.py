@@ -4,7 +4,17 @@ import numpy as np
 
 from gpuconform.backends import KernelDevice
 from gpuconform.backends.runtime import runtime_of
-from gpuconform.checks import STANDARD, Measure, assert_exact, clause, made_of, primary, sized
+from gpuconform.backends.timing import timing_of
+from gpuconform.checks import (
+    STANDARD,
+    Measure,
+    assert_exact,
+    clause,
+    made_of,
+    primary,
+    revision,
+    sized,
+)
 from gpuconform.device import Dim3, Launch
 from gpuconform_suite.benchmarks import sources
 from gpuconform_suite.benchmarks.sizing import MIB
@@ -17,41 +27,41 @@ _ONE_ITEM = Launch(Dim3(1), Dim3(1))
 class Tally:
     """A kernel that counts its launches on the device, as we do on the host."""
 
-    def __init__(self, device: KernelDevice) -> None:
+    def __init__(self, device: KernelDevice, launches: int, wait_for_each: bool = False) -> None:
         self._kernel = device.kernel(sources.TALLY, "tally")
         self._counter = device.upload(np.zeros(1, np.uint32))
         self._kernel.set_arguments(self._counter)
+        self._timing = timing = timing_of(device)
+        each = [timing.launch(self._kernel, _ONE_ITEM), *[timing.wait()] * wait_for_each]
+        self._calls, self._launches_at_once = each * launches, launches
         self._launches = 0
 
-    def launch(self, times: int = 1) -> None:
-        for _ in range(times):
-            self._kernel.enqueue(_ONE_ITEM)
-        self._launches += times
+    def launch(self) -> None:
+        self._timing.make(self._calls)
+        self._launches += self._launches_at_once
 
     def verify(self) -> None:
         assert_exact(self._counter.read(np.uint32), self._launches, "the number of launches")
 
 
 @primary()
+@revision(2)
 @made_of(sources.TALLY)
 def test_launch_latency(device: KernelDevice, measure: Measure) -> None:
-    tally, trips = Tally(device), 20
-
-    def round_trips() -> None:
-        for _ in range(trips):
-            tally.launch()
-            device.synchronize()
-
-    measure(round_trips, unit="us", clock="host", repeats=trips, parameters={})
+    trips = 20
+    tally = Tally(device, trips, wait_for_each=True)
+    measure(tally.launch, unit="us", clock="host", repeats=trips, parameters={})
     tally.verify()
 
 
 @primary()
+@revision(2)
 @made_of(sources.TALLY)
 def test_launch_throughput(device: KernelDevice, measure: Measure) -> None:
-    tally, launches = Tally(device), sized(device, 200, interpreter=10)
+    launches = sized(device, 200, interpreter=10)
+    tally = Tally(device, launches)
     measure(
-        lambda: tally.launch(launches),
+        tally.launch,
         unit="launches/s",
         work=launches,
         clock="host",
@@ -61,6 +71,7 @@ def test_launch_throughput(device: KernelDevice, measure: Measure) -> None:
 
 
 @primary()
+@revision(2)
 def test_allocation(device: KernelDevice, measure: Measure) -> None:
     """Each buffer is also touched, as most drivers commit memory only then."""
     nbytes, read_back = 4 * MIB, list[int]()
@@ -76,6 +87,7 @@ def test_allocation(device: KernelDevice, measure: Measure) -> None:
 
 
 @primary()
+@revision(2)
 def test_queue_creation(device: KernelDevice, measure: Measure) -> None:
     """Each queue is also used once, as most drivers set it up only then."""
     runtime, buffer, created = runtime_of(device), device.allocate(4), 0

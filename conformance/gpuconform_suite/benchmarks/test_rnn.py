@@ -17,6 +17,7 @@ from gpuconform.checks import (
     note,
     primary,
     require_memory,
+    revision,
     sized,
 )
 from gpuconform.rnn import KernelPool, State, Step
@@ -31,6 +32,7 @@ pytestmark = [
     backends(*registry()),
     clause("The result lies within the bounds of the rnn area"),
     made_of(KERNELS / "rnn"),
+    revision(2),
 ]
 
 # A CPU runs only as many of a sequence's steps as fit in this much work.

@@ -1,12 +1,15 @@
 """Copies between host and device, by size, direction and kind of host memory."""
 
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 import pytest
+from numpy.typing import NDArray
 
 from gpuconform.backends import KernelDevice
 from gpuconform.backends.runtime import runtime_of
+from gpuconform.backends.timing import timing_of
 from gpuconform.checks import (
     STANDARD,
     Measure,
@@ -14,6 +17,7 @@ from gpuconform.checks import (
     clause,
     primary,
     require_memory,
+    revision,
     sized,
 )
 from gpuconform_suite.benchmarks.sizing import MIB
@@ -29,6 +33,12 @@ def _case(memory: str, size: str) -> Any:
     return pytest.param(memory, _SIZES[size], id=f"{memory}-{size}", marks=marks)
 
 
+@lru_cache(len(_SIZES))
+def _pattern(nbytes: int) -> NDArray[np.uint64]:
+    return np.arange(nbytes // 8, dtype=np.uint64)
+
+
+@revision(2)
 @clause("A copy delivers every byte")
 @pytest.mark.parametrize(
     ("memory", "nbytes"),
@@ -40,22 +50,24 @@ def test_transfer(
 ) -> None:
     nbytes = sized(device, nbytes, interpreter=min(nbytes, MIB))
     require_memory(device, 2 * nbytes, largest=nbytes)
-    pattern = np.arange(nbytes // 8, dtype=np.uint64)
+    pattern = _pattern(nbytes)
     host = (
-        runtime_of(device).pinned(nbytes).view(np.uint64) if memory == "pinned" else pattern.copy()
+        runtime_of(device).pinned(nbytes).view(np.uint64)
+        if memory == "pinned"
+        else np.empty_like(pattern)
     )
-    buffer = device.allocate(nbytes)
+    buffer, timing = device.allocate(nbytes), timing_of(device)
     if direction == "upload":
         host[:] = pattern
         buffer.fill(b"\xff")
-        transfer = buffer.write
+        calls = timing.upload(buffer, host.view(np.uint8))
     else:
         host[:] = 0
         buffer.write(pattern)
-        transfer = buffer.read_into
+        calls = timing.download(buffer, host.view(np.uint8))
 
     measure(
-        lambda: transfer(host),
+        partial(timing.make, calls),
         unit="GB/s",
         work=nbytes / 1e9,
         clock="host",

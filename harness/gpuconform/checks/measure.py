@@ -3,17 +3,17 @@
 import time
 from collections.abc import Callable, Sequence
 from statistics import median
-from typing import Any, Literal, cast
+from typing import Any
 
-from gpuconform.backends import Device, KernelDevice
+from gpuconform.backends import Device
 from gpuconform.checks import evidence
 from gpuconform.checks.context import pick
+from gpuconform.checks.sampling import Clock as Clock
+from gpuconform.checks.sampling import Sampler
 from gpuconform.report.figures import figure_rank, geometric_mean
 from gpuconform.report.model import Benchmark
 
-Clock = Literal["device", "host", "cpu"]
 _MOST_SAMPLES = 100
-_SHORTEST_CREDIBLE_SECONDS = 1e-7
 
 
 class Stopwatch:
@@ -80,7 +80,7 @@ class Measure:
         warm_up: bool = True,
         reading: bool = False,
     ) -> None:
-        """Warm up, then sample ``operation`` for about a tenth of a second.
+        """Warm up, then sample ``operation`` for about 40 ms.
 
         ``work / seconds`` is the rate in ``unit``, so ``GB/s`` takes bytes / 1e9; without
         ``work``, ``unit`` is ``s``, ``ms`` or ``us``. The ``device`` clock uses events (on the
@@ -88,31 +88,23 @@ class Measure:
         time that the driver burns. ``repeats`` is how many operations one call holds. ``setup``
         runs, untimed, before each sample. Only equal ``parameters`` are compared between runs.
         With ``reading``, the sample is what ``operation`` returns: seconds, or else ``unit``.
+
+        After a warm-up and without ``setup``, a sample repeats a short operation for 200 µs.
         """
-
-        controls: list[float] = []
-
-        def take() -> float:
-            return cast(float, operation()) if reading else self._seconds(operation, clock)
+        sampler = Sampler(self._device, operation, clock, setup, reading)
+        if warm_up:
+            sampler.warm_up()
+        controls, started = [control()], time.perf_counter()
+        # The first sample also shows how many there is time for.
+        taken = [sampler()]
+        affordable = int(pick(0.02, 0.04, 0.25) / (time.perf_counter() - started)) * warm_up
+        count = max(least_samples, min(affordable, _MOST_SAMPLES))
 
         def sample() -> None:
-            if setup:
-                setup()
-            STOPWATCH.seconds += take() / repeats
+            STOPWATCH.seconds += (taken.pop() if taken else sampler()) / repeats
             controls.append(control())
 
-        count = least_samples
-        if warm_up:
-            if setup:
-                setup()
-            if take() < _SHORTEST_CREDIBLE_SECONDS and clock == "device":
-                clock = "host"  # Some drivers' event timestamps are counters, not times.
-            started = time.perf_counter()
-            sample()
-            affordable = pick(0.03, 0.1, 0.5) / (time.perf_counter() - started)
-            count = max(least_samples, min(int(affordable), _MOST_SAMPLES))
         STOPWATCH.seconds = 0.0
-        controls[:] = [control()]
         self._benchmark.pedantic(sample, rounds=count)
         samples = self._benchmark.stats.stats.data
         record = evidence.current()
@@ -123,24 +115,9 @@ class Measure:
             controls=[float(f"{control_of_the_fastest(samples, controls):.4g}")],
             revision=self._revision,
             primary=self._primary,
-            clock=clock,
+            clock=sampler.clock,
             parameters=parameters,
             work=work,
             peak=peak,
+            calls=sampler.calls,
         )
-
-    def _seconds(self, operation: Callable[[], object], clock: Clock) -> float:
-        device = self._device if isinstance(self._device, KernelDevice) else None
-        if device and clock == "device":
-            return device.time(operation)
-        wait = device.synchronize if device else lambda: None
-        now = self._cpu_clock() if clock == "cpu" else time.perf_counter
-        wait()
-        started = now()
-        operation()
-        wait()
-        return now() - started
-
-    def _cpu_clock(self) -> Callable[[], float]:
-        """On a CPU device the process's other threads are the device itself."""
-        return time.thread_time if self._device.identity.kind == "cpu" else time.process_time
