@@ -1,6 +1,8 @@
 """Joining the runner to the verdict: one run, from the request to the exit status."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,28 +21,66 @@ from gpuconform.report import publish, terminal
 from gpuconform.report.model import DeviceInfo, RecordedVerdict
 from gpuconform.report.store import WORKLOAD, Run, save_info
 from gpuconform.report.text import printable
+from gpuconform.runner.alternation import SIDES, Side, alternate
 from gpuconform.runner.progress import Progress
 from gpuconform.runner.request import Request
-from gpuconform.runner.run import Advisers, execute
+from gpuconform.runner.run import Advisers, execute, require_unused
 
 
 def conduct(request: Request, baselines: list[Run], policy: verdict.Policy) -> int:
     """Run, judge and publish, and return the exit status."""
-    advisers = Advisers(
+    with (
+        ConsoleProgress(Console(stderr=True)) as progress,
+        TemporaryDirectory() as scratch,
+    ):
+        request, workload = _with_inputs_read(request, Path(scratch), progress)
+        run = execute(request, _advisers(baselines, policy), progress, stop_on_signals())
+    return _conclude(run, baselines, policy, workload, Console())
+
+
+def conduct_both(
+    request: Request, sides: Sequence[Mapping[str, str]], pairs: int, policy: verdict.Policy
+) -> int:
+    """Make a baseline and a candidate in turns, under each side's variables, and gate them."""
+    out = request.out or Path("reports", f"{datetime.now(UTC):%Y%m%d-%H%M%S}-ab")
+    require_unused(out)
+    with (
+        ConsoleProgress(Console(stderr=True)) as progress,
+        TemporaryDirectory() as scratch,
+    ):
+        request, workload = _with_inputs_read(request, Path(scratch), progress)
+        before, after = (replace(request, out=out / name) for name in SIDES)
+        baseline, candidate = alternate(
+            Side(replace(before, expect_driver=None), sides[0]),
+            Side(after, sides[1]),
+            partial(_advisers, policy=policy.expecting(request.expect_driver)),
+            pairs,
+            progress,
+            stop_on_signals(),
+        )
+    _conclude(baseline, [], policy, workload, Console(quiet=True))
+    policy = policy.expecting(request.expect_driver)
+    return _conclude(candidate, [baseline], policy, workload, Console())
+
+
+def _advisers(baselines: list[Run], policy: verdict.Policy) -> Advisers:
+    return Advisers(
         excuse=partial(verdict.known_issue_for, policy=policy),
         baselines_of=partial(_locate_in_baselines, baselines),
         disturbed=verdict.disturbed,
         suspects=lambda run: verdict.suspects(baselines, run, policy),
         quirk=partial(verdict.quirk_for, policy=policy),
     )
-    with (
-        ConsoleProgress(Console(stderr=True)) as progress,
-        TemporaryDirectory() as scratch,
-    ):
-        request, workload = _with_inputs_read(request, Path(scratch), progress)
-        run = execute(request, advisers, progress, stop_on_signals())
+
+
+def _conclude(
+    run: Run,
+    baselines: list[Run],
+    policy: verdict.Policy,
+    workload: Workload | None,
+    console: Console,
+) -> int:
     run.info.notes += shortfalls(workload, run) if workload else ()
-    console = Console()
     standing = verdict.judge_run(run, policy)
     gated = verdict.gate(baselines, run, policy) if baselines else None
     final = gated or standing

@@ -52,7 +52,8 @@ def execute(request: Request, advisers: Advisers, progress: Progress, stop: Stop
     deadline = time.monotonic() + PATIENCE[request.profile]
     with prepared(request, advisers, progress, stop) as (run, schedule):
         if schedule:
-            with recorded(run):
+            recorders = [lane.recorder for lane in schedule.lanes]
+            with recorded(run), watching(recorders, run.info.notes):
                 schedule.run()
                 schedule.outlast_disturbance(lambda: advisers.disturbed(run), deadline)
                 schedule.measure_again(advisers.suspects(run))
@@ -105,11 +106,7 @@ def prepared(
             progress.say(
                 f"{device.info.id}: {device.info.name}, driver {device.info.driver_version}"
             )
-        with watching([lane.recorder for lane in lanes], run.info.notes):
-            yield run, Schedule(lanes, locks, stop, progress, workers)
-        if any(report.events for report in run.devices):
-            with suppress(OSError):
-                _save(run)  # The last errors are read after the run has been closed.
+        yield run, Schedule(lanes, locks, stop, progress, workers)
 
 
 @contextmanager

@@ -11,13 +11,14 @@ from typing import NamedTuple
 
 from gpuconform.report.figures import process_figures, trimmed
 from gpuconform.report.model import Benchmark, DeviceInfo
-from gpuconform.verdict.statistics import process_levels
+from gpuconform.verdict.statistics import process_levels, trimmed_mean
 
 _QUIET_RATIO = 1.25
 """A process is quiet while its control is within this of the side's fastest."""
 _DISTURBED_RATIO = 1.4
 """The same, against any benchmark's fastest. Wide vectors lower the clock by a tenth or so."""
 _LEAST_PROCESSES = 6
+_CHANCE_ERRORS = 3
 _SHARE_OF_CROWDING = 0.6
 """Neighbours that often take our core also take cache and bandwidth while they leave it free."""
 _UNSEEN_SHARE = 0.1
@@ -83,6 +84,20 @@ def on_a_quiet_machine(old: Sequence[Benchmark], new: Benchmark, more_crowded: f
     spread = fmean(pstdev(process.control for process in side) for side in sides)
     machine = max((1 - share) * (now - then), _SHARE_OF_CROWDING * more_crowded, key=abs)
     return Levels(before, after, machine, _UNSEEN_SHARE * spread)
+
+
+def without_the_machine(differences: Sequence[float], controls: Sequence[float]) -> list[float]:
+    """Take out of each pair's difference the shown share of the difference in its controls.
+
+    The machine favours neither side, so a lasting difference in the controls is a driver's
+    doing, such as a thread that spins, and then nothing is taken out.
+    """
+    lasting = trimmed_mean(controls)
+    if abs(lasting.value) > _CHANCE_ERRORS * lasting.error:
+        return list(differences)
+    pairs = list(map(_Process, controls, differences))
+    share = _shown_share([pairs])
+    return [pair.level - share * pair.control for pair in pairs]
 
 
 def _processes(benchmarks: Sequence[Benchmark]) -> list[_Process]:

@@ -12,7 +12,7 @@ from gpuconform.report.figures import measured, same_problem, trimmed, why_speed
 from gpuconform.report.model import Benchmark, DeviceInfo, DeviceReport
 from gpuconform.report.text import counted, listed
 from gpuconform.report.verdict import Code, Effect, Reason, Speed, SpeedStatus
-from gpuconform.verdict import conditions, control, statistics
+from gpuconform.verdict import conditions, control, pairs, statistics
 from gpuconform.verdict.flaws import lacked_free_memory
 from gpuconform.verdict.matching import Earlier, Match
 from gpuconform.verdict.policy import SpeedPolicy
@@ -60,8 +60,8 @@ class SpeedComparison:
 
     def speeds(self, tail: float) -> list[Speed]:
         """``tail`` is the chance of a false alarm that each benchmark is allowed."""
-        pairs = ((self._counterparts(new), new) for new in self._current.values())
-        return [self._compare(old, new, tail) for old, new in pairs if old]
+        sides = ((self._counterparts(new), new) for new in self._current.values())
+        return [self._compare(old, new, tail) for old, new in sides if old]
 
     def reasons(self, speeds: Sequence[Speed], waivers: Waivers) -> list[Reason]:
         if self._exemption:
@@ -76,8 +76,15 @@ class SpeedComparison:
         return upsets + [waivers.apply(reason, device) for reason in others]
 
     def _upsets(self, report: DeviceReport, side: str) -> list[Reason]:
-        found = conditions.disturbances(report, self._policy, side) if self.judged else ()
+        # Other work on the CPU falls on both processes of a pair, and shows in their spread.
+        policy = replace(self._policy, busy_share=1.0) if self._all_paired else self._policy
+        found = conditions.disturbances(report, policy, side) if self.judged else ()
         return [replace(reason, device=self.match.device.id) for reason in found]
+
+    @cached_property
+    def _all_paired(self) -> bool:
+        judged = (self._current[name] for name in self.judged)
+        return all(pairs.are_paired(self._counterparts(new), new) for new in judged)
 
     def _why_not_comparable(self) -> str | None:
         if not self._baselines:
@@ -97,7 +104,8 @@ class SpeedComparison:
     def _drift(self, old: list[Benchmark], before: Estimate, after: Estimate) -> float:
         """Measure the drift between the baselines if there are several, and else assume it."""
         by_host = self._by_host(old[0])
-        assumed = statistics.assumed_drift(before, after, self.match.device.kind, by_host)
+        kind, calls = self.match.device.kind, min(each.calls for each in old)
+        assumed = statistics.assumed_drift(before, after, kind, by_host, calls)
         if len(old) < 2:
             return assumed
         deviation = max(_deviation(old), self._typical_deviation.get(by_host, 0))
@@ -112,17 +120,31 @@ class SpeedComparison:
                 variances[self._by_host(new)].append(_deviation(old) ** 2)
         return {clock: math.sqrt(fmean(trimmed(found))) for clock, found in variances.items()}
 
-    def _compare(self, old: list[Benchmark], new: Benchmark, tail: float) -> Speed:
-        kind = self.match.device.kind
+    def _change(self, old: list[Benchmark], new: Benchmark) -> tuple[control.Levels, Estimate]:
+        """Return the processes that count on each side, and the logarithm of their ratio."""
+        device = self.match.device
+        if pairs.are_paired(old, new):
+            found = pairs.pairs_of(old, new, self._has_control(new))
+            before, by_gpu = (
+                statistics.trimmed_mean(found.before),
+                not control.bears_on(new, device),
+            )
+            change = statistics.paired_difference(found.differences, before, by_gpu, old[0].calls)
+            return control.Levels(found.before, found.after), change
         levels = (
             control.on_a_quiet_machine(old, new, self._more_crowded)
             if self._has_control(new)
             else control.as_measured(old, new)
         )
         before, after = map(statistics.trimmed_mean, (levels.before, levels.after))
-        change = statistics.difference(before, after, kind, self._drift(old, before, after))
+        change = statistics.difference(before, after, device.kind, self._drift(old, before, after))
         error = math.hypot(change.error, levels.unrest)
-        change = change._replace(error=error, machine=levels.machine)
+        return levels, change._replace(error=error, machine=levels.machine)
+
+    def _compare(self, old: list[Benchmark], new: Benchmark, tail: float) -> Speed:
+        kind = self.match.device.kind
+        levels, change = self._change(old, new)
+        before = statistics.trimmed_mean(levels.before)
         return Speed(
             id=new.id,
             status=status_of(change, tail, self._policy.of(new.id), kind, self._by_host(new)),
@@ -131,7 +153,7 @@ class SpeedComparison:
             high=change.upper(ONE_SIDED_TAIL) if change.degrees else None,
             judged=new.id in self.judged,
             baseline_seconds=statistics.exp(before.value),
-            candidate_seconds=statistics.exp(after.value),
+            candidate_seconds=statistics.exp(before.value + change.value),
             baseline_count=len(levels.before),
             candidate_count=len(levels.after),
             unit=new.unit,

@@ -15,6 +15,7 @@ ONE_SIDED_TAIL = 0.05
 
 _CPU_DRIFT = 0.07
 _HOST_CLOCK_DRIFT = 0.08
+_PAIRED_DRIFT = 0.01
 _GPU_TICK_SECONDS = 1e-6
 _DRIFT_TAIL = 0.001
 _LEAST_GPU_DRIFT = 0.002
@@ -80,19 +81,35 @@ def difference(
 
 
 def assumed_drift(
-    before: Estimate, after: Estimate, device_kind: str, host_clock: bool = False
+    before: Estimate, after: Estimate, device_kind: str, host_clock: bool = False, calls: int = 1
 ) -> float:
     """Return by how much two whole runs differ, which no number of processes averages away.
 
-    By a GPU's own clock it is a quarter of the spread between processes, or half a tick.
+    By a GPU's own clock it is a quarter of the spread between processes, or half a tick
+    in a sample of ``calls`` operations.
     """
     if device_kind == "cpu":
         return _CPU_DRIFT
     if host_clock:
         return _HOST_CLOCK_DRIFT
     spread = sum(side.error * math.sqrt(side.degrees + 1) for side in (before, after)) / 2
-    half_tick = _GPU_TICK_SECONDS / 2 / exp(before.value)
-    return max(min(spread / 4, _MOST_GPU_DRIFT), _LEAST_GPU_DRIFT, half_tick)
+    return max(min(spread / 4, _MOST_GPU_DRIFT), _least_gpu_drift(before, calls))
+
+
+def paired_difference(
+    differences: Sequence[float], before: Estimate, by_gpu_clock: bool, calls: int
+) -> Estimate:
+    """Return the logarithm of after / before from pairs of processes, which share any drift.
+
+    What stays is what each side keeps to itself throughout, such as its layout in memory.
+    """
+    mean = trimmed_mean(differences)
+    lasting = _least_gpu_drift(before, calls) if by_gpu_clock else _PAIRED_DRIFT
+    return mean._replace(error=math.hypot(mean.error, lasting))
+
+
+def _least_gpu_drift(before: Estimate, calls: int) -> float:
+    return max(_LEAST_GPU_DRIFT, _GPU_TICK_SECONDS / 2 / exp(before.value) / max(calls, 1))
 
 
 def measured_drift(deviation: float, runs: int, assumed: float) -> float:
