@@ -80,10 +80,17 @@ def main() -> None:
     parser.add_argument("--gates", type=int, default=3000, help="with no slowdown, per scenario")
     parser.add_argument("--tries", type=int, default=500, help="per slowdown and scenario")
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument(
+        "--row",
+        type=int,
+        action="append",
+        choices=range(1, len(SCENARIOS) + 1),
+        help="a scenario, by its row in the table; default: all",
+    )
     options = parser.parse_args()
     print("| GPUs | Process noise | Run drift | Host-clock drift | Measured again |", end="")
     print(" False NO-GO | GO | 8% caught | 30% caught |\n" + "|---" * 9 + "|")
-    for scenario in SCENARIOS:
+    for scenario in [SCENARIOS[row - 1] for row in options.row] if options.row else SCENARIOS:
         same = tally(scenario, 1, options.gates, options.seed)
         slowed = [tally(scenario, ratio, options.tries, options.seed + 1) for ratio in (1.08, 1.3)]
         cells = (
