@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from gpuconform import __version__
+from gpuconform.cli.ab import ab
 from gpuconform.cli.compare import compare
 from gpuconform.cli.devices import devices
 from gpuconform.cli.fleet import fleet
@@ -30,7 +31,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (devices, run, gate, compare, fleet, health, metrics, replay, tune, qualify):
+for command in (devices, run, ab, gate, compare, fleet, health, metrics, replay, tune, qualify):
     app.command()(command)
 
 
