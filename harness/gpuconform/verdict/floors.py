@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 from gpuconform.report.figures import Figure, figures, why_device_is_exempt
-from gpuconform.report.model import DeviceReport
+from gpuconform.report.model import Benchmark, DeviceReport
 from gpuconform.report.store import Run
 from gpuconform.report.text import counted, listed, number
 from gpuconform.report.verdict import Code, Effect, Reason
-from gpuconform.verdict import conditions
+from gpuconform.verdict import control
+from gpuconform.verdict.excuses import circumstances_of
 from gpuconform.verdict.exemption import names
 from gpuconform.verdict.expectation import Expectation
 from gpuconform.verdict.policy import Policy
@@ -73,25 +74,21 @@ class Floors:
         for figure, value in alike:
             self.judged.add(device_id)
             if not floor.is_met_by(value):
-                yield self._missed(floor, report, figure.benchmark.id, value)
+                yield self._missed(floor, report, figure.benchmark, value)
 
-    def _missed(self, floor: Expectation, report: DeviceReport, name: str, value: float) -> Reason:
+    def _missed(
+        self, floor: Expectation, report: DeviceReport, benchmark: Benchmark, value: float
+    ) -> Reason:
+        name = benchmark.id
         shown = f"{number(value / floor.bound.unit.scale)} {floor.bound.symbol}"
         wanted = f"at least {floor.at_least}" if floor.at_least else f"at most {floor.at_most}"
         message = f"{name} measured {shown}, where {wanted} is expected"
         reason = Reason(
             Code.FLOOR_MISSED, Effect.NO_GO, message, report.device.id, name, CHECK_THE_MACHINE
         )
-        return excused(reason, list(conditions.disturbances(report, self._policy.speed, "suite")))
-
-
-def excused(slow: Reason, disturbances: list[Reason]) -> Reason:
-    """Add the cause to a reason about a slow device. Other work excuses it; throttling does not."""
-    for cause in disturbances:
-        slow.message += f"; {cause.message}"
-        if cause.code is Code.BUSY:
-            slow.effect, slow.advice = Effect.INCONCLUSIVE, cause.advice
-    return slow
+        ratio = max(value / floor.bound.value, floor.bound.value / value)
+        by_host = control.bears_on(benchmark, report.device)
+        return circumstances_of(report, self._policy.speed).weigh(reason, ratio, by_host)
 
 
 def _in_base_unit(figure: Figure, floor: Expectation) -> float | None:

@@ -7,6 +7,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from gpuconform import verdict
 from gpuconform.report import publish
+from support.reports import gpu, report, run
 from support.scenes import crowded_run, hostile_run, publish_all, save_fleet
 
 CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser"])), None)
@@ -66,6 +67,15 @@ def test_the_verdict_comes_first_even_on_a_phone(visit, crowded, name):
     expect(page.locator("h1")).to_contain_text(HEADLINES[name])
     expect(page.locator("h1")).to_be_in_viewport(ratio=1)
     assert page.evaluate("document.documentElement.scrollWidth") <= 400
+
+
+def test_no_column_is_clipped_on_a_laptop(visit, tmp_path):
+    sides = [run(report(gpu(queries={"BUILT_IN_KERNELS": letter * 300}))) for letter in "ab"]
+    page = visit(
+        publish_all(*sides, tmp_path) / "gate.html", viewport={"width": 1300, "height": 800}
+    )
+    table = page.get_by_role("region", name="What changed")
+    assert table.evaluate("table => table.scrollWidth <= table.clientWidth")
 
 
 def test_the_theme_follows_the_system_until_it_is_switched(visit, crowded):

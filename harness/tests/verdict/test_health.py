@@ -121,6 +121,7 @@ def test_a_repaired_machine_is_judged_by_its_latest_run(health):
     ("reading", "decision", "words"),
     [
         (Telemetry(other_processes=1), "INCONCLUSIVE", "other processes"),
+        (Telemetry(foreign_cpu_share=0.6), "NO-GO", "60% of the CPU"),
         (Telemetry(throttling=["thermal"]), "NO-GO", "throttled (thermal)"),
     ],
 )
@@ -128,6 +129,18 @@ def test_the_cause_of_slowness_is_weighed_and_named(health, reading, decision, w
     verdict = health(*fleet(3, 1), machine("z", 3, telemetry=[reading]))
     assert verdict.decision == decision
     assert words in verdict.reasons[0].message
+
+
+@pytest.mark.parametrize(
+    ("usual", "ratio", "decision"), [(0, 3, "INCONCLUSIVE"), (0, 9, "NO-GO"), (0.6, 3, "NO-GO")]
+)
+def test_a_busy_host_explains_only_so_much(health, usual, ratio, decision):
+    def busy(share):
+        return {"device": lambda _: cpu(), "telemetry": [Telemetry(foreign_cpu_share=share)]}
+
+    assert (
+        health(*fleet(3, 1, **busy(usual)), machine("z", ratio, **busy(0.6))).decision == decision
+    )
 
 
 def test_a_smoke_run_on_a_cpu_takes_more_than_one_slow_benchmark(health):

@@ -29,11 +29,13 @@ def _side(name: str, text: str | None, other: str | None) -> Cell:
         return Cell("absent" if text is None else "empty", "muted")
     if _IN_BYTES.search(name) and text.isascii() and text.isdigit() and 3 < len(text) < 20:
         return Cell(format_bytes(int(text)), note=f"{int(text):,} bytes")
-    ours, theirs = (_SEPARATOR.split(side or "") for side in (text, other))
+    ours, theirs = (list(filter(None, _SEPARATOR.split(side or ""))) for side in (text, other))
     own = [item for item in ours if item not in theirs]
     if max(len(ours), len(theirs)) > _SHORT_LIST and len(own) < len(ours) and {*ours} != {*theirs}:
-        note = f"and {len(ours) - len(own):,} that both have"
-        return Cell(clipped(", ".join(own), _LONGEST) or "nothing of its own", note=note)
+        shared = f"the {len(ours) - len(own):,} that both have"
+        if not own:
+            return Cell(f"only {shared}", "muted")
+        return Cell(clipped(", ".join(own), _LONGEST), note=f"and {shared}")
     return Cell(clipped(", ".join(ours), _LONGEST))
 
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from statistics import median
+from statistics import median, median_low
 
 from msgspec.structs import replace
 
@@ -22,7 +22,7 @@ from gpuconform.report.verdict import (
 from gpuconform.verdict import headline
 from gpuconform.verdict.fleet.timings import Problem
 from gpuconform.verdict.fleet.workers import without_cycle_collection
-from gpuconform.verdict.floors import CHECK_THE_MACHINE, excused
+from gpuconform.verdict.floors import CHECK_THE_MACHINE
 from gpuconform.verdict.health.peers import Laggard, Reading, laggards, readings
 from gpuconform.verdict.health.survey import Specimen, Survey, take_survey
 from gpuconform.verdict.policy import Policy
@@ -31,6 +31,7 @@ from gpuconform.verdict.waivers import Waivers
 from gpuconform.verdict.wording import slowdown
 
 _WORDS = {Decision.GO: "PASS", Decision.NO_GO: "FAIL", Decision.INCONCLUSIVE: "INCONCLUSIVE"}
+_ALSO = "; also slow: "
 _RATE = FALSE_ALARM_RATE / 2
 """For each of a device's two tests: against other machines, and within its own."""
 
@@ -80,8 +81,9 @@ class Health:
             slow_ratio = self._policy.speed.of(problem.id).slow_ratio
             for each in laggards(problem, found, self._tail, slow_ratio):
                 behind[each.specimen].append(each)
+        usual_share = median_low(specimen.circumstances.cpu_share for specimen in specimens)
         for specimen, own in behind.items():
-            self.found[specimen.runner] += self._slow_device(specimen, own)
+            self.found[specimen.runner] += self._slow_device(specimen, own, usual_share)
         device = specimens[0].device
         return ModelHealth(
             model=device.model,
@@ -94,7 +96,9 @@ class Health:
             benchmarks=[_range(problem, found) for problem, found in by_problem.items()],
         )
 
-    def _slow_device(self, specimen: Specimen, behind: list[Laggard]) -> Iterator[Reason]:
+    def _slow_device(
+        self, specimen: Specimen, behind: list[Laggard], usual_share: float
+    ) -> Iterator[Reason]:
         """Give one reason for all of a device's slow benchmarks, and a note for each waived."""
         device, standing = specimen.device, []
         for each in sorted(behind, key=lambda each: -each.lag.ratio):
@@ -109,15 +113,16 @@ class Health:
         worst, *others = standing
         reason = _slower(worst.lag)
         if names := [each.lag.benchmark for each in others]:
-            reason.message += f"; also slow: {listed(names, 2)}"
-        elif worst.is_fragile:
+            reason.message += _ALSO + listed(names, 2)
+        elif worst.by_host and worst.processes == 1:
             reason.effect = Effect.INCONCLUSIVE
             reason.advice = "One process is too little to go by: run the standard profile."
-        yield excused(reason, specimen.disturbances)
+        by_host = all(each.by_host for each in standing)
+        yield specimen.circumstances.weigh(reason, worst.lag.ratio, by_host, usual_share)
 
     def _remarks(self, specimen: Specimen) -> Iterator[Reason]:
         device = specimen.device
-        for reason in specimen.disturbances:
+        for reason in specimen.circumstances.disturbances:
             yield self._waivers.apply(replace(reason, effect=Effect.WARNING), device)
         if not specimen.judged:
             why = "it has no peer and no floor" if specimen.timings else "nothing was measured"
@@ -146,7 +151,8 @@ class Health:
             return "; ".join([f"PASS: {judged} on {everyone} healthy", *headline.waived(reasons)])
         count = sum(runner.decision is decision for runner in runners)
         share = f"{count:,} of {everyone}" if count else everyone
-        return f"{_WORDS[decision]}: {share}: {headline.cause(reasons[0])}"
+        gist = replace(reasons[0], message=reasons[0].message.partition(_ALSO)[0])
+        return f"{_WORDS[decision]}: {share}: {headline.cause(gist)}"
 
 
 def _slower(lag: Lag) -> Reason:

@@ -24,8 +24,9 @@ Reading = tuple[Specimen, Timing]
 class Laggard(NamedTuple):
     specimen: Specimen
     lag: Lag
-    is_fragile: bool
-    """Whether it rests on one process and on the host's noise."""
+    by_host: bool
+    """Whether the host's speed bears on it."""
+    processes: int
 
 
 def readings(specimens: Sequence[Specimen]) -> dict[Problem, list[Reading]]:
@@ -79,7 +80,7 @@ class _Peers:
             if timing.level - spread.centre > threshold + margin:
                 by_host = self._problem.host_clock or specimen.device.kind == "cpu"
                 lag = self._lag(specimen, timing, spread.centre, peers)
-                return Laggard(specimen, lag, by_host and timing.processes == 1)
+                return Laggard(specimen, lag, by_host, timing.processes)
         return None
 
     def _views(self, specimen: Specimen, beyond: float) -> Iterator[tuple[Spread, str]]:

@@ -12,7 +12,7 @@ from gpuconform.report.figures import why_device_is_exempt
 from gpuconform.report.model import DeviceInfo, ProfileName
 from gpuconform.report.store import ReportError, Run, load_run
 from gpuconform.report.verdict import Code, Effect, Reason
-from gpuconform.verdict import conditions
+from gpuconform.verdict.excuses import Circumstances, circumstances_of
 from gpuconform.verdict.fleet.folders import find_runs
 from gpuconform.verdict.fleet.timings import Model, Problem, Timing, bare, model_of, timings_of
 from gpuconform.verdict.fleet.workers import map_on_cores, without_cycle_collection
@@ -32,7 +32,7 @@ class Specimen:
     device: DeviceInfo
     model: Model
     timings: dict[Problem, Timing]
-    disturbances: list[Reason]
+    circumstances: Circumstances
     judged: bool
     """Whether a floor or its peers have had their say on its speed."""
 
@@ -104,7 +104,7 @@ def _examine(policy: Policy, folder: Path) -> Examined | str:
             bare(report.device),
             model_of(report.device),
             timings_of(report, run),
-            list(conditions.disturbances(report, policy.speed, "suite")),
+            circumstances_of(report, policy.speed),
             report.device.id in floors.judged,
         )
         for report in run.devices
