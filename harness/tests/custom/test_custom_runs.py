@@ -23,8 +23,11 @@ def test_the_baseline_is_the_expectation(shell, manifest):
     program = manifest.parent / "example.cl"
     text = program.read_text().replace("sum = 0", "sum = START")
     program.write_text(f"#ifndef START\n#define START 0\n#endif\n{text}")
+    manifest.write_text(manifest.read_text().replace("groups =", "timed = true\ngroups ="))
     run, changed = [*RUN, manifest, "-k", "sums"], {"POCL_EXTRA_BUILD_FLAGS": "-DSTART=1"}
     assert shell(*run, "--out", "old").returncode == 0
+    (timed,) = shell.load("old").devices[0].benchmarks
+    assert (timed.id, timed.primary) == ("custom.kernel_time[group_sums-opencl]", True)
     assert shell(*run, "--out", "same", "--baseline", "old").returncode == 0
     assert shell(*run, "--out", "new", "--baseline", "old", **changed).returncode == 1
     assert "against the baseline" in shell.results("new")["kernel[group_sums-opencl]"].message
