@@ -5,10 +5,8 @@ from statistics import median
 
 from gpuconform.report.model import DeviceReport
 from gpuconform.report.verdict import Code, Effect, Reason
-from gpuconform.verdict.hardware import errors
+from gpuconform.verdict.hardware import hardware_errors as hardware_errors
 from gpuconform.verdict.policy import SpeedPolicy
-
-hardware_errors = errors
 
 _NORMAL_UNDER_LOAD = {"power-cap", "sync-boost"}
 _TOLERATED_SHARE = 0.1

@@ -32,7 +32,7 @@ _XIDS_OF_A_FAULTING_PROGRAM = {13, 31, 43, 45}
 _OF_SPEED = {Code.SLOWER, Code.SPEED_UNCLEAR}
 
 
-def errors(
+def hardware_errors(
     report: DeviceReport,
     baselines: Sequence[DeviceReport],
     effect: Effect,

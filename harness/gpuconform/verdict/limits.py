@@ -104,8 +104,11 @@ def _lost_features(old: DeviceInfo, new: DeviceInfo) -> dict[str, str]:
     for query, before in old.queries.items():
         after = new.queries.get(query, 0 if asked_alike else None)
         feature = feature_of(query)
-        if feature and isinstance(before, int) and isinstance(after, int) and before & ~after:
-            how = "is no longer set" if before == 1 else f"lost the bits {before & ~after:#x}"
+        if not (feature and isinstance(before, int) and isinstance(after, int)):
+            continue
+        # PoCL fills only the lower half of some fields, and stored runs have garbage above it.
+        if bits := before & ~after & 0xFFFFFFFF:
+            how = "is no longer set" if before == 1 else f"lost the bits {bits:#x}"
             lost[feature] = f"{query} {how}"
     return lost
 

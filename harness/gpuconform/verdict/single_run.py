@@ -26,7 +26,9 @@ def judge_run(run: Run, policy: Policy) -> Verdict:
     for report in run.devices:
         reasons += soundness.device_reasons(run, report, waivers, Effect.INCONCLUSIVE, policy)
         reasons += hardware.with_causes(_check_reasons(report, waivers, policy), report)
-        reasons += hardware.errors(report, [], Effect.WARNING, run.info.selection.disruptive)
+        reasons += hardware.hardware_errors(
+            report, [], Effect.WARNING, run.info.selection.disruptive
+        )
     reasons += Floors(run, policy).reasons
     # A waiver for a slowdown or a limit finds its use only in a gate.
     reasons += waivers.review(unused_effect=Effect.NOTE)

@@ -115,7 +115,9 @@ class Gate:
         )
         earlier_reports = [earlier.report for earlier in match.baselines]
         disruptive = match.run.info.selection.disruptive
-        yield from hardware.errors(match.report, earlier_reports, Effect.INCONCLUSIVE, disruptive)
+        yield from hardware.hardware_errors(
+            match.report, earlier_reports, Effect.INCONCLUSIVE, disruptive
+        )
         if not match.baselines:
             return
         yield from comparability.device_reasons(match, policy)

@@ -56,6 +56,7 @@ def test_minimum_that_an_old_baseline_missed_too_has_not_worsened():
         ("MANAGED_MEMORY", 1, 0, "managed_memory"),
         ("ECC_ENABLED", 1, 0, "ecc"),
         ("ERROR_CORRECTION_SUPPORT", 1, 0, "ecc"),
+        ("DEVICE_ENQUEUE_CAPABILITIES", 0x7F64 << 32, 0, None),
         ("DMA_BUF_SUPPORTED", 0, 1, None),
         ("CAN_USE_STREAM_MEM_OPS_V1", 1, 0, None),
         ("KERNEL_EXEC_TIMEOUT", 1, 0, None),
