@@ -12,6 +12,7 @@ from gpuconform.checks import (
     assert_equal,
     backends,
     clause,
+    invalid_input,
     made_of,
     needs,
     note,
@@ -85,6 +86,7 @@ def test_arg_info_of_images_is_as_declared(opencl: OpenCLDevice) -> None:
 
 
 @ARG_INFO
+@invalid_input()
 def test_arg_info_past_the_last_is_refused(opencl: OpenCLDevice) -> None:
     kernel = opencl.kernel(PROBES, "declared")
     with refused_with(ClStatus.INVALID_ARG_INDEX):
@@ -114,6 +116,7 @@ def ask(device: OpenCLDevice, function: str, parameter: int, capacity: int | Non
 
 @QUERIES
 @pytest.mark.parametrize("function", FUNCTIONS)
+@invalid_input()
 def test_query_into_a_short_buffer_is_refused(opencl: OpenCLDevice, function: str) -> None:
     answer = ask(opencl, function, FUNCTIONS[function], None)
     with as_predicted(query_faults(answer, len(answer) - 1)):
@@ -122,6 +125,7 @@ def test_query_into_a_short_buffer_is_refused(opencl: OpenCLDevice, function: st
 
 @QUERIES
 @pytest.mark.parametrize("function", FUNCTIONS)
+@invalid_input()
 def test_unknown_query_is_refused(opencl: OpenCLDevice, function: str) -> None:
     with as_predicted(query_faults(None, 64)):
         ask(opencl, function, NO_SUCH_PARAMETER, 64)
