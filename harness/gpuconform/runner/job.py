@@ -41,10 +41,15 @@ class SuiteOptions(Struct, kw_only=True):
     setting: "Setting | None" = None
     """Given where there are ``custom`` paths."""
 
+    def runs_plain_tests(self, backend: Backend) -> bool:
+        """A user's plain test may well need a device, and on the host it is shown none."""
+        devices = self.setting.devices.values() if self.setting else ()
+        return backend != "host" or all(info.backend == "host" for _, info in devices)
+
     @property
     def pytest_paths(self) -> list[Path]:
         """The ``--custom`` paths that may hold the user's own tests."""
-        return [path for path in map(Path, self.custom) if path.suffix != ".toml"]
+        return [path for path in map(Path, self.custom) if path.suffix.lower() != ".toml"]
 
 
 class Target(Struct, kw_only=True):
