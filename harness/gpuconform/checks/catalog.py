@@ -32,7 +32,8 @@ def plan(item: pytest.Item, backend: Backend) -> Planned:
     cited = clause.kwargs.get(backend, clause.args[0]) if clause else ""
     name = item.name.removeprefix("test_")
     if not shipped:
-        name = masked(_PYOPENCL_FACTORY.sub("context", name))
+        function, bracket, parameters = name.partition("[")
+        name = function + bracket + masked(_PYOPENCL_FACTORY.sub("context", parameters))
     command = item.get_closest_marker("users_command")
     is_plain_benchmark = not (shipped or is_measured(item)) and "benchmark" in _fixture_names(item)
     return Planned(
@@ -73,9 +74,7 @@ def applies(item: pytest.Item, backend: Backend, options: SuiteOptions) -> bool:
         return backend in backends.args
     if is_shipped(item.path) or _takes(item, "device"):
         return backend in DEFAULT_BACKENDS
-    # A plain test may well need a device, and on the host it is shown none.
-    devices = options.setting.devices.values() if options.setting else ()
-    return backend != "host" or all(info.backend == "host" for _, info in devices)
+    return options.runs_plain_tests(backend)
 
 
 def example_count(item: pytest.Item, options: SuiteOptions) -> int:

@@ -8,9 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import pytest
+from _pytest.config import ConftestImportFailure
 
 from gpuconform.checks import catalog, plugin
+from gpuconform.checks.context import current_target, suite_options
 from gpuconform.errors import InputError
+from gpuconform.report.results import WHOLE_SUITE
 from gpuconform.runner.job import Planned
 
 _SKIP = pytest.skip.Exception
@@ -33,6 +36,7 @@ class OwnSuite:
 
     def __init__(self, paths: Sequence[Path]) -> None:
         self._paths = paths
+        self._conftest_error: BaseException | None = None
         self.refusals: list[str] = []
         """Why the suite is bad input."""
 
@@ -62,13 +66,34 @@ class OwnSuite:
         wholes = (item for item in self._session.items if isinstance(item, Uncollected))
         errors = sorted((whole.error for whole in wholes), key=lambda e: isinstance(e, _SKIP))
         error = next(iter(errors), _SKIP("pytest does not collect it on this device"))
+        return self._stand_in(check_id, error)
+
+    def _stand_in(self, check_id: str, error: BaseException) -> pytest.Item:
         item = Uncollected.from_parent(self._session, name=check_id, error=error)
-        item.stash[plugin.PLANNED] = Planned(check_id, check_id.partition(".")[0], "", 1, False)
-        item.stash[plugin.PLANNED].shipped = False
+        area = check_id.partition(".")[0]
+        item.stash[plugin.PLANNED] = Planned(check_id, area, "", 1, primary=False, shipped=False)
         return item
 
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         self._session = session
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_load_initial_conftests(self) -> Generator[None]:
+        """A conftest.py that skips, or that a driver makes raise, is a result and no bad input."""
+        try:
+            yield
+        except (ConftestImportFailure, _SKIP) as error:
+            self._conftest_error = getattr(error, "cause", error)
+            if isinstance(self._conftest_error, _BAD_INPUT):
+                raise
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection(self, session: pytest.Session) -> bool | None:
+        if self._conftest_error is None:
+            return None
+        whole = self._stand_in(WHOLE_SUITE, self._conftest_error)
+        session.items = [whole] * suite_options().runs_plain_tests(current_target().backend)
+        return True
 
     def pytest_collectstart(self, collector: pytest.Collector) -> None:
         """Let two files have one name, by forgetting the module that the other was imported as."""

@@ -26,7 +26,7 @@ from gpuconform.checks.telemetry import watching
 from gpuconform.errors import InputError
 from gpuconform.masking import masked, remember
 from gpuconform.report.model import CheckResult, Signature
-from gpuconform.report.results import PYTEST_NODE
+from gpuconform.report.results import PYTEST_NODE, WHOLE_SUITE
 from gpuconform.report.secrets import without_secrets
 from gpuconform.report.sub_cases import as_sub_case
 from gpuconform.runner import job as protocol
@@ -56,8 +56,14 @@ class Worker:
         self, job: Job, send: Callable[[Event], None], own: OwnSuite | None = None
     ) -> None:
         self._own = own
+        self._is_open = False
         self._job = job
         self._send = send
+
+    def open_early(self) -> bool:
+        """Be ready before the user's files are imported, so that a crash there is the check's."""
+        self._is_open = self._open_device()
+        return self._is_open
 
     def pytest_addoption(self, parser: pytest.Parser) -> None:
         parser.extra_info[plugin.WORKER_PLUGIN] = self._job.mode
@@ -88,12 +94,12 @@ class Worker:
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         items = [i for i in session.items if i.stash[plugin.PLANNED].shipped == self._job.shipped]
         planned = [item.stash[plugin.PLANNED] for item in items]
-        first = [check for check in planned if check.id in self._job.checks[:1]]
+        is_command = any(check.command and check.id in self._job.checks for check in planned)
         if self._own and self._own.refusals:
             self._send(protocol.Aborted("input", masked(self._own.refusals[0])))
         elif self._job.mode == "list":
             self._send(protocol.Listed(planned))
-        elif self._stand_aside() if first and first[0].command else self._open_device():
+        elif self._is_open or (self._stand_aside() if is_command else self._open_device()):
             self._run_all({p.id: item for p, item in zip(planned, items, strict=True)})
         return True
 
@@ -250,7 +256,10 @@ def work(job: Job, send: Callable[[Event], None]) -> None:
         "--benchmark-quiet",
         *(own.arguments() if own else _shipped_arguments(job)),
     ]
-    status = pytest.main(arguments, plugins=[Worker(job, send, own), *filter(None, [own])])
+    worker = Worker(job, send, own)
+    if job.checks == [WHOLE_SUITE] and not worker.open_early():
+        return
+    status = pytest.main(arguments, plugins=[worker, *filter(None, [own])])
     if status == pytest.ExitCode.USAGE_ERROR:
         send(protocol.Aborted("input", "cannot select the checks:"))
 

@@ -64,7 +64,7 @@ def _load(
 def _find(path: Path) -> list[Path]:
     if path.is_dir():
         files = sorted(_files_in(path))
-        manifests = [f for f in files if f.suffix == ".toml" and f.name != "pyproject.toml"]
+        manifests = [f for f in files if _is_toml(f) and f.name != "pyproject.toml"]
         if any(file.suffix == ".py" for file in files):
             manifests = list(filter(_is_meant_as_manifest, manifests))
         if not manifests and not any(f.match(name) for f in files for name in _PYTEST_FILES):
@@ -72,9 +72,13 @@ def _find(path: Path) -> list[Path]:
         return manifests
     if not path.exists():
         raise ManifestError(f"{path} does not exist")
-    if path.suffix not in (".toml", ".py"):
+    if not _is_toml(path) and path.suffix != ".py":
         raise ManifestError(f"{path} is not a manifest (.toml), a pytest file (.py) or a folder")
-    return [path] if path.suffix == ".toml" else []
+    return [path] if _is_toml(path) else []
+
+
+def _is_toml(path: Path) -> bool:
+    return path.suffix.lower() == ".toml"
 
 
 def _files_in(folder: Path) -> Iterator[Path]:

@@ -9,6 +9,8 @@ from gpuconform.report.text import clipped
 
 JSON = "json"
 """As the ``dtype`` of a stored output."""
+WHOLE_SUITE = "custom.import[suite]"
+"""The check that stands for all of a user's tests, where importing them ended pytest itself."""
 PYTEST_NODE = "pytest"
 """Among the details of a user's test: its file and name."""
 

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from gpuconform import areas
 from gpuconform.report.model import CheckResult
-from gpuconform.report.results import PYTEST_NODE
+from gpuconform.report.results import PYTEST_NODE, WHOLE_SUITE
 from gpuconform.verdict.matching import Match
 
 
@@ -28,7 +28,9 @@ def lost_at_import(match: Match) -> Iterator[CheckResult]:
     for whole in wholes:
         place = whole.details.get(PYTEST_NODE)
         for old in match.latest.report.checks:
-            is_inside = str(old.details.get(PYTEST_NODE)).startswith((f"{place}::", f"{place}/"))
+            node = str(old.details.get(PYTEST_NODE, ""))
+            is_inside = node.startswith((f"{place}::", f"{place}/"))
+            is_inside |= bool(node) and whole.id == WHOLE_SUITE
             if is_inside and old.id not in present:
                 present.add(old.id)
                 yield replace(whole, id=old.id, revision=old.revision)

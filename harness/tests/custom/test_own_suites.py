@@ -120,3 +120,13 @@ def test_the_printed_replay_command_works(runs):
     printed = re.search(r"gpuconform (replay new custom.raises .*)", runs.new.stdout)
     replay = runs(*shlex.split(printed[1]), BROKEN="1")
     assert (replay.returncode, "misaligned address" in replay.stdout) == (1, True)
+
+
+def test_a_suite_that_a_driver_breaks_as_it_is_imported_is_no_go(shell):
+    (shell.folder / "conftest.py").write_text("import os; exec(os.environ.get('DRIVER', ''))")
+    assert shell(*shell.own_checks("def test_passes(): pass", out="old")).returncode == 0
+    for outcome, fault in {"crash": "os.abort()", "fail": "raise OSError('no driver')"}.items():
+        arguments = shell.own_checks("def test_passes(): pass", out=outcome)
+        gated = shell(*arguments, "--baseline", "old", DRIVER=fault)
+        assert (gated.returncode, "custom.passes passed, and now" in gated.stdout) == (1, True)
+        assert shell.results(outcome)["import[suite]"].outcome == outcome
