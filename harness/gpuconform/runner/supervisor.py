@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from gpuconform.errors import GpuconformError, InputError
 from gpuconform.report.model import FREE_MEMORY, Benchmark, CheckResult, Telemetry
+from gpuconform.report.results import WHOLE_SUITE
 from gpuconform.runner import job as protocol
 from gpuconform.runner import visibility
 from gpuconform.runner.discovery import Found
@@ -91,6 +92,10 @@ class Workshop:
             answer = child.receive(600)
             if isinstance(answer, protocol.Listed):
                 return answer.checks
+            if isinstance(answer, Exited | TimedOut) and not job.shipped:
+                # A user's imports may load the driver. Running this check shows what happens.
+                whole = Planned(WHOLE_SUITE, "custom", "", 1, primary=False, shipped=False)
+                return [whole] if job.options.runs_plain_tests(job.target.backend) else []
             raise _not_the_device(answer, child)
 
 
