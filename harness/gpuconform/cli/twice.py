@@ -7,6 +7,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from gpuconform.areas import declared
 from gpuconform.errors import GpuconformError, InputError
 from gpuconform.report.anonymous import RUNNER
 from gpuconform.report.model import ProfileName
@@ -20,7 +21,17 @@ _STANDARD_IN_SMOKES = 8
 """At most so many times longer than the smoke profile, by the times in docs/checks.md."""
 _SHARE_FOR_RUNS = 0.95
 """The rest is for stopping a run, and writing the archive."""
+_AMPLE_MINUTES = 5
 _GRACE_SECONDS = 30
+
+
+def smoke_parts(request: Request, minutes: float) -> dict[str, list[str]]:
+    """Where the whole smoke profile may not fit, the cheapest areas get a pair of runs first."""
+    if request.areas or minutes >= _AMPLE_MINUTES:
+        return {"smoke": request.areas}
+    by_cost = sorted(request.selected_areas, key=lambda area: declared()[area].cost)
+    half = len(by_cost) // 2
+    return {"smoke-quick": by_cost[:half], "smoke-rest": by_cost[half:]}
 
 
 class _OutOfTimeError(Exception):
@@ -48,8 +59,9 @@ class Twice:
             return
         started = time.monotonic()
         self._deadline = started + 60 * minutes * _SHARE_FOR_RUNS
-        if not self._attempt("smoke", "smoke", areas):
-            return
+        for name, chosen in smoke_parts(self._request, minutes).items():
+            if not self._attempt(name, "smoke", chosen):
+                return
         spent, left = time.monotonic() - started, self._deadline - time.monotonic()
         if left >= _STANDARD_IN_SMOKES * spent:
             self._attempt("standard", "standard", areas)
@@ -68,7 +80,8 @@ class Twice:
             gated = [*options, f"--baseline={first.folder}"]
             self.pairs[name] = Pair(first, self._one(f"{name}-repeat", gated, self._deadline))
         except _OutOfTimeError:
-            self.left_out.append(f"stopped at the time limit: the {name} runs")
+            which = ", ".join(areas) or "every area"
+            self.left_out.append(f"stopped at the time limit: the {profile} profile of {which}")
         return name in self.pairs
 
     def _one(self, name: str, options: list[str], deadline: float) -> Run:

@@ -64,9 +64,12 @@ def qualify(pairs: Sequence[Pair], policy: Policy, left_out: Sequence[str] = ())
         (found for each in gates for found in _sensitivities(each)), key=lambda found: found.ratio
     )
     decision = decide(reasons)
+    cause = _cause(reasons, decide(between), bool(sensitivities))
+    if decision is Decision.GO and (untested := _untested_areas(pairs)):
+        cause += f"; not tested: {listed(untested)}"
     return Qualification(
         decision=decision,
-        headline=f"{_WORDS[decision]}: {_cause(reasons, decide(between), bool(sensitivities))}",
+        headline=f"{_WORDS[decision]}: {cause}",
         reasons=reasons,
         sensitivities=sensitivities,
         speed_summary=_speed_summary(sensitivities),
@@ -90,6 +93,12 @@ def _between(gated: GateVerdict) -> Iterator[Reason]:
         ):
             message = f"the driver changed between the runs, to {device.driver_after}"
             yield Reason(Code.SETTINGS_DIFFER, Effect.INCONCLUSIVE, message, device.id)
+
+
+def _untested_areas(pairs: Sequence[Pair]) -> list[str]:
+    infos = [pair.first.info for pair in pairs]
+    tested = {area for info in infos for area in info.selection.areas or info.suite_areas}
+    return [area for area in infos[0].suite_areas if area not in tested]
 
 
 def _distinct(reasons: list[Reason]) -> list[Reason]:

@@ -66,7 +66,9 @@ def test_sample_of_every_area_passes(shell, tmp_path):
     assert finished.returncode == 0, finished.stdout
     checks = shell.load().devices[0].checks
     passed = {check.area for check in checks if check.outcome == "pass"}
-    assert passed >= {check.area for check in planned}
+    skipped = {check.area for check in checks if check.missing}  # Such as for want of CuPy.
+    assert passed >= {*WHOLE, "gemm", "numerics", "integers", "stability", "custom", "benchmarks"}
+    assert passed | skipped >= {check.area for check in planned}
     timeline = timeline_of(shell.load().devices[0])
     assert timeline[-1].seconds >= 1.8
     assert all(interval.gflops > 0 for interval in timeline)

@@ -5,10 +5,12 @@ import tarfile
 
 import pytest
 
+from gpuconform.cli.twice import smoke_parts
 from gpuconform.report.anonymous import Anonymiser
-from gpuconform.report.model import Environment
+from gpuconform.report.model import AREAS, Environment, Selection
 from gpuconform.report.store import load_run
 from gpuconform.report.verdict import Decision
+from gpuconform.runner.request import Request
 from gpuconform.verdict import Policy, gate
 from gpuconform.verdict.qualification import Pair, qualify
 from support.reports import benchmark, check, gpu, report, run
@@ -39,6 +41,13 @@ def test_both_runs_must_pass_and_agree(first, repeat, headline):
     verdict = judged(*(report(checks=[check(outcome=outcome)]) for outcome in (first, repeat)))
     assert verdict.headline.startswith(headline)
     assert "unknown" in verdict.speed_summary
+
+
+def test_a_short_limit_divides_the_areas_and_the_verdict_names_those_left_out():
+    quick, rest = smoke_parts(Request(runner="any"), 1).values()
+    assert sorted([*quick, *rest]) == sorted(AREAS)
+    runs = (run(report(), selection=Selection(areas=quick)) for _ in range(2))
+    assert "; not tested: " in qualify([Pair(*runs)], Policy()).headline
 
 
 def test_a_false_alarm_disqualifies():
