@@ -120,16 +120,21 @@ CUresult cuLinkCreate(unsigned, CUjit_option *, void **, CUlinkState *link)
     return succeed([&] { *link = new CUlinkState_st; });
 }
 
-CUresult cuLinkAddData(CUlinkState link, CUjitInputType, void *ptx, size_t, const char *, unsigned,
-                       CUjit_option *, void **)
+// Inputs are joined as text. Each goes before the earlier ones, which may only refer to later ones.
+CUresult cuLinkAddData(CUlinkState link, CUjitInputType kind, void *data, size_t, const char *,
+                       unsigned, CUjit_option *, void **)
 {
-    link->result = compile((const char *)ptx);
-    return link->result.status;
+    std::string &text = link->result.ptx;
+    text.erase(0, text.find('\n', text.find(".address_size")) + 1);
+    for (std::size_t at; (at = text.find(".extern")) != text.npos;)
+        text.erase(at, text.find(';', at) + 1 - at);
+    text.insert(0, kind == CU_JIT_INPUT_PTX ? (char *)data : recall((char *)data).ptx);
+    return CUDA_SUCCESS;
 }
 
 CUresult cuLinkComplete(CUlinkState link, void **cubin, size_t *bytes)
 {
-    Compiled &result = link->result;
+    Compiled &result = link->result = compile(link->result.ptx);
     if (!result.status)
         result.cubin[EDITION_BYTE] = number_setting("CUBIN_EDITION", 0);
     std::string name = std::to_string(architecture()) + "-" +

@@ -98,6 +98,19 @@ bool ptx::is_allocated(u64 address, std::size_t bytes)
     return is_allocated(address, bytes);
 }
 
+void adopt(ptx::u64 start, std::size_t bytes) { extents[start] = bytes; }
+
+void disown(ptx::u64 start)
+{
+    extents.erase(start);
+    memset(recent, 0, sizeof recent);
+}
+
+std::pair<ptx::u64, std::size_t> extent_of(ptx::u64 address)
+{
+    return *std::prev(extents.upper_bound(address));
+}
+
 CUdevice owner_of(CUdeviceptr address)
 {
     auto found = owning_devices.upper_bound(address);

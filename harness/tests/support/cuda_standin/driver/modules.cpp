@@ -84,6 +84,15 @@ CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count,
     });
 }
 
+std::vector<std::string> kernel_names(CUmodule module)
+{
+    std::vector<std::string> names;
+    for (const auto &[name, function] : module->parsed->functions)
+        if (function.is_entry)
+            names.push_back(name);
+    return names;
+}
+
 CUresult cuModuleUnload(CUmodule module)
 {
     return succeed([&] { delete module; });

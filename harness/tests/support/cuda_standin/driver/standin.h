@@ -32,6 +32,20 @@ CUresult succeed(const std::function<void()> &body);
 // Run a command, and lose the context if it faults.
 void attempt(const std::function<void()> &command);
 
+// Let kernels and copies reach memory that the stand-in did not allocate, or no longer.
+void adopt(ptx::u64 start, std::size_t bytes);
+void disown(ptx::u64 start);
+// The start and the size of the allocation that holds an address.
+std::pair<ptx::u64, std::size_t> extent_of(ptx::u64 address);
+std::vector<std::string> kernel_names(CUmodule);
+
+struct CUgraph_st {
+    std::vector<std::function<void()>> commands;
+    bool is_capturing = true;
+};
+
+struct CUgraphExec_st : CUgraph_st {};
+
 // Add a command to a stream, or to the graph that the stream is capturing.
 CUresult submit(CUstream, std::function<void()> command);
 bool is_capturing(CUstream);

@@ -10,13 +10,6 @@
 
 using Clock = std::chrono::steady_clock;
 
-struct CUgraph_st {
-    std::vector<std::function<void()>> commands;
-    bool is_capturing = true;
-};
-
-struct CUgraphExec_st : CUgraph_st {};
-
 struct Queue {
     std::deque<std::function<void()>> pending;
     std::size_t started = 0;
@@ -62,14 +55,17 @@ void finish(CUstream stream) { stream->queue->run_until(stream->queue->submitted
 
 }  // namespace
 
+// The null stream, CU_STREAM_LEGACY and CU_STREAM_PER_THREAD all wait for every other.
+static bool is_default(CUstream stream) { return std::uintptr_t(stream) <= 2; }
+
 bool is_capturing(CUstream stream)
 {
-    return stream && stream->capture && stream->capture->is_capturing;
+    return !is_default(stream) && stream->capture && stream->capture->is_capturing;
 }
 
 CUresult submit(CUstream stream, std::function<void()> command)
 {
-    if (!stream) {
+    if (is_default(stream)) {
         cuCtxSynchronize();
         attempt(command);
     } else if (is_capturing(stream)) {

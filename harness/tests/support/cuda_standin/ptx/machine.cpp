@@ -4,6 +4,10 @@
 #include "thread.h"
 
 namespace ptx {
+
+// The driver's side of printf, where it has one.
+__attribute__((weak)) void print(Thread &, const Instruction &);
+
 namespace {
 
 constexpr int TIME_SLICE = 1 << 16;
@@ -13,6 +17,8 @@ void call(Thread &thread, const Instruction &instruction)
     const Function &callee = *instruction.callee;
     if (instruction.target == "__assertfail")
         throw Fault{ASSERT, "an assertion failed"};
+    if (instruction.target == "vprintf" && print)
+        return print(thread, instruction);
     if (callee.code.empty())
         throw Unsupported("a call of " + instruction.target);
     for (std::size_t index = 0; index < callee.parameters.size(); index++) {
