@@ -219,7 +219,8 @@ class SpeedComparison:
             yield self._not_judged(self._across_software, why)
 
     def _not_judged(self, names: list[str], why: str) -> Reason:
-        message = f"{counted(len(names), 'benchmark')} not judged, as {why}: {listed(names)}"
+        which = listed(names, len(names))
+        message = f"{counted(len(names), 'benchmark')} not judged, as {why}: {which}"
         return Reason(Code.SPEED_NOT_JUDGED, Effect.WARNING, message, self.match.device.id)
 
     def _unclear(self, name: str, text: str, advice: str) -> Reason:
