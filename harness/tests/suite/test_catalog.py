@@ -55,7 +55,9 @@ def test_every_check_cites_a_clause(listings):
 
 @pytest.mark.parametrize("backend", ["cuda", "opencl"])
 def test_the_gate_judges_a_manageable_number_of_benchmarks(listings, backend):
-    assert 15 <= sum(check.primary for check in listings[1][backend]) <= 40
+    """A link's benchmark counts once, whatever the distance to the peer."""
+    gating = {re.sub(r"\[next\d\]", "", c.id) for c in listings[1][backend] if c.primary}
+    assert 15 <= len(gating) <= 40
 
 
 def test_the_manual_counts_the_checks_as_they_are(listings):
