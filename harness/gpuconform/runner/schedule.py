@@ -19,7 +19,7 @@ from gpuconform.runner.progress import Progress
 from gpuconform.runner.repeats import is_worth_repeating, left_out_of_repeat
 from gpuconform.runner.supervisor import DeviceDiedError, NotOpenedError, Sink
 
-ROUNDS: dict[ProfileName, int] = {"smoke": 1, "standard": 12, "full": 24}
+ROUNDS: dict[ProfileName, int] = {"smoke": 1, "standard": 14, "full": 32}
 """Fresh processes per primary benchmark: one process understates the noise between runs."""
 EXTRA_ROUNDS = 12
 PATIENCE: dict[ProfileName, float] = {"smoke": 0, "standard": 300, "full": math.inf}
