@@ -1,5 +1,6 @@
 // Faults of ordering and timestamps, and slowdowns. The slowdowns can be combined.
 #include <chrono>
+#include <cstdlib>
 
 #include "layer.h"
 
@@ -28,12 +29,19 @@ static void spin(Clock::duration duration)
     for (auto end = Clock::now() + duration; Clock::now() < end;) {}
 }
 
+// What a slowdown adds to a time. FAULT_RATIO replaces each one's usual ratio.
+template <class Time> static Time added_to(Time time, double usual_ratio = 2)
+{
+    static const char *chosen = getenv("FAULT_RATIO");
+    return time * long(1000 * ((chosen ? atof(chosen) : usual_ratio) - 1) + 0.5) / 1000;
+}
+
 // Does the work, then holds the caller for as long again.
 template <class Work> static cl_int at_half_speed(Work work)
 {
     auto start = Clock::now();
     cl_int status = work();
-    spin(Clock::now() - start);
+    spin(added_to(Clock::now() - start));
     return status;
 }
 
@@ -46,7 +54,7 @@ static cl_ulong timestamp(cl_event event, cl_profiling_info name)
 
 static cl_ulong half_duration(cl_event event)
 {
-    return (timestamp(event, CL_PROFILING_COMMAND_END) - timestamp(event, CL_PROFILING_COMMAND_START)) / 2;
+    return added_to(timestamp(event, CL_PROFILING_COMMAND_END) - timestamp(event, CL_PROFILING_COMMAND_START), 1.5);
 }
 
 static bool is_one_item(cl_uint rank, const size_t *global)
@@ -94,7 +102,7 @@ FAULT(slow_launches)
     faulty.clFinish = [](cl_command_queue queue) {
         cl_int status = driver.clFinish(queue);
         auto trip = Clock::now() - last_wait;
-        if (launches == 1 && trip < std::chrono::microseconds(500)) spin(trip);
+        if (launches == 1 && trip < std::chrono::microseconds(500)) spin(added_to(trip));
         launches = 0;
         last_wait = Clock::now();
         return status;
@@ -138,7 +146,7 @@ FAULT(slow_compiler)
     faulty.clEnqueueReadBuffer = [](cl_command_queue queue, cl_mem buffer, cl_bool blocking,
                                     size_t offset, size_t size, void *data, EVENTS) {
         cl_int status = read(queue, buffer, blocking, offset, size, data, PASS_EVENTS);
-        if (created != Clock::time_point() && launches == 1) spin(Clock::now() - created);
+        if (created != Clock::time_point() && launches == 1) spin(added_to(Clock::now() - created));
         created = {};
         return status;
     };
