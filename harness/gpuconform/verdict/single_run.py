@@ -43,7 +43,7 @@ def judge_run(run: Run, policy: Policy) -> Verdict:
 
 def _check_reasons(report: DeviceReport, waivers: Waivers, policy: Policy) -> Iterator[Reason]:
     device = report.device
-    for result in report.checks:
+    for result in (each for each in report.checks if each.outcome != "pass" or each.sub_cases):
         for part in parts(result):
             if part.outcome == "error":
                 yield soundness.own_error(part, device.id)
