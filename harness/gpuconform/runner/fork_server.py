@@ -9,6 +9,7 @@ import mmap
 import os
 import random
 import runpy
+import signal
 import socket
 import sys
 import tempfile
@@ -34,6 +35,7 @@ _ALSO_IMPORTED = (
 )
 """What collecting checks imports. None may load a binding or Numba, or read a cache's variable."""
 _MOST_PADDING_PAGES = 512
+_LAST_WAIT_SECONDS = 0.1
 
 
 def _serve(module: str, requests: socket.socket) -> None:
@@ -51,6 +53,9 @@ def _serve(module: str, requests: socket.socket) -> None:
         for descriptor in descriptors:
             os.close(descriptor)
         _reap(os.WNOHANG)
+    # If the runner was killed, workers are still running, and only our own end stops them.
+    signal.signal(signal.SIGALRM, lambda *_: os._exit(0))
+    signal.setitimer(signal.ITIMER_REAL, _LAST_WAIT_SECONDS)
     _reap(0)
 
 

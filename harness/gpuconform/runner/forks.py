@@ -45,7 +45,7 @@ class Forked:
             self._link.send((dict(environment), numa_node))
 
     def poll(self) -> int | None:
-        while self.returncode is None and self._link.poll():
+        while self.returncode is None and not self._link.closed and self._link.poll():
             self._take_message()
         return self.returncode
 

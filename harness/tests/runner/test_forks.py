@@ -65,6 +65,16 @@ def test_a_crash_is_told_by_its_signal_and_its_last_words(start):
         assert child.take_stderr() == "crash"
 
 
+def test_one_that_cannot_be_killed_is_abandoned_by_its_process_id(start, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "killpg", lambda *_: None)
+        patch.setattr("gpuconform.runner.process._KILL_SECONDS", 0.05)
+        with start("wait") as child:
+            child.receive(60)
+    assert child.abandoned
+    os.kill(child.pid, signal.SIGKILL)
+
+
 def test_another_library_path_gets_a_new_server_whose_end_is_no_drivers_crash(start, tmp_path):
     with start("wait", LD_LIBRARY_PATH=str(tmp_path)) as child:
         child.receive(60)
