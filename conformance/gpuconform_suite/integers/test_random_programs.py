@@ -1,17 +1,24 @@
 """Random programs must compute what Python computes for them."""
 
+from dataclasses import replace
+from functools import partial
+
 from hypothesis import given
 from hypothesis import strategies as st
 
 from gpuconform.backends import KernelDevice
 from gpuconform.checks import STANDARD, clause, examples, made_of, needs, pick, sized, sub_case
-from gpuconform_suite.integers.random_programs.generator import Recipe
-from gpuconform_suite.integers.random_programs.verify import verify
+from gpuconform_suite.integers.recipe import Recipe
+from gpuconform_suite.shared.random_programs.frame import Limits
+from gpuconform_suite.shared.random_programs.generator import Plan
+from gpuconform_suite.shared.random_programs.verify import failure_of, fault_in, limits_of, shrunk
 
 pytestmark = [
     needs("int64"),
     clause("OpenCL C, Operators; C99, Statements and blocks", cuda="C++, Expressions; Statements"),
-    made_of(lambda: Recipe(0, 12, 30, 3, rounds=True, calls=True).program().source()),
+    made_of(
+        lambda: Recipe(0, 12, 30, 3, rounds=True, calls=True).plan().program(Limits()).source()
+    ),
 ]
 
 SEEDS = st.integers(0, 2**32 - 1)
@@ -21,13 +28,19 @@ CROWDED = st.builds(Recipe, SEEDS, st.integers(96, 280), st.just(4), st.just(1),
 CALLING = st.builds(Recipe, SEEDS, st.just(6), st.integers(6, 16), st.just(2), calls=st.just(True))
 
 
+def verify(device: KernelDevice, plan: Plan) -> None:
+    attempt = partial(fault_in, device)
+    limits = sized(device, limits_of(device), interpreter=replace(limits_of(device), items=4))
+    if failure := failure_of(plan, limits, lambda limits: attempt(plan.program(limits))):
+        if not getattr(failure.fault, "sticky", False):
+            failure = shrunk(failure, attempt, builds=1000, seconds=pick(6, 15, 60))
+        failure.fault.args = (failure.description(),)
+        raise failure.fault
+
+
 def check(device: KernelDevice, recipe: Recipe, optimise: bool = True) -> None:
-    # An interpreter may not know the integers of odd sizes that an optimiser sometimes makes.
-    optimise = sized(device, optimise, interpreter=False)
-    program = recipe.program(() if optimise else (device.dialect.options.unoptimised,))
-    inputs = recipe.inputs(sized(device, 32, interpreter=4), len(program.cells))
     name = f"program {recipe.seed}-{recipe.variables}-{recipe.statements}-{recipe.nesting}"
-    sub_case(name, verify, device, program, inputs, shrink_seconds=pick(6, 15, 60))
+    sub_case(name, verify, device, recipe.plan(optimise))
 
 
 @STANDARD

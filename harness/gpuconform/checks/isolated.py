@@ -5,9 +5,12 @@ import pickle
 import signal
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Mapping
 from multiprocessing.connection import Connection, Pipe
 from typing import Any, Self, TypeVar, cast
+
+import psutil
 
 from gpuconform.checks import context
 from gpuconform.checks.assertions import NonconformanceError
@@ -19,6 +22,7 @@ from gpuconform.runner.process import Exited, TimedOut
 
 T = TypeVar("T")
 _START_SECONDS = 60
+_POLL_SECONDS = 0.25
 _MAIN = f"from {__name__} import _main; _main()"
 
 
@@ -41,15 +45,25 @@ class Isolated:
         self._variables = variables or {}
         self._process: subprocess.Popen[bytes] | None = None
 
-    def call(self, function: Callable[..., T], *arguments: object, seconds: float = 30) -> T:
+    def call(
+        self,
+        function: Callable[..., T],
+        *arguments: object,
+        seconds: float = 30,
+        busy_seconds: float | None = None,
+    ) -> T:
         """Return ``function(*arguments)``, or raise what it raised there.
 
         The function must be importable by name, and reaches the device through
         ``current_device()``. Its arguments and result are pickled. What it notes is not kept.
+        A call that spins is given up on after ``busy_seconds`` of both processor time and wall
+        time. That limit can be short, since a crowded machine does not bring it closer.
         """
         if self._process is None:
             self._start()
         self._link.send((function, arguments))
+        if busy_seconds is not None:
+            self._outwait(seconds, busy_seconds)
         return cast(T, self._answer(seconds))
 
     def exit(self, seconds: float = 30) -> None:
@@ -73,6 +87,16 @@ class Isolated:
             self._process = subprocess.Popen(command, pass_fds=[theirs.fileno()], env=variables)
         self._link.send((context.configure, (context.suite_options(), context.current_target())))
         self._answer(_START_SECONDS)
+
+    def _outwait(self, seconds: float, busy_seconds: float) -> None:
+        assert self._process
+        process, started = psutil.Process(self._process.pid), time.monotonic()
+        used_before = sum(process.cpu_times()[:2])
+        while not self._link.poll(_POLL_SECONDS):
+            waited, used = time.monotonic() - started, sum(process.cpu_times()[:2]) - used_before
+            if waited > seconds or min(waited, used) > busy_seconds:
+                self._ending(0)
+                raise ProcessLostError(TimedOut(seconds if waited > seconds else busy_seconds))
 
     def _answer(self, seconds: float) -> Any:
         if not self._link.poll(seconds):

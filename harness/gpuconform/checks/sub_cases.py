@@ -1,7 +1,7 @@
 """Named parts of a check, each of which runs whatever became of the others."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ParamSpec, Protocol
 
@@ -28,6 +28,8 @@ class Ledger:
     """How many calls of each name not to make: an earlier worker has made them."""
     only: str | None = None
     """The one sub-case to run, whose failure then ends the check."""
+    repeated: Sequence[str] = ()
+    """The sub-cases whose failure the check is run again for."""
     calls: Counter[str] = field(default_factory=Counter)
     failures: dict[str, BaseException] = field(default_factory=dict)
 
@@ -68,6 +70,11 @@ _ledger: Ledger | None = None
 def begin(ledger: Ledger | None) -> None:
     global _ledger
     _ledger = ledger
+
+
+def current() -> Ledger:
+    """Return the ledger, for a check that prepares its sub-cases ahead or chooses among them."""
+    return _ledger or Ledger()
 
 
 def sub_case(

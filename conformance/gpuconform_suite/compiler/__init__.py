@@ -1,0 +1,1 @@
+"""Whether the kernel compiler keeps the meaning of programs."""

@@ -1,0 +1,106 @@
+"""Running many programs ahead in a pool, and reporting each as a sub-case in its turn."""
+
+from collections import deque
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from gpuconform.backends import KernelDevice
+from gpuconform.checks import NonconformanceError, note, sub_case, suite_options
+from gpuconform.checks.context import current_target
+from gpuconform.checks.export import is_exporting
+from gpuconform_suite.compiler import finds
+from gpuconform_suite.compiler.groups import grouped, traits
+from gpuconform_suite.compiler.pool import Pool
+from gpuconform_suite.compiler.themes import Draw
+from gpuconform_suite.shared.random_programs.verify import (
+    Failure,
+    failure_of,
+    fault_in,
+    limits_of,
+    manner,
+    shrunk,
+)
+
+_MOST_FINDS = 50
+KIND = "miscompiled"
+"""Of every failure. A program that writes astray gives a wrong result in one run and a crash in
+the next, which a gate must not take for a worse driver. The status tells them apart."""
+
+
+class Effort(NamedTuple):
+    """How many failures of a check are shrunk, and what each may cost."""
+
+    failures: int
+    builds: int = 0
+    seconds: float = 0
+    hangs: bool = False
+    """Whether hangs are among them, whose every step takes seconds."""
+
+
+class Campaign:
+    def __init__(self, device: KernelDevice, pool: Pool, effort: Effort) -> None:
+        self._device, self._pool, self._effort = device, pool, effort
+        self._limits = limits_of(device)
+        self._failures: dict[str, Failure] = {}
+        self._finds: list[str] = []
+        self._shrunk = 0
+
+    def run(self, draws: Iterable[Draw]) -> None:
+        ahead: deque[tuple[Draw, Callable[[], Failure | None]]] = deque()
+        count = 0
+        for draw in draws:
+            ahead.append((draw, self._pool.start(self._attempt, draw)))
+            count += 1
+            if len(ahead) > 2 * self._pool.width:
+                sub_case(ahead[0][0].name, self._report, *ahead.popleft())
+        for draw, result in ahead:
+            sub_case(draw.name, self._report, draw, result)
+        note("programs", count)
+        if self._failures:
+            note("failures, by what their shrunk programs share", grouped(self._failures))
+            note("manifests for --custom", self._finds)
+
+    def _attempt(self, draw: Draw) -> Failure | None:
+        plan = draw.plan()
+        return failure_of(plan, self._limits, lambda limits: self._pool.attempt((plan, limits)))
+
+    def _report(self, draw: Draw, result: Callable[[], Failure | None]) -> None:
+        if (failure := result()) is None:
+            return
+        if self._is_worth_shrinking(failure):
+            self._shrunk += 1
+            limits = self._effort.builds, self._effort.seconds
+            failure = self._pool.start(shrunk, failure, self._pool.attempt, *limits)()
+        self._failures[draw.name] = failure
+        if (folder := suite_options().run_folder) and self._effort.failures:
+            self._keep(draw, failure, Path(folder))
+        if is_exporting() and (fault := fault_in(self._device, failure.program)):
+            fault.args = (failure.description(),)
+            raise fault
+        fault, how = failure.fault, manner(failure.fault)
+        expected, actual = (getattr(fault, name, None) for name in ("expected", "actual"))
+        error = NonconformanceError(
+            KIND, failure.description(), expected=expected or "a result", actual=actual or how
+        )
+        error.signature.status = how
+        raise error
+
+    def _is_worth_shrinking(self, failure: Failure) -> bool:
+        """Half of the effort is kept for failures that are like none that has been shrunk."""
+        effort = self._effort
+        if self._shrunk >= effort.failures or (
+            manner(failure.fault) == "timeout" and not effort.hangs
+        ):
+            return False
+        known = (traits(other) for other in self._failures.values() if other.is_shrunk)
+        return 2 * self._shrunk < effort.failures or not any(map(traits(failure).issuperset, known))
+
+    def _keep(self, draw: Draw, failure: Failure, run_folder: Path) -> None:
+        if failure.is_shrunk or (suite_options().minutes and len(self._finds) < _MOST_FINDS):
+            device = f"{self._device.identity.family}{current_target().index}"
+            name = f"{draw.theme}-{draw.seed}-{draw.number}"
+            path = finds.keep(
+                failure.program, self._device.dialect, run_folder / "finds" / device, name
+            )
+            self._finds.append(str(path.relative_to(run_folder)))

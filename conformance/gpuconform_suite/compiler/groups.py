@@ -1,0 +1,52 @@
+"""Grouping failures by what their shrunk programs share."""
+
+from collections.abc import Iterator, Mapping
+
+from gpuconform_suite.shared.random_programs.expressions import Element
+from gpuconform_suite.shared.random_programs.idioms import IDIOMS
+from gpuconform_suite.shared.random_programs.statements import (
+    Barrier,
+    Branch,
+    Call,
+    Leave,
+    Loop,
+    Switch,
+    walk,
+)
+from gpuconform_suite.shared.random_programs.verify import Failure, manner
+
+_CONSTRUCTS = {Branch: "branch", Loop: "loop", Switch: "switch", Barrier: "barrier"}
+_ARRAYS = {"tile": "local memory", "row": "global memory", "a": "private array"}
+UNEXPLAINED = "like no shrunk program"
+
+
+def traits(failure: Failure) -> frozenset[str]:
+    """Return the manner of a failure, and the constructs of its program."""
+    return frozenset([manner(failure.fault), *_constructs(failure)])
+
+
+def grouped(failures: Mapping[str, Failure]) -> dict[str, list[str]]:
+    """Put each failure with the simplest shrunk one whose every trait it has."""
+    shrunk = {traits(failure) for failure in failures.values() if failure.is_shrunk}
+    leaders = sorted(shrunk, key=lambda each: (len(each), sorted(each)))
+    groups: dict[str, list[str]] = {}
+    for name, failure in failures.items():
+        leader = next(filter(traits(failure).issuperset, leaders), [UNEXPLAINED])
+        groups.setdefault(", ".join(sorted(leader)), []).append(name)
+    return groups
+
+
+def _constructs(failure: Failure) -> Iterator[str]:
+    for node, around in walk(failure.program.body):
+        match node:
+            case Element(array=array) if array in _ARRAYS:
+                yield _ARRAYS[array]
+            case Leave(jump):
+                yield jump
+            case Call(template):
+                yield IDIOMS[template].feature
+            case Barrier():
+                yield "barrier"
+                yield from (f"barrier in a {_CONSTRUCTS[type(outer)]}" for outer in around)
+            case Branch() | Loop() | Switch():
+                yield _CONSTRUCTS[type(node)]

@@ -1,0 +1,72 @@
+"""Generated work-group programs must compute what the interpreter computes for them."""
+
+import itertools
+import secrets
+import time
+from collections.abc import Iterator
+from functools import partial
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gpuconform.backends import KernelDevice
+from gpuconform.checks import (
+    clause,
+    examples,
+    made_of,
+    needs,
+    pick,
+    sized,
+    sub_cases,
+    suite_options,
+)
+from gpuconform_suite.compiler.campaign import Campaign, Effort
+from gpuconform_suite.compiler.pool import Pool
+from gpuconform_suite.compiler.themes import THEMES, Draw, samples
+
+SEED = st.builds(lambda: secrets.randbits(32) if suite_options().minutes else suite_options().seed)
+"""As an example, the seed is stored, and a gate sees when two runs had other programs."""
+
+
+@pytest.fixture(scope="module")
+def pool(device: KernelDevice) -> Iterator[Pool]:
+    with Pool(device) as started:
+        yield started
+
+
+def hunted(theme: str, seed: int, seconds: float) -> Iterator[Draw]:
+    deadline = time.monotonic() + seconds
+    numbers = itertools.takewhile(lambda n: not n or time.monotonic() < deadline, itertools.count())
+    return (Draw(theme, seed, number) for number in numbers)
+
+
+@needs("int64")
+@clause(
+    "OpenCL C, Operators; Synchronization Functions; Address Space Qualifiers",
+    cuda="CUDA Programming Guide, C++ Language Extensions",
+)
+@pytest.mark.parametrize(
+    "theme", [pytest.param(theme, marks=made_of(partial(samples, theme, 3))) for theme in THEMES]
+)
+@examples(smoke=1, standard=1, full=1)
+@given(seed=SEED)
+def test_generated(
+    request: pytest.FixtureRequest, device: KernelDevice, pool: Pool, theme: str, seed: int
+) -> None:
+    ledger, minutes = sub_cases.current(), suite_options().minutes
+    if ledger.only:
+        Campaign(device, pool, Effort(1, 200, 40, hangs=True)).run([Draw.named(theme, ledger.only)])
+    elif names := list(filter(None, ledger.repeated)):
+        Campaign(device, pool, Effort(0)).run(Draw.named(theme, name) for name in names)
+    elif minutes:
+        checks = sum(
+            getattr(item, "module", None) is request.module for item in request.session.items
+        )
+        seconds = 60 * minutes / checks
+        effort = Effort(4 + int(seconds // 30), 150, min(seconds / 2, 40))
+        Campaign(device, pool, effort).run(hunted(theme, seed, seconds))
+    else:
+        count = sized(device, pick(4, 100, 1000), small_gpu=pick(2, 20, 200))
+        effort = pick(Effort(1, 6, 2), Effort(1, 40, 20), Effort(8, 200, 120, hangs=True))
+        Campaign(device, pool, effort).run(Draw(theme, seed, number) for number in range(count))

@@ -1,0 +1,81 @@
+"""Kernels as people write them must give NumPy's results, in each spelling and size."""
+
+import numpy as np
+import pytest
+
+from gpuconform.backends import DriverError, KernelDevice
+from gpuconform.checks import (
+    STANDARD,
+    Guarded,
+    assert_exact,
+    assert_within,
+    clause,
+    made_of,
+    needs,
+    note,
+    pick,
+    reaches,
+    sized,
+    sub_case,
+)
+from gpuconform.device import Dim3, Launch
+from gpuconform_suite.compiler.usual import KERNELS, source_of
+from gpuconform_suite.shared.random_programs.verify import OUT_OF_RESOURCES
+
+GROUPS = 2
+IN_SMOKE = ("reduction", "scan", "sort")
+
+
+def check_kernel(device: KernelDevice, name: str, way: int, size: int, optimise: bool) -> None:
+    source, usual = source_of(name, way, size), KERNELS[name]
+    if not (optimise and sized(device, True, interpreter=False)):
+        source = source.with_options(device.dialect.options.unoptimised)
+    kernel = device.load(device.spec_for(source, "usual"))
+    size = size or min(kernel.group_size_limit, sized(device, 2**14, interpreter=32))
+    if size > kernel.group_size_limit:
+        note(f"groups of {size}", "larger than the kernel's limit")
+        return
+    random = np.random.default_rng(size)
+    inputs = np.array([usual.draw(random, size) for _ in range(GROUPS)])
+    expected = np.array([usual.reference(row, way) for row in inputs])
+    out = Guarded(device, inputs.dtype, expected.shape)
+    try:
+        kernel.launch(
+            Launch(Dim3(GROUPS), Dim3(size)), out.buffer, device.upload(inputs), np.uint32(size)
+        )
+    except DriverError as error:
+        if error.name not in OUT_OF_RESOURCES or size <= 256:
+            raise
+        note(f"groups of {size}", error.name)  # The standard allows this refusal.
+        return
+    if inputs.dtype.kind == "f":
+        # Half an ulp for each of 2 N terms; 4 ulp twice for exp or rsqrt; 3 for a quotient.
+        assert_within(out.read(), expected, (size + 16) * 2.0**-23 * np.abs(expected), name)
+    else:
+        assert_exact(out.read(), expected, name)
+
+
+@needs("int64")
+@clause(
+    "OpenCL C, Operators; Synchronization Functions; Address Space Qualifiers",
+    cuda="CUDA Programming Guide, C++ Language Extensions",
+)
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(
+            name, marks=[made_of(source_of(name, 0, 1)), *[STANDARD] * (name not in IN_SMOKE)]
+        )
+        for name in KERNELS
+    ],
+)
+def test_usual(device: KernelDevice, name: str) -> None:
+    for way, (spelling, sizes) in enumerate(KERNELS[name].ways.items()):
+        # Where builds are slow, each spelling gets one size, and the next spelling another.
+        one = [sizes[way % len(sizes)]]
+        for size in pick(one[way:], sized(device, [*sizes], cpu=one), [*sizes]):
+            label = f"{spelling}, groups of {size or 'the largest size'}"
+            sub_case(label, check_kernel, device, name, way, size, optimise=True)
+        if reaches("full"):
+            label = f"{spelling}, unoptimised"
+            sub_case(label, check_kernel, device, name, way, sizes[0], optimise=False)

@@ -1,0 +1,132 @@
+"""Kernels as people write them: their spellings, their inputs and what NumPy makes of those."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuconform.loader import Source
+from gpuconform_suite.shared.forms import Array
+
+Draw = Callable[[np.random.Generator, int], Array]
+LARGEST = 0
+"""As a size: the largest group that the driver allows the kernel."""
+
+
+class Usual(NamedTuple):
+    ways: dict[str, tuple[int, ...]]
+    """The spellings, in the order of ``WAY``, each with its sizes of group."""
+    draw: Draw
+    """It makes one group's input."""
+    reference: Callable[[Array, int], Array]
+    """It takes that input, and the number of the spelling."""
+    headers: tuple[str, ...] = ()
+
+
+def source_of(name: str, way: int, size: int) -> Source:
+    files = ("spellings.h", "usual.h", *KERNELS[name].headers, f"{name}.kernel")
+    return Source.from_fixture(*(f"compiler/{file}" for file in files), WAY=way, SIZE=size)
+
+
+def _words(each: int) -> Draw:
+    return lambda random, size: random.integers(0, 2**32, each * size, np.uint32)
+
+
+def _reals(random: np.random.Generator, size: int) -> Array:
+    return (random.integers(-256, 256, 2 * size) / 64).astype(np.float32)
+
+
+def _carrying_words(random: np.random.Generator, size: int) -> Array:
+    edges = random.choice(np.array([0, 1, 2**31, 2**32 - 1, 2**32 - 1], np.uint32), 8 * size)
+    return np.where(random.random(8 * size) < 0.5, edges, _words(8)(random, size))
+
+
+def _compressed_rows(random: np.random.Generator, size: int) -> Array:
+    starts = np.cumsum([0, *random.integers(0, 5, size)])
+    parts = starts, _words(1)(random, size), random.integers(0, size, 4 * size)
+    return np.concatenate([*parts, _words(4)(random, size)]).astype(np.uint32)
+
+
+def _sparse_product(given: Array, way: int) -> Array:
+    size = len(given) // 10
+    starts, x, columns, values = np.split(given, [size + 1, 2 * size + 1, 6 * size + 1])
+    sums = np.cumsum(np.insert(values * x[columns], 0, 0), dtype=np.uint32)
+    return np.array(np.diff(sums[starts]))
+
+
+def _filtered(line: Array, way: int) -> Array:
+    for _ in range(3):
+        padded = np.pad(line, 1, "edge")
+        line = padded[:-2] + 2 * line + padded[2:]
+    return line
+
+
+def _transform(x: Array, way: int) -> Array:
+    exponents = np.outer(*[np.arange(len(x))] * 2) * (256 // len(x)) % 256
+    return np.array(np.array([pow(3, n, 257) for n in range(256)])[exponents] @ (x % 257) % 257)
+
+
+def _softmax(row: Array, way: int) -> Array:
+    powers = np.exp(row.astype(float))
+    return np.array(powers / powers.sum())
+
+
+def _hashes(keys: Array, way: int) -> Array:
+    octets = keys.astype("<u4").view(np.uint8).reshape(-1, 16)
+    hashes = np.full(len(octets), 0x811C9DC5, np.uint32)
+    for at in range(15, 0, -1):
+        mixed = (hashes ^ octets[:, at]) * np.uint32(0x01000193)
+        hashes = np.where(at <= octets[:, 0] & 15, mixed << 13 | mixed >> 19, hashes)
+    return hashes ^ hashes >> 16
+
+
+def _long_products(words: Array, way: int) -> Array:
+    numbers = [int.from_bytes(n.tobytes(), "little") for n in words.astype("<u4").reshape(-1, 4)]
+    products = (a * b for a, b in zip(numbers[::2], numbers[1::2], strict=True))
+    return np.frombuffer(b"".join(product.to_bytes(32, "little") for product in products), "<u4")
+
+
+_ANY, _POWERS = (24, 7, 100, 1, 256), (32, 128, 2)
+KERNELS = {
+    "reduction": Usual(
+        {"sequential": _POWERS, "interleaved": _ANY, "folded": _ANY, "unrolled": _ANY},
+        _words(3),
+        lambda x, way: x[:-1].sum(dtype=np.uint32, keepdims=True),
+    ),
+    "scan": Usual(
+        {"in place": _ANY, "two buffers": _ANY, "tree": _ANY},
+        _words(1),
+        lambda x, way: np.cumsum(x, dtype=np.uint32),
+    ),
+    "sort": Usual(
+        {"bitonic": _POWERS, "odd-even": _ANY, "by rank": _ANY},
+        _words(1),
+        lambda x, way: np.sort(x),
+    ),
+    "histogram": Usual(
+        {"atomic": _ANY, "private counts": _ANY},
+        _words(4),
+        lambda x, way: np.bincount(x >> 28, minlength=16),
+    ),
+    "stencil": Usual({"halo": _ANY, "clamped": _ANY}, _words(1), _filtered),
+    "transpose": Usual(
+        {"padded": _ANY, "in place": _ANY}, _words(5), lambda x, way: x.reshape(5, -1).T.ravel()
+    ),
+    "fft": Usual({"Cooley-Tukey": _POWERS, "Stockham": _POWERS}, _words(2), _transform),
+    "softmax": Usual({"tree": _ANY, "serial": _ANY}, _reals, _softmax, ("rows.h",)),
+    "normalisation": Usual(
+        {"tree": _ANY, "serial": _ANY},
+        _reals,
+        lambda x, way: x / np.sqrt(np.mean(x.astype(float) ** 2) + 0.25),
+        ("rows.h",),
+    ),
+    "sparse_product": Usual({"scalar": _ANY, "shared": _ANY}, _compressed_rows, _sparse_product),
+    "hash": Usual({"loop": _ANY, "switch": _ANY}, _words(4), _hashes),
+    "long_product": Usual({"wide": _ANY, "mul_hi": _ANY}, _carrying_words, _long_products),
+    "bit_sets": Usual({"of ids": (1, 24), "inline": (1, 24)}, _words(1), lambda x, way: x),
+    "private_table": Usual(
+        {"4 KiB": (LARGEST, 24), "384 bytes": (LARGEST, 24)},
+        _words(1),
+        lambda x, way: x * (x[::-1] % (96 if way else 1024) | 1),
+    ),
+}
