@@ -2,6 +2,8 @@
 
 import base64
 import itertools
+import re
+import sys
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,6 +15,10 @@ from numpy.typing import NDArray
 from gpuconform.errors import InputError
 
 MOST_DATA_BYTES = 64 * 2**20
+CALLS = "# The calls"
+"""The line between a script's helpers and its calls."""
+REFUSED = "# The driver returned "
+"""It begins the line after a call that failed."""
 Bytes = NDArray[np.uint8]
 
 
@@ -27,6 +33,16 @@ class WrongElement(NamedTuple):
     expected: complex
     bound: float | None
     """``None`` where only the same bits are right."""
+
+
+class Complaint(NamedTuple):
+    """What a failure says, other than an element."""
+
+    status: int = 0
+    is_of_status: bool = False
+    """Whether the fault is that a call gave ``status``."""
+    actual: str = ""
+    """What the check got."""
 
 
 @dataclass
@@ -51,6 +67,7 @@ class Transcript:
         self._numbers = itertools.count(1)
         self._regions: list[_Region] = []
         self._statuses: list[int] = []
+        self._questions: list[tuple[bytes, str]] = []
         self._data_bytes = 0
 
     def write(self, statement: str) -> None:
@@ -72,6 +89,7 @@ class Transcript:
             return perform()
         except Exception as error:
             self._statuses[-1] = getattr(error, "status", None) or getattr(error, "code", 0)
+            self.write(f"{REFUSED}{self._statuses[-1]}")
             raise
         finally:
             if waits:
@@ -123,23 +141,49 @@ class Transcript:
             self._copy_host_changes(region)
             self._regions.remove(region)
 
-    def finish(self, wrong: WrongElement | None) -> None:
-        """End with the test for the fault: the wrong element, or else every answer as it was."""
-        if (
-            wrong
-            and wrong.view.dtype.kind in "iufc"
-            and (found := self._find(wrong.view.ctypes.data))
-        ):
+    def question(self, answer: bytes, statement: str) -> None:
+        """Offer a query as the test for the fault, with the answer that it got."""
+        self._questions.append((answer, statement))
+
+    def finish(self, wrong: WrongElement | None, complaint: Complaint | None = None) -> None:
+        """End with the narrowest test for the fault: of an element, a status or a query's answer.
+
+        Where none of them is to blame alone, the test is of every output and status.
+        """
+        status, is_of_status, words = complaint or Complaint()
+        if wrong and wrong.view.dtype.kind in "iufc" and (found := self._source_of(wrong.view)):
             (region, offset), dtype = found, wrong.view.dtype.name
             element = f"{region.name}[{offset}:{offset + wrong.view.nbytes}].view({dtype!r})[0]"
             kind = f"np.{dtype}" if wrong.bound is None else "complex"
-            bound = "None" if wrong.bound is None else f"float('{wrong.bound}')"
-            self.write(f"judge_element({element}, {kind}('{wrong.expected!s}'), bound={bound})")
-            return
-        refusals = {call: status for call, status in enumerate(self._statuses) if status}
+            expected = f"{kind}('{wrong.expected!s}')"
+            if wrong.bound is None:
+                self.write(f"judge_element({element}, {expected})")
+            else:
+                self.write(f"judge_bound({element}, {expected}, float('{wrong.bound}'))")
+        elif is_of_status and (not status or status in self._statuses):
+            self.write(f"judge_status({status})")
+        elif quoted := [text for answer, text in self._questions if _is_quoted(answer, words)]:
+            self.write("\n".join([*dict.fromkeys(quoted), "conclude(not answers_differ)"]))
+        else:
+            self._judge_everything()
+
+    def _judge_everything(self) -> None:
         outputs = [r for r in self._regions if r.written_by_driver and not r.mapped]
+        for _, statement in () if outputs else self._questions:
+            self.write(statement)
+        refusals = {call: status for call, status in enumerate(self._statuses) if status}
         checksums = ", ".join(f"({region.name}, {region.checksum})" for region in outputs)
         self.write(f"judge_answers({refusals}, [{checksums}])")
+
+    def _source_of(self, view: NDArray[Any]) -> tuple[_Region, int] | None:
+        """Find an element: where it is, or else the one place that it can be a copy of."""
+        if (found := self._find(view.ctypes.data)) or view.nbytes < 4:
+            return found
+        outputs = [(r, r.memory.tobytes()) for r in self._regions if r.written_by_driver]
+        holders = [(region, data) for region, data in outputs if view.tobytes() in data]
+        if holders and holders[-1][1].count(view.tobytes()) == 1:
+            return holders[-1][0], holders[-1][1].index(view.tobytes())
+        return None
 
     def _find(self, address: int) -> tuple[_Region, int] | None:
         offsets = ((region, region.offset_of(address)) for region in reversed(self._regions))
@@ -169,3 +213,11 @@ class Transcript:
 
 def _as_bytes(array: NDArray[Any]) -> Bytes:
     return array.reshape(-1).view(np.uint8)
+
+
+def _is_quoted(answer: bytes, words: str) -> bool:
+    """Tell whether a query's answer, as a number or as a text, is what a check says it got."""
+    number = [str(int.from_bytes(answer, sys.byteorder))] * (len(answer) in (4, 8))
+    text = answer.rstrip(b"\0").decode(errors="replace")
+    forms = number + [text] * (bool(text) and text.isprintable())
+    return any(re.search(rf"(?<![\w.]){re.escape(form)}(?![\w.])", words) for form in forms)

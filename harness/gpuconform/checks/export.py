@@ -5,11 +5,19 @@ from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 
-from gpuconform.backends.transcript import Transcript
+from gpuconform.backends.status import DriverError, status_name
+from gpuconform.backends.transcript import CALLS, Complaint, Transcript
+from gpuconform.checks.assertions import NonconformanceError
 from gpuconform.checks.context import current_device
-from gpuconform.masking import masked
 from gpuconform.runner.job import Planned
 from gpuconform_fixtures import ROOT
+
+_is_exporting = False
+
+
+def is_exporting() -> bool:
+    """Tell whether this process's calls are being recorded. Those of any other are not."""
+    return _is_exporting
 
 
 @contextmanager
@@ -20,25 +28,38 @@ def exporting(
     if path is None:
         yield
         return
-    device = current_device()
+    global _is_exporting
+    _is_exporting, device = True, current_device()
     identity = device.identity
-    facts = {
-        "CHECK": check.id,
-        "CLAUSE": check.clause,
-        "RECORDED_ON": f"{identity.name}, driver {identity.driver_version}",
-    }
+    facts = [
+        check.id,
+        check.clause,
+        f"Recorded on {identity.name}, driver {identity.driver_version}",
+    ]
     with Path(path).open("w", encoding="utf-8") as file:
         transcript = Transcript(file)
         for part in ("common", identity.backend):
             transcript.write((ROOT / "scripts" / f"{part}.py.in").read_text(encoding="utf-8"))
-        for name, value in facts.items():
-            transcript.write(f"{name} = {value!r}")
-        transcript.write(
-            'print(CHECK, CLAUSE, f"Recorded on {RECORDED_ON}", sep="\\n", flush=True)\n'
-        )
+        transcript.write(f"print({chr(10).join(facts)!r}, flush=True)\n{CALLS}")
         module = import_module(f"{device.backend.package}.transcribe")
         transcriber = module.Transcriber(device, transcript)
         yield
         transcriber.close()
-        transcript.write(f"\nprint('The failure was:', {masked(str(failure()))!r})")
-        transcript.finish(getattr(failure(), "element", None))
+        error = failure()
+        summary = str(error).partition("\n")[0].partition("; shrunk to")[0]
+        transcript.write(f"print('The failure was:', {summary!r})")
+        transcript.finish(getattr(error, "element", None), _complaint(error))
+
+
+def _complaint(error: BaseException | None) -> Complaint:
+    if isinstance(error, DriverError):
+        return Complaint(error.status, is_of_status=True)
+    if not isinstance(error, NonconformanceError):
+        return Complaint()
+    if error.signature.kind == "accepted":
+        return Complaint(0, is_of_status=True)
+    statuses = current_device().backend.statuses
+    by_name = {status_name(each): int(each) for each in statuses or ()}
+    if error.signature.kind == "wrong-status" and error.signature.status in by_name:
+        return Complaint(by_name[error.signature.status], is_of_status=True)
+    return Complaint(actual=error.actual or "")

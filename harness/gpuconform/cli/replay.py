@@ -25,13 +25,17 @@ def replay(
         str | None, Option(metavar="SEL", help="Where to repeat it. Default: where it failed.")
     ] = None,
     export: Annotated[
-        Path | None, Option(metavar="FILE", help="Also write it as a standalone script.")
+        Path | None, Option(metavar="FILE", help="Also write a script and a report for the vendor.")
     ] = None,
     timeout: TimeoutOption = None,
     disruptive: DisruptiveOption = False,
     custom: CustomOption = None,
     sub_case: Annotated[
         str | None, Option(metavar="NAME", help="Repeat only this sub-case of the check.")
+    ] = None,
+    good: Annotated[
+        list[Path] | None,
+        Option(metavar="DIR", help="For --export: a run on a good driver. Default: its baselines."),
     ] = None,
 ) -> None:
     """Repeat a failure from its stored input. Exits 1 if it shows again, and 0 if not."""
@@ -40,13 +44,16 @@ def replay(
     from gpuconform.report.store import WORKLOAD, load_run
     from gpuconform.runner.replay import Replayer, stored_failures
     from gpuconform.runner.request import Request
+    from gpuconform.runner.vendor_report import vendor_report
 
     stored = load_run(run)
     failures = stored_failures(stored, check, device, sub_case)
     if export and len(failures) > 1:
         raise InputError(f"--export takes one check, such as {failures[0].result.id}")
-    if export and export.exists():
-        raise InputError(f"{export} exists already")
+    for path in (export, _report_path(export)) if export else ():
+        if path.exists():
+            raise InputError(f"{path} exists already")
+    good_runs = [load_run(folder) for folder in good or ()]
     workload = stored.folder / WORKLOAD
     if not custom and any(failure.result.area in reading("custom") for failure in failures):
         custom = still_there(stored.info.given.custom, "--custom", [])
@@ -70,9 +77,17 @@ def replay(
             if export
             else replayer.replay(failure, target)
         )
+        if export and result.outcome in FAILING:
+            text = vendor_report(failure.narrowed(), result, target.info, export.name, good_runs)
+            _report_path(export).write_text(text, encoding="utf-8")
+            print(f"  report: {_report_path(export)}")
         _tell(failure.result, result)
         outcomes.add(result.outcome)
     raise typer.Exit(1 if outcomes & FAILING else 0 if outcomes == {"pass"} else 3)
+
+
+def _report_path(script: Path) -> Path:
+    return script.parent / f"{script.name.removesuffix('.py')}.md"
 
 
 def _export(replayer: "Replayer", failure: "Failure", target: "Found", script: Path) -> CheckResult:

@@ -1,22 +1,28 @@
 """Running a stored failure again, on any driver."""
 
+import subprocess
+import sys
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gpuconform.errors import InputError
-from gpuconform.report.model import Benchmark, CheckResult, DeviceInfo, Telemetry
+from gpuconform.report.model import FAILING, Benchmark, CheckResult, DeviceInfo, Telemetry
 from gpuconform.report.selection import matches
 from gpuconform.report.store import Run
 from gpuconform.report.sub_cases import failing_parts, parts
 from gpuconform.runner.discovery import Found, Prober, discover
+from gpuconform.runner.environment import child_environment
 from gpuconform.runner.job import Planned, Setting
 from gpuconform.runner.locks import Locks
 from gpuconform.runner.process import Stop
 from gpuconform.runner.request import Request
 from gpuconform.runner.setting import survey
+from gpuconform.runner.shorten import shorter_scripts
 from gpuconform.runner.supervisor import Supervisor, Workshop
+
+_TRIAL_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -93,13 +99,36 @@ class Replayer:
                 replays=replays,
                 script=script and str(script.resolve()),
                 only_sub_case=failure.sub_case,
+                repeated={stored.id: [case.name for case in stored.sub_cases]},
             )
+            if script and sink.result.outcome in FAILING:
+                _shorten(script, device, sink.result, Path(scratch, "script"))
         return sink.result
 
     def _setting(self, failure: Failure, device: Found) -> Setting:
         ids = () if device.info.backend == "host" else failure.run_devices
         others = [found for found in self._devices if found is not device and found.info.id in ids]
         return survey([(f.target, f.info) for f in (device, *others)], self._request.timeout)
+
+
+def _shorten(script: Path, device: Found, result: CheckResult, scratch: Path) -> None:
+    """Keep the shortest form of the script that shows the fault, or else all that was recorded."""
+    whole = script.read_text(encoding="utf-8")
+    environment = child_environment(device.target, scratch)
+    trial = scratch / "trial.py"
+    for text in shorter_scripts(whole):
+        trial.write_text(text, encoding="utf-8")
+        command = [sys.executable, "-P", str(trial), str(device.target.index)]
+        try:
+            ran = subprocess.run(
+                command, env=environment, capture_output=True, timeout=_TRIAL_SECONDS
+            )
+            shows = ran.returncode < 0 if result.outcome == "crash" else ran.returncode == 1
+        except subprocess.TimeoutExpired:
+            shows = result.outcome == "timeout"
+        if shows:
+            script.write_text(text, encoding="utf-8")
+            return
 
 
 def _planned(stored: CheckResult, device: Found, workshop: Workshop) -> Planned:

@@ -1,11 +1,13 @@
 """A stored failure repeats on any driver, and exports as a script that needs none of our code."""
 
+import io
 import os
 import subprocess
 import sys
 
 import pytest
 
+from gpuconform.backends.transcript import Complaint, Transcript
 from support import cuda_standin
 from support.commands import Shell
 
@@ -27,6 +29,7 @@ CHECKS = '''
         values, out = np.arange(64, dtype=np.float32), Guarded(device, np.float32, 64)
         kernel = device.kernel(SOURCE, "scale")
         kernel.launch_over(64, out.buffer, device.upload(values), np.float32(by))
+        device.kernel(Source("KERNEL void unrelated() {}"), "unrelated").launch_over(1)
         assert_within(out.read(), values * float(by), 1e-4, "the products")
 
     def test_refusal(device):
@@ -67,6 +70,19 @@ def test_the_script_tells_the_faulty_driver_from_a_sound_one(failed, check):
     assert process.returncode == 1
     assert run_script(failed, f"{check}.py", **FAULTY) == (1, "REPRODUCED")
     assert run_script(failed, f"{check}.py") == (0, "not reproduced")
+    script, report = ((failed.folder / f"{check}.{end}").read_text() for end in ("py", "md"))
+    assert "unrelated" not in script
+    assert script.count("\n") < 130
+    assert ("out_buffer" in script) == (check == "scale")
+    assert all(f"\n{fact}:" in report for fact in ("Driver", "Last good driver", "Expected", "Got"))
+
+
+def test_a_script_asks_only_the_question_that_was_answered_wrongly():
+    transcript = Transcript(file := io.StringIO())
+    for name, answer in {"wrong": 64, "unrelated": 640}.items():
+        transcript.question(answer.to_bytes(8, sys.byteorder), f"ask_{name}()")
+    transcript.finish(None, Complaint(actual="64"))
+    assert file.getvalue() == "ask_wrong()\nconclude(not answers_differ)\n"
 
 
 def test_a_failure_found_on_opencl_replays_and_exports_on_cuda(failed):

@@ -135,7 +135,7 @@ class Transcriber:
     def _query(self, _: str, perform: Callable[[], bytes], function: str, *args: Any) -> bytes:
         def record() -> None:
             arguments = ", ".join([repr(function), *map(self._c_expression, args)])
-            self._transcript.write(f"expect_answer({answer!r}, {arguments})")
+            self._transcript.question(answer, f"expect_answer({answer!r}, {arguments})")
 
         answer = perform()
         if args[-1] not in _PER_PROCESS:
