@@ -183,7 +183,8 @@ class Worker:
         if running.planned.id in self._job.replays:
             item.stash[plugin.REPLAY] = self._job.replays[running.planned.id]
         passed_over = self._job.passed_over.get(running.planned.id, {})
-        item.stash[plugin.LEDGER] = Ledger(self, passed_over, self._job.only_sub_case)
+        repeated = self._job.repeated.get(running.planned.id, [])
+        item.stash[plugin.LEDGER] = Ledger(self, passed_over, self._job.only_sub_case, repeated)
         with exporting(self._job.script, running.planned, lambda: running.error):
             item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
         last = running.error is not None and _is_context_lost(running.error)
