@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from gpuconform.backends.buffer import allocation_size
 from gpuconform.backends.cuda import describe, library, nvrtc, ptx_version, raw, toolchain
+from gpuconform.backends.cuda.calls import Calls
+from gpuconform.backends.cuda.kernel import CudaKernel
 from gpuconform.backends.cuda.memory import CudaBuffer
 from gpuconform.backends.cuda.program import CudaProgram
 from gpuconform.backends.interface import Kernel, KernelDevice
@@ -45,6 +47,7 @@ class CudaDevice(KernelDevice):
         self.capabilities = describe.read_capabilities(self.capability, self.attributes)
         self.version = raw.api_version()
         """The newest CUDA version that the driver supports."""
+        self.api = Calls(self)
         self._ptx: dict[Source, str] = {}
 
     def call(self, name: str, *arguments: Any) -> Any:
@@ -69,6 +72,9 @@ class CudaDevice(KernelDevice):
         from gpuconform.backends.cuda.runtime import CudaRuntime
 
         return CudaRuntime(self)
+
+    def kernel(self, source: Source, name: str) -> CudaKernel:
+        return cast(CudaKernel, super().kernel(source, name))
 
     def toolchain(self) -> dict[str, str]:
         return toolchain.versions()

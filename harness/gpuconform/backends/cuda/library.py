@@ -26,11 +26,16 @@ def load() -> ctypes.CDLL | None:
 
 
 def delay(stream: int, microseconds: int) -> None:
-    """Make a stream pause. The C library's ``usleep`` ends by itself, so nothing can deadlock.
+    """Make a stream pause. The C library's ``usleep`` ends by itself, so nothing can deadlock."""
+    enqueue_c_function(stream, "usleep", microseconds)
+
+
+def enqueue_c_function(stream: int, name: str, argument: int) -> None:
+    """Make a stream call a function of the C library.
 
     The bindings would hold Python's lock throughout, and nothing could be enqueued meanwhile.
     """
-    arguments = ctypes.c_void_p(stream), _function(None, "usleep"), ctypes.c_void_p(microseconds)
+    arguments = ctypes.c_void_p(stream), _function(None, name), ctypes.c_void_p(argument)
     if status := _function(_NAME, "cuLaunchHostFunc")(*arguments):
         raise DriverError("cuLaunchHostFunc", status)
 
