@@ -1,0 +1,42 @@
+"""A pytest plugin that runs the suite over the stand-in, and records outcomes and driver calls.
+
+It writes them to the file that STANDIN_TRACE names.
+"""
+
+import json
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from gpuconform.backends.cuda import library, raw
+from gpuconform.backends.cuda.device import CudaDevice
+
+SOFTWARE = Path(__file__).with_name("software_textures.cuh").read_text()
+BUILT_IN = re.compile(r"\b(?=(tex|surf)[123]D)")
+
+calls, outcomes = set(), {}
+
+
+def pytest_configure():
+    invoke, c_function, ptx_for = raw._invoke, library._function, CudaDevice.ptx_for
+
+    def without_special_hardware(device, source):
+        if BUILT_IN.search(source.text) or "__cluster" in source.text:
+            source = replace(source, text=SOFTWARE + BUILT_IN.sub("soft_", source.text))
+        return ptx_for(device, source)
+
+    raw._invoke = lambda name, *arguments: calls.add(name) or invoke(name, *arguments)
+    library._function = lambda where, name: calls.add(name) or c_function(where, name)
+    CudaDevice.ptx_for = without_special_hardware
+
+
+def pytest_runtest_logreport(report):
+    if report.when == "call" or not report.passed:
+        message = getattr(getattr(report.longrepr, "reprcrash", None), "message", "")
+        outcomes[report.nodeid] = [report.outcome, message or report.longreprtext]
+
+
+def pytest_unconfigure():
+    trace = {"calls": sorted(calls), "outcomes": outcomes}
+    Path(os.environ["STANDIN_TRACE"]).write_text(json.dumps(trace))
