@@ -38,11 +38,17 @@ class Types(NamedTuple):
 
 TYPES = [
     pytest.param(Types("float32", "float32", 2047), id="tf32", marks=needs("tf32")),
-    pytest.param(Types("float16", "float16", 2047), id="fp16", marks=needs("tensor_cores")),
-    pytest.param(Types("bfloat16", "bfloat16", 255), id="bf16", marks=needs("bf16")),
-    pytest.param(Types("float8_e4m3fn", "float8_e4m3fn", 15), id="e4m3", marks=needs("fp8")),
-    pytest.param(Types("float8_e5m2", "float8_e4m3fn", 7), id="e5m2", marks=needs("fp8")),
-    pytest.param(Types("int8", "int8", 127), id="int8", marks=needs("tensor_cores")),
+    pytest.param(
+        Types("float16", "float16", 2047), id="fp16", marks=[STANDARD, needs("tensor_cores")]
+    ),
+    pytest.param(Types("bfloat16", "bfloat16", 255), id="bf16", marks=[STANDARD, needs("bf16")]),
+    pytest.param(
+        Types("float8_e4m3fn", "float8_e4m3fn", 15), id="e4m3", marks=[STANDARD, needs("fp8")]
+    ),
+    pytest.param(
+        Types("float8_e5m2", "float8_e4m3fn", 7), id="e5m2", marks=[STANDARD, needs("fp8")]
+    ),
+    pytest.param(Types("int8", "int8", 127), id="int8", marks=[STANDARD, needs("tensor_cores")]),
 ]
 SHAPES = {"square": (1024, 1024, 512), "ragged": (272, 1040, 208), "thin": (2048, 16, 512)}
 
@@ -51,8 +57,9 @@ def proposals(product: cublas_lt.Product, most: int) -> list[cublas_lt.Algorithm
     return product.algorithms(most) or skip_for("a cuBLASLt algorithm for these types")
 
 
-@STANDARD
-@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize(
+    "shape", ["ragged", *(pytest.param(name, marks=STANDARD) for name in ("square", "thin"))]
+)
 @pytest.mark.parametrize("types", TYPES)
 def test_every_proposed_algorithm_is_exact(cuda: CudaDevice, types: Types, shape: str) -> None:
     """The sums stay below 2²⁰, and in FP8, whose accumulators are short, below 2¹³."""

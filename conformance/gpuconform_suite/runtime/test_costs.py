@@ -1,0 +1,149 @@
+"""What a process pays to start on a driver, and how evenly it launches."""
+
+import subprocess
+import time
+from functools import cache
+
+import numpy as np
+
+from gpuconform.backends import KernelDevice
+from gpuconform.checks import (
+    STANDARD,
+    CudaDevice,
+    Measure,
+    assert_equal,
+    assert_exact,
+    clause,
+    made_of,
+    primary,
+    sized,
+)
+from gpuconform.checks.context import current_target
+from gpuconform.checks.isolated import ProcessLostError
+from gpuconform.device import Dim3, Launch
+from gpuconform.loader import Format
+from gpuconform.runner.process import Exited, TimedOut
+from gpuconform_suite.runtime.first_kernel import Costs, Request, in_new_process
+from gpuconform_suite.runtime.programs import TALLY
+from gpuconform_suite.runtime.sharing import second_context
+
+pytestmark = [STANDARD, clause("Every command that is enqueued runs exactly once"), made_of(TALLY)]
+
+_ONE_ITEM = Launch(Dim3(1), Dim3(1))
+_MIB = 2**20
+_START_SECONDS = 120
+
+
+@cache
+def start_up(device: KernelDevice) -> tuple[Costs, int]:
+    """Return a new process's costs and the device memory that it took. Benchmarks share them."""
+    counter = device.upload(np.zeros(1, np.uint32))
+    device.kernel(TALLY, "tally").launch(_ONE_ITEM, counter)  # It fills the driver's cache.
+    device.synchronize()
+    target, spec, free = current_target(), device.spec_for(TALLY, "tally"), device.free_memory()
+    program = next(device.candidates(spec))
+    request = Request(target.backend, target.index, program.format, program.read(), spec.options)
+    try:
+        with second_context(device):
+            costs = in_new_process(request, _START_SECONDS)
+    except subprocess.CalledProcessError as error:
+        raise ProcessLostError(Exited(error.returncode)) from None
+    except subprocess.TimeoutExpired:
+        raise ProcessLostError(TimedOut(_START_SECONDS)) from None
+    assert_equal(costs.launches, 1, "the count of the new process's kernel")
+    return costs, free - costs.free_device_bytes
+
+
+def record_memory(measure: Measure, nbytes: float) -> None:
+    """Memory does not follow the host's speed, so it goes with the device's clock."""
+    mebibytes = max(nbytes, 1024) / _MIB  # A figure of zero would count as no measurement.
+    measure(
+        lambda: mebibytes,
+        unit="MiB",
+        clock="device",
+        parameters={},
+        reading=True,
+        warm_up=False,
+        least_samples=1,
+    )
+
+
+@primary()
+def test_time_to_first_kernel(device: KernelDevice, measure: Measure) -> None:
+    measure(
+        lambda: start_up(device)[0].seconds,
+        unit="ms",
+        clock="host",
+        parameters={},
+        reading=True,
+        warm_up=False,
+        least_samples=1,
+    )
+
+
+def test_host_memory_of_a_context(device: KernelDevice, measure: Measure) -> None:
+    record_memory(measure, start_up(device)[0].context_bytes)
+
+
+def test_host_memory_of_a_first_program(device: KernelDevice, measure: Measure) -> None:
+    record_memory(measure, start_up(device)[0].program_bytes)
+
+
+@primary()
+def test_device_memory_of_a_context(cuda: CudaDevice, measure: Measure) -> None:
+    record_memory(measure, start_up(cuda)[1])
+
+
+def test_device_memory_of_a_module(cuda: CudaDevice, measure: Measure) -> None:
+    """Free memory moves in steps of 2 MiB, so this is the mean of many modules."""
+    count, cubin = sized(cuda, 512, interpreter=4), cuda.kernel(TALLY, "tally").program.binary()
+    counter = cuda.upload(np.zeros(1, np.uint32))
+    free = cuda.free_memory()
+    kernels = [cuda.build(Format.CUBIN, cubin).kernel("tally") for _ in range(count)]
+    for kernel in kernels:
+        kernel.launch(_ONE_ITEM, counter)
+    assert_exact(counter.read(np.uint32), count, "the number of launches")
+    record_memory(measure, (free - cuda.free_memory()) / count)
+
+
+@primary()
+def test_launch_latency_tail(device: KernelDevice, measure: Measure) -> None:
+    """The 95th percentile of a launch and its wait, which shows a driver that stalls at times."""
+    trips, launches = sized(device, 100, interpreter=20), 0
+    kernel, counter = device.kernel(TALLY, "tally"), device.upload(np.zeros(1, np.uint32))
+    kernel.set_arguments(counter)
+
+    def tail() -> float:
+        nonlocal launches
+        times = [time.perf_counter()]
+        for _ in range(trips):
+            kernel.enqueue(_ONE_ITEM)
+            device.synchronize()
+            times.append(time.perf_counter())
+        launches += trips
+        return float(np.quantile(np.diff(times), 0.95))
+
+    measure(tail, unit="us", clock="host", parameters={"trips": trips}, reading=True)
+    assert_exact(counter.read(np.uint32), launches, "the number of launches")
+
+
+@primary()
+def test_graph_launch(cuda: CudaDevice, measure: Measure) -> None:
+    """One launch of a chain of kernels, and the wait for it."""
+    nodes, launches = sized(cuda, 100, interpreter=5), 0
+    kernel, counter = cuda.kernel(TALLY, "tally"), cuda.upload(np.zeros(1, np.uint32))
+    with cuda.runtime.stream() as stream:
+
+        def chain() -> None:
+            for _ in range(nodes):
+                stream.launch(kernel, _ONE_ITEM, counter)
+
+        def launch() -> None:
+            nonlocal launches
+            graph.launch()
+            stream.synchronize()
+            launches += 1
+
+        graph = stream.capture(chain)
+        measure(launch, unit="us", clock="host", parameters={"nodes": nodes})
+    assert_exact(counter.read(np.uint32), launches * nodes, "the number of kernels that ran")
