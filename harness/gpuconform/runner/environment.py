@@ -76,6 +76,8 @@ _TIMED = (
     "gpuconform/loader/*.py",
     "gpuconform/rnn/**/*.py",
     "gpuconform_suite/benchmarks/*.py",
+    "gpuconform_suite/runtime/first_kernel.py",
+    "gpuconform_suite/runtime/test_costs.py",
 )
 
 
