@@ -178,6 +178,11 @@ def test_suggested_floors_pass_the_fleet_and_fail_a_slow_machine_on_its_own(stor
         assert blocking(judge_health([folder], policy)) == codes
 
 
+def test_floors_from_a_busy_host_say_so(stored):
+    busy = machine("a", 1, telemetry=[Telemetry(foreign_cpu_share=0.5)])
+    assert "# The host was busy on a," in suggest_floors(stored(busy), Policy())
+
+
 def test_bad_input_names_its_cause(stored, tmp_path):
     with pytest.raises(InputError, match="absent is not a run folder"):
         judge_health([tmp_path / "absent"], Policy())

@@ -21,7 +21,7 @@ from gpuconform.verdict.waivers import toml_table
 
 _TAIL = 1e-4
 """The chance that one more healthy device misses one floor, before the threshold is added."""
-_UNFIT = (Code.OUTLIER, Code.DEVICE_DIED, Code.HARDWARE_ERROR, Code.BUSY, Code.THROTTLED)
+_UNFIT = (Code.OUTLIER, Code.DEVICE_DIED, Code.HARDWARE_ERROR, Code.THROTTLED)
 
 _Scope = tuple[tuple[str, str], ...]
 """The keys that say where a floor applies."""
@@ -39,18 +39,20 @@ def suggest_floors(paths: Sequence[Path], policy: Policy) -> str:
     sound = [each for each in specimens if each not in unfit]
     tables = list(_tables(sound, policy))
     if not tables:
-        why = "were slow, busy or throttled" if unfit else "have no gating benchmark's figure"
+        why = "were slow, shared or throttled" if unfit else "have no gating benchmark's figure"
         raise InputError(f"no floor can be suggested: the devices of these runs {why}")
     runners = counted(len({each.runner for each in sound}), "runner")
     notes = [f"Floors from {counted(len(sound), 'device')} on {runners}."]
     if unfit:
         names = sorted(f"{each.runner} {each.device.id}" for each in unfit)
         notes.append(f"Left out as slow, disturbed or faulty: {listed(names, 8)}.")
+    if busy := sorted({each.runner for each in sound if each.circumstances.disturbances}):
+        notes.append(f"The host was busy on {listed(busy, 8)}, so some floors may be too low.")
     return "\n\n".join(["\n".join(f"# {one_line(note)}" for note in notes), *tables]) + "\n"
 
 
 def _is_unfit(specimen: Specimen, reasons: list[Reason]) -> bool:
-    return any(
+    return specimen.circumstances.was_shared or any(
         reason.code in _UNFIT
         and reason.device == specimen.device.id
         and reason.effect is not Effect.NOTE
