@@ -10,6 +10,7 @@ import pyopencl as cl
 from gpuconform.backends.buffer import allocation_size
 from gpuconform.backends.interface import KernelDevice
 from gpuconform.backends.opencl import describe, placement, raw
+from gpuconform.backends.opencl.api import Api, Handle
 from gpuconform.backends.opencl.errors import driver_errors
 from gpuconform.backends.opencl.kernel import OpenCLKernel
 from gpuconform.backends.opencl.memory import OpenCLBuffer
@@ -60,6 +61,12 @@ class OpenCLDevice(KernelDevice):
         from gpuconform.backends.opencl.runtime import OpenCLRuntime
 
         return OpenCLRuntime(self)
+
+    @cached_property
+    def api(self) -> Api:
+        """The whole C API, on this device's context and queue."""
+        handles = self.handle.platform, self.handle, self.context, self.queue.handle
+        return Api(*(Handle(each.int_ptr) for each in handles))
 
     def image(self, size: tuple[int, ...], access: Access = Access.READ_WRITE) -> "Image":
         from gpuconform.backends.opencl.images import Image

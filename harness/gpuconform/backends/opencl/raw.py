@@ -4,39 +4,19 @@ import ctypes
 import struct
 import sys
 from collections.abc import Sequence
-from ctypes import c_int, c_size_t, c_uint, c_uint64, c_void_p
+from ctypes import c_int, c_size_t
 from functools import cache
 from typing import Any
 
-from pyopencl import _cl
-
+from gpuconform.backends.opencl.signatures import SIGNATURES, TYPES
 from gpuconform.backends.status import DriverError
 
 _SPARE_AXES = (1,) * 8
-_P = c_void_p
-_INFO = (c_uint, c_size_t, _P, _P)
-# Every function here returns a status.
-_CALLS: dict[str, tuple[Any, ...]] = {
-    "clBuildProgram": (_P, c_uint, _P, ctypes.c_char_p, _P, _P),
-    "clEnqueueNDRangeKernel": (_P, _P, c_uint, _P, _P, _P, c_uint, _P, _P),
-    "clGetDeviceInfo": (_P, *_INFO),
-    "clGetKernelArgInfo": (_P, c_uint, *_INFO),
-    "clGetKernelInfo": (_P, *_INFO),
-    "clGetKernelWorkGroupInfo": (_P, _P, *_INFO),
-    "clGetProgramBuildInfo": (_P, _P, *_INFO),
-    "clReleaseKernel": (_P,),
-    "clSetKernelArg": (_P, c_uint, c_size_t, _P),
-}
-# Every function here returns a handle, and takes a pointer to its status last.
-_CREATORS: dict[str, tuple[Any, ...]] = {
-    "clCreateBuffer": (_P, c_uint64, c_size_t, _P),
-    "clCreateKernel": (_P, ctypes.c_char_p),
-}
 
 
 def call(name: str, *arguments: Any) -> None:
     """Call an OpenCL function, and raise ``DriverError`` unless it succeeds."""
-    status = _function(name)(*arguments)
+    status = function(name)(*arguments)
     if status:
         raise DriverError(name, status)
 
@@ -44,7 +24,7 @@ def call(name: str, *arguments: Any) -> None:
 def create(name: str, *arguments: Any) -> int:
     """Call a ``clCreate…`` function, and return the handle."""
     status = c_int()
-    handle: int = _function(name)(*arguments, ctypes.byref(status))
+    handle: int = function(name)(*arguments, ctypes.byref(status))
     if status.value:
         raise DriverError(name, status.value)
     return handle
@@ -81,11 +61,12 @@ def handle_bytes(handle: Any) -> bytes:
 
 
 @cache
-def _function(name: str) -> Any:
+def function(name: str) -> Any:
+    """Return a core OpenCL function, whose result is then the caller's to judge."""
+    from pyopencl import _cl  # Checks import this module while they are only being listed.
+
     # Looking a symbol up through the extension module finds it in the loader that it links.
-    function = ctypes.CDLL(_cl.__file__)[name]
-    if name in _CREATORS:
-        function.argtypes, function.restype = (*_CREATORS[name], _P), _P
-    else:
-        function.argtypes, function.restype = _CALLS[name], c_int
-    return function
+    found = ctypes.CDLL(_cl.__file__)[name]
+    result, parameters = SIGNATURES[name].split(" ")
+    found.restype, found.argtypes = TYPES[result], [TYPES[letter] for letter in parameters]
+    return found
