@@ -57,7 +57,7 @@ def sample(
 def sample_layers(
     layers: NDArray[Any], points: NDArray[Any], sampling: Sampling, border: ArrayLike = 0
 ) -> NDArray[Any]:
-    """Sample an array of images. The last coordinate is rounded to the nearest layer that exists."""
+    """Sample an array of images. The last coordinate selects the nearest layer that exists."""
     chosen = np.clip(np.rint(points[:, -1]), 0, len(layers) - 1).astype(int)
     each = np.stack([sample(layer, points[:, :-1], sampling, border) for layer in layers])
     return each[chosen, np.arange(len(points))]  # type: ignore[no-any-return]
