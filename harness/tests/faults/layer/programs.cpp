@@ -85,3 +85,10 @@ FAULT(stale_binary_is_loaded)
         return driver.clCreateProgramWithBinary(context, count, devices, &length, &binary, statuses, status);
     };
 }
+
+FAULT(old_language_loses_images)
+{
+    alter_options([](const std::string &options) {
+        return std::regex_replace(options, std::regex("-cl-std=CL1.1"), "$& -Dsampler_t=(");
+    });
+}
