@@ -43,11 +43,12 @@ def runs(tmp_path_factory):
     standin = cuda_standin.environment(shell.folder / "standin", devices=2)
     shell.variables |= dict(standin.items() - os.environ.items()) | {"HF_TOKEN": TOKEN}
     (shell.folder / "own.toml").write_text(MANIFEST)
-    run = "run", "--device", "cuda", "--only", "custom", "-k", "command", "--custom", "own.toml"
-    old = shell(*run, "--out", "old")
+    run = "run", "--only", "custom", "--custom", "own.toml"
+    old = shell(*run, "--out", "old", "--device", "cuda", "-k", "command")
     assert old.returncode == 0, old.stdout
     shell.ran = (shell.folder / "ran").read_text()
-    shell.new = shell(*run, "--out", "new", "-k", "train or each", RATE="500", LOSS="0.51")
+    first = shell.load("old").devices[0].device.id
+    shell(*run, "--out", "new", "--device", first, "-k", "train or each", RATE="500", LOSS="0.51")
     return shell
 
 

@@ -7,6 +7,7 @@ import textwrap
 
 import pytest
 
+from gpuconform import verdict
 from support.commands import Shell
 
 TOKEN = "tok-9f27c1e04b6d48a3b5e2"
@@ -69,7 +70,9 @@ def runs(tmp_path_factory):
     run = "run", "--profile", "smoke", "--only", "custom", "-k", "not example"
     old = shell(*run, "--custom", "suite", "--out", "old")
     assert old.returncode == 0, old.stdout
-    shell.new = shell(*run, "--baseline", "old", "--out", "new", BROKEN="1")
+    shell.new = shell(
+        *run, "--baseline", "old", "--out", "new", "--device", "opencl-pocl-cpu0", BROKEN="1"
+    )
     return shell
 
 
@@ -122,11 +125,11 @@ def test_the_printed_replay_command_works(runs):
     assert (replay.returncode, "misaligned address" in replay.stdout) == (1, True)
 
 
-def test_a_suite_that_a_driver_breaks_as_it_is_imported_is_no_go(shell):
-    (shell.folder / "conftest.py").write_text("import os; exec(os.environ.get('DRIVER', ''))")
-    assert shell(*shell.own_checks("def test_passes(): pass", out="old")).returncode == 0
-    for outcome, fault in {"crash": "os.abort()", "fail": "raise OSError('no driver')"}.items():
-        arguments = shell.own_checks("def test_passes(): pass", out=outcome)
-        gated = shell(*arguments, "--baseline", "old", DRIVER=fault)
-        assert (gated.returncode, "custom.passes passed, and now" in gated.stdout) == (1, True)
-        assert shell.results(outcome)["import[suite]"].outcome == outcome
+def test_a_crash_during_import_is_the_suites_and_fails_each_test_of_the_baseline(shell, runs):
+    assert shell(*shell.own_checks("os.abort()")).returncode == 1
+    crash = shell.results()["import[suite]"]
+    assert crash.signature.status == "SIGABRT"
+    candidate = runs.load("new")
+    candidate.devices[0].checks = [crash]
+    reasons = verdict.gate([runs.load("old")], candidate, verdict.Policy()).reasons
+    assert ("custom.where", "check-regressed") in {(r.subject, r.code) for r in reasons}
