@@ -5,6 +5,7 @@ import time
 from functools import cache
 
 import numpy as np
+import pytest
 
 from gpuconform.backends import KernelDevice
 from gpuconform.checks import (
@@ -13,6 +14,7 @@ from gpuconform.checks import (
     Measure,
     assert_equal,
     assert_exact,
+    backends,
     clause,
     made_of,
     primary,
@@ -32,6 +34,14 @@ pytestmark = [STANDARD, clause("Every command that is enqueued runs exactly once
 _ONE_ITEM = Launch(Dim3(1), Dim3(1))
 _MIB = 2**20
 _START_SECONDS = 120
+# On a CPU driver a tail is mostly the scheduler's, and a gate scales by the host's speed.
+gating_on_cuda = pytest.mark.parametrize(
+    "api",
+    [
+        pytest.param("cuda", marks=[backends("cuda"), primary()]),
+        pytest.param("opencl", marks=backends("opencl")),
+    ],
+)
 
 
 @cache
@@ -81,7 +91,8 @@ def test_time_to_first_kernel(device: KernelDevice, measure: Measure) -> None:
     )
 
 
-def test_host_memory_of_a_context(device: KernelDevice, measure: Measure) -> None:
+@gating_on_cuda
+def test_host_memory_of_a_context(device: KernelDevice, measure: Measure, api: str) -> None:
     record_memory(measure, start_up(device)[0].context_bytes)
 
 
@@ -106,8 +117,8 @@ def test_device_memory_of_a_module(cuda: CudaDevice, measure: Measure) -> None:
     record_memory(measure, (free - cuda.free_memory()) / count)
 
 
-@primary()
-def test_launch_latency_tail(device: KernelDevice, measure: Measure) -> None:
+@gating_on_cuda
+def test_launch_latency_tail(device: KernelDevice, measure: Measure, api: str) -> None:
     """The 95th percentile of a launch and its wait, which shows a driver that stalls at times."""
     trips, launches = sized(device, 100, interpreter=20), 0
     kernel, counter = device.kernel(TALLY, "tally"), device.upload(np.zeros(1, np.uint32))
