@@ -30,7 +30,8 @@ CALLING = st.builds(Recipe, SEEDS, st.just(6), st.integers(6, 16), st.just(2), c
 
 def verify(device: KernelDevice, plan: Plan) -> None:
     attempt = partial(fault_in, device)
-    limits = sized(device, limits_of(device), interpreter=replace(limits_of(device), items=4))
+    limits = limits_of(device)
+    limits = replace(limits, items=min(limits.items, sized(device, 32, interpreter=4)))
     if failure := failure_of(plan, limits, lambda limits: attempt(plan.program(limits))):
         if not getattr(failure.fault, "sticky", False):
             failure = shrunk(failure, attempt, builds=1000, seconds=pick(6, 15, 60))
@@ -38,9 +39,10 @@ def verify(device: KernelDevice, plan: Plan) -> None:
         raise failure.fault
 
 
-def check(device: KernelDevice, recipe: Recipe, optimise: bool = True) -> None:
+def check(device: KernelDevice, recipe: Recipe, optimise: bool = True, calls: bool = False) -> None:
+    """Only one check has struct calls, so that a fault in those masks no other."""
     name = f"program {recipe.seed}-{recipe.variables}-{recipe.statements}-{recipe.nesting}"
-    sub_case(name, verify, device, recipe.plan(optimise))
+    sub_case(name, verify, device, recipe._replace(calls=calls).plan(optimise))
 
 
 @STANDARD
@@ -59,7 +61,7 @@ def test_random_control_flow(device: KernelDevice, recipe: Recipe) -> None:
 @examples(smoke=1, standard=2, full=100)
 @given(recipe=CALLING)
 def test_random_struct_calls(device: KernelDevice, recipe: Recipe) -> None:
-    check(device, recipe)
+    check(device, recipe, calls=True)
 
 
 @examples(smoke=1, standard=2, full=50)

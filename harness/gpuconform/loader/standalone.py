@@ -15,7 +15,7 @@ _SPELLING = re.compile(
     r"^#define (KERNEL|DEVICE|GLOBAL|LOCAL|CONSTANT|CONSTANT_DATA|SHARED|RESTRICT)\b ?(.*)\n",
     re.MULTILINE,
 )
-_EXTENSION = r"#ifdef {0}\n#pragma OPENCL EXTENSION {0} : enable\n#endif\n"
+_EXTENSION = "#ifdef {0}\n#pragma OPENCL EXTENSION {0} : enable\n#endif\n"
 _USES = {"cl_khr_fp64": r"double|\d\.\d", "cl_khr_fp16": "half", "cl_khr_subgroups": "sub_group"}
 
 

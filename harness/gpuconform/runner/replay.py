@@ -22,7 +22,7 @@ from gpuconform.runner.setting import survey
 from gpuconform.runner.shorten import shorter_scripts
 from gpuconform.runner.supervisor import Supervisor, Workshop
 
-_TRIAL_SECONDS = 30
+_HANG_SECONDS, _TRIAL_SECONDS = 30, 180
 
 
 @dataclass(frozen=True)
@@ -116,13 +116,12 @@ def _shorten(script: Path, device: Found, result: CheckResult, scratch: Path) ->
     whole = script.read_text(encoding="utf-8")
     environment = child_environment(device.target, scratch)
     trial = scratch / "trial.py"
+    seconds = _HANG_SECONDS if result.outcome == "timeout" else _TRIAL_SECONDS
     for text in shorter_scripts(whole):
         trial.write_text(text, encoding="utf-8")
         command = [sys.executable, "-P", str(trial), str(device.target.index)]
         try:
-            ran = subprocess.run(
-                command, env=environment, capture_output=True, timeout=_TRIAL_SECONDS
-            )
+            ran = subprocess.run(command, env=environment, capture_output=True, timeout=seconds)
             shows = ran.returncode < 0 if result.outcome == "crash" else ran.returncode == 1
         except subprocess.TimeoutExpired:
             shows = result.outcome == "timeout"

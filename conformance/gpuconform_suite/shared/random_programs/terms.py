@@ -57,12 +57,13 @@ class Terms:
 
     def place(self) -> Place:
         frame, roll = self._frame, self._random.random()
-        if roll < 0.35 and frame.private:
+        share = 0.35 if len(frame.variables) <= 4 else 0.07  # Of the array: it is slow to compile.
+        if roll < share and frame.private:
             length = frame.private.length
             source = self._random.choice([*frame.variables, frame.me, frame.few, *self.counters])
             index = apply(UINT, "modulo", source, length)
             fixed = Literal(INT, self._random.randrange(length))
-            return Element(UINT, "a", fixed if roll < 0.1 else index)
+            return Element(UINT, "a", fixed if roll < share / 3.5 else index)
         return self._random.choice(
             frame.members if roll > 0.6 and frame.members else frame.variables
         )
