@@ -8,7 +8,7 @@ from gpuconform.report.content.document import Cell
 from gpuconform.report.content.fleet import fleet_document
 from gpuconform.report.content.gate import gate_document
 from gpuconform.report.content.health import health_document
-from gpuconform.report.content.overview import Topic, speed_table, topics
+from gpuconform.report.content.overview import Topic, legend, speed_table, topics
 from gpuconform.report.content.run import run_document
 from gpuconform.report.formats.screen import MOST_DEVICES, print_screen
 from gpuconform.report.formats.terminal import print_tables, print_verdict
@@ -40,8 +40,8 @@ def print_comparison(console: Console, comparison: Comparison) -> None:
 
 def print_overview(console: Console, comparison: Comparison) -> None:
     standings = sum_up(comparison)
-    found = topics(standings)
+    speeds = speed_table(standings, MOST_DEVICES)
+    found = topics(standings) if speeds.rows else [legend(standings), *topics(standings)]
     if warnings := cautions(comparison):
         found.insert(0, Topic(Cell(" ".join(cell.text for cell in warnings), "warn"), []))
-    speeds = speed_table(standings, MOST_DEVICES)
     print_screen(console, comparison_headline(comparison), speeds, found)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from gpuconform.device import machine
+from gpuconform.device.description import format_bytes
 from gpuconform.report.model import DeviceInfo
 from gpuconform.report.verdict import Code, Effect, Reason
 from gpuconform.target.features import feature_of
@@ -80,15 +81,21 @@ def losses(
         if not is_limit(name) or not (own_resources or name in _FIXED_LIMITS):
             continue
         if _is_lower(after.get(name), before[name], 0):
-            text, effect = (
-                f"the limit {name} fell from {before[name]} to {after[name]}",
-                Effect.NO_GO,
-            )
+            high, low = _readable(name, before[name], after[name])
+            text, effect = f"the limit {name} fell from {high} to {low}", Effect.NO_GO
             if wanders and isinstance(after[name], int):
                 text += f", by {1 - after[name] / before[name]:.1%}"
             if wanders and not _is_lower(after[name], before[name], tolerance):
                 text, effect = f"{text}, within the memory_tolerance", Effect.WARNING
             yield Reason(Code.LIMIT_LOWERED, effect, text, new.id, f"limit.{name}")
+
+
+def _readable(name: str, before: Any, after: Any) -> tuple[str, str]:
+    """Give amounts of memory their unit, unless rounding would hide the loss."""
+    if re.search("memory|allocation|bytes", name, re.IGNORECASE):
+        high, low = format_bytes(before), format_bytes(after)
+        return (high, low) if high != low else (f"{before:,} B", f"{after:,} B")
+    return str(before), str(after)
 
 
 def _lost_capabilities(old: DeviceInfo, new: DeviceInfo) -> dict[str, str]:

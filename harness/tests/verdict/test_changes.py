@@ -32,6 +32,16 @@ def test_changed_figure_is_listed_and_only_a_loss_blocks(part, name, before, aft
     assert [change.name for change in verdict.devices[0].changes] == [name]
 
 
+@pytest.mark.parametrize(
+    ("after", "shown"),
+    [(2**30, "2.00G to 1.00G"), (2**31 - 1, "2,147,483,648 B to 2,147,483,647 B")],
+)
+def test_lowered_amount_of_memory_is_given_with_its_unit(after, shown):
+    sizes = ({"shared_memory_per_block": value} for value in (2**31, after))
+    [reason] = findings(gate_reports(*(report(gpu(description=size)) for size in sizes)))
+    assert reason.message.endswith(shown)
+
+
 def test_lost_capability_is_no_go():
     verdict = gate_reports(report(), report(gpu(capabilities=["fp64", "fp8"])))
     assert [(r.effect, r.subject) for r in findings(verdict)] == [("no-go", "capability.fp16")]

@@ -35,6 +35,12 @@ def topics(standings: Standings) -> list[Topic]:
     return [topic for topic in found if topic]
 
 
+def legend(standings: Standings) -> Topic:
+    """Say what the numbers stand for, where no table of speeds does."""
+    items = [f"{each.number}: {each.name}, driver {each.driver}" for each in standings.devices]
+    return Topic(Cell("Devices"), items, 2)
+
+
 def short_names(devices: Sequence[Standing]) -> dict[int, str]:
     """Name each device by no more than tells it from the others."""
     real = [each for each in devices if each.backend != "host"] or devices
