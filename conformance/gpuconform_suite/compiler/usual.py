@@ -89,7 +89,7 @@ def _long_products(words: Array, way: int) -> Array:
 _ANY, _POWERS = (24, 7, 100, 1, 256), (32, 128, 2)
 KERNELS = {
     "reduction": Usual(
-        {"sequential": _POWERS, "interleaved": _ANY, "folded": _ANY, "unrolled": _ANY},
+        {"sequential": _POWERS, "interleaved": _ANY, "folded": _ANY, "unrolled": (16, 7, 1, 12)},
         _words(3),
         lambda x, way: x[:-1].sum(dtype=np.uint32, keepdims=True),
     ),
