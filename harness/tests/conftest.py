@@ -11,6 +11,8 @@ def pytest_configure(config):
     """Some tests import the suite's modules, which carry its marks."""
     for mark in MARKS:
         config.addinivalue_line("markers", mark)
+    # The product's workers are pytest sessions too, and pytest-benchmark would time nothing there.
+    os.environ.pop("PYTEST_XDIST_WORKER", None)
 
 
 @pytest.fixture(scope="session")
