@@ -33,7 +33,7 @@ class Use(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def program(self) -> tuple[bool, ...]:
         """Uses for which this is equal are built together."""
-        return self.apart, self.value is None, bool(self.kernels)
+        return self.apart, self.value is None, bool(self.kernels), self.since >= (2, 0)
 
     def content(self) -> tuple[str, str]:
         return self.code, self.kernels
