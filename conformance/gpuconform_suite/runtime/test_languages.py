@@ -31,9 +31,9 @@ class Use(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     apart: bool = False
 
     @property
-    def program(self) -> tuple[bool, ...]:
+    def program(self) -> object:
         """Uses for which this is equal are built together."""
-        return self.apart, self.value is None, bool(self.kernels), self.since >= (2, 0)
+        return self.code if self.apart else (self.value is None, bool(self.kernels))
 
     def content(self) -> tuple[str, str]:
         return self.code, self.kernels
