@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import re
 import subprocess
 import tempfile
 from dataclasses import dataclass
@@ -9,6 +10,9 @@ from functools import cached_property
 from pathlib import Path
 
 from gpuconform.backends.cuda import nvrtc, ptx_version
+
+# Only relocatable code offers a function to another module, or takes a variable from one.
+_UNLINKED = re.compile(r"^\.(visible \.func|extern \.global|extern \.const)\b", re.MULTILINE)
 
 
 class RefusedError(Exception):
@@ -27,10 +31,10 @@ class Compiler:
         folder = os.environ.get("GPUCONFORM_TEST_COMPILERS")
         return next(Path(folder).glob(self.pattern), None) if folder else None
 
-    @property
-    def options(self):
+    def options_for(self, ptx):
         """Syntax, versions and resources are all checked without the costly optimiser."""
-        return ["--gpu-name=sm_{}{}".format(*self.target), "--opt-level=0"]
+        options = ["--gpu-name=sm_{}{}".format(*self.target), "--opt-level=0"]
+        return [*options, "--compile-only"] if _UNLINKED.search(ptx) else options
 
     def ptx_for(self, source):
         """Return what the backend would hand to a driver of this CUDA version."""
@@ -42,7 +46,7 @@ class Ptxas(Compiler):
     def assemble(self, ptx):
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "in.ptx").write_text(ptx)
-            command = [self.path, *self.options, "in.ptx", "-o", "out.cubin"]
+            command = [self.path, *self.options_for(ptx), "in.ptx", "-o", "out.cubin"]
             finished = subprocess.run(command, cwd=folder, capture_output=True, text=True)
             if finished.returncode:
                 raise RefusedError(finished.stderr)
@@ -52,7 +56,8 @@ class Ptxas(Compiler):
 class Jit(Compiler):
     def assemble(self, ptx):
         library, handle, text = ctypes.CDLL(str(self.path)), ctypes.c_void_p(), ptx.encode()
-        options = (ctypes.c_char_p * len(self.options))(*map(str.encode, self.options))
+        words = self.options_for(ptx)
+        options = (ctypes.c_char_p * len(words))(*map(str.encode, words))
 
         def fetch(what):
             size = ctypes.c_size_t()

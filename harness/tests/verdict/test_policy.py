@@ -59,7 +59,8 @@ def test_policy_in_the_manual_works(tmp_path):
     (tmp_path / "policy.toml").write_text(example_in_manual(0))
     policy = load_policy(tmp_path / "policy.toml")
     assert policy.waivers[0].expires == date(2027, 3, 31)
-    assert blocking(gate_reports(report(), report(), policy)) == ["requirement-unmet"]
+    too_few_devices_and_another_driver = ["requirement-unmet"] * 2
+    assert blocking(gate_reports(report(), report(), policy)) == too_few_devices_and_another_driver
 
 
 @pytest.mark.parametrize(
