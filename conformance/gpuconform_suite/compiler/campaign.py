@@ -98,9 +98,7 @@ class Campaign:
 
     def _keep(self, draw: Draw, failure: Failure, run_folder: Path) -> None:
         if failure.is_shrunk or (suite_options().minutes and len(self._finds) < _MOST_FINDS):
-            device = f"{self._device.identity.family}{current_target().index}"
+            folder = run_folder / "finds" / current_target().device_id
             name = f"{draw.theme}-{draw.seed}-{draw.number}"
-            path = finds.keep(
-                failure.program, self._device.dialect, run_folder / "finds" / device, name
-            )
+            path = finds.keep(failure.program, self._device.dialect, folder, name)
             self._finds.append(str(path.relative_to(run_folder)))

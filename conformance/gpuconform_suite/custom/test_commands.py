@@ -19,6 +19,7 @@ from gpuconform.checks import (
 from gpuconform.checks.context import current_target
 from gpuconform.checks.isolated import ProcessLostError
 from gpuconform.checks.measure import control
+from gpuconform.checks.placement import Placement
 from gpuconform.custom import ManifestError, load_commands
 from gpuconform.custom.execution import Ending, Invocation, execute
 from gpuconform.custom.output import Transcript
@@ -26,7 +27,6 @@ from gpuconform.report.figures import geometric_mean
 from gpuconform.report.model import Benchmark
 from gpuconform.runner.process import Exited, TimedOut
 from gpuconform_suite.custom.judging import check_result, compare_with_baselines, record_metric
-from gpuconform_suite.custom.placing import Placement
 
 pytestmark = clause("The command's manifest")
 

@@ -43,8 +43,9 @@ def load(device: KernelDevice, binary: bytes) -> Kernel:
 def must_load_old_binaries(device: KernelDevice) -> bool:
     """The promise runs one way: after a step back, the baseline's driver is the newer one."""
     ours = parse_version(device.identity.driver_version)
-    theirs = (parse_version(old.driver_version) for old in baseline_devices())
-    return device.backend.keeps_binaries and all(version <= ours for version in theirs)
+    return device.backend.keeps_binaries and all(
+        parse_version(old.driver_version) <= ours for old in baseline_devices()
+    )
 
 
 def test_saved_binary_runs_or_is_refused(device: KernelDevice) -> None:

@@ -6,6 +6,7 @@ import pytest
 
 from faults.injection import FAULTS, HERE, Injector
 from gpuconform.report.model import AREAS
+from suite.snapshot import STORED as SNAPSHOTS
 
 SAMPLE = [
     "second_offset_ignored",
@@ -27,7 +28,9 @@ def test_the_fault_is_no_go_in_its_area(injector, name):
 
 
 def test_the_faults_span_every_area_and_most_are_silent():
-    assert {fault.area for fault in FAULTS.values()} == set(AREAS)
+    """The layer lies beneath OpenCL, and so cannot reach an area that CUDA alone has."""
+    reached = {area for area in AREAS if "opencl" in (SNAPSHOTS / f"{area}.txt").read_text()}
+    assert {fault.area for fault in FAULTS.values()} == reached
     assert sum(fault.silent for fault in FAULTS.values()) >= len(FAULTS) / 2 >= 15
 
 

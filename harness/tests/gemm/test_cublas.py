@@ -3,10 +3,11 @@
 import ctypes
 import subprocess
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 
-from gpuconform.backends import DriverError
+from gpuconform.backends import Buffer, DriverError
 from gpuconform.backends.cuda import cublas
 from gpuconform.gemm import GemmProblem, Op, Operand, types
 from gpuconform.gemm.vendor import CublasGemm
@@ -49,7 +50,8 @@ def library(tmp_path, monkeypatch):
 
 def call(library, problem):
     device = SimpleNamespace(stream=77, call=lambda _: None, synchronize=lambda: None)
-    operands = [Operand(SimpleNamespace(pointer=i << 40, nbytes=9999), 8) for i in (1, 2, 3)]
+    buffers = (Mock(Buffer, pointer=i << 40, nbytes=9999, origin=(i, 0)) for i in (1, 2, 3))
+    operands = [Operand(buffer, 8) for buffer in buffers]
     CublasGemm(device).bind(problem, *operands)()
     return (ctypes.c_char * 256).in_dll(library, "seen").value.decode()
 
