@@ -15,6 +15,11 @@ def pytest_configure(config):
     os.environ.pop("PYTEST_XDIST_WORKER", None)
 
 
+def pytest_collection_modifyitems(items):
+    """The longest file starts first, so that the other process is not left idle at the end."""
+    items.sort(key=lambda item: item.path.name != "test_real_drivers.py")
+
+
 @pytest.fixture(scope="session")
 def opencl(tmp_path_factory):
     """Debian's PoCL where it is installed, else the embedded one: this process's only driver."""
