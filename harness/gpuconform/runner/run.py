@@ -49,12 +49,12 @@ class Advisers:
 
 def execute(request: Request, advisers: Advisers, progress: Progress, stop: Stop) -> Run:
     """Carry out a request. Once the folder exists, whatever happens is recorded in it."""
-    deadline = time.monotonic() + PATIENCE[request.profile]
     with prepared(request, advisers, progress, stop) as (run, schedule):
         if schedule:
             recorders = [lane.recorder for lane in schedule.lanes]
             with recorded(run), watching(recorders, run.info.notes):
                 schedule.run()
+                deadline = time.monotonic() + PATIENCE[request.profile]
                 schedule.outlast_disturbance(lambda: advisers.disturbed(run), deadline)
                 schedule.measure_again(advisers.suspects(run))
     return run

@@ -22,8 +22,8 @@ from gpuconform.runner.supervisor import DeviceDiedError, NotOpenedError, Sink
 ROUNDS: dict[ProfileName, int] = {"smoke": 1, "standard": 14, "full": 32}
 """Fresh processes per primary benchmark: one process understates the noise between runs."""
 EXTRA_ROUNDS = 12
-PATIENCE: dict[ProfileName, float] = {"smoke": 0, "standard": 300, "full": math.inf}
-"""The age in seconds up to which a run adds processes in the hope of a quieter machine."""
+PATIENCE: dict[ProfileName, float] = {"smoke": 0, "standard": 90, "full": math.inf}
+"""For how many seconds a run adds processes, in the hope of a quieter machine."""
 
 Chosen = dict[str, list[str]]
 """Benchmark ids by device id."""
