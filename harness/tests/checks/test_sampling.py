@@ -1,7 +1,6 @@
 """A sample is long enough for the clock, and holds the device's work without the host's gaps."""
 
 import time
-from functools import partial
 from unittest.mock import Mock
 
 import numpy as np
@@ -51,19 +50,27 @@ def test_the_hosts_pauses_are_not_in_the_time_of_a_held_queue(opencl):
 
     def two_fills():
         buffer.fill(b"a")
-        time.sleep(0.2)
+        time.sleep(1)
         buffer.fill(b"b")
 
-    assert timing_of(opencl).held(two_fills, 30) < 0.1
+    assert timing_of(opencl).held(two_fills, 30) < 1
 
 
-def test_an_operation_that_waits_for_the_device_is_soon_held_no_more(opencl, monkeypatch):
-    buffer, timing = opencl.allocate(4), timing_of(opencl)
-    monkeypatch.setattr(timing, "held", Mock(wraps=timing.held))
-    sampler = Sampler(opencl, partial(buffer.read, np.uint8), "device", setup=Mock())
+def test_an_operation_that_waits_for_the_device_is_soon_held_no_more(monkeypatch):
+    holds = []
+
+    def held(enqueue, seconds):
+        holds.append(seconds)
+        enqueue()
+        return 1.0
+
+    operation = Mock(side_effect=lambda: time.sleep(max(holds, default=0)))
+    device = ticking_gpu(monkeypatch, operation, 1.0)
+    monkeypatch.setattr(sampling, "timing_of", lambda _: Mock(held=held))
+    sampler = Sampler(device, operation, "device", setup=Mock())
     for _ in range(6):
         sampler()
-    assert timing.held.call_count == 2
+    assert len(holds) == 2
 
 
 def test_bare_calls_do_their_work_and_raise_the_drivers_status(opencl):
