@@ -21,7 +21,14 @@ from gpuconform.checks import (
     skip_for,
 )
 from gpuconform.loader import Source
-from gpuconform_suite.runtime.opencl_work import AFFINE, COUNT, Callback, shared_program
+from gpuconform_suite.runtime.opencl_work import (
+    AFFINE,
+    COUNT,
+    Callback,
+    complete,
+    shared_program,
+    user_event,
+)
 from gpuconform_suite.shared.opencl import api_of
 
 LIST = Source.from_fixture("runtime/shared_memory.ocl")
@@ -151,6 +158,12 @@ def test_svm_is_freed_by_a_command(opencl: OpenCLDevice) -> None:
     with Shared(opencl) as first, Shared(opencl) as second:
         callback = Callback(c_void_p, c_uint, ctypes.POINTER(c_void_p), c_void_p, look=look)
         addresses = [first.address, second.address]
-        first.api.run("clEnqueueSVMFree", 2, addresses, callback, 1234)
+        api, pointers = first.api, (c_void_p * 2)(*addresses)
+        start = user_event(api)
+        freed = api.enqueue("clEnqueueSVMFree", 2, pointers, callback, 1234, after=[start])
+        pointers[:] = [None, None]  # The list may be reused as soon as the call has returned.
+        complete(api, start)
+        api.wait(freed)
         given = callback.next("the function that frees")
-        assert_equal(given == (addresses, 1234), True, "it is given the pointers and its data")
+        assert_equal(given[1], 1234, "the data that it is given")
+        assert_equal(given[0] == addresses, True, "whether it is given the pointers")
