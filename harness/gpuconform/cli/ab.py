@@ -9,11 +9,21 @@ import typer
 from typer import Option
 
 from gpuconform.cli.gate import ExpectDriverOption, PolicyOption
-from gpuconform.cli.options import CustomOption, TimeoutOption, WorkloadOption
+from gpuconform.cli.options import (
+    CustomOption,
+    DeviceOption,
+    KeywordOption,
+    OnlyOption,
+    RequireOption,
+    RunnerOption,
+    TimeoutOption,
+    WorkloadOption,
+    parse_seed,
+    split_at_commas,
+)
 from gpuconform.errors import InputError
 from gpuconform.report.model import ProfileName
 
-_SELECTORS = "an id, or cuda, opencl, host, gpu, cpu"
 _LEAST_PAIRS, _MOST_PAIRS = 4, 1000
 
 
@@ -26,20 +36,11 @@ def ab(
         list[str] | None,
         Option(metavar="NAME=VALUE", help="A variable that selects the new driver. Repeatable."),
     ] = None,
-    device: Annotated[
-        list[str] | None, Option(metavar="SEL", help=f"Test only these: {_SELECTORS}. Repeatable.")
-    ] = None,
-    require: Annotated[
-        list[str] | None,
-        Option(metavar="SEL[=COUNT]", help="Fail without this many such devices. Repeatable."),
-    ] = None,
+    device: DeviceOption = None,
+    require: RequireOption = None,
     profile: Annotated[ProfileName, Option(help="How deeply to test.")] = "standard",
-    only: Annotated[
-        list[str] | None, Option(metavar="AREA,…", help="Run only these areas.")
-    ] = None,
-    keyword: Annotated[
-        str, Option("-k", metavar="EXPR", help="Run only the checks that match, as in pytest.")
-    ] = "",
+    only: OnlyOption = None,
+    keyword: KeywordOption = "",
     seed: Annotated[str | None, Option(metavar="N|random", help="Default: a fixed one.")] = None,
     pairs: Annotated[
         int | None,
@@ -55,10 +56,7 @@ def ab(
         Path | None,
         Option(metavar="DIR", help="Gets baseline/ and candidate/. Default: under reports/."),
     ] = None,
-    runner: Annotated[
-        str | None,
-        Option(metavar="NAME", help="This machine's lasting name. Default: its host name."),
-    ] = None,
+    runner: RunnerOption = None,
     expect_driver: ExpectDriverOption = None,
     workload: WorkloadOption = None,
     custom: CustomOption = None,
@@ -66,7 +64,6 @@ def ab(
 ) -> None:
     """Test two installed drivers in turns, and gate the new one on pairs of processes."""
     from gpuconform.cli.conduct import conduct_both
-    from gpuconform.cli.run import _parse_seed
     from gpuconform.report.selection import parse_requirement
     from gpuconform.runner.alternation import PAIRS
     from gpuconform.runner.job import DEFAULT_SEED
@@ -80,9 +77,9 @@ def ab(
         requirements=[parse_requirement(text) for text in require or ()],
         expect_driver=expect_driver,
         profile=profile,
-        areas=[area.strip() for text in only or () for area in text.split(",")],
+        areas=split_at_commas(only),
         keyword=keyword,
-        seed=_parse_seed(seed, DEFAULT_SEED),
+        seed=parse_seed(seed, DEFAULT_SEED),
         timeout=timeout,
         out=out,
         workload=workload,

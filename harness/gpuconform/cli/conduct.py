@@ -44,6 +44,7 @@ def conduct_both(
     """Make a baseline and a candidate in turns, under each side's variables, and gate them."""
     out = request.out or Path("reports", f"{datetime.now(UTC):%Y%m%d-%H%M%S}-ab")
     require_unused(out)
+    expecting = policy.expecting(request.expect_driver)
     with (
         ConsoleProgress(Console(stderr=True)) as progress,
         TemporaryDirectory() as scratch,
@@ -53,14 +54,13 @@ def conduct_both(
         baseline, candidate = alternate(
             Side(replace(before, expect_driver=None), sides[0]),
             Side(after, sides[1]),
-            partial(_advisers, policy=policy.expecting(request.expect_driver)),
+            partial(_advisers, policy=expecting),
             pairs,
             progress,
             stop_on_signals(),
         )
     _conclude(baseline, [], policy, workload, Console(quiet=True))
-    policy = policy.expecting(request.expect_driver)
-    return _conclude(candidate, [baseline], policy, workload, Console())
+    return _conclude(candidate, [baseline], expecting, workload, Console())
 
 
 def _advisers(baselines: list[Run], policy: verdict.Policy) -> Advisers:

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from gpuconform.cli.gate import ExpectDriverOption, JsonOption, PolicyOption
+from gpuconform.cli.options import split_at_commas
 
 
 def fleet(
@@ -42,7 +43,7 @@ def fleet(
     if out:
         publish.refuse_run_folder(out)
     rules = verdict.load_policy(policy).expecting(expect_driver)
-    canary = [name.strip() for text in runner or () for name in text.split(",")]
+    canary = split_at_commas(runner)
     judged = verdict.judge_fleet(baselines, candidates, rules, canary, autoscaled)
     if as_json:
         typer.echo(publish.verdict_json(judged), nl=False)

@@ -8,6 +8,7 @@ import typer
 from typer import Option
 
 from gpuconform.cli.gate import PolicyOption
+from gpuconform.cli.options import OnlyOption, split_at_commas
 from gpuconform.errors import InputError
 
 _SUFFIX = ".tar.gz"
@@ -20,9 +21,7 @@ def qualify(
     minutes: Annotated[
         float | None, Option(metavar="N", help="End within this time, at the depth that fits.")
     ] = None,
-    only: Annotated[
-        list[str] | None, Option(metavar="AREA,…", help="Run only these areas.")
-    ] = None,
+    only: OnlyOption = None,
     out: Annotated[
         Path | None,
         Option(metavar="PATH", help=f"A new {_SUFFIX} file, or its folder. Default: reports/."),
@@ -46,7 +45,7 @@ def qualify(
 
     if minutes is not None and not 0 < minutes < math.inf:
         raise InputError(f"--minutes must be a positive number, not {minutes}")
-    areas = [area.strip() for text in only or () for area in text.split(",")]
+    areas = split_at_commas(only)
     request = Request(runner="reference", devices=device or [], areas=areas, out=out)
     rules = load_policy(policy)
     archive = _archive_path(out, f"qualify-{datetime.now(UTC):%Y%m%d-%H%M%S}{_SUFFIX}")

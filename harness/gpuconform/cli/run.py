@@ -1,6 +1,5 @@
 """``gpuconform run``."""
 
-import secrets
 import socket
 from pathlib import Path
 from typing import Annotated
@@ -9,30 +8,30 @@ import typer
 from typer import Option
 
 from gpuconform.cli.gate import ExpectDriverOption, PolicyOption
-from gpuconform.cli.options import CustomOption, DisruptiveOption, TimeoutOption, WorkloadOption
-from gpuconform.errors import InputError
+from gpuconform.cli.options import (
+    CustomOption,
+    DeviceOption,
+    DisruptiveOption,
+    KeywordOption,
+    OnlyOption,
+    RequireOption,
+    RunnerOption,
+    TimeoutOption,
+    WorkloadOption,
+    parse_seed,
+    split_at_commas,
+)
 from gpuconform.report.model import ProfileName
-
-_SELECTORS = "an id, or cuda, opencl, host, gpu, cpu"
 
 
 def run(
-    device: Annotated[
-        list[str] | None, Option(metavar="SEL", help=f"Test only these: {_SELECTORS}. Repeatable.")
-    ] = None,
-    require: Annotated[
-        list[str] | None,
-        Option(metavar="SEL[=COUNT]", help="Fail without this many such devices. Repeatable."),
-    ] = None,
+    device: DeviceOption = None,
+    require: RequireOption = None,
     profile: Annotated[
         ProfileName | None, Option(help="How deeply to test. Default: the baseline's, or standard.")
     ] = None,
-    only: Annotated[
-        list[str] | None, Option(metavar="AREA,…", help="Run only these areas.")
-    ] = None,
-    keyword: Annotated[
-        str, Option("-k", metavar="EXPR", help="Run only the checks that match, as in pytest.")
-    ] = "",
+    only: OnlyOption = None,
+    keyword: KeywordOption = "",
     seed: Annotated[
         str | None, Option(metavar="N|random", help="Default: the baseline's, or a fixed one.")
     ] = None,
@@ -40,10 +39,7 @@ def run(
     out: Annotated[
         Path | None, Option(metavar="DIR", help="A new or empty folder. Default: under reports/.")
     ] = None,
-    runner: Annotated[
-        str | None,
-        Option(metavar="NAME", help="This machine's lasting name. Default: its host name."),
-    ] = None,
+    runner: RunnerOption = None,
     expect_driver: ExpectDriverOption = None,
     disruptive: DisruptiveOption = False,
     workload: WorkloadOption = None,
@@ -79,9 +75,9 @@ def run(
         requirements=[parse_requirement(text) for text in require or ()],
         expect_driver=expect_driver,
         profile=profile or (earlier.profile if earlier else "standard"),
-        areas=[area.strip() for text in only or () for area in text.split(",")],
+        areas=split_at_commas(only),
         keyword=keyword,
-        seed=_parse_seed(seed, earlier.seed if earlier else DEFAULT_SEED),
+        seed=parse_seed(seed, earlier.seed if earlier else DEFAULT_SEED),
         timeout=timeout,
         out=out,
         disruptive=disruptive,
@@ -93,13 +89,3 @@ def run(
     if baselines:
         request = with_paths_of(baselines[0], request)
     raise typer.Exit(conduct(request, baselines, load_policy(policy).expecting(expect_driver)))
-
-
-def _parse_seed(text: str | None, default: int) -> int:
-    if text is None:
-        return default
-    if text == "random":
-        return secrets.randbits(32)
-    if not (text.isascii() and text.isdigit() and len(text) < 20 and int(text) < 2**63):
-        raise InputError(f"--seed takes random, or a whole number below 2^63, not {text!r}")
-    return int(text)
