@@ -63,6 +63,8 @@ class Drift:
     def _compare_error_shares(self, old: CheckResult, new: CheckResult) -> None:
         growths = [0.0]
         for name in sorted(old.error_shares.keys() & new.error_shares.keys()):
+            if name in old.fingerprints and old.fingerprints[name] == new.fingerprints.get(name):
+                continue  # The bits are the same, so only our estimate of their error changed.
             before, after = old.error_shares[name], new.error_shares[name]
             growths.append(after - before)
             if abs(after - before) >= _NOTABLE_SHARE:
