@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from gpuconform.backends import KernelDevice
 from gpuconform.checks import NonconformanceError, note, sub_case, suite_options
 from gpuconform.checks.context import current_target
 from gpuconform.checks.export import is_exporting
+from gpuconform.checks.known import is_known_issue
 from gpuconform_suite.compiler import finds
 from gpuconform_suite.compiler.groups import grouped, traits
 from gpuconform_suite.compiler.pool import Pool
@@ -36,11 +38,17 @@ class Effort(NamedTuple):
     seconds: float = 0
     hangs: bool = False
     """Whether hangs are among them, whose every step takes seconds."""
+    known: int | None = None
+    """If given, a known issue is shrunk only for a wrong result, and while the whole run has
+    shrunk fewer failures than this."""
 
 
 class Campaign:
-    def __init__(self, device: KernelDevice, pool: Pool, effort: Effort) -> None:
-        self._device, self._pool, self._effort = device, pool, effort
+    def __init__(
+        self, device: KernelDevice, pool: Pool, leaders: list[Failure], effort: Effort
+    ) -> None:
+        """``leaders`` holds the shrunk failures of all of a run's campaigns."""
+        self._device, self._pool, self._leaders, self._effort = device, pool, leaders, effort
         self._limits = limits_of(device)
         self._failures: dict[str, Failure] = {}
         self._finds: list[str] = []
@@ -58,7 +66,10 @@ class Campaign:
             sub_case(draw.name, self._report, draw, result)
         note("programs", count)
         if self._failures:
-            note("failures, by what their shrunk programs share", grouped(self._failures))
+            note(
+                "failures, by what their shrunk programs share",
+                grouped(self._failures, self._leaders),
+            )
             note("manifests for --custom", self._finds)
 
     def _attempt(self, draw: Draw) -> Failure | None:
@@ -68,33 +79,29 @@ class Campaign:
     def _report(self, draw: Draw, result: Callable[[], Failure | None]) -> None:
         if (failure := result()) is None:
             return
-        if self._is_worth_shrinking(failure):
+        if self._is_worth_shrinking(draw, failure):
             self._shrunk += 1
+            attempt = partial(self._pool.attempt, awaits_hang=manner(failure.fault) == "timeout")
             limits = self._effort.builds, self._effort.seconds
-            failure = self._pool.start(shrunk, failure, self._pool.attempt, *limits)()
+            failure = self._pool.start(shrunk, failure, attempt, *limits)()
+            self._leaders += [failure] * failure.is_shrunk
         self._failures[draw.name] = failure
         if (folder := suite_options().run_folder) and self._effort.failures:
             self._keep(draw, failure, Path(folder))
         if is_exporting() and (fault := fault_in(self._device, failure.program)):
             fault.args = (failure.description(),)
             raise fault
-        fault, how = failure.fault, manner(failure.fault)
-        expected, actual = (getattr(fault, name, None) for name in ("expected", "actual"))
-        error = NonconformanceError(
-            KIND, failure.description(), expected=expected or "a result", actual=actual or how
-        )
-        error.signature.status = how
-        raise error
+        raise _error(failure)
 
-    def _is_worth_shrinking(self, failure: Failure) -> bool:
+    def _is_worth_shrinking(self, draw: Draw, failure: Failure) -> bool:
         """Half of the effort is kept for failures that are like none that has been shrunk."""
-        effort = self._effort
-        if self._shrunk >= effort.failures or (
-            manner(failure.fault) == "timeout" and not effort.hangs
-        ):
+        effort, how = self._effort, manner(failure.fault)
+        if self._shrunk >= effort.failures or (how == "timeout" and not effort.hangs):
             return False
-        known = (traits(other) for other in self._failures.values() if other.is_shrunk)
-        return 2 * self._shrunk < effort.failures or not any(map(traits(failure).issuperset, known))
+        is_new = not any(traits(failure) >= traits(leader) for leader in self._leaders)
+        if effort.known is not None and is_known_issue(draw.name, _error(failure)):
+            return how == "wrong-value" and is_new and len(self._leaders) < effort.known
+        return is_new or 2 * self._shrunk < effort.failures
 
     def _keep(self, draw: Draw, failure: Failure, run_folder: Path) -> None:
         if failure.is_shrunk or (suite_options().minutes and len(self._finds) < _MOST_FINDS):
@@ -102,3 +109,13 @@ class Campaign:
             name = f"{draw.theme}-{draw.seed}-{draw.number}"
             path = finds.keep(failure.program, self._device.dialect, folder, name)
             self._finds.append(str(path.relative_to(run_folder)))
+
+
+def _error(failure: Failure) -> NonconformanceError:
+    fault, how = failure.fault, manner(failure.fault)
+    expected, actual = (getattr(fault, name, None) for name in ("expected", "actual"))
+    error = NonconformanceError(
+        KIND, failure.description(), expected=expected or "a result", actual=actual or how
+    )
+    error.signature.status = how
+    return error

@@ -1,6 +1,6 @@
 """Grouping failures by what their shrunk programs share."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from gpuconform_suite.shared.random_programs.expressions import Element
 from gpuconform_suite.shared.random_programs.idioms import IDIOMS
@@ -25,10 +25,9 @@ def traits(failure: Failure) -> frozenset[str]:
     return frozenset([manner(failure.fault), *_constructs(failure)])
 
 
-def grouped(failures: Mapping[str, Failure]) -> dict[str, list[str]]:
+def grouped(failures: Mapping[str, Failure], shrunk: Iterable[Failure]) -> dict[str, list[str]]:
     """Put each failure with the simplest shrunk one whose every trait it has."""
-    shrunk = {traits(failure) for failure in failures.values() if failure.is_shrunk}
-    leaders = sorted(shrunk, key=lambda each: (len(each), sorted(each)))
+    leaders = sorted(set(map(traits, shrunk)), key=lambda each: (len(each), sorted(each)))
     groups: dict[str, list[str]] = {}
     for name, failure in failures.items():
         leader = next(filter(traits(failure).issuperset, leaders), [UNEXPLAINED])

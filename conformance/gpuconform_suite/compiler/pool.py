@@ -12,6 +12,7 @@ import psutil
 
 from gpuconform.backends import DriverError, KernelDevice
 from gpuconform.checks import current_device, sized
+from gpuconform.checks.export import is_exporting
 from gpuconform.checks.isolated import Isolated, ProcessLostError
 from gpuconform_suite.shared.random_programs.frame import Limits
 from gpuconform_suite.shared.random_programs.generator import Plan
@@ -21,6 +22,8 @@ from gpuconform_suite.shared.random_programs.verify import Fault, check_program,
 T = TypeVar("T")
 _SECONDS, _BUSY_SECONDS = 40, 8
 """A program takes under a second. One that spins is found out sooner than one that waits."""
+_BUSY_SECONDS_OF_A_STEP = 2
+"""Of shrinking, where a hang only rejects the step."""
 _BYTES_OF_A_PROCESS = 2**30
 
 
@@ -55,18 +58,31 @@ class Pool:
             return cache(partial(work, *arguments))
         return self._threads.submit(work, *arguments).result
 
-    def attempt(self, program: Program | tuple[Plan, Limits]) -> Fault | None:
+    def attempt(
+        self, program: Program | tuple[Plan, Limits], awaits_hang: bool = True
+    ) -> Fault | None:
         """Return how a program fails. One that is given as a plan is grown in the other process."""
         if self._is_shut_out:
             return fault_in(self._device, _grown(program))
+        busy_seconds = _BUSY_SECONDS if awaits_hang else _BUSY_SECONDS_OF_A_STEP
+        return self._fault_of(partial(_check, program=program), busy_seconds)
+
+    def check(self, check: Callable[[KernelDevice], None]) -> None:
+        """Run a check whose kernel may spin if it is miscompiled, and raise its fault."""
+        if self._is_shut_out or is_exporting():
+            check(self._device)
+        elif fault := self._fault_of(check, _BUSY_SECONDS):
+            raise fault
+
+    def _fault_of(self, check: Callable[[KernelDevice], None], busy_seconds: float) -> Fault | None:
         process = self._process()
         try:
-            process.call(_check, program, seconds=_SECONDS, busy_seconds=_BUSY_SECONDS)
+            process.call(_on_device, check, seconds=_SECONDS, busy_seconds=busy_seconds)
         except ProcessLostError as fault:
             # A program that failed earlier in that process may have written anywhere.
             is_in_doubt = self._own.is_tainted and fault.outcome == "crash"
             self._own.is_open = False
-            return self.attempt(program) if is_in_doubt else fault
+            return self._fault_of(check, busy_seconds) if is_in_doubt else fault
         except (AssertionError, DriverError) as fault:
             self._own.is_tainted = True
             if isinstance(fault, DriverError) and fault.sticky:
@@ -93,5 +109,9 @@ def _open() -> None:
     cast(KernelDevice, current_device()).allocate(1).read()
 
 
-def _check(program: Program | tuple[Plan, Limits]) -> None:
-    check_program(cast(KernelDevice, current_device()), _grown(program))
+def _on_device(check: Callable[[KernelDevice], None]) -> None:
+    check(cast(KernelDevice, current_device()))
+
+
+def _check(device: KernelDevice, program: Program | tuple[Plan, Limits]) -> None:
+    check_program(device, _grown(program))

@@ -3,7 +3,7 @@
 import itertools
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import pytest
@@ -35,6 +35,11 @@ def pool(device: KernelDevice) -> Iterator[Pool]:
         yield started
 
 
+@pytest.fixture(scope="module")
+def campaign(device: KernelDevice, pool: Pool) -> Callable[[Effort], Campaign]:
+    return partial(Campaign, device, pool, [])
+
+
 def hunted(theme: str, seed: int, seconds: float) -> Iterator[Draw]:
     deadline = time.monotonic() + seconds
     numbers = itertools.takewhile(lambda n: not n or time.monotonic() < deadline, itertools.count())
@@ -52,21 +57,29 @@ def hunted(theme: str, seed: int, seconds: float) -> Iterator[Draw]:
 @examples(smoke=1, standard=1, full=1)
 @given(seed=SEED)
 def test_generated(
-    request: pytest.FixtureRequest, device: KernelDevice, pool: Pool, theme: str, seed: int
+    request: pytest.FixtureRequest,
+    device: KernelDevice,
+    campaign: Callable[[Effort], Campaign],
+    theme: str,
+    seed: int,
 ) -> None:
     ledger, minutes = sub_cases.current(), suite_options().minutes
     if ledger.only:
-        Campaign(device, pool, Effort(1, 200, 40, hangs=True)).run([Draw.named(theme, ledger.only)])
+        campaign(Effort(1, 200, 40, hangs=True)).run([Draw.named(theme, ledger.only)])
     elif names := list(filter(None, ledger.repeated)):
-        Campaign(device, pool, Effort(0)).run(Draw.named(theme, name) for name in names)
+        campaign(Effort(0)).run(Draw.named(theme, name) for name in names)
     elif minutes:
         checks = sum(
             getattr(item, "module", None) is request.module for item in request.session.items
         )
         seconds = 60 * minutes / checks
         effort = Effort(4 + int(seconds // 30), 150, min(seconds / 2, 40))
-        Campaign(device, pool, effort).run(hunted(theme, seed, seconds))
+        campaign(effort).run(hunted(theme, seed, seconds))
     else:
         count = sized(device, pick(4, 100, 1000), small_gpu=pick(2, 20, 200))
-        effort = pick(Effort(1, 6, 2), Effort(1, 40, 20), Effort(8, 200, 120, hangs=True))
-        Campaign(device, pool, effort).run(Draw(theme, seed, number) for number in range(count))
+        effort = pick(
+            Effort(1, 6, 2, known=1),
+            Effort(1, 40, 20, known=1),
+            Effort(8, 200, 120, hangs=True, known=4),
+        )
+        campaign(effort).run(Draw(theme, seed, number) for number in range(count))

@@ -1,5 +1,8 @@
 """Kernels as people write them must give NumPy's results, in each spelling and size."""
 
+from functools import partial
+from typing import Any
+
 import numpy as np
 import pytest
 
@@ -19,6 +22,7 @@ from gpuconform.checks import (
     sub_case,
 )
 from gpuconform.device import Dim3, Launch
+from gpuconform_suite.compiler.pool import Pool
 from gpuconform_suite.compiler.usual import KERNELS, source_of
 from gpuconform_suite.shared.random_programs.verify import OUT_OF_RESOURCES
 
@@ -55,6 +59,12 @@ def check_kernel(device: KernelDevice, name: str, way: int, size: int, optimise:
         assert_exact(out.read(), expected, name)
 
 
+def check_apart(device: KernelDevice, **case: Any) -> None:
+    """In a process of its own, where a hang costs seconds and not the check's timeout."""
+    with Pool(device) as pool:
+        pool.check(partial(check_kernel, **case))
+
+
 @needs("int64")
 @clause(
     "OpenCL C, Operators; Synchronization Functions; Address Space Qualifiers",
@@ -70,12 +80,17 @@ def check_kernel(device: KernelDevice, name: str, way: int, size: int, optimise:
     ],
 )
 def test_usual(device: KernelDevice, name: str) -> None:
-    for way, (spelling, sizes) in enumerate(KERNELS[name].ways.items()):
+    usual = KERNELS[name]
+    check = partial(check_apart if usual.may_spin else check_kernel, device, name=name)
+    ways = list(usual.ways.items())
+    for way, (spelling, sizes) in enumerate(
+        ways[:1] if usual.may_spin and not reaches("full") else ways
+    ):
         # Where builds are slow, each spelling gets one size, and the next spelling another.
         one = [sizes[way % len(sizes)]]
         for size in pick(one[way:], sized(device, [*sizes], cpu=one), [*sizes]):
             label = f"{spelling}, groups of {size or 'the largest size'}"
-            sub_case(label, check_kernel, device, name, way, size, optimise=True)
+            sub_case(label, check, way=way, size=size, optimise=True)
         if reaches("full"):
             label = f"{spelling}, unoptimised"
-            sub_case(label, check_kernel, device, name, way, sizes[0], optimise=False)
+            sub_case(label, check, way=way, size=sizes[0], optimise=False)

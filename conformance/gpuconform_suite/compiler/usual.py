@@ -21,6 +21,8 @@ class Usual(NamedTuple):
     reference: Callable[[Array, int], Array]
     """It takes that input, and the number of the spelling."""
     headers: tuple[str, ...] = ()
+    may_spin: bool = False
+    """Whether it has an endless loop that it never enters, and so a hang to fear."""
 
 
 def source_of(name: str, way: int, size: int) -> Source:
@@ -86,6 +88,29 @@ def _long_products(words: Array, way: int) -> Array:
     return np.frombuffer(b"".join(product.to_bytes(32, "little") for product in products), "<u4")
 
 
+def _butterflies(given: Array, way: int) -> Array:
+    a, b, *twiddles = (given & 31).reshape(4, -1)
+    for twiddle in twiddles:
+        a, b = a + twiddle * b, a - twiddle * b
+    return np.concatenate([a, b])
+
+
+def _band_sums(x: Array, way: int) -> Array:
+    rows, columns = np.indices((len(x), len(x)))
+    return np.array((x * ((2 * rows - len(x) <= columns) & (columns <= rows))).sum(1, np.uint32))
+
+
+def _least_distances(words: Array, way: int) -> Array:
+    slope, x, y = (words.astype(int) >> shift & mask for shift, mask in ((0, 3), (2, 63), (8, 63)))
+    steps = np.arange(-64, 65)[:, None]
+    return np.array(((slope * steps - x + 32) ** 2 + (steps - y + 32) ** 2).min(0))
+
+
+def _team_words(x: Array, way: int) -> Array:
+    places = np.arange(len(x), dtype=np.uint32)
+    return np.array(x[places - places % 6] + places % 6)
+
+
 _ANY, _POWERS = (24, 7, 100, 1, 256), (32, 128, 2)
 KERNELS = {
     "reduction": Usual(
@@ -124,6 +149,16 @@ KERNELS = {
     "hash": Usual({"loop": _ANY, "switch": _ANY}, _words(4), _hashes),
     "long_product": Usual({"wide": _ANY, "mul_hi": _ANY}, _carrying_words, _long_products),
     "bit_sets": Usual({"of ids": (1, 24), "inline": (1, 24)}, _words(1), lambda x, way: x),
+    "butterflies": Usual(
+        {"fused doubles": (64, 7), "doubles": (24, 64), "fused floats": (7, 24, 64)},
+        _words(4),
+        _butterflies,
+    ),
+    "affine_loops": Usual({"clipped": (5, 16, 100), "tiled": _ANY}, _words(1), _band_sums),
+    "descent": Usual({"do": (1, 24), "for": (1, 24)}, _words(1), _least_distances),
+    "assertions": Usual(
+        {"uniform": (24,), "by work-item": (7,)}, _words(1), _team_words, may_spin=True
+    ),
     "private_table": Usual(
         {"4 KiB": (LARGEST, 24), "384 bytes": (LARGEST, 24)},
         _words(1),

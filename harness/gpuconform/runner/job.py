@@ -72,6 +72,8 @@ class Target(Struct, kw_only=True):
     """Each baseline's folder, and the id that this device has there."""
     device_id: str = ""
     """Its key among a ``Setting``'s devices."""
+    info: DeviceInfo | None = None
+    """What discovery found, for a worker that runs checks."""
 
 
 class Setting(Struct):

@@ -35,9 +35,11 @@ def combined(first: CheckResult, again: CheckResult) -> CheckResult:
 
 
 def _teaches_little(part: CheckResult) -> bool:
-    """A hang would cost its timeout again, and a known crash a worker."""
-    is_known_crash = part.outcome == "crash" and part.known_issue
-    return bool(part.recurrence or part.outcome == "timeout" or is_known_crash)
+    """A hang would cost its timeout again, and a known crash a process."""
+    status = (part.signature and part.signature.status) or ""
+    lost_a_process = part.outcome == "crash" or status.startswith(("SIG", "timeout"))
+    is_known_loss = lost_a_process and part.known_issue
+    return bool(part.recurrence or part.outcome == "timeout" or is_known_loss)
 
 
 def _was_killed(result: CheckResult) -> bool:

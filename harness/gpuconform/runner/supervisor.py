@@ -120,7 +120,7 @@ class Supervisor:
         **job_fields: Any,
     ) -> None:
         """Give the sink one result for each check, or raise ``DeviceDiedError``."""
-        target = self._device.target
+        target = replace(self._device.target, info=self._device.info)
         for (shipped, alone, _), batch in groupby(
             checks, lambda c: (c.shipped, c.alone, c.command)
         ):

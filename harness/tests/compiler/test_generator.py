@@ -129,7 +129,7 @@ def test_failures_shrink_to_a_few_lines_and_are_grouped_by_those():
     small = shrunk(Failure(first, WRONG), attempt, builds=40, seconds=600)
     assert small.program.text().count("\n") <= 8 < first.text().count("\n")
     other = Failure(Draw("atomics", 0, 0).plan().program(Limits(32)), WRONG)
-    groups = grouped({"a": small, "b": Failure(second, WRONG), "c": other})
+    groups = grouped({"a": small, "b": Failure(second, WRONG), "c": other}, [small])
     assert groups == {"return, wrong-value": ["a", "b"], UNEXPLAINED: ["c"]}
 
 
