@@ -76,6 +76,11 @@ def test_other_bits_block_only_where_they_must_stay(check_id, bitwise, decision)
     assert (verdict.decision, verdict.reasons[0].code) == (decision, "numeric-drift")
 
 
+def test_the_same_bits_have_the_same_error():
+    old, new = (check(error_shares={"sin": s}, fingerprints={"sin": "ab"}) for s in (0.25, 0.9))
+    assert warnings(gate_checks(old, new)) == []
+
+
 def test_lost_headroom_and_observations_are_warnings():
     old = check(error_shares={"sin": 0.25}, observations={"denormals": True})
     new = check(error_shares={"sin": 0.9}, observations={"denormals": False})
