@@ -111,6 +111,13 @@ def _team_words(x: Array, way: int) -> Array:
     return np.array(x[places - places % 6] + places % 6)
 
 
+def _looked_up(given: Array, way: int) -> Array:
+    x, keys = given.reshape(2, -1)
+    first, second = keys % 2, keys // 2 % 2
+    is_replaced = second == (first if way else 1)
+    return np.concatenate([x * (first + 1), np.where(is_replaced, 7, x * (second + 1))])
+
+
 _ANY, _POWERS = (24, 7, 100, 1, 256), (32, 128, 2)
 KERNELS = {
     "reduction": Usual(
@@ -159,6 +166,7 @@ KERNELS = {
     "assertions": Usual(
         {"uniform": (24,), "by work-item": (7,)}, _words(1), _team_words, may_spin=True
     ),
+    "eviction": Usual({"fixed slot": _POWERS, "same slot": _ANY}, _words(2), _looked_up),
     "private_table": Usual(
         {"4 KiB": (LARGEST, 24), "384 bytes": (LARGEST, 24)},
         _words(1),

@@ -12,7 +12,7 @@ from gpuconform_suite.numerics.approximate import APPROXIMATE, REDUCED
 from gpuconform_suite.numerics.exact import ARITHMETIC, EXACT, REMAINDERS, ROUNDED
 from gpuconform_suite.numerics.expressions import EXPRESSIONS
 from gpuconform_suite.numerics.operation import Operation
-from gpuconform_suite.numerics.trial import Trial
+from gpuconform_suite.numerics.trial import RANGE_REDUCING, Trial
 from gpuconform_suite.shared.table import Table
 
 Checks = dict[str, list[Trial]]
@@ -33,7 +33,10 @@ def together(
 ) -> Checks:
     """Put operations, each at a type and some widths, into one table."""
     planned = [(operation, operation.forms(t, widths, dialect)) for operation, t, widths in entries]
-    table = Table((form for _, forms in planned for form in forms), header, batch)
+    # Mesa inlines the range reduction into each lane, and needs minutes for a few such vectors.
+    reducing = (forms for operation, forms in planned if operation.name in RANGE_REDUCING)
+    bulky = (form for forms in reducing for form in forms if form.width > 2)
+    table = Table((form for _, forms in planned for form in forms), header, batch, bulky)
     checks: Checks = defaultdict(list)
     for operation, forms in planned:
         if forms:

@@ -58,12 +58,20 @@ class Table:
     """Forms that are built together, at most ``batch`` to a program, on first use.
 
     A program that fails to build is halved, until only the forms at fault are left failing.
+    A ``bulky`` form gets a program of its own from a compiler that is slow with large ones.
     """
 
-    def __init__(self, forms: Iterable[Form], header: Source | None = None, batch: int = 800):
+    def __init__(
+        self,
+        forms: Iterable[Form],
+        header: Source | None = None,
+        batch: int = 800,
+        bulky: Iterable[Form] = (),
+    ) -> None:
         self._forms = tuple(dict.fromkeys(forms))
         self._header = header or Source("")
         self._batch = batch
+        self._bulky = frozenset(bulky)
         self._homes: dict[Form, Batch] = {}
         self._built: dict[Form, tuple[Kernel, int]] = {}
 
@@ -141,8 +149,11 @@ class Table:
     def _kernel(self, device: KernelDevice, form: Form) -> tuple[Kernel, int]:
         if not self._homes:
             usable = tuple(f for f in self._forms if f.capabilities <= device.capabilities)
-            size = self._batch if device.favours_large_programs else _SMALL_BATCH
-            self._settle(_batches(usable, size))
+            if device.favours_large_programs:
+                self._settle(_batches(usable, self._batch))
+            else:
+                shared = tuple(form for form in usable if form not in self._bulky)
+                self._settle([*_batches(shared, _SMALL_BATCH), *((f,) for f in self._bulky)])
         while form not in self._built:
             self._build_or_halve(device, self._homes[form])
         return self._built[form]
