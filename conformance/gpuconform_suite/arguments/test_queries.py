@@ -35,7 +35,7 @@ GROUP_INFO = clause(
 QUERIES = clause("OpenCL API, Kernel Object Queries")
 TILE_BYTES = 1024
 NO_SUCH_PARAMETER = 0x7FFF_0000
-FUNCTION_NAME, ARG_NAME, WORK_GROUP_SIZE = 0x1190, 0x119A, 0x11B0
+FUNCTION_NAME, ATTRIBUTES, ARG_NAME, WORK_GROUP_SIZE = 0x1190, 0x1195, 0x119A, 0x11B0
 # Each function, and a parameter that it knows.
 FUNCTIONS = {
     "clGetKernelInfo": FUNCTION_NAME,
@@ -53,6 +53,25 @@ def test_kernel_info_is_right(opencl: OpenCLDevice) -> None:
     assert_equal(info.context, opencl.context.int_ptr, "the context")
     assert_equal(info.program, kernel.program.handle.int_ptr, "the program")
     assert info.reference_count > 0, "the reference count is 0"
+
+
+@STANDARD
+@clause("OpenCL API, clGetKernelInfo")
+def test_attributes_are_as_declared(opencl: OpenCLDevice) -> None:
+    """Spaces, and attributes that the driver adds, are not judged."""
+    from gpuconform.backends.opencl import raw
+
+    kernel = opencl.kernel(PROBES, "with_tile")
+    told = raw.as_text(raw.query("clGetKernelInfo", kernel.pointer, ATTRIBUTES))
+    declared = "reqd_work_group_size(4,2,1)"
+
+    def require(holds: bool, fault: str) -> None:
+        if not holds:
+            message = f"CL_KERNEL_ATTRIBUTES {fault}: {told!r}"
+            raise NonconformanceError("wrong-value", message, expected=declared, actual=told)
+
+    sub_case("content", require, declared in told.replace(" ", ""), "lacks the required group")
+    sub_case("form", require, "__attribute__" not in told, "keeps the __attribute__ around it")
 
 
 @ARG_INFO

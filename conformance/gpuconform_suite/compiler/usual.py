@@ -118,6 +118,12 @@ def _looked_up(given: Array, way: int) -> Array:
     return np.concatenate([x * (first + 1), np.where(is_replaced, 7, x * (second + 1))])
 
 
+def _final_states(given: Array, way: int) -> Array:
+    tickets, keys = given.reshape(2, -1)
+    series = [(5 ** (attempts * len(keys)) - 1) // 4 % 2**32 for attempts in (4, 3, 2, 1)]
+    return np.array(np.array(series, np.uint32)[tickets % 4] * np.minimum(keys, 2**31))
+
+
 _ANY, _POWERS = (24, 7, 100, 1, 256), (32, 128, 2)
 KERNELS = {
     "reduction": Usual(
@@ -167,6 +173,7 @@ KERNELS = {
         {"uniform": (24,), "by work-item": (7,)}, _words(1), _team_words, may_spin=True
     ),
     "eviction": Usual({"fixed slot": _POWERS, "same slot": _ANY}, _words(2), _looked_up),
+    "retries": Usual({"break": _POWERS, "do": _ANY}, _words(2), _final_states),
     "private_table": Usual(
         {"4 KiB": (LARGEST, 24), "384 bytes": (LARGEST, 24)},
         _words(1),
