@@ -23,6 +23,8 @@ COMMON = ("pow", "exp", "log", "sin", "sqrt", "divide")
 """The functions that get most attention where a profile cannot afford it for all."""
 # Small enough that repeating one check compiles little else.
 _BATCH = 160
+_LONG = {*RANGE_REDUCING, *(operation.name for operation in REMAINDERS)}
+"""Mesa inlines these into each lane, and needs minutes for a program with several such vectors."""
 
 
 def together(
@@ -33,9 +35,8 @@ def together(
 ) -> Checks:
     """Put operations, each at a type and some widths, into one table."""
     planned = [(operation, operation.forms(t, widths, dialect)) for operation, t, widths in entries]
-    # Mesa inlines the range reduction into each lane, and needs minutes for a few such vectors.
-    reducing = (forms for operation, forms in planned if operation.name in RANGE_REDUCING)
-    bulky = (form for forms in reducing for form in forms if form.width > 2)
+    long = (forms for operation, forms in planned if operation.name in _LONG)
+    bulky = (form for forms in long for form in forms if form.width > 2)
     table = Table((form for _, forms in planned for form in forms), header, batch, bulky)
     checks: Checks = defaultdict(list)
     for operation, forms in planned:
