@@ -29,7 +29,7 @@ with tempfile.TemporaryDirectory() as scratch:
             findings = injector.findings(fault, profile)
             caught += bool(findings)
             outcome = f"caught by {len(findings)}: {findings[0]}" if findings else "MISSED"
-            print(f"{profile:9}{fault.area:12}{fault.name:36}{outcome}", flush=True)
+            print(f"{profile:9}{fault.area:12}{fault.name:40}{outcome}", flush=True)
         print(f"{profile}: {caught} of {len(chosen)} caught ({caught / len(chosen):.0%})")
         met = met and caught >= TARGETS[profile] * len(chosen)
 sys.exit(0 if met else 1)
