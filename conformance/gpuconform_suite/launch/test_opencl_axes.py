@@ -11,6 +11,7 @@ from gpuconform.checks import (
     clause,
     made_of,
     skip_for,
+    sub_case,
 )
 from gpuconform.loader import Source
 
@@ -33,7 +34,9 @@ def test_axis_past_the_last_has_one_work_item(opencl: OpenCLDevice, form: str) -
         api.run("clEnqueueNDRangeKernel", kernel, 1, (5,), (6,), (2,))
         what = f"axis {axis if form == 'variable' else 3} of a launch along one"
         got = out.read()[int(form == "variable")]
-        assert_exact(got, list(FUNCTIONS.values()), what, {"function": list(FUNCTIONS)})
+        for (name, expected), value in zip(FUNCTIONS.items(), got, strict=True):
+            label = f"get_{name}, {what}"
+            sub_case(label, assert_exact, np.array([value]), expected, label)
 
 
 def test_linear_ids_count_along_every_axis(opencl: OpenCLDevice) -> None:
