@@ -59,10 +59,8 @@ def test_kernel_info_is_right(opencl: OpenCLDevice) -> None:
 @clause("OpenCL API, clGetKernelInfo")
 def test_attributes_are_as_declared(opencl: OpenCLDevice) -> None:
     """Spaces, and attributes that the driver adds, are not judged."""
-    from gpuconform.backends.opencl import raw
-
     kernel = opencl.kernel(PROBES, "with_tile")
-    told = raw.as_text(raw.query("clGetKernelInfo", kernel.pointer, ATTRIBUTES))
+    told = opencl.api.text("clGetKernelInfo", kernel.pointer, ATTRIBUTES)
     declared = "reqd_work_group_size(4,2,1)"
 
     def require(holds: bool, fault: str) -> None:

@@ -84,7 +84,8 @@ class Campaign:
             attempt = partial(self._pool.attempt, awaits_hang=manner(failure.fault) == "timeout")
             limits = self._effort.builds, self._effort.seconds
             failure = self._pool.start(shrunk, failure, attempt, *limits)()
-            self._leaders += [failure] * failure.is_shrunk
+            if failure.is_shrunk:
+                self._leaders.append(failure)
         self._failures[draw.name] = failure
         if (folder := suite_options().run_folder) and self._effort.failures:
             self._keep(draw, failure, Path(folder))
