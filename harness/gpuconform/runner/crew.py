@@ -62,6 +62,17 @@ def cost_of(checks: Iterable[Planned]) -> float:
     return sum({check.area: area_of(check).cost for check in checks}.values())
 
 
+def in_two_stages(areas: list[str]) -> list[list[str]]:
+    """Put first the areas that build the benchmarks' programs, and cheap ones to run meanwhile."""
+    costs = {name: declared()[name].cost for name in areas}
+    first = [name for name in areas if declared()[name].precompiles]
+    room = sum(costs.pop(name) for name in first) or Area().cost
+    for name in sorted(costs, key=costs.__getitem__):
+        if (room := room - costs[name]) >= 0:
+            first.append(name)
+    return [first, [name for name in areas if name not in first]]
+
+
 def bundles(checks: Sequence[Planned], most: int | None = None) -> list[list[Planned]]:
     """Divide checks among processes: one an area, or at most ``most`` of about equal cost.
 

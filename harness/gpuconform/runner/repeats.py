@@ -1,5 +1,8 @@
 """Running a failure again in a fresh process, and what the two results show together."""
 
+from collections.abc import Sequence
+from typing import Any
+
 from gpuconform.report.model import FAILING, CheckResult, SubCase
 from gpuconform.report.sub_cases import failing_parts, part_named, parts, summed_up
 from gpuconform.runner.job import EVERY_CALL
@@ -7,6 +10,26 @@ from gpuconform.runner.job import EVERY_CALL
 
 def is_worth_repeating(result: CheckResult) -> bool:
     return not all(map(_teaches_little, failing_parts(result)))
+
+
+def is_known_and_worth_repeating(result: CheckResult) -> bool:
+    """Any other failure is repeated with the device to itself, and compiled anew."""
+    return is_worth_repeating(result) and all(part.known_issue for part in failing_parts(result))
+
+
+def job_fields_for(failed: Sequence[CheckResult]) -> dict[str, Any]:
+    """Return what makes a worker repeat these failures on the inputs that showed them."""
+    left_out = {result.id: left_out_of_repeat(result) for result in failed}
+    return {
+        "replays": {r.id: r.counterexample for r in failed if r.counterexample is not None},
+        "passed_over": left_out,
+        "repeated": {
+            result.id: [
+                case.name for case in result.sub_cases if case.name not in left_out[result.id]
+            ]
+            for result in failed
+        },
+    }
 
 
 def left_out_of_repeat(result: CheckResult) -> dict[str, int]:

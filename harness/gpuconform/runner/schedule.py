@@ -16,7 +16,11 @@ from gpuconform.runner.lane import Lane as Lane
 from gpuconform.runner.locks import Locks, hardware_names
 from gpuconform.runner.process import Stop
 from gpuconform.runner.progress import Progress
-from gpuconform.runner.repeats import is_worth_repeating, left_out_of_repeat
+from gpuconform.runner.repeats import (
+    is_known_and_worth_repeating,
+    is_worth_repeating,
+    job_fields_for,
+)
 from gpuconform.runner.supervisor import DeviceDiedError, NotOpenedError, Sink
 
 ROUNDS: dict[ProfileName, int] = {"smoke": 1, "standard": 14, "full": 32}
@@ -30,8 +34,6 @@ Chosen = dict[str, list[str]]
 Stage = Callable[[], None]
 Due = Callable[[Lane], list[Planned]]
 """Returns the benchmarks that a device is to run next."""
-
-_OPENING_AREAS = 2
 
 
 def rounds_after(stage: int, stages: int, rounds: int) -> range:
@@ -76,7 +78,7 @@ class Schedule:
         shared = _areas([c for c in checks if has_crews and crew.may_share(c)])
         apart = _areas([c for c in checks if not (has_crews and crew.may_share(c))])
         # With nothing to spread, few processes are cheapest: each loads the compiler anew.
-        sharing = [shared[:_OPENING_AREAS], shared[_OPENING_AREAS:]] if spreads else [shared]
+        sharing = crew.in_two_stages(shared) if spreads else [shared]
         works = [partial(self._run_shared, areas, spreads) for areas in sharing if areas]
         turns = [[area] for area in apart] if spreads and apart else [apart]
         works += [partial(self._run_areas, areas) for areas in turns]
@@ -158,12 +160,19 @@ class Schedule:
                 self._run(lane, [c for c in checks if not lane.recorder.result_of(c.id)])
 
     def _share(self, lane: Lane, checks: list[Planned]) -> None:
-        """No two processes write one compile cache at once, which not every driver survives."""
+        """Run a bundle, and repeat its known issues while their programs are in its cache.
+
+        No two processes write one compile cache at once, which not every driver survives.
+        """
         keeps_cache = any(crew.area_of(check).precompiles for check in checks)
         supervisor = lane.supervisor if keeps_cache else lane.supervisor.colleague(checks[0].area)
         try:
             if not lane.recorder.report.died:
                 supervisor.run(checks, SharingTheDevice(lane))
+                with lane.lock:
+                    known = [c for c in lane.where(is_known_and_worth_repeating) if c in checks]
+                    repeat = self._announce_repeat(lane, known)
+                supervisor.run(known, SharingTheDevice(lane), **repeat)
         except NotOpenedError:
             pass  # It may admit one process at a time. The checks are tried again, alone.
         except DeviceDiedError as error:
@@ -175,12 +184,12 @@ class Schedule:
         """Repeat each failure in a fresh process, on the input that showed it."""
         for lane in lanes:
             failed = lane.where(is_worth_repeating)
-            results = list(filter(None, (lane.recorder.result_of(check.id) for check in failed)))
-            replays = {r.id: r.counterexample for r in results if r.counterexample is not None}
-            passed_over = {result.id: left_out_of_repeat(result) for result in results}
-            repeated = {result.id: [case.name for case in result.sub_cases] for result in results}
-            self._progress.planned(lane.device_id, len(failed))
-            self._run(lane, failed, replays=replays, passed_over=passed_over, repeated=repeated)
+            self._run(lane, failed, **self._announce_repeat(lane, failed))
+
+    def _announce_repeat(self, lane: Lane, failed: Sequence[Planned]) -> dict[str, Any]:
+        """Return the fields of the job that repeats these checks."""
+        self._progress.planned(lane.device_id, len(failed))
+        return job_fields_for(list(filter(None, (lane.recorder.result_of(c.id) for c in failed))))
 
     def _run(self, lane: Lane, checks: Sequence[Planned], **job_fields: Any) -> None:
         if checks:

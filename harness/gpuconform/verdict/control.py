@@ -6,7 +6,7 @@ none of its statistics.
 
 import math
 from collections.abc import Iterable, Sequence
-from statistics import fmean, pstdev
+from statistics import fmean, median, pstdev
 from typing import NamedTuple
 
 from gpuconform.report.figures import process_figures, trimmed
@@ -48,14 +48,21 @@ def bears_on(benchmark: Benchmark, device: DeviceInfo) -> bool:
 
 
 def short_of_quiet_processes(benchmarks: Sequence[Benchmark]) -> list[str]:
-    """Return the ids of the benchmarks that have too few processes from a quiet machine."""
+    """Return the ids of the benchmarks that have too few processes from a quiet machine.
+
+    Some slow the control themselves, as by emptying the caches, which no waiting would mend.
+    So each is allowed what it usually adds to the middle control of its round.
+    """
     calmest = min((c for each in benchmarks for c in each.controls), default=0)
-    return [
-        each.id
-        for each in benchmarks
-        if sum(c <= _DISTURBED_RATIO * calmest for c in each.controls)
-        < min(_LEAST_PROCESSES, len(each.controls))
-    ]
+    repeated = (each.controls for each in benchmarks if len(each.controls) >= _LEAST_PROCESSES)
+    rounds = [median(controls) for controls in zip(*repeated, strict=False)]
+
+    def quiet(controls: Sequence[float]) -> int:
+        added = [own / usual for own, usual in zip(controls, rounds, strict=False) if usual]
+        limit = _DISTURBED_RATIO * calmest * max(median(added or [1]), 1)
+        return sum(control <= limit for control in controls)
+
+    return [b.id for b in benchmarks if quiet(b.controls) < min(_LEAST_PROCESSES, len(b.controls))]
 
 
 def as_measured(old: Sequence[Benchmark], new: Benchmark) -> Levels:
