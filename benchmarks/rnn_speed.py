@@ -171,7 +171,7 @@ def compare_sequences(pool: KernelPool, cell: str, threads: int) -> bool:
             ratios.append(min(seconds["torch"], seconds["onnx"]) / seconds["ours"])
             times = (f"{value * 1e3:.1f}" for value in seconds.values())
             print_row(width, batch, *times, f"{ratios[-1]:.2f}")
-    return meets(f"{cell}, geometric mean", statistics.geometric_mean(ratios), 0.8)
+    return meets(f"{cell}, geometric mean", statistics.geometric_mean(ratios), 1.25)
 
 
 def compare_host(threads: int) -> bool:
