@@ -9,11 +9,19 @@ from unittest.mock import MagicMock, Mock
 import pytest
 
 from gpuconform.errors import InputError
-from gpuconform.report.model import FREE_MEMORY, Benchmark, CheckResult, DeviceReport, Telemetry
-from gpuconform.runner.crew import MOST_FOR_A_DEVICE, most_workers, seats_at
+from gpuconform.report.model import (
+    FREE_MEMORY,
+    Benchmark,
+    CheckResult,
+    DeviceReport,
+    SubCase,
+    Telemetry,
+)
+from gpuconform.runner.crew import MOST_FOR_A_DEVICE, in_two_stages, most_workers, seats_at
 from gpuconform.runner.job import Planned
 from gpuconform.runner.process import Stop
 from gpuconform.runner.recorder import Recorder
+from gpuconform.runner.repeats import job_fields_for
 from gpuconform.runner.schedule import EXTRA_ROUNDS, Lane, Schedule
 from gpuconform.runner.supervisor import NotOpenedError
 from support import reports
@@ -42,9 +50,9 @@ class Supervisor:
             )
 
 
-def lane(folder, device, supervisor, rounds=4):
+def lane(folder, device, supervisor, rounds=4, excuse=lambda *_: None):
     report = DeviceReport(format=1, complete=False, device=device, checks=[], benchmarks=[])
-    recorder = Recorder(report, folder, folder, lambda *_: None, Mock())
+    recorder = Recorder(report, folder, folder, excuse, Mock())
     return Lane(CHECKS, rounds, supervisor, recorder)
 
 
@@ -153,6 +161,35 @@ def test_areas_share_a_device_but_exclusive_checks_have_it_to_themselves(tmp_pat
     assert supervisor.caches["gemm.a"] == "main" != supervisor.caches["numerics.a"]
     assert not any(supervisor.company[name] for name in exclusive)
     assert not set(exclusive) & set().union(*supervisor.company.values())
+
+
+def test_known_issues_are_repeated_in_their_own_cache_and_other_failures_alone(tmp_path):
+    processes = []
+
+    def run(checks, sink, cache="main", **_):
+        processes.extend((check.id, cache, isinstance(sink, Recorder)) for check in checks)
+        for check in checks:
+            sink.finished(check.result(outcome="fail", message=""), None)
+
+    supervisor = Mock(run=run, colleague=lambda name: Mock(run=partial(run, cache=name)))
+    only = lane(tmp_path, reports.cpu(), supervisor, 1, lambda r, _: "why" * ("known" in r.id))
+    only.checks = planned("numerics.known", "numerics.new")
+    Schedule([only], MagicMock(), Stop(), Mock(), workers=2).run()
+    assert processes[2:] == [("numerics.known", "numerics", False), ("numerics.new", "main", True)]
+    assert [result.recurrence for result in only.recorder.report.checks] == ["steady"] * 2
+
+
+def test_a_repeat_does_not_name_the_sub_cases_that_hung():
+    cases = [SubCase(name=outcome, outcome=outcome, message="") for outcome in ("fail", "timeout")]
+    result = CheckResult(id="a.b", area="a", outcome="fail", message="", sub_cases=cases)
+    fields = job_fields_for([result])
+    assert fields["repeated"] == {"a.b": ["fail"]}
+    assert list(fields["passed_over"]["a.b"]) == ["timeout"]
+
+
+def test_the_programs_of_benchmarks_are_built_before_their_first_round():
+    first, second = in_two_stages(["loading", "gemm", "rnn", "numerics", "compiler"])
+    assert (first, second) == (["gemm", "rnn", "loading"], ["numerics", "compiler"])
 
 
 def skip_as_busy(check, sink):

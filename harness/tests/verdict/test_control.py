@@ -41,16 +41,24 @@ def test_a_gpus_own_clock_needs_no_control():
     assert gate_reports(before, after).decision is Decision.NO_GO
 
 
+@pytest.mark.parametrize(("machine", "named"), [(CALM, False), ([1] * 3 + [2] * 9, True)])
+def test_a_benchmark_that_slows_the_control_itself_waits_only_for_the_machine(machine, named):
+    benchmarks = [benchmark(f"b.{n}", controls=machine, clock="host") for n in range(3)]
+    benchmarks.append(benchmark("b.copy", controls=[1.8 * c for c in machine], clock="host"))
+    found = disturbed(run(report(gpu(), benchmarks=benchmarks)))
+    assert found == ({"cuda-l4-0": [each.id for each in benchmarks]} if named else {})
+
+
 def test_benchmarks_with_too_few_quiet_processes_are_named():
     benchmarks = [
         benchmark("b.calm", controls=CALM, clock="host"),
         benchmark("b.wide_vectors", controls=[1.2] * 12, clock="host"),
         benchmark("b.half", controls=HALF_DISTURBED, clock="host"),
         benchmark("b.mostly", controls=[1] * 5 + [2] * 7, clock="host"),
-        benchmark("b.always", controls=[2] * 12, clock="host"),
+        benchmark("b.its_own_doing", controls=[2] * 12, clock="host"),
         benchmark("b.own_clock", controls=[2] * 12, clock="device"),
         benchmark("b.minor", controls=[2] * 12, clock="host", primary=False),
     ]
     measured = report(gpu(), benchmarks=benchmarks)
-    assert disturbed(run(measured)) == {"cuda-l4-0": ["b.mostly", "b.always"]}
+    assert disturbed(run(measured)) == {"cuda-l4-0": ["b.mostly"]}
     assert disturbed(run(measured, profile="smoke")) == {}
