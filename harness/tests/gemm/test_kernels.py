@@ -56,8 +56,8 @@ def test_solutions_for_other_hardware(opencl, library, kind, style):
     solutions = [each for each in shipped_library(library).content.solutions if each.types == kind]
     matching = [each for each in solutions if each.style == style]
     solution = matching[0 if library == "generic" else -1]
-    for op_a, op_b, m in [(Op.N, Op.T, 304), (Op.C, Op.N, 301)]:
-        problem = GemmProblem(kind, m, 172, 268, op_a, op_b, batch=2, alpha=2, beta=-1)
+    for op_a, op_b, m, k in [(Op.N, Op.T, 304, 268), (Op.C, Op.N, 301, 268), (Op.N, Op.N, 301, 60)]:
+        problem = GemmProblem(kind, m, 172, k, op_a, op_b, batch=2, alpha=2, beta=-1)
         trial = Trial(opencl, problem, Data.INTEGERS, in_place=False)
         enqueue = Gemm(opencl).plan(problem, solution).bind(*trial.operands)
         enqueue()

@@ -28,6 +28,14 @@ def test_host_tiles_cover_every_batch(host_pool, dtype):
         assert_sequence(host_pool.load(sequence.layer).run(sequence.inputs), sequence)
 
 
+@pytest.mark.parametrize("width", [19, 64, 150])
+def test_a_lone_row_gets_the_bits_that_it_has_in_a_batch(host_pool, width):
+    layer, inputs, _ = SequenceCase(width, 30, 7, 4).inputs("lstm", "float32")
+    network = host_pool.load(layer)
+    alone = network.run(np.ascontiguousarray(inputs[:, :1])).hidden
+    np.testing.assert_array_equal(alone, network.run(inputs).hidden[:, :1])
+
+
 def test_host_threads_do_not_change_a_bit(host_pool):
     layer, inputs, _ = SequenceCase(150, 130, 5, 3).inputs("lstm", "float32")
     threaded = KernelPool.host(threads=3).load(layer).run(inputs)
