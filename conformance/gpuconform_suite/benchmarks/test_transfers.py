@@ -1,13 +1,14 @@
 """Copies between host and device, by size, direction and kind of host memory."""
 
-from functools import lru_cache, partial
-from typing import Any
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pytest
 from numpy.typing import NDArray
 
-from gpuconform.backends import KernelDevice
+from gpuconform.backends import Buffer, KernelDevice
 from gpuconform.backends.runtime import runtime_of
 from gpuconform.backends.timing import timing_of
 from gpuconform.checks import (
@@ -33,9 +34,29 @@ def _case(memory: str, size: str) -> Any:
     return pytest.param(memory, _SIZES[size], id=f"{memory}-{size}", marks=marks)
 
 
-@lru_cache(len(_SIZES))
-def _pattern(nbytes: int) -> NDArray[np.uint64]:
-    return np.arange(nbytes // 8, dtype=np.uint64)
+class Ends(NamedTuple):
+    pattern: NDArray[np.uint64]
+    host: NDArray[np.uint64]
+    buffer: Buffer
+
+
+@pytest.fixture(scope="module")
+def ends(device: KernelDevice) -> Callable[[str, int], Ends]:
+    """Benchmarks of one size share memory, whose first touch takes longer than their samples."""
+
+    @cache
+    def pageable(nbytes: int) -> Ends:
+        require_memory(device, 2 * nbytes, largest=nbytes)
+        pattern = np.arange(nbytes // 8, dtype=np.uint64)
+        return Ends(pattern, np.empty_like(pattern), device.allocate(nbytes))
+
+    @cache
+    def of(memory: str, nbytes: int) -> Ends:
+        if memory == "pageable":
+            return pageable(nbytes)
+        return pageable(nbytes)._replace(host=runtime_of(device).pinned(nbytes).view(np.uint64))
+
+    return of
 
 
 @revision(2)
@@ -46,17 +67,15 @@ def _pattern(nbytes: int) -> NDArray[np.uint64]:
 )
 @pytest.mark.parametrize("direction", ["upload", "download"])
 def test_transfer(
-    device: KernelDevice, measure: Measure, direction: str, memory: str, nbytes: int
+    device: KernelDevice,
+    measure: Measure,
+    ends: Callable[[str, int], Ends],
+    direction: str,
+    memory: str,
+    nbytes: int,
 ) -> None:
     nbytes = sized(device, nbytes, interpreter=min(nbytes, MIB))
-    require_memory(device, 2 * nbytes, largest=nbytes)
-    pattern = _pattern(nbytes)
-    host = (
-        runtime_of(device).pinned(nbytes).view(np.uint64)
-        if memory == "pinned"
-        else np.empty_like(pattern)
-    )
-    buffer, timing = device.allocate(nbytes), timing_of(device)
+    (pattern, host, buffer), timing = ends(memory, nbytes), timing_of(device)
     if direction == "upload":
         host[:] = pattern
         buffer.fill(b"\xff")
