@@ -174,6 +174,9 @@ KERNELS = {
     ),
     "eviction": Usual({"fixed slot": _POWERS, "same slot": _ANY}, _words(2), _looked_up),
     "retries": Usual({"break": _POWERS, "do": _ANY}, _words(2), _final_states),
+    "window": Usual(
+        {"static": _ANY, "external": _ANY}, _words(1), lambda x, way: x + np.roll(x, -2)
+    ),
     "private_table": Usual(
         {"4 KiB": (LARGEST, 24), "384 bytes": (LARGEST, 24)},
         _words(1),
