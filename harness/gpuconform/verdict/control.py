@@ -75,8 +75,10 @@ def crowding(benchmarks: Iterable[Benchmark]) -> float:
     return fmean([fmean(process.control for process in side) for side in sides] or [0])
 
 
-def on_a_quiet_machine(old: Sequence[Benchmark], new: Benchmark, more_crowded: float) -> Levels:
-    """Keep the quiet processes, and take out of them what the machine is shown to have added.
+def on_a_quiet_machine(
+    old: Sequence[Benchmark], new: Benchmark, more_crowded: float, *, count_all: bool = False
+) -> Levels:
+    """Keep the quiet processes, or all, and take out what the machine is shown to have added.
 
     ``more_crowded`` is the candidate's ``crowding`` less the baseline's.
     """
@@ -85,7 +87,7 @@ def on_a_quiet_machine(old: Sequence[Benchmark], new: Benchmark, more_crowded: f
         return as_measured(old, new)
     share = _shown_share(sides)
     calmest = min(process.control for side in sides for process in side)
-    counted = [_quietest(side) for side in sides]
+    counted = [side if count_all else _quietest(side) for side in sides]
     before, after = ([p.level - share * (p.control - calmest) for p in side] for side in counted)
     then, now = (fmean(trimmed([process.control for process in side])) for side in counted)
     spread = fmean(pstdev(process.control for process in side) for side in sides)

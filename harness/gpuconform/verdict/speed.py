@@ -131,13 +131,23 @@ class SpeedComparison:
             )
             change = statistics.paired_difference(found.differences, before, by_gpu, old[0].calls)
             return control.Levels(found.before, found.after), change
-        levels = (
-            control.on_a_quiet_machine(old, new, self._more_crowded)
-            if self._has_control(new)
-            else control.as_measured(old, new)
+        if not self._has_control(new):
+            return self._unpaired(old, control.as_measured(old, new))
+        # Where a benchmark scatters for reasons of its own, its few quiet processes say less
+        # than all of them. The ratio has no part in the choice.
+        choices = (
+            control.on_a_quiet_machine(old, new, self._more_crowded, count_all=count_all)
+            for count_all in (False, True)
         )
+        estimates = (self._unpaired(old, levels) for levels in choices)
+        return min(estimates, key=lambda found: found[1].width)
+
+    def _unpaired(
+        self, old: list[Benchmark], levels: control.Levels
+    ) -> tuple[control.Levels, Estimate]:
+        kind = self.match.device.kind
         before, after = map(statistics.trimmed_mean, (levels.before, levels.after))
-        change = statistics.difference(before, after, device.kind, self._drift(old, before, after))
+        change = statistics.difference(before, after, kind, self._drift(old, before, after))
         error = math.hypot(change.error, levels.unrest)
         return levels, change._replace(error=error, machine=levels.machine)
 

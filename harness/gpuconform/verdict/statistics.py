@@ -39,6 +39,13 @@ class Estimate(NamedTuple):
     def upper(self, tail: float) -> float:
         return exp(self.value - min(self.machine, 0) + self.error * t_quantile(tail, self.degrees))
 
+    @property
+    def width(self) -> float:
+        """The logarithm of the ratio of the two one-sided 95% bounds."""
+        if not self.degrees:
+            return math.inf
+        return abs(self.machine) + 2 * self.error * t_quantile(ONE_SIDED_TAIL, self.degrees)
+
 
 def exp(logarithm: float) -> float:
     """Stays finite and above zero, however wild the bound of two noisy processes is."""

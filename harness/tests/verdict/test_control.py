@@ -36,6 +36,21 @@ def test_the_control_decides_who_was_slow(before, after, decision):
     assert gate_reports(side(*before), side(*after)).decision is decision
 
 
+@pytest.mark.parametrize(("slowdown", "decision"), [(1, Decision.GO), (1.8, Decision.NO_GO)])
+def test_all_processes_count_where_the_few_quiet_ones_scatter_too(slowdown, decision):
+    """A thread that wakes on the same core or another makes two speeds, quiet machine or not."""
+    two_speeds, mostly_disturbed = [1, 2.2] * 13, [1] * 6 + [2] * 20
+    slowed = [slowdown * each for each in two_speeds]
+    verdict = gate_reports(side(two_speeds, mostly_disturbed), side(slowed, mostly_disturbed))
+    assert verdict.decision is decision
+    assert verdict.devices[0].speeds[0].candidate_count == 26
+
+
+def test_only_quiet_processes_count_where_the_others_scatter():
+    measured = side([1] * 6 + [1.5, 4] * 10, [1] * 6 + [2] * 20)
+    assert gate_reports(measured, measured).devices[0].speeds[0].candidate_count == 6
+
+
 def test_a_gpus_own_clock_needs_no_control():
     before, after = side(CALM, CALM, "device"), side([1.6] * 12, [2] * 12, "device")
     assert gate_reports(before, after).decision is Decision.NO_GO
