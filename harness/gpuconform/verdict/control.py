@@ -23,6 +23,8 @@ _SHARE_OF_CROWDING = 0.6
 """Neighbours that often take our core also take cache and bandwidth while they leave it free."""
 _UNSEEN_SHARE = 0.1
 """Of the control's spread. It runs on one core, while a benchmark may use all."""
+_SHARE_OF_SPELLS = 1 / 3
+"""Of the benchmark's own spread. Disturbed processes come in spells, so are not independent."""
 
 
 class _Process(NamedTuple):
@@ -41,6 +43,8 @@ class Levels(NamedTuple):
     """The most, as a logarithm, that the machine may still have added to the candidate."""
     unrest: float = 0.0
     """A standard error for what the control cannot see of a restless machine."""
+    spells: float = 0.0
+    """A further one, where disturbed processes count."""
 
 
 def bears_on(benchmark: Benchmark, device: DeviceInfo) -> bool:
@@ -92,7 +96,8 @@ def on_a_quiet_machine(
     then, now = (fmean(trimmed([process.control for process in side])) for side in counted)
     spread = fmean(pstdev(process.control for process in side) for side in sides)
     machine = max((1 - share) * (now - then), _SHARE_OF_CROWDING * more_crowded, key=abs)
-    return Levels(before, after, machine, _UNSEEN_SHARE * spread)
+    spells = _SHARE_OF_SPELLS * fmean(map(pstdev, (before, after))) if count_all else 0.0
+    return Levels(before, after, machine, _UNSEEN_SHARE * spread, spells)
 
 
 def without_the_machine(differences: Sequence[float], controls: Sequence[float]) -> list[float]:

@@ -32,9 +32,12 @@ class Estimate(NamedTuple):
     machine: float = 0.0
     """How much of a change the machine may have caused. Any share of it, up to all, is allowed
     for: benchmarks differ in how much they depend on the host."""
+    spells: float = 0.0
+    """A further standard error for the low end alone, whose small tail rare events decide."""
 
     def lower(self, tail: float) -> float:
-        return exp(self.value - max(self.machine, 0) - self.error * t_quantile(tail, self.degrees))
+        error = math.hypot(self.error, self.spells)
+        return exp(self.value - max(self.machine, 0) - error * t_quantile(tail, self.degrees))
 
     def upper(self, tail: float) -> float:
         return exp(self.value - min(self.machine, 0) + self.error * t_quantile(tail, self.degrees))

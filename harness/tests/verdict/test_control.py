@@ -4,14 +4,14 @@ import pytest
 
 from gpuconform.report.verdict import Decision
 from gpuconform.verdict import disturbed
-from support.reports import benchmark, gpu, report, run
+from support.reports import benchmark, cpu, gpu, report, run
 from support.verdicts import gate_reports
 
 
-def side(slowdowns, controls, clock="host"):
+def side(slowdowns, controls, clock="host", device=gpu):
     samples = [[1e-3 * slowdown * (1 + n / 1000)] for n, slowdown in enumerate(slowdowns)]
     measured = benchmark(samples=samples, controls=[5e-5 * c for c in controls], clock=clock)
-    return report(gpu(), benchmarks=[measured])
+    return report(device(), benchmarks=[measured])
 
 
 CALM = [1] * 12
@@ -36,7 +36,7 @@ def test_the_control_decides_who_was_slow(before, after, decision):
     assert gate_reports(side(*before), side(*after)).decision is decision
 
 
-@pytest.mark.parametrize(("slowdown", "decision"), [(1, Decision.GO), (1.8, Decision.NO_GO)])
+@pytest.mark.parametrize(("slowdown", "decision"), [(1, Decision.GO), (2, Decision.NO_GO)])
 def test_all_processes_count_where_the_few_quiet_ones_scatter_too(slowdown, decision):
     """A thread that wakes on the same core or another makes two speeds, quiet machine or not."""
     two_speeds, mostly_disturbed = [1, 2.2] * 13, [1] * 6 + [2] * 20
@@ -44,6 +44,24 @@ def test_all_processes_count_where_the_few_quiet_ones_scatter_too(slowdown, deci
     verdict = gate_reports(side(two_speeds, mostly_disturbed), side(slowed, mostly_disturbed))
     assert verdict.decision is decision
     assert verdict.devices[0].speeds[0].candidate_count == 26
+
+
+def test_a_slow_spell_that_the_control_misses_is_no_slowdown():
+    """Two runs of a small upload on one driver: each process's figure / its control, in µs."""
+    before = """18/39 18/41 18/43 19/44 21/44 18/63 24/66 21/67 32/68 20/68 23/69 21/70 19/70 19/71
+        22/71 26/72 29/72 23/73 22/73 39/73 21/73 22/74 22/75 20/77 33/84 24/86"""
+    after = """21/37 18/38 18/38 20/42 16/44 19/44 60/45 61/46 23/59 18/65 21/66 57/67 21/67 89/68
+        23/70 39/70 28/70 63/71 59/71 58/72 22/73 58/74 22/74 80/74 69/74 81/75"""
+
+    def measured(text):
+        figures, controls = zip(*(map(int, each.split("/")) for each in text.split()), strict=True)
+        found = side(figures, [control / 40 for control in controls], device=cpu)
+        found.benchmarks.extend(benchmark(f"b.steady{n}") for n in range(24))
+        return found
+
+    verdict = gate_reports(measured(before), measured(after))
+    assert verdict.devices[0].speeds[0].low < 1
+    assert verdict.decision is Decision.INCONCLUSIVE
 
 
 def test_only_quiet_processes_count_where_the_others_scatter():
