@@ -43,8 +43,8 @@ class Levels(NamedTuple):
     """The most, as a logarithm, that the machine may still have added to the candidate."""
     unrest: float = 0.0
     """A standard error for what the control cannot see of a restless machine."""
-    spells: float = 0.0
-    """A further one, where disturbed processes count."""
+    doubt: float = 0.0
+    """A further one for the low end: of disturbed processes, and of the correction itself."""
 
 
 def bears_on(benchmark: Benchmark, device: DeviceInfo) -> bool:
@@ -89,7 +89,7 @@ def on_a_quiet_machine(
     sides = _processes(old), _processes([new])
     if not all(sides):
         return as_measured(old, new)
-    share = _shown_share(sides)
+    share, share_error = _shown_share(sides)
     calmest = min(process.control for side in sides for process in side)
     counted = [side if count_all else _quietest(side) for side in sides]
     before, after = ([p.level - share * (p.control - calmest) for p in side] for side in counted)
@@ -97,7 +97,8 @@ def on_a_quiet_machine(
     spread = fmean(pstdev(process.control for process in side) for side in sides)
     machine = max((1 - share) * (now - then), _SHARE_OF_CROWDING * more_crowded, key=abs)
     spells = _SHARE_OF_SPELLS * fmean(map(pstdev, (before, after))) if count_all else 0.0
-    return Levels(before, after, machine, _UNSEEN_SHARE * spread, spells)
+    doubt = math.hypot(spells, share_error * max(then - now, 0) if share else 0.0)
+    return Levels(before, after, machine, _UNSEEN_SHARE * spread, doubt)
 
 
 def without_the_machine(differences: Sequence[float], controls: Sequence[float]) -> list[float]:
@@ -110,7 +111,7 @@ def without_the_machine(differences: Sequence[float], controls: Sequence[float])
     if abs(lasting.value) > _CHANCE_ERRORS * lasting.error:
         return list(differences)
     pairs = list(map(_Process, controls, differences))
-    share = _shown_share([pairs])
+    share, _ = _shown_share([pairs])
     return [pair.level - share * pair.control for pair in pairs]
 
 
@@ -129,8 +130,8 @@ def _quietest(side: list[_Process]) -> list[_Process]:
     return ranked[: max(quiet, _LEAST_PROCESSES)]
 
 
-def _shown_share(sides: Sequence[list[_Process]]) -> float:
-    """Return how much of the control's slowdown the benchmark shares, from 0 to 1.
+def _shown_share(sides: Sequence[list[_Process]]) -> tuple[float, float]:
+    """Return how much of the control's slowdown the benchmark shares, from 0 to 1, and its error.
 
     This is the slope within each side, where the driver is the same, less its standard error.
     """
@@ -140,7 +141,7 @@ def _shown_share(sides: Sequence[list[_Process]]) -> float:
         points += [(process.control - control, process.level - level) for process in side]
     spread, degrees = sum(x * x for x, _ in points), len(points) - len(sides) - 1
     if degrees < _LEAST_PROCESSES or spread < math.log(_QUIET_RATIO) ** 2:
-        return 0.0
+        return 0.0, 0.0
     slope = sum(x * y for x, y in points) / spread
     error = math.sqrt(sum((y - slope * x) ** 2 for x, y in points) / degrees / spread)
-    return min(max(slope - error, 0.0), 1.0)
+    return min(max(slope - error, 0.0), 1.0), error

@@ -149,7 +149,7 @@ class SpeedComparison:
         before, after = map(statistics.trimmed_mean, (levels.before, levels.after))
         change = statistics.difference(before, after, kind, self._drift(old, before, after))
         error = math.hypot(change.error, levels.unrest)
-        return levels, change._replace(error=error, machine=levels.machine, spells=levels.spells)
+        return levels, change._replace(error=error, machine=levels.machine, doubt=levels.doubt)
 
     def _compare(self, old: list[Benchmark], new: Benchmark, tail: float) -> Speed:
         kind = self.match.device.kind

@@ -32,11 +32,11 @@ class Estimate(NamedTuple):
     machine: float = 0.0
     """How much of a change the machine may have caused. Any share of it, up to all, is allowed
     for: benchmarks differ in how much they depend on the host."""
-    spells: float = 0.0
+    doubt: float = 0.0
     """A further standard error for the low end alone, whose small tail rare events decide."""
 
     def lower(self, tail: float) -> float:
-        error = math.hypot(self.error, self.spells)
+        error = math.hypot(self.error, self.doubt)
         return exp(self.value - max(self.machine, 0) - error * t_quantile(tail, self.degrees))
 
     def upper(self, tail: float) -> float:

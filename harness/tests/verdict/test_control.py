@@ -46,22 +46,40 @@ def test_all_processes_count_where_the_few_quiet_ones_scatter_too(slowdown, deci
     assert verdict.devices[0].speeds[0].candidate_count == 26
 
 
+def upload(processes):
+    """A real run of a small upload among 24 other benchmarks: each figure / its control, in µs."""
+    pairs = (map(float, each.split("/")) for each in processes.split())
+    figures, controls = zip(*pairs, strict=True)
+    found = side(figures, [control / 40 for control in controls], device=cpu)
+    found.benchmarks.extend(benchmark(f"b.steady{n}") for n in range(24))
+    return found
+
+
 def test_a_slow_spell_that_the_control_misses_is_no_slowdown():
-    """Two runs of a small upload on one driver: each process's figure / its control, in µs."""
     before = """18/39 18/41 18/43 19/44 21/44 18/63 24/66 21/67 32/68 20/68 23/69 21/70 19/70 19/71
         22/71 26/72 29/72 23/73 22/73 39/73 21/73 22/74 22/75 20/77 33/84 24/86"""
     after = """21/37 18/38 18/38 20/42 16/44 19/44 60/45 61/46 23/59 18/65 21/66 57/67 21/67 89/68
         23/70 39/70 28/70 63/71 59/71 58/72 22/73 58/74 22/74 80/74 69/74 81/75"""
-
-    def measured(text):
-        figures, controls = zip(*(map(int, each.split("/")) for each in text.split()), strict=True)
-        found = side(figures, [control / 40 for control in controls], device=cpu)
-        found.benchmarks.extend(benchmark(f"b.steady{n}") for n in range(24))
-        return found
-
-    verdict = gate_reports(measured(before), measured(after))
+    verdict = gate_reports(upload(before), upload(after))
     assert verdict.devices[0].speeds[0].low < 1
     assert verdict.decision is Decision.INCONCLUSIVE
+
+
+def test_a_doubtful_slope_makes_no_slowdown_of_equal_timings():
+    before = """24.8/98 23.8/97 16.5/92 22.2/91 22.8/92 22.8/100 22.0/101 22.7/100 22.9/91 22.8/101
+        21.9/102 23.6/99 21.9/98 23.0/101 22.8/97 22.8/101 22.9/99 22.8/101 22.8/101 23.2/100
+        22.9/98 22.8/102 22.8/100 23.0/98 22.9/103 22.8/99"""
+    after = """21.8/55 22.7/58 20.7/57 21.6/59 25.8/67 22.9/62 21.7/60 16.4/54 16.5/56 21.1/57
+        22.3/61 21.4/59 20.9/58 21.8/54"""
+    verdict = gate_reports(upload(before), upload(after))
+    assert verdict.devices[0].speeds[0].low < 1
+    assert verdict.decision is Decision.INCONCLUSIVE
+
+
+def test_a_sure_slope_shows_what_a_crowded_baseline_hid():
+    crowded = [1.7, 1.8, 2, 2.1] * 4
+    verdict = gate_reports(side(crowded, crowded, device=cpu), side([2] * 12, CALM, device=cpu))
+    assert verdict.decision is Decision.NO_GO
 
 
 def test_only_quiet_processes_count_where_the_others_scatter():
