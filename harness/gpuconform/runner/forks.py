@@ -90,6 +90,10 @@ class ForkServers:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """End the servers and their workers. A later worker gets a new server."""
         while self._servers:
             _, (process, requests) = self._servers.popitem()
             requests.close()

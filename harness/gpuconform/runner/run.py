@@ -106,7 +106,7 @@ def prepared(
             progress.say(
                 f"{device.info.id}: {device.info.name}, driver {device.info.driver_version}"
             )
-        yield run, Schedule(lanes, locks, stop, progress, workers)
+        yield run, Schedule(lanes, locks, stop, progress, workers, forks)
 
 
 @contextmanager

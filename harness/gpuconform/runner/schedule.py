@@ -3,6 +3,7 @@
 import math
 import os
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 from gpuconform.report.model import AREAS, ProfileName
 from gpuconform.report.text import counted
 from gpuconform.runner import crew
+from gpuconform.runner.forks import ForkServers
 from gpuconform.runner.job import Planned
 from gpuconform.runner.lane import BesideOthers, SharingTheDevice
 from gpuconform.runner.lane import Lane as Lane
@@ -28,6 +30,8 @@ ROUNDS: dict[ProfileName, int] = {"smoke": 1, "standard": 14, "full": 32}
 EXTRA_ROUNDS = 12
 PATIENCE: dict[ProfileName, float] = {"smoke": 0, "standard": 90, "full": math.inf}
 """For how many seconds a run adds processes, in the hope of a quieter machine."""
+_PROCESSES_PER_SERVER = 2
+"""Of one benchmark. Forks share Python's addresses, and a rare layout slows it for good."""
 
 Chosen = dict[str, list[str]]
 """Benchmark ids by device id."""
@@ -45,13 +49,21 @@ class Schedule:
     """``workers`` is how many the machine has room for, which its devices divide."""
 
     def __init__(
-        self, lanes: list[Lane], locks: Locks, stop: Stop, progress: Progress, workers: int = 1
+        self,
+        lanes: list[Lane],
+        locks: Locks,
+        stop: Stop,
+        progress: Progress,
+        workers: int = 1,
+        forks: ForkServers | None = None,
     ) -> None:
         self.lanes = lanes
         self._locks = locks
         self._stop = stop
         self._progress = progress
         self._workers = workers // max(len(_by_hardware(lanes).keys() - {"cpu"}), 1)
+        self._forks = forks
+        self._served: Counter[tuple[str, str]] = Counter()
 
     @property
     def rounds(self) -> int:
@@ -90,6 +102,7 @@ class Schedule:
         Those that a GPU's own clock times run on all GPUs at once. A benchmark's clock is known
         only once it has run, so a new one runs on the first GPU alone.
         """
+        self._vary_addresses(due)
         gpus = [lane for lane in self.lanes if lane.device.kind != "cpu"]
         may_join = gpus if len(_by_hardware(gpus)) > 1 else []
         together: dict[str, list[Planned]] = {}
@@ -137,6 +150,14 @@ class Schedule:
                 self._progress.say(f"{lane.device_id}: measuring {what} again, {why}")
                 self._progress.planned(lane.device_id, count * rounds)
         return partial(_due_again, chosen)
+
+    def _vary_addresses(self, due: Due) -> None:
+        """Change the fork servers if a benchmark that is due has had its share of them."""
+        wanted = [(lane.device_id, check.id) for lane in self.lanes for check in due(lane)]
+        if self._forks and any(self._served[each] >= _PROCESSES_PER_SERVER for each in wanted):
+            self._forks.close()
+            self._served.clear()
+        self._served.update(wanted)
 
     def _run_areas(self, areas: list[str], lanes: list[Lane]) -> None:
         """Run, a worker at a time, whatever of these areas has no result yet."""

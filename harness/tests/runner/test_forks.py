@@ -42,6 +42,7 @@ def start(tmp_path_factory):
         return Child("toy_worker", request, list, environment, Stop(), forks)
 
     with ForkServers("toy_worker") as forks:
+        start.forks = forks
         yield start
 
 
@@ -56,6 +57,17 @@ def test_each_has_its_own_variables_and_state_and_no_binding(start, tmp_path):
         assert server_of(first) == server_of(second)
     assert is_gone(first.pid)
     assert is_gone(second.pid)
+
+
+def test_closed_servers_are_gone_and_a_later_worker_gets_a_new_one(start):
+    servers = []
+    for _ in range(2):
+        with start("wait") as child:
+            child.receive(60)
+            servers.append(server_of(child).pid)
+        start.forks.close()
+        assert is_gone(servers[-1])
+    assert len(set(servers)) == 2
 
 
 def test_a_crash_is_told_by_its_signal_and_its_last_words(start):

@@ -73,6 +73,16 @@ def test_benchmark_processes_are_spread_between_the_areas(tmp_path):
     assert [len(b.samples) for b in only.recorder.report.benchmarks] == [4 + EXTRA_ROUNDS, 1]
 
 
+@pytest.mark.parametrize(("rounds", "closed_after"), [(1, []), (2, []), (5, [2, 4])])
+def test_a_fork_server_gives_a_benchmark_two_processes(tmp_path, rounds, closed_after):
+    only, counts = lane(tmp_path, reports.cpu(), Supervisor(), rounds), []
+    forks = Mock(close=lambda: counts.append(len(only.recorder.report.benchmarks[0].samples)))
+    plan = Schedule([only], MagicMock(), Stop(), Mock(), forks=forks)
+    plan.run()
+    plan.measure_again({})
+    assert counts == closed_after
+
+
 @pytest.mark.parametrize(
     ("disturbed_rounds", "deadline", "added"),
     [(0, math.inf, 0), (3, math.inf, 3), (100, math.inf, EXTRA_ROUNDS), (3, -math.inf, 0)],
