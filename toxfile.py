@@ -16,7 +16,7 @@ import tomllib
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from packaging.requirements import Requirement
 from packaging.version import Version
@@ -36,13 +36,35 @@ _OLDEST_GPU_OF_CUDA_13 = (7, 5)
 _VERSION = re.compile(r"(\d+)(\.\w+)+")
 
 
+class Gpus(NamedTuple):
+    count: int
+    newest_cuda: int
+    """12 or 13: the newest that the driver and every GPU can use."""
+
+
 @impl
 def tox_add_env_config(env_conf: EnvConfigSet, state: State) -> None:
+    factors = env_conf.name.split("-")
     if env_conf.name in RUN_ENVIRONMENTS:
-        arguments = state.conf.pos_args(ROOT) or ()
-        pins = cuda_requirements(newest_cuda(), baseline_toolchain(arguments))
-        if pins := pins + baseline_libraries(arguments) + users_requirements():
-            env_conf.loaders.insert(0, MemoryLoader(deps="\n".join(pins)))
+        baselines = _baselines(state.conf.pos_args(ROOT) or ())
+        cuda = cuda_requirements(gpus(), baselines)
+        pins = cuda + baseline_libraries(baselines, cuda) + users_requirements()
+    elif extras := [name for name in factors if name in ("cuda12", "cuda13")]:
+        pins = trial_requirements(extras[0], factors)
+    else:
+        return
+    if pins:
+        env_conf.loaders.insert(0, MemoryLoader(deps="\n".join(pins)))
+
+
+def trial_requirements(extra: str, factors: Sequence[str]) -> list[str]:
+    """Return what a run would install, at the ``oldest`` or with the ``newest`` bindings."""
+    pins = _project()["optional-dependencies"][extra]
+    if "newest" in factors:
+        pins = [re.sub("^cuda-bindings==", "cuda-bindings>=", pin) for pin in pins]
+    if "oldest" in factors:
+        pins += [each.replace(">=", "==") for each in _project()["dependencies"]]
+    return list(pins)
 
 
 def users_requirements() -> list[str]:
@@ -51,52 +73,69 @@ def users_requirements() -> list[str]:
     return [f"-r {shlex.quote(str(Path(name).resolve()))}"] if name else []
 
 
-def cuda_requirements(newest: int | None, baseline: dict[str, str]) -> list[str]:
+def cuda_requirements(machine: Gpus | None, baselines: Sequence[Path]) -> list[str]:
     """Return the baseline's packages if this machine can use them, else the pins that suit it."""
-    if newest is None:
+    if machine is None:
         return []
-    major = int(baseline.get("cuda-bindings", "0").partition(".")[0])
-    if not 12 <= major <= newest:
-        if baseline:
-            logging.warning("this driver or GPU cannot use the baseline's CUDA %d packages", major)
-        return _pins(newest)
-    names = [pin.partition("==")[0] for pin in _pins(major)]
-    # These hold only headers, which belong to the runtime's release and so are not recorded.
-    headers = [pin for pin in _pins(major) if re.search("-(cccl|crt|nvcc)", pin)]
-    has_our_runtime = any(pin.endswith(f"=={baseline.get('cuda-runtime')}") for pin in _pins(major))
-    # An NVRTC from a toolkit is recorded without its patch level.
-    return headers * has_our_runtime + [
-        f"{name}=={version}.*" if version.count(".") == 1 else f"{name}=={version}"
-        for name in names
-        for part, version in baseline.items()
-        if part in name
-    ]
+    reports = (path for folder in baselines for path in sorted(folder.glob("devices/*.json")))
+    toolchain = next(filter(None, map(_cuda_toolchain, reports)), {})
+    major = int(toolchain.get("cuda-bindings", "0").partition(".")[0])
+    python = _recorded(baselines, "system").get("python")
+    if 12 <= major <= machine.newest_cuda and _pins(f"cuda{major}", python) == _pins(
+        f"cuda{major}"
+    ):
+        pins = _at_versions(_pins(f"cuda{major}"), toolchain)
+    else:
+        if toolchain:
+            logging.warning("this machine cannot use the baseline's CUDA %d packages", major)
+        major = machine.newest_cuda
+        pins = _pins(f"cuda{major}")
+    if machine.count > 1:
+        nccl = _pins(f"nccl{major}")
+        pins += _at_versions(nccl, toolchain) or nccl
+    return pins
 
 
-def baseline_toolchain(arguments: Sequence[str]) -> dict[str, str]:
-    """Return the toolchain of the first CUDA device in the ``--baseline`` folders."""
-    folders = _baselines(arguments)
-    reports = (path for folder in folders for path in sorted(folder.glob("devices/*.json")))
-    return next(filter(None, map(_cuda_toolchain, reports)), {})
+def _at_versions(pins: Sequence[str], toolchain: dict[str, str]) -> list[str]:
+    """Return those of the packages that a baseline had, at its versions."""
+    has_our_runtime = any(pin.endswith(f"=={toolchain.get('cuda-runtime')}") for pin in pins)
+    kept = []
+    for pin in pins:
+        name = Requirement(pin).name
+        version = next((text for part, text in toolchain.items() if part in name), None)
+        # These hold only headers, which belong to the runtime's release and so are not recorded.
+        is_header = re.search("-(cccl|crt|nvcc)", name) and has_our_runtime
+        if version:  # An NVRTC from a toolkit is recorded without its patch level.
+            kept.append(f"{name}=={version}.*" if version.count(".") == 1 else f"{name}=={version}")
+        elif is_header or (name == "numpy" and "numba-cuda" in toolchain):
+            kept.append(pin)
+    return kept
 
 
-def baseline_libraries(arguments: Sequence[str]) -> list[str]:
-    """Pin the first baseline's libraries, if it had this Python and the project allows them.
+def baseline_libraries(baselines: Sequence[Path], cuda: Sequence[str]) -> list[str]:
+    """Pin the first baseline's libraries, if it had this Python and all requirements allow them.
 
     They were installed together once, so they suit each other; a few of them alone might not.
     """
+    versions = _recorded(baselines, "libraries")
     try:
-        recorded = json.loads((_baselines(arguments)[0] / "run.json").read_bytes())["environment"]
-        python, versions = recorded["system"]["python"], recorded["libraries"]
         kept = {name: Version(versions[name]) for name in _KEPT_LIBRARIES if name in versions}
-        is_same_python = Version(python).release[:2] == sys.version_info[:2]
-    except (OSError, ValueError, LookupError, TypeError):
+        python = Version(_recorded(baselines, "system")["python"])
+    except (ValueError, LookupError, TypeError):
         return []  # The run itself reports a damaged baseline.
-    needed = map(Requirement, _project()["dependencies"])
-    if is_same_python and all(kept[r.name] in r.specifier for r in needed if r.name in kept):
+    needed = map(Requirement, [*_project()["dependencies"], *cuda])
+    is_allowed = all(kept[each.name] in each.specifier for each in needed if each.name in kept)
+    if is_allowed and python.release[:2] == sys.version_info[:2]:
         return [f"{name}=={version}" for name, version in kept.items()]
     logging.warning("this Python or this gpuconform cannot use the baseline's libraries")
     return []
+
+
+def _recorded(baselines: Sequence[Path], group: str) -> dict[str, Any]:
+    try:
+        return dict(json.loads((baselines[0] / "run.json").read_bytes())["environment"][group])
+    except (OSError, ValueError, LookupError, TypeError):
+        return {}
 
 
 def _baselines(arguments: Sequence[str]) -> list[Path]:
@@ -107,18 +146,19 @@ def _baselines(arguments: Sequence[str]) -> list[Path]:
 
 
 @cache
-def newest_cuda() -> int | None:
-    """Return 12 or 13, or ``None`` with no GPU. The driver may crash, so a child asks it."""
+def gpus() -> Gpus | None:
+    """Return ``None`` with no GPU. The driver may crash, so a child asks it."""
     try:
         probe = subprocess.run(
             [sys.executable, __file__], capture_output=True, check=True, timeout=_PROBE_SECONDS
         )
     except subprocess.SubprocessError:
-        return 12  # Every driver takes this; the run will say what is wrong with this one.
-    return {b"12": 12, b"13": 13}.get(probe.stdout.strip()[-2:])
+        return Gpus(1, 12)  # Every driver takes this; the run will say what is wrong with this one.
+    found = re.search(rb"(\d+) (1[23])\s*$", probe.stdout)
+    return Gpus(int(found[1]), int(found[2])) if found else None
 
 
-def _ask_driver() -> int | None:
+def _ask_driver() -> Gpus | None:
     try:
         libcuda = ctypes.CDLL("libcuda.so.1")
     except OSError:
@@ -139,7 +179,7 @@ def _ask_driver() -> int | None:
         for device in devices
     )
     has_old_gpu = any(capability < _OLDEST_GPU_OF_CUDA_13 for capability in capabilities)
-    return 12 if has_old_gpu or ask("cuDriverGetVersion") < 13000 else 13
+    return Gpus(len(devices), 12 if has_old_gpu or ask("cuDriverGetVersion") < 13000 else 13)
 
 
 def _cuda_toolchain(report: Path) -> dict[str, str]:
@@ -152,8 +192,13 @@ def _cuda_toolchain(report: Path) -> dict[str, str]:
     return versions if "cuda-bindings" in versions else {}
 
 
-def _pins(major: int) -> list[str]:
-    return list(_project()["optional-dependencies"][f"cuda{major}"])
+def _pins(extra: str, python: object = None) -> list[str]:
+    """Return an extra's requirements on a version of Python: by default, this one."""
+    found = re.match(r"\d+\.\d+", str(python))
+    system = {"python_version": found[0]} if found else {}
+    requirements = map(Requirement, _project()["optional-dependencies"][extra])
+    applying = (each for each in requirements if not each.marker or each.marker.evaluate(system))
+    return [f"{each.name}{each.specifier}" for each in applying]
 
 
 def _project() -> dict[str, Any]:
@@ -161,4 +206,4 @@ def _project() -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    print(_ask_driver())
+    print(*_ask_driver() or ())

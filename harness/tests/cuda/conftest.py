@@ -1,4 +1,5 @@
 import inspect
+import json
 import os
 import pickle
 import subprocess
@@ -6,11 +7,19 @@ import sys
 from pathlib import Path
 
 import pytest
+from cuda.bindings.driver import CUdevice_attribute
 
+from gpuconform.areas import SUITE_ROOT
 from support import cuda_standin
 from support.commands import Shell
 
 TESTS = Path(__file__).parents[1]
+FEATURES = """
+    CAN_USE_64_BIT_STREAM_MEM_OPS CLUSTER_LAUNCH COOPERATIVE_LAUNCH HOST_REGISTER_SUPPORTED
+    GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED
+    IPC_EVENT_SUPPORTED MAXIMUM_SURFACE2D_WIDTH MAXIMUM_TEXTURE2D_MIPMAPPED_WIDTH
+    MAXIMUM_TEXTURE2D_WIDTH VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED
+"""
 CHILD = """
 import pickle, runpy, sys
 from gpuconform.backends import load_driver
@@ -50,3 +59,23 @@ def shell(standin, tmp_path):
     shell = Shell(tmp_path)
     shell.variables |= dict(standin().items() - os.environ.items())
     return shell
+
+
+@pytest.fixture(scope="session")
+def traced(standin, tmp_path_factory):
+    """Run checks on a GPU with every feature, and return the trace."""
+    numbers = (
+        int(getattr(CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")) for name in FEATURES.split()
+    )
+    features = {f"attribute_{number}": 1 for number in numbers}
+
+    def run(*arguments, **variables):
+        trace = tmp_path_factory.mktemp("trace") / "trace.json"
+        variables |= standin(small_work=1, trace=trace, **features)
+        variables["PYTHONPATH"] += f"{os.pathsep}{TESTS}"
+        command = [sys.executable, "-m", "pytest", "-p", "support.cuda_standin.tracing"]
+        command += ["-c", "pytest.ini", "--device", "cuda", *arguments]
+        subprocess.run(command, cwd=SUITE_ROOT, env=variables, check=False)
+        return json.loads(trace.read_text())
+
+    return run

@@ -1,15 +1,10 @@
 """The CUDA checks of `runtime`, `images` and cuBLASLt over the stand-in, and what they cover."""
 
-import json
-import os
 import re
-import subprocess
-import sys
 from importlib import metadata
 from pathlib import Path
 
 import pytest
-from cuda.bindings.driver import CUdevice_attribute
 
 from gpuconform.areas import SUITE_ROOT
 
@@ -17,37 +12,13 @@ ROOT = Path(__file__).parents[3]
 HEADER = metadata.distribution("nvidia-cuda-runtime").locate_file("nvidia/cu13/include/cuda.h")
 PAGE = ROOT / "docs" / "coverage-cuda.md"
 CHECKS = ["images", "runtime", "libraries/test_cublas_lt.py"]
-FEATURES = """
-    CAN_USE_64_BIT_STREAM_MEM_OPS CLUSTER_LAUNCH COOPERATIVE_LAUNCH HOST_REGISTER_SUPPORTED
-    GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED
-    IPC_EVENT_SUPPORTED MAXIMUM_SURFACE2D_WIDTH MAXIMUM_TEXTURE2D_MIPMAPPED_WIDTH
-    MAXIMUM_TEXTURE2D_WIDTH VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED
-"""
 KERNELS = "advance weigh k meet gather pass_round sample_float32 exchange_4 print_formats print_ids"
 WITHOUT_KERNELS = "cuda_array|descriptors|statuses|copies_without|pitched_memory_is|pointer_tells"
 
 
 @pytest.fixture(scope="module")
-def run(standin, tmp_path_factory):
-    """Run checks on a GPU with every feature, and return the trace."""
-    numbers = (int(CUdevice_attribute[f"CU_DEVICE_ATTRIBUTE_{name}"]) for name in FEATURES.split())
-    features = {f"attribute_{number}": 1 for number in numbers}
-
-    def run(*arguments, **variables):
-        trace = tmp_path_factory.mktemp("trace") / "trace.json"
-        variables |= standin(small_work=1, trace=trace, **features)
-        variables["PYTHONPATH"] += f"{os.pathsep}{ROOT / 'harness' / 'tests'}"
-        command = [sys.executable, "-m", "pytest", "-p", "support.cuda_standin.tracing"]
-        command += ["-c", "pytest.ini", "--device", "cuda", *arguments]
-        subprocess.run(command, cwd=SUITE_ROOT, env=variables, check=False)
-        return json.loads(trace.read_text())
-
-    return run
-
-
-@pytest.fixture(scope="module")
-def sound(run):
-    return run("--profile", "full", *CHECKS)
+def sound(traced):
+    return traced("--profile", "full", *CHECKS)
 
 
 def test_every_check_passes(sound):
@@ -57,9 +28,11 @@ def test_every_check_passes(sound):
     } == {}
 
 
-def test_checks_fail_where_kernels_are_lost(run):
+def test_checks_fail_where_kernels_are_lost(traced):
     faults = {f"STANDIN_FAULT_{kernel}": "lost" for kernel in KERNELS.split()}
-    outcomes = run("--profile", "smoke", *CHECKS, STANDIN_WRONG_ALGORITHM="2", **faults)["outcomes"]
+    outcomes = traced("--profile", "smoke", *CHECKS, STANDIN_WRONG_ALGORITHM="2", **faults)[
+        "outcomes"
+    ]
     with_kernels = {n: each for n, each in outcomes.items() if not re.search(WITHOUT_KERNELS, n)}
     assert len(with_kernels) > 25
     assert {n: why for n, (_, why) in with_kernels.items() if "Nonconformance" not in why} == {}

@@ -2,6 +2,7 @@
 
 import json
 import platform
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -24,7 +25,7 @@ def dependencies(standin, tmp_path):
             env=standin(**settings),
             text=True,
         )
-        return {word for word in shown.split() if "==" in word}
+        return {word for word in shown.split() if re.match(r"\w.*[=<]", word)}
 
     return ask
 
@@ -94,3 +95,18 @@ def test_baseline_keeps_its_libraries_where_it_can(dependencies, tmp_path, pytho
     recorded = {"environment": {"system": {"python": python}, "libraries": libraries}}
     (tmp_path / "run.json").write_text(json.dumps(recorded))
     assert dependencies("--baseline", tmp_path, devices=0) == kept
+
+
+def test_several_gpus_get_nccl(dependencies, tmp_path):
+    assert not any("nccl" in pin for pin in dependencies())
+    assert any(pin.startswith("nvidia-nccl-cu13") for pin in dependencies(devices=2))
+    baseline = baseline_with(tmp_path, OLD | {"nccl": "2.28.3"})
+    assert "nvidia-nccl-cu12==2.28.3" in dependencies(baseline, devices=2)
+
+
+def test_a_baseline_does_not_bring_back_a_numpy_that_numba_cuda_cannot_use(dependencies, tmp_path):
+    system, libraries = {"python": platform.python_version()}, {"numpy": "2.5.0"}
+    recorded = {"environment": {"system": system, "libraries": libraries}}
+    (tmp_path / "run.json").write_text(json.dumps(recorded))
+    pins = dependencies(baseline_with(tmp_path, OLD | {"numba-cuda": "0.30.4"}))
+    assert {pin for pin in pins if "numpy" in pin} == {"numpy<2.5"}

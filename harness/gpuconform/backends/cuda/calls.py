@@ -1,5 +1,6 @@
 """The whole driver API, for code that cannot import the bindings."""
 
+import ctypes
 from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING, Any, cast
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 # The bindings for CUDA 12 give these names to older functions, which take other arguments.
 _SECOND_VERSIONS = ("cuMemAdvise", "cuMemPrefetchAsync")
+_IPC_HANDLE_BYTES = 64
 
 
 class Calls:
@@ -42,6 +44,15 @@ class Calls:
     def struct(self, kind: str, /, **fields: Any) -> Any:
         """Return a zeroed structure with these fields set. A dict sets those of a member."""
         return _filled(getattr(raw.api, kind)(), fields)
+
+    def ipc_bytes(self, handle: Any) -> bytes:
+        """Return what another process needs of a ``CUipcMemHandle`` or ``CUipcEventHandle``."""
+        return ctypes.string_at(handle.getPtr(), _IPC_HANDLE_BYTES)
+
+    def ipc_handle(self, kind: str, data: bytes) -> Any:
+        handle = self.struct(kind)
+        ctypes.memmove(handle.getPtr(), data, _IPC_HANDLE_BYTES)
+        return handle
 
     def create_context(self) -> Any:
         """Create a context and push it on this thread's stack."""

@@ -13,9 +13,11 @@ def ask(function: Callable[..., Any], *arguments: Any) -> Any:
     if not _started() or any(argument is None for argument in arguments):
         return None
     try:
-        return function(*arguments)
+        answer = function(*arguments)
     except pynvml.NVMLError:
         return None
+    # Which functions give text as bytes differs between releases of the bindings.
+    return answer.decode(errors="replace") if isinstance(answer, bytes) else answer
 
 
 def find(uuid: str | None) -> Any:

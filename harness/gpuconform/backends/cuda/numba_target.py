@@ -6,10 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 from gpuconform.backends.cuda import companions
 from gpuconform.backends.libraries import require_module
-from gpuconform.backends.status import DriverError, ToolchainError
+from gpuconform.backends.status import CuStatus, DriverError, ToolchainError
 
 if TYPE_CHECKING:
     from gpuconform.backends.cuda.device import CudaDevice
+
+
+_CALL = "a call by Numba"
 
 
 @contextmanager
@@ -34,4 +37,11 @@ def session(device: "CudaDevice") -> Iterator[Any]:
         yield cuda
         cuda.synchronize()
     except CudaAPIError as error:
-        raise DriverError("a call by Numba", int(error.code), error.msg, "cuda") from None
+        raise DriverError(_CALL, int(error.code), error.msg, "cuda") from None
+    except Exception as error:
+        # Launches go through cuda.core, whose error is a private class that has only a message.
+        if type(error).__name__ != "CUDAError":
+            raise
+        name = str(error).partition(":")[0].removeprefix("CUDA_ERROR_")
+        status = CuStatus.__members__.get(name, CuStatus.UNKNOWN)
+        raise DriverError(_CALL, status, str(error), "cuda") from None

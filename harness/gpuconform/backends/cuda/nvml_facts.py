@@ -1,5 +1,6 @@
 """An NVIDIA GPU's firmware, settings and links. Only what holds still on an idle GPU is read."""
 
+import ctypes
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,7 @@ def facts(uuid: str | None) -> dict[str, str]:
         {
             machine.KERNEL_MODULE: _flavour(),
             machine.VBIOS: ask(pynvml.nvmlDeviceGetVbiosVersion, gpu),
-            "GSP firmware": ask(pynvml.nvmlDeviceGetGspFirmwareVersion, gpu) or "off",
+            "GSP firmware": _gsp_firmware(gpu) or "off",
             "persistence mode": None if persists is None else ("off", "on")[bool(persists)],
             "compute mode": _COMPUTE_MODES.get(ask(pynvml.nvmlDeviceGetComputeMode, gpu)),
             machine.POWER_LIMIT: milliwatts and f"{milliwatts / 1000:g} W",
@@ -41,6 +42,13 @@ def facts(uuid: str | None) -> dict[str, str]:
 def _flavour() -> str | None:
     text = read_text(_MODULE_VERSION)
     return text and ("open" if "Open Kernel Module" in text else "proprietary")
+
+
+def _gsp_firmware(gpu: Any) -> str:
+    """Every release of the bindings fills a buffer. Only the newer ones can do without."""
+    version = ctypes.create_string_buffer(pynvml.NVML_GSP_FIRMWARE_VERSION_BUF_SIZE)
+    ask(pynvml.nvmlDeviceGetGspFirmwareVersion, gpu, version)
+    return version.value.decode(errors="replace")
 
 
 def _clock_lock(gpu: Any) -> str | None:

@@ -1,5 +1,6 @@
 """Calls into the CUDA driver API that keep its error codes. Every call goes through here."""
 
+import re
 import threading
 import weakref
 from contextlib import suppress
@@ -10,7 +11,7 @@ from cuda.bindings import driver as api
 
 from gpuconform.backends.status import CuStatus, DriverError
 
-__all__ = ["api", "api_version", "as_text", "call", "destroy_with", "select"]
+__all__ = ["api", "api_version", "as_text", "call", "destroy_with", "select", "unlisted_status"]
 
 # Describing a GPU makes no context, which would take memory from the GPU's other users.
 _NEED_NO_CONTEXT = ("cuDevice", "cuDriver")
@@ -53,6 +54,13 @@ def as_text(value: bytes | bytearray) -> str:
     return value.partition(b"\0")[0].decode(errors="replace").strip()
 
 
+def unlisted_status(error: KeyError | ValueError) -> int:
+    """Return the status that was too new for the bindings' list, or raise any other error."""
+    if found := re.fullmatch(r"(\d+)( is not a valid CUresult)?", str(error)):
+        return int(found[1])
+    raise error
+
+
 def _destroy(name: str, handle: Any) -> None:
     with suppress(DriverError):  # A finalizer cannot raise; the next call reports a lost context.
         call(name, handle)
@@ -67,8 +75,8 @@ def _primary_context(ordinal: int) -> Any:
 def _invoke(name: str, *arguments: Any) -> Any:
     try:
         status, *results = getattr(api, name)(*arguments)
-    except KeyError as error:  # The driver's status is newer than the bindings' list.
-        raise DriverError(name, error.args[0]) from None
+    except (KeyError, ValueError) as error:
+        raise DriverError(name, unlisted_status(error), backend="cuda") from None
     except RuntimeError as error:
         if not str(error).endswith("not found"):
             raise

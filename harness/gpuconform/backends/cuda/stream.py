@@ -128,7 +128,7 @@ def _box_fields(memory: Memory, placement: Placement) -> dict[str, Any]:
     """Return one side's fields of ``CUDA_MEMCPY3D``, without their ``src`` or ``dst``."""
     place = "Device" if isinstance(memory, Buffer) else "Host"
     return {
-        "MemoryType": raw.api.CUmemorytype[f"CU_MEMORYTYPE_{place.upper()}"],
+        "MemoryType": getattr(raw.api.CUmemorytype, f"CU_MEMORYTYPE_{place.upper()}"),
         place: _address(memory),
         "XInBytes": placement.origin.x,
         "Y": placement.origin.y,

@@ -16,6 +16,7 @@ _DISTRIBUTIONS = {
     "numba-cuda": ("numba-cuda", "numba-cuda"),
     "cufft": ("nvidia-cufft-cu12", "nvidia-cufft"),
     "curand": ("nvidia-curand-cu12", "nvidia-curand"),
+    "nccl": ("nvidia-nccl-cu12", "nvidia-nccl-cu13"),
     "nvcc": ("nvidia-cuda-nvcc-cu12", "nvidia-cuda-nvcc"),  # For CUDA 12 it holds NVVM.
     "nvfatbin": ("nvidia-nvfatbin-cu12", "nvidia-nvfatbin"),
     "nvjitlink": ("nvidia-nvjitlink-cu12", "nvidia-nvjitlink"),

@@ -19,7 +19,10 @@ def environment(folder, release=RELEASE, **settings):
     if not library.exists():
         (folder / "cubins").mkdir(parents=True)
         library.write_bytes(_build().read_bytes())
-        for name in ("libcuda.so.1", "libcublas.so.13", "libcublasLt.so.13"):
+        for name in (
+            "libcuda.so.1",
+            *(f"libcublas{lt}.so.{n}" for lt in ("", "Lt") for n in (12, 13)),
+        ):
             (folder / name).symlink_to(library.name)
     inherited = {name: text for name, text in os.environ.items() if "VISIBLE_DEVICES" not in name}
     return {
@@ -37,7 +40,10 @@ def _search_path(first, variable):
 
 def _build():
     """Link the library from its interpreter and the rest. Only what has changed is compiled."""
-    toolkit = Path(metadata.distribution("nvidia-nvjitlink").locate_file("nvidia/cu13"))
+    packages = os.environ.get("STANDIN_TOOLKIT")
+    toolkit = Path(
+        packages or metadata.distribution("nvidia-nvjitlink").locate_file(""), "nvidia/cu13"
+    )
     headers, sources = sorted(_HERE.rglob("*.h")), sorted(_HERE.rglob("*.cpp"))
     fast = [path for path in sources if path.parent.name == "ptx" and path.stem != "parse"]
     rest = [path for path in sources if path not in fast]

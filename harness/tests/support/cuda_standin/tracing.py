@@ -7,6 +7,7 @@ import json
 import os
 import re
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 
 from gpuconform.backends.cuda import library, raw
@@ -29,6 +30,22 @@ def pytest_configure():
     raw._invoke = lambda name, *arguments: calls.add(name) or invoke(name, *arguments)
     library._function = lambda where, name: calls.add(name) or c_function(where, name)
     CudaDevice.ptx_for = without_special_hardware
+    if find_spec("numba_cuda"):
+        record_cubins_of_numba()
+
+
+def record_cubins_of_numba():
+    from numba.cuda.codegen import CUDACodeLibrary
+    from sitecustomize import record_cubin
+
+    get_cubin = CUDACodeLibrary.get_cubin
+
+    def get_and_record(self, cc=None):
+        cubin = get_cubin(self, cc)
+        record_cubin(self.get_asm_str(cc).encode(), bytes(cubin.code))
+        return cubin
+
+    CUDACodeLibrary.get_cubin = get_and_record
 
 
 def pytest_runtest_logreport(report):

@@ -16,11 +16,15 @@ def get_and_record_cubin(program, cubin):
     result = get_cubin(program, cubin)
     ptx = bytearray(nvrtc.nvrtcGetPTXSize(program)[1])
     nvrtc.nvrtcGetPTX(program, ptx)
+    record_cubin(ptx.rstrip(b"\0"), cubin)
+    return result
+
+
+def record_cubin(ptx, cubin):
     architecture = re.search(rb"\.target sm_(\d+)", ptx)[1].decode()
     record = Path(os.environ["STANDIN_CUBINS"], f"{architecture}-{sha256(cubin).hexdigest()}")
-    record.with_suffix(".ptx").write_bytes(ptx.rstrip(b"\0"))
+    record.with_suffix(".ptx").write_bytes(ptx)
     record.with_suffix(".cubin").write_bytes(cubin)
-    return result
 
 
 nvrtc.nvrtcGetCUBIN = get_and_record_cubin

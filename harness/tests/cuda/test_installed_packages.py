@@ -1,0 +1,76 @@
+"""The stand-in beneath the packages of this environment. tox.ini has those that users get."""
+
+from importlib import metadata
+
+import pytest
+from cuda.bindings import driver
+
+from gpuconform.backends import DriverError
+from gpuconform.backends.cuda import raw
+from support.nvml_standin import Machine
+
+INSTALLED = {distribution.name for distribution in metadata.distributions()}
+MAJOR = int(metadata.version("cuda-bindings").partition(".")[0])
+pytestmark = pytest.mark.skipif(
+    not INSTALLED & {"nvidia-cufft", "nvidia-cufft-cu12"}, reason="it needs a whole CUDA extra"
+)
+needs_numba = pytest.mark.skipif("numba-cuda" not in INSTALLED, reason="none for this Python")
+CUPY_KERNEL = """
+#include <cupy/carray.cuh>
+#include <cupy/complex.cuh>
+#include <cupy/cub/cub/block/block_reduce.cuh>
+extern "C" __global__ void total(CArray<float16, 1, true, true> in, complex<float> *out) {
+    float sum = cub::BlockReduce<float, 128>().Sum(float(in[threadIdx.x]));
+    if (!threadIdx.x) *out = sum;
+}
+""".replace("cupy/cub/", "")
+
+
+@pytest.fixture(autouse=True)
+def driver_of_the_extra(monkeypatch):
+    monkeypatch.setenv("STANDIN_API_VERSION", "13000" if MAJOR == 13 else "12090")
+
+
+def test_run_passes_and_is_go_against_itself(shell, tmp_path):
+    shell.variables |= Machine(tmp_path, "desktop").variables(shell.variables)
+    areas = "loading,description,launch,memory,libraries,custom"
+    run = ["run", "--device", "cuda", "--profile", "smoke", "--only", areas]
+    for arguments in (["--out", "old"], ["-k", "", "--baseline", "old", "--out", "run"]):
+        finished = shell(*run, *arguments, STANDIN_SMALL_WORK="1")
+        assert finished.returncode == 0, finished.stdout
+    assert shell.load().devices[0].device.machine["GSP firmware"][0].isdigit()
+
+
+def test_driver_api_checks_pass(traced):
+    outcomes = traced("--profile", "standard", "images", "runtime")["outcomes"]
+    assert len(outcomes) > 80
+    assert {name: why for name, (ended, why) in outcomes.items() if ended != "passed"} == {}
+
+
+@needs_numba
+def test_numba_compiles_and_runs_its_kernels(traced):
+    outcomes = traced("libraries/test_numba.py")["outcomes"]
+    assert list(outcomes.values()) == [["passed", ""]] * 4
+
+
+@needs_numba
+def test_a_launch_by_numba_that_faults_is_the_drivers(traced):
+    outcomes = traced("libraries/test_numba.py", "-k", "atomics", STANDIN_FAULT="700")["outcomes"]
+    ((_, message),) = outcomes.values()
+    assert "DriverError: a call by Numba" in message
+
+
+def test_cupy_compiles_with_its_own_headers():
+    from cupy._core.core import assemble_cupy_compiler_options
+    from cupy.cuda.compiler import compile_using_nvrtc
+
+    options = assemble_cupy_compiler_options(("--std=c++17",))
+    cubin, _ = compile_using_nvrtc(CUPY_KERNEL, options, arch="90")
+    assert b"total" in cubin
+
+
+def test_a_status_that_is_newer_than_the_bindings_is_kept(monkeypatch):
+    monkeypatch.setattr(driver, "cuDriverGetVersion", lambda: (driver.CUresult(12345),))
+    with pytest.raises(DriverError) as raised:
+        raw.call("cuDriverGetVersion")
+    assert (raised.value.status, raised.value.backend) == (12345, "cuda")
