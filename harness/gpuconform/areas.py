@@ -28,6 +28,9 @@ class Area(Struct, frozen=True, forbid_unknown_fields=True):
     precompiles: bool = False
     """Whether benchmarks use its programs too, so that they should share a compile cache."""
 
+    helpers: bool = False
+    """Whether it can use further processes, which it then gets from what the budget has left."""
+
     def is_exclusive(self, check_id: str) -> bool:
         return check_id.partition(".")[2].startswith(self.exclusive)
 

@@ -1,6 +1,5 @@
 """Processes that build and run programs side by side, and whose loss costs one program."""
 
-import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -8,10 +7,9 @@ from contextlib import ExitStack
 from functools import cache, partial
 from typing import Any, Self, TypeVar, cast
 
-import psutil
-
 from gpuconform.backends import DriverError, KernelDevice
-from gpuconform.checks import current_device, sized
+from gpuconform.checks import current_device
+from gpuconform.checks.context import current_target
 from gpuconform.checks.export import is_exporting
 from gpuconform.checks.isolated import Isolated, ProcessLostError
 from gpuconform_suite.shared.random_programs.frame import Limits
@@ -28,20 +26,19 @@ _BYTES_OF_A_PROCESS = 2**30
 
 
 class Pool:
-    """Each of its threads has a process. A device that admits no second process is used here."""
+    """Each of its threads has a process. Where none may be started, the device is used here."""
 
     def __init__(self, device: KernelDevice) -> None:
-        room = min(device.free_memory(), psutil.virtual_memory().available) // _BYTES_OF_A_PROCESS
-        self.width = max(
-            min(len(os.sched_getaffinity(0)), sized(device, 12, small_gpu=4, cpu=8), room), 1
-        )
+        helpers = current_target().helpers
+        self.width = max(min(helpers, device.free_memory() // _BYTES_OF_A_PROCESS), 1)
         self._device, self._own = device, threading.local()
         self._threads, self._stack = ThreadPoolExecutor(self.width), ExitStack()
-        self._is_shut_out = False
+        self._is_shut_out = not helpers
 
     def __enter__(self) -> Self:
         try:
-            self._threads.submit(self._process).result()
+            if not self._is_shut_out:
+                self._threads.submit(self._process).result()
         except DriverError as error:
             if not (error.device_busy or error.out_of_memory):
                 raise
@@ -71,7 +68,7 @@ class Pool:
         """Run a check whose kernel may spin if it is miscompiled, and raise its fault."""
         if self._is_shut_out or is_exporting():
             check(self._device)
-        elif fault := self._fault_of(check, _BUSY_SECONDS):
+        elif fault := self._threads.submit(self._fault_of, check, _BUSY_SECONDS).result():
             raise fault
 
     def _fault_of(self, check: Callable[[KernelDevice], None], busy_seconds: float) -> Fault | None:
@@ -96,7 +93,7 @@ class Pool:
         if not hasattr(own, "process"):
             own.process, own.is_open = self._stack.enter_context(Isolated()), False
         if not own.is_open:
-            own.process.call(_open, seconds=_SECONDS)
+            own.process.call(_open, seconds=_SECONDS + current_target().queue_seconds)
             own.is_open, own.is_tainted = True, False
         return cast(Isolated, own.process)
 

@@ -8,7 +8,15 @@ import pytest
 
 from gpuconform.backends import Buffer
 from gpuconform.backends.runtime import Bytes, Memory, Placement
-from gpuconform.checks import OpenCLDevice, assert_exact, backends, clause, made_of, pick
+from gpuconform.checks import (
+    OpenCLDevice,
+    assert_exact,
+    asynchronous,
+    backends,
+    clause,
+    made_of,
+    pick,
+)
 from gpuconform.checks.typed import OpenCLStream
 from gpuconform.device import Dim3
 from gpuconform_suite.shared.advance import SOURCE, slow
@@ -47,6 +55,7 @@ def busy_streams(device: OpenCLDevice) -> Iterator[Busy]:
 
 
 @pytest.mark.parametrize("shape", ["range", "box"])
+@asynchronous()
 def test_blocking_read_returns_with_the_data(opencl: OpenCLDevice, shape: str) -> None:
     for busy in busy_streams(opencl):
         host = ~busy.result
@@ -55,6 +64,7 @@ def test_blocking_read_returns_with_the_data(opencl: OpenCLDevice, shape: str) -
 
 
 @pytest.mark.parametrize("shape", ["range", "box"])
+@asynchronous()
 def test_blocking_write_returns_having_taken_the_data(opencl: OpenCLDevice, shape: str) -> None:
     for busy in busy_streams(opencl):
         host = ~busy.result
@@ -65,6 +75,7 @@ def test_blocking_write_returns_having_taken_the_data(opencl: OpenCLDevice, shap
         assert_exact(busy.buffer.read(), ~busy.result, what)
 
 
+@asynchronous()
 def test_blocking_map_returns_with_the_data(opencl: OpenCLDevice) -> None:
     for busy in busy_streams(opencl):
         view = busy.stream.map(busy.buffer, "READ", 0, busy.result.size)

@@ -8,7 +8,7 @@ from hypothesis import example, given
 
 from gpuconform.backends import KernelDevice
 from gpuconform.backends.runtime import runtime_of
-from gpuconform.checks import OpenCLDevice, clause, examples, made_of, skip_for
+from gpuconform.checks import OpenCLDevice, asynchronous, clause, examples, made_of, skip_for
 from gpuconform.checks.typed import OpenCLStream
 from gpuconform_suite.concurrency.workbench import (
     BUFFERS,
@@ -21,6 +21,7 @@ from gpuconform_suite.concurrency.workbench import (
 from gpuconform_suite.shared.advance import SOURCE
 
 pytestmark = [
+    asynchronous(),
     clause(
         "OpenCL API, Execution Model: Synchronization",
         cuda="CUDA Programming Guide, Asynchronous Concurrent Execution",

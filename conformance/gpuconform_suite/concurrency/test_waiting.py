@@ -8,11 +8,20 @@ import pytest
 
 from gpuconform.backends import KernelDevice
 from gpuconform.backends.runtime import Event, Stream, runtime_of
-from gpuconform.checks import NonconformanceError, OpenCLDevice, assert_exact, clause, made_of, pick
+from gpuconform.checks import (
+    NonconformanceError,
+    OpenCLDevice,
+    assert_exact,
+    asynchronous,
+    clause,
+    made_of,
+    pick,
+)
 from gpuconform_suite.concurrency.workbench import KINDS, Command, Workbench
 from gpuconform_suite.shared.advance import SOURCE, slow
 
 pytestmark = [
+    asynchronous(),
     clause("OpenCL API, Event Objects", cuda="CUDA Driver API, Event Management"),
     made_of(SOURCE),
 ]

@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from numpy.typing import NDArray
 
 from gpuconform.backends import Argument, Kernel, KernelDevice
-from gpuconform.checks import Guarded, NonconformanceError, require_memory
+from gpuconform.backends.cuda import nvrtc
+from gpuconform.checks import Guarded, NonconformanceError, require_memory, skip_for, suite_options
 from gpuconform.custom import Case, Input, Output
+from gpuconform.custom.includes import with_folders_from
 from gpuconform.device import LaunchError
 from gpuconform.loader import Format, Source
 
@@ -17,8 +20,12 @@ def load(device: KernelDevice, case: Case) -> Kernel:
     """Hand the driver this form of the kernel, with nothing to fall back on."""
     if case.form in ("ptx", "cubin"):
         return device.build(Format(case.form), case.program).kernel(case.symbol)
+    target = nvrtc.named_target(case.options) if case.form == "cuda" else None
+    if target and not target.runs_on(device.description.cuda_compute_capability or (0, 0)):
+        skip_for(f"the instructions of compute_{target}")
+    options = with_folders_from(Path(suite_options().working_folder), case.options)
     text = case.program.decode("utf-8-sig", errors="replace")
-    return device.kernel(Source(text, case.options, prelude=False), case.symbol)
+    return device.kernel(Source(text, options, prelude=False), case.symbol)
 
 
 def run(kernel: Kernel, case: Case) -> dict[int, NDArray[Any]]:

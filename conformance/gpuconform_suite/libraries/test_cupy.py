@@ -7,7 +7,15 @@ import numpy as np
 import pytest
 
 from gpuconform.backends.libraries import array_library
-from gpuconform.checks import STANDARD, CudaDevice, assert_exact, assert_within, clause, sized
+from gpuconform.checks import (
+    STANDARD,
+    CudaDevice,
+    assert_exact,
+    assert_within,
+    asynchronous,
+    clause,
+    sized,
+)
 from gpuconform_suite.libraries.inputs import length, whole_numbers
 from gpuconform_suite.shared.optional import installed
 
@@ -84,6 +92,7 @@ def test_memory_pool_keeps_arrays_apart(cuda: CudaDevice) -> None:
         live.clear()
 
 
+@asynchronous()
 def test_streams_wait_for_events(cuda: CudaDevice) -> None:
     start, turns = whole_numbers(8, length(cuda), 1000, np.int32), 40
     with cupy_on(cuda) as cupy:

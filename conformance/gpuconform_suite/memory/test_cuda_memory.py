@@ -11,6 +11,7 @@ from gpuconform.checks import (
     CudaDevice,
     alone,
     assert_exact,
+    asynchronous,
     backends,
     clause,
     needs,
@@ -32,6 +33,7 @@ pytestmark = backends("cuda")
 @needs("memory_pools")
 @clause("CUDA Driver API, Stream Ordered Memory Allocator")
 @pytest.mark.parametrize("stream_count", [1, 2], ids=["one_stream", "two_streams"])
+@asynchronous()
 def test_pool_reuses_memory_only_in_stream_order(cuda: CudaDevice, stream_count: int) -> None:
     """Each block is written, read back and freed long before the device comes to any of that."""
     runtime = cuda.runtime

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 from gpuconform.backends import Device, DriverError
 from gpuconform.checks import skip_for
+from gpuconform.checks.requirements import require_sole_use
 from gpuconform.report.model import FREE_MEMORY
 
 _SHARING = "a compute mode that admits a second context"
@@ -19,6 +20,7 @@ def require_default_compute_mode(device: Device) -> None:
 def second_context(device: Device) -> Iterator[None]:
     """Skip if the block cannot open the device again. OpenCL tells that only when it is tried."""
     require_default_compute_mode(device)
+    require_sole_use()
     try:
         yield
     except DriverError as error:

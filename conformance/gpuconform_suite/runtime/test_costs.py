@@ -1,13 +1,13 @@
 """What a process pays to start on a driver, and how evenly it launches."""
 
 import subprocess
-import time
 from functools import cache
 
 import numpy as np
 import pytest
 
 from gpuconform.backends import KernelDevice
+from gpuconform.backends.timing import timing_of
 from gpuconform.checks import (
     STANDARD,
     CudaDevice,
@@ -18,10 +18,12 @@ from gpuconform.checks import (
     clause,
     made_of,
     primary,
+    revision,
     sized,
 )
 from gpuconform.checks.context import current_target
 from gpuconform.checks.isolated import ProcessLostError
+from gpuconform.checks.requirements import require_sole_use
 from gpuconform.device import Dim3, Launch
 from gpuconform.loader import Format
 from gpuconform.runner.process import Exited, TimedOut
@@ -65,7 +67,7 @@ def start_up(device: KernelDevice) -> tuple[Costs, int]:
 
 
 def record_memory(measure: Measure, nbytes: float) -> None:
-    """Memory does not follow the host's speed, so it goes with the device's clock."""
+    """The unit makes it a size, whose growth a gate judges in bytes."""
     mebibytes = max(nbytes, 1024) / _MIB  # A figure of zero would count as no measurement.
     measure(
         lambda: mebibytes,
@@ -107,6 +109,7 @@ def test_device_memory_of_a_context(cuda: CudaDevice, measure: Measure) -> None:
 
 def test_device_memory_of_a_module(cuda: CudaDevice, measure: Measure) -> None:
     """Free memory moves in steps of 2 MiB, so this is the mean of many modules."""
+    require_sole_use()
     count, cubin = sized(cuda, 512, interpreter=4), cuda.kernel(TALLY, "tally").program.binary()
     counter = cuda.upload(np.zeros(1, np.uint32))
     free = cuda.free_memory()
@@ -118,27 +121,26 @@ def test_device_memory_of_a_module(cuda: CudaDevice, measure: Measure) -> None:
 
 
 @gating_on_cuda
+@revision(2)
 def test_launch_latency_tail(device: KernelDevice, measure: Measure, api: str) -> None:
     """The 95th percentile of a launch and its wait, which shows a driver that stalls at times."""
     trips, launches = sized(device, 100, interpreter=20), 0
     kernel, counter = device.kernel(TALLY, "tally"), device.upload(np.zeros(1, np.uint32))
     kernel.set_arguments(counter)
+    timing = timing_of(device)
+    trip = [timing.launch(kernel, _ONE_ITEM), timing.wait()]
 
     def tail() -> float:
         nonlocal launches
-        times = [time.perf_counter()]
-        for _ in range(trips):
-            kernel.enqueue(_ONE_ITEM)
-            device.synchronize()
-            times.append(time.perf_counter())
         launches += trips
-        return float(np.quantile(np.diff(times), 0.95))
+        return float(np.quantile(timing.each(trip, trips), 0.95))
 
     measure(tail, unit="us", clock="host", parameters={"trips": trips}, reading=True)
     assert_exact(counter.read(np.uint32), launches, "the number of launches")
 
 
 @primary()
+@revision(2)
 def test_graph_launch(cuda: CudaDevice, measure: Measure) -> None:
     """One launch of a chain of kernels, and the wait for it."""
     nodes, launches = sized(cuda, 100, interpreter=5), 0
@@ -151,10 +153,10 @@ def test_graph_launch(cuda: CudaDevice, measure: Measure) -> None:
 
         def launch() -> None:
             nonlocal launches
-            graph.launch()
-            stream.synchronize()
+            timing.make(calls)
             launches += 1
 
-        graph = stream.capture(chain)
+        graph, timing = stream.capture(chain), timing_of(cuda)
+        calls = graph.bare_launch()
         measure(launch, unit="us", clock="host", parameters={"nodes": nodes})
     assert_exact(counter.read(np.uint32), launches * nodes, "the number of kernels that ran")

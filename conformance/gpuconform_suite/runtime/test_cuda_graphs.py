@@ -8,7 +8,15 @@ import pytest
 
 from gpuconform.backends import Buffer
 from gpuconform.backends.cuda import library
-from gpuconform.checks import CudaDevice, assert_equal, assert_exact, clause, made_of, needs
+from gpuconform.checks import (
+    CudaDevice,
+    assert_equal,
+    assert_exact,
+    asynchronous,
+    clause,
+    made_of,
+    needs,
+)
 from gpuconform_suite.runtime import cuda_words
 from gpuconform_suite.runtime.cuda_words import COUNT, HOLD_MICROSECONDS, NBYTES, SHAPE, Words
 from gpuconform_suite.shared.advance import SOURCE
@@ -82,6 +90,7 @@ def test_graph_runs_each_kind_of_node_in_order(cuda: CudaDevice, origin: str) ->
     api.cuGraphExecDestroy(instance)
 
 
+@asynchronous()
 def test_change_of_a_node_affects_only_later_launches(cuda: CudaDevice) -> None:
     """The stream is held up, so that launches are pending at each change and at the end."""
     api, words, chain = cuda.api, Words(cuda), Chain(cuda)

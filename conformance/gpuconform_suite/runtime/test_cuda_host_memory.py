@@ -12,13 +12,11 @@ from gpuconform.checks import (
     assert_equal,
     assert_exact,
     clause,
-    disruptive,
     made_of,
     needs,
     sized,
-    skip_for,
 )
-from gpuconform_suite.runtime.cuda_words import COUNT, Words
+from gpuconform_suite.runtime.cuda_words import COUNT
 from gpuconform_suite.shared.advance import SOURCE, Advance
 from gpuconform_suite.shared.cuda_features import require_attribute, require_version
 
@@ -85,33 +83,3 @@ def test_managed_memory_is_coherent_under_advice(cuda: CudaDevice, advice: str, 
         assert_exact(host, expected, f"managed memory after a prefetch to {target or 'nowhere'}")
         for words in (host, expected):
             words[::1500] ^= 1
-
-
-@STANDARD
-@disruptive()
-@needs("concurrent_managed_access")
-@clause("CUDA Programming Guide, GPU Memory Oversubscription")
-def test_managed_memory_outgrows_the_gpu(cuda: CudaDevice) -> None:
-    """Ordinary memory fills all but 512 MiB, so that 1 GiB of managed memory must be evicted."""
-    if cuda.attributes.get("INTEGRATED"):
-        skip_for("memory of its own")
-    room, step = sized(cuda, (512 * _MIB, Advance(256 * _MIB)), interpreter=(_MIB, Advance(COUNT)))
-    kernel, words = cuda.kernel(SOURCE, "advance"), Words(cuda)
-    words.advance(cuda.stream, 1)  # What a first launch allocates must not come from the room.
-    words.verify("the words of a first launch")
-    ballast = cuda.allocate(max(cuda.free_memory() - room, 1))
-    try:
-        memory, view = cuda.runtime.managed(4 * step.length)
-        host = view.view(np.uint32)
-        host[:] = np.arange(step.length, dtype=np.uint32)
-        for _ in range(2):
-            step.run(kernel, memory, memory)
-        cuda.synchronize()
-    finally:
-        ballast.release()
-    for first in range(0, step.length, 16 * _MIB):
-        part = host[first : first + 16 * _MIB]
-        expected = step._replace(rounds=2).result(
-            np.arange(first, first + part.size, dtype=np.uint32)
-        )
-        assert_exact(part, expected, "managed memory that did not fit")

@@ -3,7 +3,15 @@
 from typing import cast
 
 from gpuconform.backends.cuda import library
-from gpuconform.checks import STANDARD, CudaDevice, clause, current_device, made_of, skip_for
+from gpuconform.checks import (
+    STANDARD,
+    CudaDevice,
+    asynchronous,
+    clause,
+    current_device,
+    made_of,
+    skip_for,
+)
 from gpuconform.checks.isolated import Isolated
 from gpuconform_suite.runtime import cuda_words
 from gpuconform_suite.runtime.cuda_words import NBYTES, SHAPE, Words
@@ -23,9 +31,9 @@ def load_the_kernel() -> None:
 def advance_after(event_handle: bytes, memory_handle: bytes) -> None:
     cuda = cast(CudaDevice, current_device())
     api = cuda.api
-    event = api.cuIpcOpenEventHandle(api.struct("CUipcEventHandle", reserved=event_handle))
+    event = api.cuIpcOpenEventHandle(api.ipc_handle("CUipcEventHandle", event_handle))
     address = api.cuIpcOpenMemHandle(
-        api.struct("CUipcMemHandle", reserved=memory_handle), "CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS"
+        api.ipc_handle("CUipcMemHandle", memory_handle), "CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS"
     )
     memory = api.buffer_at(address, NBYTES)
     api.cuStreamWaitEvent(cuda.stream, event, 0)
@@ -37,6 +45,7 @@ def advance_after(event_handle: bytes, memory_handle: bytes) -> None:
 
 
 @STANDARD
+@asynchronous()
 @clause("CUDA Programming Guide, Interprocess Communication")
 @made_of(SOURCE)
 def test_another_process_shares_memory_and_an_event(cuda: CudaDevice) -> None:
@@ -45,14 +54,14 @@ def test_another_process_shares_memory_and_an_event(cuda: CudaDevice) -> None:
         skip_for("memory of its own")  # Tegra shares events, but not memory.
     api, memory = cuda.api, cuda.allocate(_BLOCK_BYTES)
     words, event = Words(cuda, memory), api.cuEventCreate(_UNTIMED_INTERPROCESS)
-    memory_handle = api.cuIpcGetMemHandle(memory).reserved
+    memory_handle = api.ipc_bytes(api.cuIpcGetMemHandle(memory))
     with Isolated() as other:
         with second_context(cuda):
             other.call(load_the_kernel, seconds=120)
         library.delay(int(cuda.stream), _HOLD_MICROSECONDS)
         words.advance(cuda.stream, 1)
         api.cuEventRecord(event, cuda.stream)
-        other.call(advance_after, api.cuIpcGetEventHandle(event).reserved, memory_handle)
+        other.call(advance_after, api.ipc_bytes(api.cuIpcGetEventHandle(event)), memory_handle)
         words.expect(2)
         other.exit()
     api.cuEventDestroy(event)

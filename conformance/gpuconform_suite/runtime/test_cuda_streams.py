@@ -12,6 +12,7 @@ from gpuconform.checks import (
     CudaDevice,
     assert_equal,
     assert_exact,
+    asynchronous,
     clause,
     made_of,
     observe,
@@ -29,6 +30,7 @@ _Callback = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int, ctypes.c_void_
 
 @clause("CUDA Driver API, Stream synchronization behavior")
 @pytest.mark.parametrize("default", ["null", "legacy", "per_thread"])
+@asynchronous()
 def test_default_stream_is_ordered_with_the_others(cuda: CudaDevice, default: str) -> None:
     """The legacy stream and every blocking one, the per-thread one too, wait for each other."""
     streams = {
@@ -62,6 +64,7 @@ def test_stream_priority_is_clamped_and_kept(cuda: CudaDevice) -> None:
 
 
 @clause("CUDA Driver API, cuLaunchHostFunc")
+@asynchronous()
 def test_host_function_runs_between_its_neighbours(cuda: CudaDevice) -> None:
     words, staged = Words(cuda), cuda.runtime.pinned(NBYTES)
     with cuda.runtime.stream() as stream, stream.held():
@@ -76,6 +79,7 @@ def test_host_function_runs_between_its_neighbours(cuda: CudaDevice) -> None:
 
 @STANDARD
 @clause("CUDA Driver API, cuStreamAddCallback")
+@asynchronous()
 def test_stream_callback_runs_once_after_the_work(cuda: CudaDevice) -> None:
     words, staged = Words(cuda), cuda.runtime.pinned(NBYTES)
     calls, seen, expected = [], np.zeros((3, COUNT), np.uint32), []
@@ -101,6 +105,7 @@ def test_stream_callback_runs_once_after_the_work(cuda: CudaDevice) -> None:
 
 
 @clause("CUDA Driver API, cuStreamDestroy and cuEventDestroy")
+@asynchronous()
 def test_destroyed_stream_and_event_finish_their_work(cuda: CudaDevice) -> None:
     api, words = cuda.api, Words(cuda)
     stream, event = api.cuStreamCreate(_NON_BLOCKING), api.cuEventCreate(0)
@@ -117,6 +122,7 @@ def test_destroyed_stream_and_event_finish_their_work(cuda: CudaDevice) -> None:
 @STANDARD
 @clause("CUDA Driver API, Stream Memory Operations")
 @pytest.mark.parametrize("bits", [32, 64])
+@asynchronous()
 def test_stream_waits_for_a_written_value(cuda: CudaDevice, bits: int) -> None:
     """The write is submitted before the wait, so no order of execution can deadlock."""
     require_attribute(cuda, "CAN_USE_64_BIT_STREAM_MEM_OPS")

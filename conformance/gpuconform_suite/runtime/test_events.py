@@ -16,6 +16,7 @@ from gpuconform.checks import (
     OpenCLDevice,
     assert_equal,
     assert_exact,
+    asynchronous,
     clause,
     invalid_input,
     made_of,
@@ -141,6 +142,7 @@ def test_user_event_is_set_only_once(opencl: OpenCLDevice) -> None:
 @STANDARD
 @clause("OpenCL API, Markers, Barriers and Waiting for Events")
 @pytest.mark.parametrize("call", ["Barrier", "BarrierWithWaitList", "Marker", "WaitForEvents"])
+@asynchronous()
 def test_later_command_is_held_by(opencl: OpenCLDevice, call: str) -> None:
     api = api_of(opencl)
     unordered = api.limit(cl.DEVICE_QUEUE_PROPERTIES) & cl.QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE

@@ -109,7 +109,7 @@ class MemoryWalk:
         self._blocks: list[Buffer] = []
         self.steps = 0
         share = 0.95 if suite_options().disruptive else sized(device, 0.75, small_gpu=0.5)
-        wanted = int(share * device.free_memory())
+        wanted = int(share * (device.free_memory() - device.reserved_bytes))
         wanted = sized(device, wanted, cpu=min(wanted, 256 * _MIB), emulator=min(wanted, 2**15))
         size = sized(device, 256 * _MIB, small_gpu=64 * _MIB, cpu=8 * _MIB, emulator=2**13)
         self._words = min(size, device.description.allocation_size_limit or size) // 4

@@ -5,7 +5,17 @@ from collections.abc import Callable
 import pytest
 
 from gpuconform.backends import KernelDevice
-from gpuconform.checks import CudaDevice, backends, clause, disruptive, made_of, pick, sized
+from gpuconform.checks import (
+    CudaDevice,
+    backends,
+    clause,
+    disruptive,
+    made_of,
+    pick,
+    revision,
+    sized,
+)
+from gpuconform.checks.requirements import require_sole_use
 from gpuconform_suite.shared.advance import SOURCE
 from gpuconform_suite.stability import cycles
 from gpuconform_suite.stability.growth import host_gauges, require_no_growth
@@ -42,6 +52,7 @@ def test_host_memory_is_returned(device: KernelDevice, life: Life) -> None:
     require_no_growth(life(device), host_gauges(), window=window, allowance=ALLOWANCE)
 
 
+@revision(1, cuda=2)
 def test_host_memory_of_a_program_is_returned(device: KernelDevice) -> None:
     require_no_growth(
         cycles.program(device), host_gauges(), window=pick(4, 12, 100), allowance=1024
@@ -49,10 +60,17 @@ def test_host_memory_of_a_program_is_returned(device: KernelDevice) -> None:
 
 
 @pytest.mark.parametrize(
-    "life", [cycles.buffer, cycles.launch, cycles.stream_and_event, cycles.program]
+    "life",
+    [
+        cycles.buffer,
+        cycles.launch,
+        cycles.stream_and_event,
+        pytest.param(cycles.program, marks=revision(2)),
+    ],
 )
 def test_device_memory_is_returned(cuda: CudaDevice, life: Life) -> None:
     """Free memory moves in steps of 2 MiB, so this sees a leak of 8 KiB a cycle or more."""
+    require_sole_use()
     gauges = {"device memory": lambda: -cuda.free_memory()}
     require_no_growth(life(cuda), gauges, window=pick(256, 256, 4096), allowance=ALLOWANCE)
 

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from gpuconform.backends.buffer import Buffer as Buffer
 from gpuconform.backends.buffer import require_array
-from gpuconform.backends.status import DriverError
+from gpuconform.backends.status import DriverError, MemoryTakenError
 from gpuconform.device import (
     DeviceDescription,
     Dim3,
@@ -159,6 +159,8 @@ class Device(ABC):
     """Whether kernels are interpreted, and so about a thousand times slower."""
     is_emulator: bool = False
     """Whether a graphics driver imitates a GPU on the CPU."""
+    reserved_bytes: int = 0
+    """How much memory must stay free, for another program that uses the device."""
 
     @property
     def backend(self) -> BackendRecord:
@@ -249,6 +251,12 @@ class KernelDevice(Device):
         buffer = self.allocate(max(array.nbytes, 1))
         buffer.write(array)
         return buffer
+
+    def require_room(self, nbytes: int) -> None:
+        """Keep ``reserved_bytes`` free. More than the device has is for the driver to refuse."""
+        is_possible = self.reserved_bytes and nbytes <= (self.description.device_memory_size or 0)
+        if is_possible and nbytes > self.free_memory() - self.reserved_bytes:
+            raise MemoryTakenError(nbytes)
 
     def _load_candidate(self, spec: MultiKernelLoaderSpec, candidate: Candidate) -> Kernel:
         image = candidate.read()

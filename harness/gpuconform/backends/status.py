@@ -46,6 +46,13 @@ class DriverError(GpuconformError):
         return self.status in backend_named(self.backend).busy
 
 
+class MemoryTakenError(GpuconformError):
+    """We did not ask the driver for memory, since too little of it is free."""
+
+    def __init__(self, nbytes: int) -> None:
+        super().__init__(f"the device has too little free memory for {nbytes:,} more bytes")
+
+
 class DriverUnavailableError(GpuconformError):
     """A driver, or the binding that reaches it, cannot be loaded."""
 

@@ -10,11 +10,14 @@ from gpuconform.device.pci import read_number, read_text
 
 _GENERATIONS = {2.5: 1, 5: 2, 8: 3, 16: 4, 32: 5, 64: 6}
 _ECC_KINDS = {"ce": "ecc-corrected", "ue": "ecc-uncorrected"}
+_MOST_IDLE_BYTES = 2**30
+_LEAST_BUSY_PERCENT = 50
+"""Opening the device is work too."""
 
 
 def facts(address: str) -> dict[str, str]:
     folder = pci.PCI_DEVICES / address
-    module = folder / "driver" / "module"
+    module, slot = folder / "driver" / "module", pci.card_edge(folder)
     watts = _sensor(folder, "power1_cap", 10**6)
     bad_pages = read_text(folder / "ras" / "gpu_vram_bad_pages")
     return machine.known(
@@ -26,8 +29,8 @@ def facts(address: str) -> dict[str, str]:
             "SMC firmware": read_text(folder / "fw_version" / "smc_fw_version"),
             machine.POWER_LIMIT: f"{watts} W" if watts else None,
             machine.CLOCK_LOCK: read_text(folder / "power_dpm_force_performance_level"),
-            machine.PCIE_GENERATION: _generation(folder / "max_link_speed"),
-            machine.PCIE_WIDTH: read_number(folder / "max_link_width") or None,
+            machine.PCIE_GENERATION: _generation(slot / "max_link_speed"),
+            machine.PCIE_WIDTH: read_number(slot / "max_link_width") or None,
             "compute partition": read_text(folder / "current_compute_partition"),
             "memory partition": read_text(folder / "current_memory_partition"),
             "retired pages": None if bad_pages is None else len(bad_pages.splitlines()),
@@ -42,8 +45,20 @@ def free_memory(address: str, stated_total: int) -> int | None:
     return None if total is None or used is None or total < stated_total / 2 else total - used
 
 
+def other_use(address: str) -> str | None:
+    """Say what shows that another program works on an AMD GPU. A desktop takes memory too."""
+    folder = pci.PCI_DEVICES / address
+    used = read_number(folder / "mem_info_vram_used") or 0
+    if used > _MOST_IDLE_BYTES and not pci.has_connectors(address, pci.PCI_DEVICES):
+        return f"{used / 2**30:.1f} GiB of its memory are in use"
+    busy = read_number(folder / "gpu_busy_percent") or 0
+    return f"it is {busy}% busy" if busy >= _LEAST_BUSY_PERCENT else None
+
+
 class ErrorLog:
     """The ECC errors that amdgpu has counted since entry."""
+
+    unwatched = None
 
     def __init__(self, address: str) -> None:
         self._folder = pci.PCI_DEVICES / address / "ras"
@@ -85,7 +100,7 @@ class Monitor:
 
     def reading(self) -> dict[str, Any]:
         """Return the GPU's fields of the report's telemetry, with ``None`` for the unknown."""
-        folder = self._folder
+        folder, slot = self._folder, pci.card_edge(self._folder)
         self._errors.update(dict(self._log.take(thorough=True)))
         ecc = {kind: self._errors[kind] for kind in self._log.counts}
         return {
@@ -93,8 +108,8 @@ class Monitor:
             "memory_clock_mhz": _sensor(folder, "freq2_input", 10**6),
             # Some data-centre GPUs have no sensor at the edge, only the one at the junction.
             "temperature_c": _sensor(folder, "temp[12]_input", 1000),
-            "pcie_generation": _generation(folder / "current_link_speed"),
-            "pcie_width": read_number(folder / "current_link_width") or None,
+            "pcie_generation": _generation(slot / "current_link_speed"),
+            "pcie_width": read_number(slot / "current_link_width") or None,
             "ecc_corrected": ecc.get("ecc-corrected"),
             "ecc_uncorrected": ecc.get("ecc-uncorrected"),
         }

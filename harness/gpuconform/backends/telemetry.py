@@ -49,8 +49,16 @@ def clients(identity: Identity) -> int | None:
         return None
     from gpuconform.backends.cuda.nvml import other_clients
 
-    # Opening an OpenCL device makes a context at once, and a CUDA device only at the first call.
-    return other_clients(identity.uuid, own_contexts=int(identity.backend == "opencl"))
+    return other_clients(identity.uuid, _own_contexts(identity))
+
+
+def other_use(identity: Identity) -> str | None:
+    """Say what shows that another program works on a device that this one has just opened."""
+    if _has_nvml(identity):
+        from gpuconform.backends.cuda import nvml
+
+        return nvml.other_use(identity.uuid, _own_contexts(identity))
+    return sysfs.other_use(address) if (address := _address(identity)) else None
 
 
 def slices() -> dict[str, list[str]]:
@@ -58,6 +66,11 @@ def slices() -> dict[str, list[str]]:
     from gpuconform.backends.cuda import nvml
 
     return nvml.slices()
+
+
+def _own_contexts(identity: Identity) -> int:
+    """Opening an OpenCL device makes a context at once, and a CUDA device at the first call."""
+    return int(identity.backend == "opencl")
 
 
 def _has_nvml(identity: Identity) -> bool:

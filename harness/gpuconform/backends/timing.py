@@ -1,6 +1,7 @@
 """What benchmarks need to time a driver and not gpuconform: held queues and bare calls."""
 
 import operator
+import time
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from importlib import import_module
@@ -48,6 +49,17 @@ class Timing:
     def make(self, calls: Sequence[Call]) -> None:
         """Make bare calls, with no Python code between them, and raise if one failed."""
         self._check(calls, list(map(operator.call, calls)))
+
+    def each(self, calls: Sequence[Call], times: int) -> NDArray[np.float64]:
+        """Make bare calls several times over, and return the seconds of each time."""
+        step = len(calls) + 1
+        results = list(
+            map(operator.call, [*[time.perf_counter, *calls] * times, time.perf_counter])
+        )
+        moments = results[::step]
+        del results[::step]
+        self._check([*calls] * times, results)
+        return np.diff(moments)
 
     def _check(self, calls: Sequence[Call], results: list[Any]) -> None:
         """The ordinary interface has raised already."""

@@ -40,7 +40,7 @@ def plan(item: pytest.Item, backend: Backend) -> Planned:
         id=".".join([area, *classes, name]),
         area=area,
         clause=with_editions(cited) if shipped else cited,
-        revision=revision_of(item),
+        revision=revision_of(item, backend),
         primary=is_plain_benchmark or item.get_closest_marker("primary") is not None,
         alone=item.get_closest_marker("alone") is not None,
         invalid_input=item.get_closest_marker("invalid_input") is not None,

@@ -13,6 +13,9 @@ from gpuconform.target import OPENCL_C, Dialect, backend_named
 
 T = TypeVar("T")
 
+_RESERVED_SHARE = 0.75
+"""Of the free memory of a device that another program is using."""
+
 
 @dataclass
 class _Context:
@@ -48,7 +51,16 @@ def current_dialect() -> Dialect:
 def current_device() -> Device:
     """Return the device under test, loading its driver on first use."""
     target = current_target()
-    return load_driver(target.backend).open_device(target.index)
+    device = load_driver(target.backend).open_device(target.index)
+    if is_in_use():
+        device.reserved_bytes = int(_RESERVED_SHARE * device.free_memory())
+    return device
+
+
+def is_in_use() -> bool:
+    """Tell whether another program was using the device when the run began."""
+    target = _context.target
+    return bool(target and target.info and target.info.in_use)
 
 
 def wait_for_device() -> None:

@@ -10,6 +10,7 @@ DEFAULT_BACKENDS: tuple[Backend, ...] = tuple(n for n, r in registry().items() i
 DEFAULT_EXAMPLES = {"smoke": 5, "standard": 40, "full": 400}
 MARKS = (
     "alone",
+    "asynchronous",
     "backends",
     "clause",
     "disruptive",
@@ -49,9 +50,14 @@ def from_profile(name: ProfileName) -> pytest.MarkDecorator:
     return pytest.mark.from_profile(name)
 
 
-def revision(number: int) -> pytest.MarkDecorator:
+def revision(number: int, **by_backend: int) -> pytest.MarkDecorator:
     """Raise this from 1 when the check changes in a way that ``made_of`` does not show."""
-    return pytest.mark.revision(number)
+    return pytest.mark.revision(number, **by_backend)
+
+
+def asynchronous() -> pytest.MarkDecorator:
+    """Skip a check of ordering where a variable such as ``CUDA_LAUNCH_BLOCKING`` makes it moot."""
+    return pytest.mark.asynchronous
 
 
 def made_of(*parts: object) -> pytest.MarkDecorator:

@@ -6,7 +6,7 @@ from typing import Any
 
 import pytest
 
-from gpuconform.backends.status import DriverError
+from gpuconform.backends.status import DriverError, MemoryTakenError
 from gpuconform.checks.assertions import LibraryError, NonconformanceError
 from gpuconform.checks.context import current_device
 from gpuconform.checks.isolated import ProcessLostError
@@ -63,7 +63,8 @@ def _skip_fields(error: BaseException, message: str) -> dict[str, Any] | None:
         return {"outcome": "skip", "message": message, "missing": missing}
     if isinstance(error, pytest.xfail.Exception):
         return {"outcome": "skip", "message": f"expected to fail: {message}", "missing": "xfail"}
-    if isinstance(error, DriverError) and error.out_of_memory and _is_memory_taken():
+    is_refused = isinstance(error, DriverError) and error.out_of_memory and _is_memory_taken()
+    if is_refused or isinstance(error, MemoryTakenError):
         return {"outcome": "skip", "message": message, "missing": FREE_MEMORY}
     return None
 

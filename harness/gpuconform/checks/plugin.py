@@ -20,7 +20,7 @@ from gpuconform.checks import catalog, context, evidence, own_timing, sub_cases
 from gpuconform.checks.marks import MARKS
 from gpuconform.checks.measure import STOPWATCH, Measure
 from gpuconform.checks.properties import Listener, Property, fix_examples
-from gpuconform.checks.requirements import require
+from gpuconform.checks.requirements import require, require_asynchrony
 from gpuconform.checks.typed import CudaDevice, OpenCLDevice
 from gpuconform.errors import InputError
 from gpuconform.runner.job import DEFAULT_SEED, PROFILES, Planned, SuiteOptions, Target
@@ -76,6 +76,8 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
     evidence.begin(item.stash[PLANNED].id)
     for mark in item.iter_markers("needs"):
         require(context.current_device(), *mark.args)
+    if item.get_closest_marker("asynchronous"):
+        require_asynchrony(context.current_device())
 
 
 @pytest.hookimpl(wrapper=True)

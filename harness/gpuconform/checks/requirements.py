@@ -1,12 +1,15 @@
 """Skipping a check, always with the name of what is missing."""
 
+import os
 from typing import NoReturn
 
 import pytest
 
 from gpuconform.backends import Device, DriverError
-from gpuconform.report.model import FREE_MEMORY
+from gpuconform.checks.context import is_in_use
+from gpuconform.report.model import ASYNCHRONY, FREE_MEMORY
 from gpuconform.target import DeviceClass
+from gpuconform.target.features import serialised_by
 
 SKIP_PREFIX = "the device lacks "
 
@@ -25,6 +28,17 @@ def require(device: Device, *capabilities: str) -> None:
     for capability in capabilities:
         if capability not in device.capabilities:
             skip_for(capability)
+
+
+def require_asynchrony(device: Device) -> None:
+    if serialised_by(device.identity.family, os.environ):
+        skip_for(ASYNCHRONY)
+
+
+def require_sole_use() -> None:
+    """Skip what needs a second context, or reads the free memory, beside another program."""
+    if is_in_use():
+        skip_for(FREE_MEMORY)
 
 
 def require_short_launch(device: Device, operations: float, in_doubles: bool = False) -> None:
@@ -59,5 +73,5 @@ def require_memory(device: Device, nbytes: int, largest: int = 0) -> None:
         skip_for(f"room for one allocation of {largest} bytes")
     if nbytes > (description.device_memory_size or 0) // 2:
         skip_for(f"{2 * nbytes} bytes of memory")
-    if nbytes > 0.9 * device.free_memory():
+    if nbytes > 0.9 * (device.free_memory() - device.reserved_bytes):
         skip_for(FREE_MEMORY)

@@ -21,9 +21,9 @@ RELEASED = ROOT / "released_content.txt"
 _COMMENT = re.compile(r"/\*.*?\*/|//[^\n]*", re.DOTALL)
 
 
-def revision_of(item: pytest.Item) -> int:
+def revision_of(item: pytest.Item, backend: str) -> int:
     mark = item.get_closest_marker("revision")
-    counted: int = mark.args[0] if mark else 1
+    counted: int = mark.kwargs.get(backend, mark.args[0]) if mark else 1
     digest = content_digest(item)
     return counted if digest is None or digest in _released() else int(digest, 16) + counted
 

@@ -5,6 +5,7 @@ import sys
 import time
 import traceback
 from collections.abc import Callable, Generator
+from contextlib import chdir
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -152,9 +153,10 @@ class Worker:
 
     def _open_device(self) -> bool:
         try:
-            device = context.current_device()
-            if isinstance(device, KernelDevice):
-                device.upload(np.zeros(16, np.uint8)).read()
+            with chdir(os.environ["TMPDIR"]):  # Some drivers open trace files here.
+                device = context.current_device()
+                if isinstance(device, KernelDevice):
+                    device.upload(np.zeros(16, np.uint8)).read()
         except (DriverError, DriverUnavailableError) as error:
             is_taken = isinstance(error, DriverError) and error.device_busy
             self._send(protocol.Aborted("tenant" if is_taken else "device", str(error)))
@@ -247,6 +249,8 @@ def work(job: Job, send: Callable[[Event], None]) -> None:
     if own and job.options.setting and not is_alone:
         target = setting.enter(job.options.setting, target)
     context.configure(job.options, target)
+    if own:
+        os.chdir(job.options.working_folder)
     arguments = [
         "-pno:faulthandler",
         "-pno:unraisableexception",

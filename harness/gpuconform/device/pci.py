@@ -1,11 +1,16 @@
 """What Linux tells about devices on the PCI bus."""
 
+import os
+import re
 from pathlib import Path
 from typing import NamedTuple
 
 PCI_DEVICES = Path("/sys/bus/pci/devices")
 NUMA_NODES = Path("/sys/devices/system/node")
 
+DEVICE_NODES = Path("/dev")
+
+_ADDRESS = re.compile(r"[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]")
 _DISPLAY_CLASS = 0x03
 _ACCELERATOR_CLASS = 0x12
 # Other display controllers are the management chips and virtual adapters of servers.
@@ -50,6 +55,33 @@ def completed_address(address: str, vendor: str, root: Path = PCI_DEVICES) -> st
     gpus = [gpu for gpu in gpus_on_bus(root) if gpu.vendor == vendor]
     found = [gpu.address for gpu in gpus if gpu.address.partition(":")[2] == place] or [address]
     return None if found[1:] else found[0]
+
+
+def card_edge(folder: Path) -> Path:
+    """Return the folder of the function whose link is the slot's.
+
+    Many AMD and Intel cards have a switch of their own: an upstream and a downstream port of the
+    GPU's vendor, behind which the link says nothing of the slot. An Intel host's root port has that
+    vendor too, but only one port lies between it and the top of the tree.
+    """
+    gpu = folder.resolve()
+    ports = [port for port in gpu.parents[:2] if _ADDRESS.fullmatch(port.name)]
+    vendors = {read_number(each / "vendor") for each in (gpu, *ports)} - {None}
+    return ports[1] if len(ports) == 2 and len(vendors) <= 1 else gpu
+
+
+def is_withheld(address: str, root: Path = PCI_DEVICES, nodes: Path = DEVICE_NODES) -> bool:
+    """Tell whether a driver serves a GPU through nodes that this process may not open.
+
+    A container or a batch job sees the whole bus, and so the GPUs of its neighbours.
+    """
+    own = [nodes / "dri" / node.name for node in (root / address).glob("drm/renderD*")]
+    return bool(own) and not any(os.access(node, os.R_OK | os.W_OK) for node in own)
+
+
+def driver_of(address: str, root: Path = PCI_DEVICES) -> str | None:
+    link = root / address / "driver"
+    return link.resolve().name if link.exists() else None
 
 
 def has_connectors(address: str | None, root: Path = PCI_DEVICES) -> bool:

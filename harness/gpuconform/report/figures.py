@@ -24,6 +24,8 @@ def why_device_is_exempt(device: DeviceInfo, run: Run) -> str | None:
     """Say why a device's speed counts for nothing, in any profile."""
     if device.simulator:
         return "the device is a simulator"
+    if device.in_use:
+        return "another program was using the device"
     if device.backend == "host" and any(report.device.kind == "gpu" for report in run.devices):
         return "the host does not decide where there is a GPU"
     return None
@@ -33,6 +35,11 @@ def measured(report: DeviceReport) -> dict[str, Benchmark]:
     """Return the benchmarks that have samples, and whose results were not found wrong."""
     unsound = {result.id for result in report.checks if result.outcome != "pass"}
     return {b.id: b for b in report.benchmarks if b.check_id not in unsound and _took_time(b)}
+
+
+def timed(report: DeviceReport) -> dict[str, Benchmark]:
+    """Return the measured benchmarks whose samples are times."""
+    return {name: each for name, each in measured(report).items() if not each.is_size}
 
 
 def _took_time(benchmark: Benchmark) -> bool:

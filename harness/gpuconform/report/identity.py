@@ -88,6 +88,19 @@ def hardware_model(device: DeviceInfo) -> str:
     return device.model.casefold().removeprefix("nvidia ")
 
 
+def board_name(device: DeviceInfo) -> str:
+    """Name the model. AMD's driver gives only the ISA, which several models share."""
+    if not device.description.get("rocm_amdgpu_isa_version"):
+        return device.model
+    board, units = device.queries.get("BOARD_NAME_AMD"), device.description.get("core_count")
+    return ", ".join(filter(None, [device.model, board, units and f"{units} units"]))
+
+
+def board_model(device: DeviceInfo) -> str:
+    """Return what is equal for the GPUs that should be as fast as each other."""
+    return board_name(device).casefold().removeprefix("nvidia ")
+
+
 def _may_succeed(old: DeviceInfo, new: DeviceInfo) -> bool:
     """A system PoCL may follow the embedded one. The reverse means that a driver vanished."""
     return old.backend == new.backend and new.family in (old.family, lineage(old))

@@ -28,6 +28,7 @@ _FIRST_AREAS = (
 AREAS = tuple(areas.declared())
 FREE_MEMORY = "free memory"
 """What a skipped check misses when the device has the memory, but another process holds it."""
+ASYNCHRONY = "asynchronous launches, which a variable has switched off"
 QUIRK = "a driver that can run it"
 """What a check misses that a known issue or a waiver keeps from running."""
 
@@ -179,6 +180,11 @@ class Benchmark(Record, kw_only=True):
     """From ``ab``: for each process, a name that it shares with its pair in the other run."""
 
     @property
+    def is_size(self) -> bool:
+        """Whether the samples are amounts of memory, in MiB, and no times."""
+        return self.unit == "MiB" and self.work is None and not self.command
+
+    @property
     def check_id(self) -> str:
         return self.command or self.id
 
@@ -241,6 +247,8 @@ class DeviceInfo(Record, kw_only=True):
     """Versions of CuPy, NVRTC and cuBLAS, where the device uses them."""
     machine: dict[str, str] = field(default_factory=dict)
     """The GPU's firmware, settings and links, as NVML or sysfs gave them before the run."""
+    in_use: str | None = None
+    """What showed that another program was using the GPU before the run."""
 
 
 class DeviceReport(Record, kw_only=True):

@@ -45,6 +45,7 @@ class Code(StrEnum):
     CHECK_NOW_SKIPPED = "check-now-skipped"
     CHECK_MISSING = "check-missing"
     SLOWER = "slower"
+    MORE_MEMORY = "more-memory"
     FLOOR_MISSED = "floor-missed"
     REPORT_UNREADABLE = "report-unreadable"
     RUNNER_MISSING = "runner-missing"
@@ -66,6 +67,7 @@ class Code(StrEnum):
     THROTTLED = "throttled"
     BUSY = "busy"
     SPEED_UNCLEAR = "speed-unclear"
+    NOT_TESTED = "not-tested"
     LENIENT = "lenient"
     DEVICE_RENAMED = "device-renamed"
     MACHINE_CHANGED = "machine-changed"
@@ -200,6 +202,8 @@ class Verdict(Struct, kw_only=True):
     """The first line, which begins with the decision (for a single run: PASS, FAIL…)."""
     reasons: list[Reason]
     """Worst first."""
+    guidance: str = ""
+    """What to make of a first run on a driver that has no known issues."""
     policy: dict[str, Any] = field(default_factory=dict)
     """The policy that was applied, with its defaults filled in."""
     policy_sha256: str = ""

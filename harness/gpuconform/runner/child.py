@@ -15,6 +15,9 @@ from gpuconform.runner.job import Aborted
 
 Request = TypeVar("Request")
 
+FOLDER_VARIABLE = "GPUCONFORM_CHILD_FOLDER"
+"""Where the child works. Drivers leave dumps and traces in the working folder."""
+
 
 def serve(kind: type[Request], work: Callable[[Request, Callable[[Any], None]], None]) -> NoReturn:
     """Read the request, do the work and exit, without giving a driver's exit handlers a turn."""
@@ -22,6 +25,7 @@ def serve(kind: type[Request], work: Callable[[Request, Callable[[Any], None]], 
     die_with(parent)
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # pytest would turn it into an orderly exit.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    os.chdir(os.environ.pop(FOLDER_VARIABLE, os.curdir))
     os.set_inheritable(descriptor, False)
     channel = os.fdopen(descriptor, "wb")
 

@@ -3,50 +3,42 @@
 Checks spend most of their time in a compiler, on one core.
 """
 
-import os
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from pathlib import Path
 from typing import TypeVar
 
-import psutil
-
 from gpuconform.areas import Area, declared
-from gpuconform.errors import InputError
 from gpuconform.report.model import DeviceInfo
 from gpuconform.runner.job import Planned
 from gpuconform.runner.process import Stop
 
 T = TypeVar("T")
 
-WORKERS_VARIABLE = "GPUCONFORM_WORKERS"
 MOST_FOR_A_DEVICE = 4
-_HOST_BYTES_EACH = 2**30
+_MOST_HELPERS = 12
 _GPU_BYTES_EACH = 3 * 2**30
-_CGROUP = Path("/sys/fs/cgroup")
-
-
-def most_workers() -> int:
-    """Return how many workers this machine has cores and memory for, unless the user says."""
-    if text := os.environ.get(WORKERS_VARIABLE):
-        if not (text.isascii() and text.isdigit() and len(text) < 5 and int(text)):
-            raise InputError(f"{WORKERS_VARIABLE} takes a number from 1 to 9999, not {text!r}")
-        return int(text)
-    cores, memory = len(os.sched_getaffinity(0)), psutil.virtual_memory().available
-    with suppress(OSError, ValueError):  # Without a limit, these files hold "max".
-        memory = min(memory, int((_CGROUP / "memory.max").read_text()))
-    with suppress(OSError, ValueError):
-        quota, period = map(int, (_CGROUP / "cpu.max").read_text().split())
-        cores = min(cores, quota // period)
-    return max(min(cores, memory // _HOST_BYTES_EACH), 1)
 
 
 def seats_at(device: DeviceInfo, workers: int) -> int:
     """Return how many of these workers may use a device at once."""
-    if device.kind != "cpu":
-        workers = min(workers, device.description.get("device_memory_size", 0) // _GPU_BYTES_EACH)
-    return max(min(workers, MOST_FOR_A_DEVICE), 1)
+    return max(min(workers, _contexts_at(device), MOST_FOR_A_DEVICE), 1)
+
+
+def helpers_at(device: DeviceInfo, workers: int, seats: int) -> int:
+    """Return how many processes one of a device's ``seats`` workers may start beside itself.
+
+    A worker that waits for its helpers frees a core, but not a GPU's context.
+    """
+    spare = min(workers, _contexts_at(device)) - seats + (device.kind == "cpu")
+    return max(min(spare, _MOST_HELPERS), 0)
+
+
+def _contexts_at(device: DeviceInfo) -> int:
+    if device.kind == "cpu":
+        return MOST_FOR_A_DEVICE + _MOST_HELPERS
+    return (
+        1 if device.in_use else device.description.get("device_memory_size", 0) // _GPU_BYTES_EACH
+    )
 
 
 def area_of(check: Planned) -> Area:

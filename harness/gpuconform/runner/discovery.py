@@ -9,7 +9,7 @@ from gpuconform.device import pci
 from gpuconform.device.identity import Backend
 from gpuconform.errors import InputError
 from gpuconform.report import selection
-from gpuconform.report.identity import has_serial_uuid
+from gpuconform.report.identity import by_hardware, has_serial_uuid
 from gpuconform.report.model import DeviceInfo, DiscoveryFailure, Note
 from gpuconform.runner import nvidia
 from gpuconform.runner.job import Target
@@ -27,8 +27,12 @@ def discover(selectors: Sequence[str] = (), prober: Prober | None = None) -> Dis
     _name_devices([found.info for found in everything.devices])
     result = _select(everything, selectors)
     gpus = [found for found in result.devices if found.info.kind != "cpu"]
-    for driver in {_driver(found) for found in gpus}:
-        introduce_peers([found.target for found in gpus if _driver(found) == driver])
+    for card in by_hardware([found.info for found in everything.devices]):
+        for device in card:
+            device.in_use = next(filter(None, (each.in_use for each in card)), None)
+    free = [found for found in gpus if not found.info.in_use]
+    for driver in {_driver(found) for found in free}:
+        introduce_peers([found.target for found in free if _driver(found) == driver])
     counts = Counter(map(_driver, everything.devices))
     prober.narrow([found for found in gpus if counts[_driver(found)] > 1])
     result.notes += _untested_gpus([found.info for found in result.devices])
@@ -59,8 +63,9 @@ def _ask_drivers(backends: set[Backend], prober: Prober) -> Discovery:
     records = [record for record in registry().values() if record.name in backends]
     drivers = [(record.name, driver) for record in records for driver in record.drivers()]
     result = Discovery()
-    # Counting a GPU's clients must not count our own other probes.
-    with ThreadPoolExecutor(1 if prober.count_clients else None) as pool:
+    # A probe that looks for a GPU's other users must not find another probe.
+    has_gpus = bool(pci.gpus_on_bus() or nvidia.accessible_device_nodes())
+    with ThreadPoolExecutor(1 if has_gpus else prober.workers) as pool:
         for answer in pool.map(lambda driver: prober.ask(*driver), drivers):
             result.extend(answer)
     served = {found.info.backend for found in result.devices}
@@ -137,6 +142,15 @@ def _select(everything: Discovery, selectors: Sequence[str]) -> Discovery:
     return Discovery(chosen, failures, everything.notes, everything.fallback_failed)
 
 
+def _is_someone_elses(address: str, tested: list[DeviceInfo]) -> bool:
+    """NVIDIA's nodes do not tell their address, so they are counted."""
+    if pci.driver_of(address) != "nvidia":
+        return pci.is_withheld(address)
+    ours = {device.pci_address for device in tested if device.family == "nvidia"}
+    is_allotted = nvidia.restricted_by_variables(os.environ)
+    return bool(ours) and (is_allotted or len(nvidia.accessible_device_nodes()) <= len(ours))
+
+
 def _untested_gpus(tested: list[DeviceInfo]) -> list[Note]:
     """A tested GPU whose address is unknown may be any one of its vendor's."""
     addresses = {device.pci_address for device in tested}
@@ -146,6 +160,7 @@ def _untested_gpus(tested: list[DeviceInfo]) -> list[Note]:
         if device.kind != "cpu" and not device.pci_address
     )
     others = [gpu for gpu in pci.gpus_on_bus() if gpu.address not in addresses]
+    others = [gpu for gpu in others if not _is_someone_elses(gpu.address, tested)]
     unaccounted = Counter(gpu.vendor for gpu in others)
     return [
         Note(message=f"The {gpu.vendor} GPU at {gpu.address} was not tested.", prominent=True)

@@ -12,8 +12,10 @@ from pathlib import Path
 from gpuconform import __version__
 from gpuconform.report.model import TIMED_CODE, Environment
 from gpuconform.runner import embedded, machine
+from gpuconform.runner.child import FOLDER_VARIABLE
 from gpuconform.runner.job import Target
 from gpuconform.target import icd, registry
+from gpuconform.target.features import SERIALISING
 
 # Whole names, never prefixes: NVIDIA_API_KEY is a secret.
 _RECORDED = """
@@ -37,7 +39,7 @@ _RECORDED = """
     NUMBA_CPU_NAME NUMBA_CPU_FEATURES NUMBA_DISABLE_JIT NUMBA_NUM_THREADS NUMBA_OPT
     OMP_NUM_THREADS OPENBLAS_NUM_THREADS OPENBLAS_CORETYPE GPUCONFORM_GEMM_LIBRARY
 """
-RECORDED_VARIABLES = frozenset(_RECORDED.split())
+RECORDED_VARIABLES = frozenset({*_RECORDED.split(), *SERIALISING})
 _LIBRARIES = (
     "cuda-bindings",
     "cupy-cuda12x",
@@ -66,6 +68,19 @@ _CACHE_VARIABLES = (
 )
 
 
+_PATH_LISTS = (
+    "CUDA_HOME",
+    "CUDA_PATH",
+    "GPUCONFORM_GEMM_LIBRARY",
+    "LD_LIBRARY_PATH",
+    "LD_PRELOAD",
+    "OCL_ICD_FILENAMES",
+    "OCL_ICD_VENDORS",
+    "OPENCL_LAYERS",
+    "OPENCL_VENDOR_PATH",
+    "PATH",
+    "PYTHONPATH",
+)
 _PACKAGES = ("gpuconform/**/*.py", "gpuconform_suite/**/*.py")
 # What runs between two readings of the host's clock.
 _TIMED = (
@@ -111,13 +126,25 @@ def driver_environment(target: Target, scratch: Path) -> dict[str, str]:
     if target.kernel_library and (driver := icd.embedded_driver()):
         linked = embedded.with_library(Path(driver), target.kernel_library, scratch / "pocl")
         selecting = icd.selecting(str(linked))
-    return inherited | {name: str(path) for name, path in caches.items()} | selecting
+    variables = inherited | {name: str(path) for name, path in caches.items()} | selecting
+    return variables | {
+        name: _anchored(variables[name]) for name in _PATH_LISTS if name in variables
+    }
+
+
+def _anchored(paths: str) -> str:
+    """Keep relative paths valid in another working folder. A library's bare name stays as it is."""
+    entries = paths.split(os.pathsep)
+    return os.pathsep.join(
+        str(Path(e).absolute()) if e and Path(e).exists() else e for e in entries
+    )
 
 
 def child_environment(target: Target, scratch: Path) -> dict[str, str]:
     """Add what keeps a child's examples fixed, and the user's pytest settings out."""
     return {
         **driver_environment(target, scratch),
+        FOLDER_VARIABLE: str(scratch),
         "TMPDIR": str(scratch),
         "PYTHONHASHSEED": "0",
         "PYTHONOPTIMIZE": "",

@@ -1,5 +1,6 @@
 """What the runner asks of a worker, and what the worker answers."""
 
+import os
 from pathlib import Path
 from typing import Any, Literal
 
@@ -34,6 +35,8 @@ class SuiteOptions(Struct, kw_only=True):
     workload: str | None = None
     custom: list[str] = field(default_factory=list)
     run_folder: str | None = None
+    working_folder: str = field(default_factory=os.getcwd)
+    """The user's. Only the user's own tests run in it."""
     minutes: float | None = None
     """How long to hunt for compiler bugs on each device."""
     soak: float | None = None
@@ -74,6 +77,10 @@ class Target(Struct, kw_only=True):
     """Its key among a ``Setting``'s devices."""
     info: DeviceInfo | None = None
     """What discovery found, for a worker that runs checks."""
+    helpers: int = 1
+    """How many further processes the worker may share its work with."""
+    queue_seconds: float = 0
+    """For how long a new context may have to wait for those of the run's other processes."""
 
 
 class Setting(Struct):

@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 class Probe(Struct):
     backend: Backend
     try_building: bool = False
-    count_clients: bool = False
     macros: list[str] = []
     """If any are given, the answer is only which of them the first device's compiler defines."""
 
@@ -29,7 +28,8 @@ class Described(Struct, tag=True):
     index: int
     device: DeviceInfo
     """Still without its id and position, which depend on the other drivers' devices."""
-    other_clients: int | None = None
+    other_clients: int | None
+    """Unlike ``in_use``, this counts an idle display server too."""
 
 
 class Predefined(Struct, tag=True):
@@ -85,9 +85,9 @@ def _describe(device: "Device", index: int, probe: Probe) -> Answer:
         queries=device.queries(),
         toolchain=device.toolchain(),
         machine=_ask_telemetry(device, "facts", device.identity) or {},
+        in_use=_ask_telemetry(device, "other_use", device.identity),
     )
-    clients = _ask_telemetry(device, "clients", device.identity) if probe.count_clients else None
-    return Described(index, info, clients)
+    return Described(index, info, _ask_telemetry(device, "clients", device.identity))
 
 
 def _try_compiler(device: Any, macros: list[str]) -> Predefined | Unbuildable | None:

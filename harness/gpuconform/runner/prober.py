@@ -15,6 +15,7 @@ from gpuconform.report.identity import EMBEDDED_FAMILY
 from gpuconform.report.model import DeviceInfo, DiscoveryFailure, Note
 from gpuconform.report.text import clipped
 from gpuconform.runner import embedded, probe, slices, visibility
+from gpuconform.runner.budget import most_workers
 from gpuconform.runner.environment import child_environment
 from gpuconform.runner.job import Aborted, Target
 from gpuconform.runner.process import Child, Exited, Stop, TimedOut
@@ -36,9 +37,10 @@ class Found:
     def require_sole_client(self) -> None:
         if self.other_clients is None and self.info.family == "nvidia":
             raise InputError(f"--disruptive is refused: NVML cannot tell who uses {self.info.id}")
-        if self.other_clients:
+        if self.other_clients or self.info.in_use:
+            count = self.other_clients or "unlisted"
             raise InputError(
-                f"--disruptive is refused: {self.info.id} has {self.other_clients} other clients, "
+                f"--disruptive is refused: {self.info.id} has {count} other clients, "
                 "whose work a deliberate fault could end"
             )
 
@@ -63,14 +65,14 @@ class Prober:
     """How each driver is asked for its devices."""
 
     seconds: float = 120
-    count_clients: bool = False
     stop: Stop = field(default_factory=Stop)
+    workers: int = field(default_factory=most_workers)
 
     def ask(self, backend: Backend, driver: str) -> Discovery:
         target = Target(backend=backend, variables=backend_named(backend).selecting(driver))
         if icd.is_embedded(driver):
             return self._ask_embedded(target, driver)
-        request = probe.Probe(backend, count_clients=self.count_clients)
+        request = probe.Probe(backend)
         answers = self._answers(target, request, self.seconds)
         result = _collect(answers, target, driver)
         if any(found.info.partition for found in result.devices) and not result.failures:
@@ -90,7 +92,7 @@ class Prober:
             if seen == [_marks(found.info)]:
                 found.target.narrowing = narrowing
 
-        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        with ThreadPoolExecutor(self.workers) as pool:
             list(pool.map(attempt, devices))
 
     def _ask_slices(self, result: Discovery, names: list[str], target: Target, driver: str) -> None:
@@ -98,11 +100,11 @@ class Prober:
 
         def ask(name: str) -> Discovery:
             own = replace(target, variables=target.variables | {visibility.CUDA_VARIABLE: name})
-            request = probe.Probe(target.backend, count_clients=self.count_clients)
+            request = probe.Probe(target.backend)
             return _collect(self._answers(own, request, self.seconds), own, f"{driver} on {name}")
 
         at_first, result.devices = result.devices, []
-        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        with ThreadPoolExecutor(self.workers) as pool:
             for name, answer in zip(names, pool.map(ask, names), strict=True):
                 result.extend(answer)
                 if not (answer.devices or answer.failures):

@@ -66,7 +66,7 @@ class Replayer:
     def __init__(self, request: Request, stop: Stop) -> None:
         self._request = request
         self._stop = stop
-        self._devices = discover(prober=Prober(count_clients=request.disruptive, stop=stop)).devices
+        self._devices = discover(prober=Prober(stop=stop)).devices
 
     def device_for(self, failure: Failure, selector: str | None) -> Found:
         """Return the device that failed, or else the first selected one, or of its backend."""

@@ -19,7 +19,8 @@ from gpuconform.report import selection, store
 from gpuconform.report.figures import why_speed_is_not_judged
 from gpuconform.report.model import AREAS, FORMAT, DeviceInfo, DeviceReport, Note, RunInfo
 from gpuconform.report.store import Run
-from gpuconform.runner import crew, environment, machine, setting
+from gpuconform.runner import environment, machine, setting
+from gpuconform.runner.budget import most_workers
 from gpuconform.runner.discovery import Discovery, Found, Prober, discover
 from gpuconform.runner.forks import ForkServers
 from gpuconform.runner.job import Planned
@@ -67,14 +68,14 @@ def prepared(
     """Open the run folder. There is no schedule if the machine is unfit, and the run is over."""
     if request.out:
         require_unused(request.out)
-    workers = 1 if request.disruptive else crew.most_workers()
+    workers = 1 if request.disruptive else most_workers()
     locks = Locks(stop, progress.say)
     with (
         tempfile.TemporaryDirectory(prefix="gpuconform-", ignore_cleanup_errors=True) as scratch,
         ForkServers(WORKER) as forks,
     ):
         options, seconds = request.suite_options(), request.seconds_per_check
-        workshop = Workshop(options, seconds, Path(scratch), stop, forks)
+        workshop = Workshop(options, seconds, Path(scratch), stop, forks, workers)
         try:
             with locks.for_checks():
                 found = _discover(request, workshop)
@@ -105,6 +106,11 @@ def prepared(
             )
             progress.say(
                 f"{device.info.id}: {device.info.name}, driver {device.info.driver_version}"
+                + (
+                    f"; {device.info.in_use}, so we keep to one context"
+                    if device.info.in_use
+                    else ""
+                )
             )
         yield run, Schedule(lanes, locks, stop, progress, workers, forks)
 
@@ -130,7 +136,7 @@ def recorded(*runs: Run) -> Iterator[None]:
 def _discover(request: Request, workshop: Workshop) -> Discovery:
     machine.require_fit(workshop.scratch)
     workshop.warm_up()
-    prober = Prober(workshop.startup_seconds, request.disruptive, workshop.stop)
+    prober = Prober(workshop.startup_seconds, workshop.stop, workshop.budget)
     found = discover(request.devices, prober)
     if found.failures or found.fallback_failed:
         machine.rule_out_for_discovery(workshop.scratch)
@@ -163,7 +169,7 @@ def _list_checks(
     request: Request, devices: list[Found], workshop: Workshop
 ) -> dict[str, list[Planned]]:
     targets = {device.info.backend: device.target for device in devices}
-    with ThreadPoolExecutor() as pool:
+    with ThreadPoolExecutor(workshop.budget) as pool:
         listings = {
             backend: pool.submit(
                 workshop.list_checks, target, request.selected_areas, request.keyword

@@ -1,7 +1,6 @@
 """The order of a run: stages of checks, with rounds of benchmarks spread between them."""
 
 import math
-import os
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -46,7 +45,7 @@ def rounds_after(stage: int, stages: int, rounds: int) -> range:
 
 
 class Schedule:
-    """``workers`` is how many the machine has room for, which its devices divide."""
+    """``workers`` is the run's budget of processes, which its devices divide."""
 
     def __init__(
         self,
@@ -61,7 +60,8 @@ class Schedule:
         self._locks = locks
         self._stop = stop
         self._progress = progress
-        self._workers = workers // max(len(_by_hardware(lanes).keys() - {"cpu"}), 1)
+        self._budget = workers
+        self._workers = max(workers // max(len(_by_hardware(lanes)), 1), 1)
         self._forks = forks
         self._served: Counter[tuple[str, str]] = Counter()
 
@@ -86,15 +86,20 @@ class Schedule:
             self._progress.planned(lane.device_id, len(lane.checks) + repeats)
         checks = [check for lane in self.lanes for check in lane.in_areas(AREAS)]
         spreads = self.rounds > 1 and any(c.primary for lane in self.lanes for c in lane.checks)
-        has_crews = any(crew.seats_at(lane.device, self._workers) > 1 for lane in self.lanes)
+        has_crews = self._budget > 1
         shared = _areas([c for c in checks if has_crews and crew.may_share(c)])
         apart = _areas([c for c in checks if not (has_crews and crew.may_share(c))])
         # With nothing to spread, few processes are cheapest: each loads the compiler anew.
         sharing = crew.in_two_stages(shared) if spreads else [shared]
-        works = [partial(self._run_shared, areas, spreads) for areas in sharing if areas]
         turns = [[area] for area in apart] if spreads and apart else [apart]
-        works += [partial(self._run_areas, areas) for areas in turns]
-        return [partial(self._side_by_side, work) for work in works]
+        return [
+            *(
+                partial(self._side_by_side, partial(self._run_shared, a, spreads))
+                for a in sharing
+                if a
+            ),
+            *(partial(self._side_by_side, partial(self._run_areas, a), each=2) for a in turns),
+        ]
 
     def benchmark(self, due: Due) -> None:
         """Give each benchmark that is due one more process.
@@ -120,7 +125,7 @@ class Schedule:
 
         if groups := list(_by_hardware([g for g in gpus if together[g.device_id]]).values()):
             with self._locks.for_benchmarks():
-                crew.at_once(take_turns, groups, len(groups), self._stop)
+                crew.at_once(take_turns, groups, self._budget, self._stop)
 
     def finish(self) -> None:
         """Run what is still owed or needs the machine to itself, and try each failure again."""
@@ -128,7 +133,7 @@ class Schedule:
             self.benchmark(still_owed)
         for lane in self.lanes:
             self._run(lane, [check for check in lane.checks if check.alone and not check.timed])
-        self._side_by_side(self._confirm_failures)
+        self._side_by_side(self._confirm_failures, each=2)
 
     def outlast_disturbance(self, disturbed: Callable[[], Chosen], deadline: float) -> None:
         """Add processes for as long as ``disturbed`` names benchmarks, and there is time."""
@@ -175,25 +180,27 @@ class Schedule:
                 for bundle in crew.bundles(checks, None if by_area else seats)
             ]
             tasks.sort(key=lambda task: crew.cost_of(task[1]), reverse=True)
+            helpers = crew.helpers_at(sharing[0].device, self._workers, min(seats, len(tasks)))
             with self._locks.for_checks(sharing[0].device):
-                crew.at_once(lambda task: self._share(*task), tasks, seats, self._stop)
+                crew.at_once(partial(self._share, helpers), tasks, seats, self._stop)
             for lane, checks in due:
                 self._run(lane, [c for c in checks if not lane.recorder.result_of(c.id)])
 
-    def _share(self, lane: Lane, checks: list[Planned]) -> None:
+    def _share(self, helpers: int, task: tuple[Lane, list[Planned]]) -> None:
         """Run a bundle, and repeat its known issues while their programs are in its cache.
 
         No two processes write one compile cache at once, which not every driver survives.
         """
+        lane, checks = task
         keeps_cache = any(crew.area_of(check).precompiles for check in checks)
         supervisor = lane.supervisor if keeps_cache else lane.supervisor.colleague(checks[0].area)
         try:
             if not lane.recorder.report.died:
-                supervisor.run(checks, SharingTheDevice(lane))
+                supervisor.run(checks, SharingTheDevice(lane), helpers=helpers)
                 with lane.lock:
                     known = [c for c in lane.where(is_known_and_worth_repeating) if c in checks]
                     repeat = self._announce_repeat(lane, known)
-                supervisor.run(known, SharingTheDevice(lane), **repeat)
+                supervisor.run(known, SharingTheDevice(lane), helpers=helpers, **repeat)
         except NotOpenedError:
             pass  # It may admit one process at a time. The checks are tried again, alone.
         except DeviceDiedError as error:
@@ -224,7 +231,8 @@ class Schedule:
         if lane.recorder.report.died:
             return
         try:
-            lane.supervisor.run(checks, sink or lane.recorder, **job_fields)
+            helpers = crew.helpers_at(lane.device, self._workers, 1)
+            lane.supervisor.run(checks, sink or lane.recorder, helpers=helpers, **job_fields)
         except DeviceDiedError as error:
             self._give_up(lane, error)
         lane.recorder.save()
@@ -235,10 +243,13 @@ class Schedule:
                 lane.recorder.report.died = str(error)
                 self._progress.say(f"{lane.device_id}: given up on: {error}")
 
-    def _side_by_side(self, work: Callable[[list[Lane]], None]) -> None:
-        """Separate GPUs work at once, a core to each. ``work`` gets the lanes of one."""
+    def _side_by_side(self, work: Callable[[list[Lane]], None], each: int = 1) -> None:
+        """Let separate GPUs work at once, as far as the budget has ``each`` processes for them.
+
+        ``work`` gets the lanes of one. A check that has its device to itself may need two.
+        """
         groups = list(_by_hardware(self.lanes).values())
-        crew.at_once(work, groups, max(len(os.sched_getaffinity(0)), 2), self._stop)
+        crew.at_once(work, groups, self._budget // max(self._workers, each), self._stop)
 
 
 def due_in_round(number: int, lane: Lane) -> list[Planned]:

@@ -14,6 +14,7 @@ from gpuconform.report.model import FREE_MEMORY, Benchmark, CheckResult, Telemet
 from gpuconform.report.results import WHOLE_SUITE
 from gpuconform.runner import job as protocol
 from gpuconform.runner import visibility
+from gpuconform.runner.crew import area_of
 from gpuconform.runner.discovery import Found
 from gpuconform.runner.environment import child_environment
 from gpuconform.runner.forks import ForkServers
@@ -23,6 +24,8 @@ from gpuconform.runner.process import Child, Exited, Stop, TimedOut
 
 WORKER = "gpuconform.checks.worker"
 _STICKY = "sticky error"
+_CONTEXT_SECONDS = 5
+"""A GPU's driver creates contexts one after another, each in about a second."""
 # A device is given up on after this many checks in a row, and a check after as many sub-cases.
 _MOST_IN_A_ROW = {"start": 2, "hang": 3, "crash": 25, _STICKY: 25}
 
@@ -61,6 +64,7 @@ class Workshop:
     stop: Stop
     forks: ForkServers | None = None
     """Without them, each worker is a new interpreter."""
+    budget: int = 1
 
     @property
     def startup_seconds(self) -> float:
@@ -105,6 +109,8 @@ class Supervisor:
         self._workshop = workshop
         self._in_a_row: Counter[str] = Counter()
         self._folder = device.info.id
+        # No more of our processes than the budget can be ahead in the queue for a context.
+        self._queue_seconds = _CONTEXT_SECONDS * (workshop.budget - 1) * (device.info.kind != "cpu")
 
     def colleague(self, name: str) -> "Supervisor":
         """Return a supervisor for another thread. Its workers have compile caches of their own."""
@@ -117,10 +123,12 @@ class Supervisor:
         checks: Sequence[Planned],
         sink: Sink,
         passed_over: Mapping[str, Mapping[str, int]] | None = None,
+        helpers: int = 1,
         **job_fields: Any,
     ) -> None:
         """Give the sink one result for each check, or raise ``DeviceDiedError``."""
-        target = replace(self._device.target, info=self._device.info)
+        target = replace(self._device.target, info=self._device.info, helpers=helpers)
+        target.queue_seconds = self._queue_seconds
         for (shipped, alone, _), batch in groupby(
             checks, lambda c: (c.shipped, c.alone, c.command)
         ):
@@ -141,7 +149,8 @@ class Supervisor:
 
     def _employ_worker(self, job: Job, remaining: deque[Journal], sink: Sink) -> None:
         with self._workshop.start(job, self._folder) as child:
-            answer = child.receive(self._workshop.startup_seconds, idle=sink.idle)
+            seconds = self._workshop.startup_seconds + self._queue_seconds
+            answer = child.receive(seconds, idle=sink.idle)
             if isinstance(answer, protocol.Aborted) and answer.blame == "tenant":
                 _skip_as_busy(remaining, answer.message, sink)
             elif self._is_ready(answer, child):
@@ -210,6 +219,7 @@ class Supervisor:
     ) -> protocol.Finished | protocol.Left | Exited | TimedOut:
         """Return what ends the check, or its worker."""
         seconds = journal.planned.timeout or self._workshop.timeout
+        seconds += self._queue_seconds * area_of(journal.planned).helpers
         while True:
             match event := child.receive(seconds, journal.watched_since, sink.idle):
                 case protocol.Attempt():

@@ -9,8 +9,9 @@ from contextlib import contextmanager, suppress
 from msgspec import convert
 
 from gpuconform.device import Identity
-from gpuconform.report.identity import by_hardware
+from gpuconform.report.identity import by_hardware, has_serial_uuid
 from gpuconform.report.model import HardwareEvent, Note
+from gpuconform.report.text import listed
 from gpuconform.runner import watcher
 from gpuconform.runner.job import Aborted
 from gpuconform.runner.process import Child, InterruptedRunError, Stop
@@ -25,7 +26,8 @@ _SAME_MOMENT_SECONDS = 2
 @contextmanager
 def watching(recorders: Sequence[Recorder], notes: list[Note]) -> Iterator[None]:
     """Add the errors that GPUs log during the block to their reports, or a note of why not."""
-    gpus = by_hardware([r.report.device for r in recorders if r.report.device.machine])
+    devices = (recorder.report.device for recorder in recorders)
+    gpus = by_hardware([device for device in devices if device.machine or has_serial_uuid(device)])
     if not gpus:
         yield
         return
@@ -47,6 +49,12 @@ def watching(recorders: Sequence[Recorder], notes: list[Note]) -> Iterator[None]
 
     with Child(watcher.__name__, request, watcher.Answer, os.environ, own_stop) as child:
         first = child.receive(_START_SECONDS)
+        unwatched = first.unwatched if isinstance(first, watcher.Watching) else {}
+        for why in dict.fromkeys(unwatched.values()):
+            ids = listed([gpus[place][0].id for place in unwatched if unwatched[place] == why])
+            notes.append(
+                Note(message=f"Xid errors of {ids} were not watched: {why}.", prominent=True)
+            )
         thread = threading.Thread(target=follow, args=[child, first], daemon=True)
         thread.start()
         try:

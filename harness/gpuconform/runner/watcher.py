@@ -23,6 +23,9 @@ _COUNTER_SECONDS = 5
 class Watching(Struct, tag=True):
     """Errors count from now."""
 
+    unwatched: dict[int, str]
+    """By a GPU's place in the request: why its Xid errors go unseen."""
+
 
 class Logged(Struct, tag=True):
     place: int
@@ -42,7 +45,7 @@ def watch(gpus: list[Identity], send: Callable[[Answer], None]) -> None:
             module = import_module(str(backend_named(gpu.backend).telemetry))
             if hasattr(module, "error_log") and (log := stack.enter_context(module.error_log(gpu))):
                 logs[place] = log
-        send(Watching())
+        send(Watching({place: log.unwatched for place, log in logs.items() if log.unwatched}))
         counted, last = time.monotonic(), False
         while not last:
             time.sleep(_TICK_SECONDS)

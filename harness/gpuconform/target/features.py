@@ -1,5 +1,8 @@
 """Which of a driver's raw queries state a feature, and the capability that stands for each."""
 
+import re
+from collections.abc import Mapping
+
 CAPABILITY_OF = {
     "CAN_MAP_HOST_MEMORY": "mapped_host_memory",
     "CLUSTER_LAUNCH": "clusters",
@@ -49,3 +52,25 @@ def feature_of(query: str) -> str | None:
         return None  # NVIDIA withdrew the first kind, and losing the second is a gain.
     is_marked = "SUPPORT" in query or query.startswith("CAN_") or query.endswith("_CAPABILITIES")
     return _NAMED.get(query, query if is_marked or query in _UNMARKED else None)
+
+
+SERIALISING = {
+    "CUDA_LAUNCH_BLOCKING": ("nvidia", r"0*[1-9].*"),
+    "CUDA_DEVICE_MAX_CONNECTIONS": ("nvidia", "1"),
+    "AMD_SERIALIZE_KERNEL": ("amd", "[123]"),
+    "AMD_SERIALIZE_COPY": ("amd", "[123]"),
+    "GPU_MAX_HW_QUEUES": ("amd", "1"),
+    "HIP_LAUNCH_BLOCKING": ("amd", r"0*[1-9].*"),
+    "MakeEachEnqueueBlocking": ("intel", "1"),
+}
+"""Variables under which commands run in the order of the calls, whatever events and streams say:
+each with its driver family, and a pattern of the values that do so."""
+
+
+def serialised_by(family: str, variables: Mapping[str, str]) -> list[str]:
+    """Return the settings under which no check of a family's ordering could fail."""
+    return [
+        f"{name}={variables[name]}"
+        for name, (driver, values) in SERIALISING.items()
+        if driver == family and re.fullmatch(values, variables.get(name, "").strip())
+    ]

@@ -92,6 +92,8 @@ def did_not_load(backend: str, baselines: Sequence[Run]) -> bool:
 def device_reasons(match: Match, policy: Policy) -> Iterator[Reason]:
     old, new = match.latest.report.device, match.device
     for change in differences("toolchain", old.toolchain, new.toolchain):
+        if (change.name, change.before) == ("nccl", None):
+            continue  # It only adds checks.
         effect = Effect.WARNING if policy.allow_toolchain_change else Effect.INCONCLUSIVE
         message = f"{change.name} went from {change.before or 'none'} to {change.after or 'none'}"
         advice = "Keep the baseline's toolchain (`tox -- --baseline DIR`), or allow the change."

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from gpuconform.device.identity import Backend
+from gpuconform.report.identity import board_name
 from gpuconform.report.model import DeviceInfo, ProfileName
 from gpuconform.target import backend_named
 from gpuconform.verdict.exemption import Patterns, names
@@ -37,7 +38,7 @@ class Expectation(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True)
         return self.benchmark if isinstance(self.benchmark, str) else ", ".join(self.benchmark)
 
     def applies_to(self, device: DeviceInfo, profile: ProfileName) -> bool:
-        known_as = device.id, device.name, device.model
+        known_as = device.id, device.name, device.model, board_name(device)
         return (
             (self.device is None or any(names(self.device, name) for name in known_as))
             and self.backend in (None, device.backend)

@@ -18,10 +18,10 @@ def is_lenient(part: CheckResult) -> bool:
 
 def is_tolerated(part: CheckResult, device: DeviceInfo, policy: Policy) -> bool:
     """Tell whether a failure that has no precedent is only a warning."""
-    return is_lenient(part) and not policy.strict and not _is_surveyed(device)
+    return is_lenient(part) and not policy.strict and not is_surveyed(device)
 
 
-def _is_surveyed(device: DeviceInfo) -> bool:
+def is_surveyed(device: DeviceInfo) -> bool:
     """On a driver whose faults we have listed, any other one is news."""
     return any(
         issue.names_family(device.family, lineage(device)) and issue.covers_device(device)

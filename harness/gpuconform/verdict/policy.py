@@ -62,6 +62,7 @@ class Policy(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
     bitwise_reproducible: bool = False
     strict: bool = False
     memory_tolerance: Share | None = None
+    memory_growth_bytes: Annotated[int, Meta(ge=2**20)] = 256 * 2**20
     speed: SpeedPolicy = SpeedPolicy()
     waivers: tuple[Exemption, ...] = field(default=(), name="waiver")
     expect: tuple[Expectation, ...] = ()

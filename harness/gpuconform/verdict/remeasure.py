@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from gpuconform.report.figures import measured, why_speed_is_not_judged
+from gpuconform.report.figures import timed, why_speed_is_not_judged
 from gpuconform.report.model import Benchmark
 from gpuconform.report.store import Run
 from gpuconform.report.verdict import Speed
@@ -20,11 +20,7 @@ def disturbed(run: Run) -> dict[str, list[str]]:
     """Return benchmark ids by device id. Timings play no part, so this may be asked repeatedly."""
     found = {
         report.device.id: control.short_of_quiet_processes(
-            [
-                b
-                for b in measured(report).values()
-                if b.primary and control.bears_on(b, report.device)
-            ]
+            [b for b in timed(report).values() if b.primary and control.bears_on(b, report.device)]
         )
         for report in run.devices
         if not why_speed_is_not_judged(report.device, run)
@@ -35,7 +31,7 @@ def disturbed(run: Run) -> dict[str, list[str]]:
 def suspects(baselines: Sequence[Run], candidate: Run, policy: Policy) -> dict[str, list[str]]:
     """Return benchmark ids by device id. Ask once, and add the new processes to the old.
 
-    Whatever looks slower at first is measured again, so a NO-GO can come only from the one
+    Whatever looks slower at first is timed again, so a NO-GO can come only from the one
     test on all processes. Asking until the answer suits would raise the false alarms.
     """
     comparisons = [SpeedComparison(m, policy.speed) for m in match_devices(baselines, candidate)]
@@ -60,7 +56,7 @@ def _noisy(match: Match, policy: SpeedPolicy) -> set[str]:
 
     return {
         each.id
-        for each in measured(match.report).values()
+        for each in timed(match.report).values()
         if each.primary
         and statistics.trimmed_mean(statistics.process_levels([each])).error > allowed(each)
     }

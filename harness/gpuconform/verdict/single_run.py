@@ -7,9 +7,9 @@ from msgspec.structs import replace
 from gpuconform.report.model import FAILING, QUIRK, CheckResult, DeviceInfo, DeviceReport
 from gpuconform.report.store import Run
 from gpuconform.report.sub_cases import failing_parts, parts
-from gpuconform.report.text import counted
+from gpuconform.report.text import counted, listed
 from gpuconform.report.verdict import Code, Decision, Effect, Reason, Verdict, decide, worst_first
-from gpuconform.verdict import hardware, leniency, soundness
+from gpuconform.verdict import hardware, leniency, soundness, untested
 from gpuconform.verdict.flaws import lacked_free_memory
 from gpuconform.verdict.floors import Floors
 from gpuconform.verdict.policy import Policy
@@ -37,7 +37,32 @@ def judge_run(run: Run, policy: Policy) -> Verdict:
     if run.info.interruption and not run.devices:
         headline = f"{_WORDS[decision]}: {run.info.interruption}"
     return Verdict(
-        decision=decision, headline=headline, reasons=worst_first(reasons), **policy.record()
+        decision=decision,
+        headline=headline,
+        reasons=worst_first(reasons),
+        guidance=_guidance(run, reasons),
+        **policy.record(),
+    )
+
+
+def _guidance(run: Run, reasons: list[Reason]) -> str:
+    """Every driver departs from the standard somewhere, and on a new one all of it is news."""
+    drivers = (report for report in run.devices if report.device.backend != "host")
+    reports = {r.device.id: r for r in drivers if not leniency.is_surveyed(r.device)}
+    failed = {(r.device, r.subject) for r in reasons if r.code in (Code.CHECK_FAILED, Code.LENIENT)}
+    harms: dict[str, bool] = {}
+    for device_id, report in reports.items():
+        for result in (each for each in report.checks if (device_id, each.id) in failed):
+            is_harmful = not all(map(leniency.is_lenient, failing_parts(result)))
+            harms[result.id] = is_harmful or harms.get(result.id, False)
+    if not (harms and run.complete) or any(report.died for report in reports.values()):
+        return ""
+    harmful = [name for name, is_harmful in harms.items() if is_harmful]
+    harm = f"{len(harmful)} can harm a valid program: {listed(harmful)}"
+    return (
+        f"This driver has no list of known issues. Of its {counted(len(harms), 'departure')} from "
+        f"the standard, {harm if harmful else 'none can harm a valid program'}. The run serves "
+        "as a baseline all the same: a gate reports only what gets worse."
     )
 
 
@@ -90,4 +115,4 @@ def _tally(run: Run, reasons: list[Reason]) -> str:
     parts += [f"{count} {words}" for words, count in others.items() if count]
     has_gpu = any(report.device.kind == "gpu" for report in run.devices)
     devices = counted(len(run.devices), "device") + ("" if has_gpu else "; no GPU tested")
-    return f"{', '.join(parts)}, on {devices}"
+    return "; ".join([f"{', '.join(parts)}, on {devices}", *untested.in_headline(reasons)])

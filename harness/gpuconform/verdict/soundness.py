@@ -12,6 +12,7 @@ from gpuconform.verdict.flaws import lacked_free_memory as lacked_free_memory
 from gpuconform.verdict.leniency import is_tolerated
 from gpuconform.verdict.matching import devices_of
 from gpuconform.verdict.policy import Policy
+from gpuconform.verdict.untested import untested
 from gpuconform.verdict.waivers import Waivers
 from gpuconform.verdict.wording import what_happened
 
@@ -33,6 +34,7 @@ def run_reasons(run: Run, policy: Policy, called: str) -> Iterator[Reason]:
         message = f"the {failure.backend} driver {failure.driver} failed: {failure.message}"
         advice = "Repair the driver, or leave it out with --device."
         yield Reason(Code.DISCOVERY_FAILED, Effect.INCONCLUSIVE, message, advice=advice)
+    yield from untested(run)
     for note in info.notes:
         if note.prominent:
             yield Reason(Code.REMARK, Effect.WARNING, note.message)

@@ -8,7 +8,7 @@ from statistics import fmean
 
 from msgspec.structs import replace
 
-from gpuconform.report.figures import measured, same_problem, trimmed, why_speed_is_not_judged
+from gpuconform.report.figures import same_problem, timed, trimmed, why_speed_is_not_judged
 from gpuconform.report.model import Benchmark, DeviceInfo, DeviceReport
 from gpuconform.report.text import counted, listed
 from gpuconform.report.verdict import Code, Effect, Reason, Speed, SpeedStatus
@@ -23,11 +23,6 @@ from gpuconform.verdict.wording import slowdown
 OTHER_MACHINE = "the baseline is from another machine"
 
 
-def timed(report: DeviceReport) -> dict[str, Benchmark]:
-    """A released name for ``measured``."""
-    return measured(report)
-
-
 class SpeedComparison:
     """The benchmarks of one device against those of its baselines."""
 
@@ -35,10 +30,10 @@ class SpeedComparison:
         self.match = match
         self._policy = policy
         self._baselines = _fittest_baselines(match, policy)
-        self._current = measured(match.report)
+        self._current = timed(match.report)
         self._earlier: dict[str, list[Benchmark]] = defaultdict(list)
         for earlier in self._baselines:
-            for benchmark in measured(earlier.report).values():
+            for benchmark in timed(earlier.report).values():
                 self._earlier[benchmark.id].append(benchmark)
         self._exemption = (
             why_speed_is_not_judged(match.device, match.run) or self._why_not_comparable()
@@ -173,7 +168,7 @@ class SpeedComparison:
 
     @cached_property
     def _more_crowded(self) -> float:
-        before = (each for earlier in self._baselines for each in measured(earlier.report).values())
+        before = (each for earlier in self._baselines for each in timed(earlier.report).values())
         return control.crowding(self._current.values()) - control.crowding(before)
 
     def _has_control(self, benchmark: Benchmark) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from gpuconform.errors import InputError
+from gpuconform.report.figures import why_speed_is_not_judged
 from gpuconform.report.model import DeviceInfo
 from gpuconform.report.store import Run
 from gpuconform.report.verdict import (
@@ -15,7 +16,15 @@ from gpuconform.report.verdict import (
     decide,
     worst_first,
 )
-from gpuconform.verdict import changes, comparability, hardware, headline, limits, soundness
+from gpuconform.verdict import (
+    changes,
+    comparability,
+    hardware,
+    headline,
+    limits,
+    memory_use,
+    soundness,
+)
 from gpuconform.verdict.absence import explain_absence
 from gpuconform.verdict.drift import Drift
 from gpuconform.verdict.floors import Floors
@@ -147,6 +156,19 @@ class Gate:
         if worst := not_ruled_out(verdict.speeds):
             verdict.slowdown_not_ruled_out = worst.high
         yield from comparison.reasons(verdict.speeds, self.waivers)
+        match = comparison.match
+        if not why_speed_is_not_judged(device, match.run):
+            earlier = [each.report for each in match.baselines if each.same_machine]
+            for reason in memory_use.growth(
+                earlier, match.report, self._policy.memory_growth_bytes
+            ):
+                yield self.waivers.apply(reason, device)
+        in_use = device.in_use or next((e.report.device.in_use for e in match.baselines[:1]), None)
+        if in_use and match.run.info.profile != "smoke":
+            message = f"speed not judged: another program was using the GPU ({in_use})"
+            advice = "Repeat that run with the device to itself."
+            busy = Reason(Code.BUSY, Effect.INCONCLUSIVE, message, device.id, "speed.busy", advice)
+            yield self.waivers.apply(busy, device)
         if verdict.speed_not_judged == OTHER_MACHINE:
             message = f"speed not judged: {OTHER_MACHINE}"
             advice = "If it is the same one, name it with --runner; or set speed.across_machines."

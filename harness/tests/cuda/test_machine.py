@@ -152,3 +152,31 @@ def test_facts_of_a_slice_are_those_of_its_gpu(machine):
     assert facts["clock lock"] == "900 MHz, memory 1500 MHz"
     assert (facts["active NVLinks"], facts["GSP firmware"]) == ("2", "off")
     assert "remapped rows" not in facts
+
+
+def test_a_thermal_counter_that_repeats_the_power_caps_is_no_throttling(machine):
+    desktop = machine("desktop")
+    with nvml.Monitor(UUID) as monitor:
+        counters = (
+            f"clocks_event_reasons_counters_sw_{n}" for n in ("power_cap", "therm_slowdown")
+        )
+        desktop.set(**dict.fromkeys(counters, "9967000000 us"))
+        assert monitor.reading()["throttling"] == ["power-cap"]
+
+
+@pytest.mark.parametrize(
+    ("process", "used", "sign"),
+    [
+        (None, 300, None),
+        ((7, "C"), 300, "1 other process uses it"),
+        (None, 9216, "9.0 GiB of its memory are in use"),
+        ((7, "G"), 2000, None),
+    ],
+    ids=["idle", "listed", "in another container", "desktop"],
+)
+def test_another_program_is_noticed(machine, process, used, sign):
+    desktop = machine("desktop")
+    desktop.set(used=f"{used} MiB", type="")  # Without its display server.
+    if process:
+        desktop.start(*process)
+    assert nvml.other_use(UUID) == sign

@@ -79,3 +79,33 @@ def test_only_a_real_connector_means_a_display(put, tmp_path):
     assert not pci.has_connectors(ADDRESS, tmp_path)
     put(ADDRESS, {"drm/card1/card1-DP-1/status": "disconnected"})
     assert pci.has_connectors(ADDRESS, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("vendors", "link"),
+    [
+        (["0x1022", "0x1002", "0x1002", "0x1002"], (3, 8)),
+        (["0x8086", "0x8086", "0x8086", "0x8086"], (3, 8)),
+        (["0x1022", "0x1000", "0x1000", "0x1002"], (4, 16)),
+        (["0x8086", "0x8086"], (4, 16)),
+    ],
+    ids=["AMD's switch", "Intel's switch", "the mainboard's switch", "a root port"],
+)
+def test_the_link_is_the_slots(put, tmp_path, vendors, link):
+    path = "devices"
+    for bus, vendor in enumerate(vendors):
+        address, is_last = f"0000:0{bus}:00.0", bus >= min(2, len(vendors) - 1)
+        path += f"/{address}"
+        speed, width = ("16.0", "16") if is_last else ("8.0", "8")
+        files = {"current_link_speed": f"{speed} GT/s PCIe", "current_link_width": width}
+        put(path, files | {"vendor": vendor})
+    (tmp_path / address).symlink_to(tmp_path / path)
+    reading = sysfs.Monitor(address).reading()
+    assert (reading["pcie_generation"], reading["pcie_width"]) == link
+
+
+def test_a_neighbours_gpu_is_withheld(put, tmp_path):
+    put(ADDRESS, {"drm/renderD129/dev": "226:129"})
+    assert pci.is_withheld(ADDRESS, tmp_path, tmp_path)
+    put("dri", {"renderD129": ""})
+    assert not pci.is_withheld(ADDRESS, tmp_path, tmp_path)

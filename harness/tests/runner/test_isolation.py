@@ -118,3 +118,9 @@ def test_a_device_that_keeps_hanging_is_given_up_on(shell):
 def test_an_error_alone_is_inconclusive(shell):
     checks = "def test_passes(): pass\n@pytest.mark.library\ndef test_has_a_bug(): 1 / 0"
     assert shell(*shell.own_checks(checks)).returncode == 3
+
+
+def test_a_drivers_litter_stays_out_of_the_users_folder(shell):
+    """PoCL writes broken.dot where it fails to build this kernel."""
+    shell("run", "--device", "opencl", "--only", "compiler", "-k", "usual", "--out", "run")
+    assert {path.name for path in shell.folder.iterdir()} == {"locks", "run"}

@@ -17,7 +17,8 @@ from gpuconform.report.model import (
     SubCase,
     Telemetry,
 )
-from gpuconform.runner.crew import MOST_FOR_A_DEVICE, in_two_stages, most_workers, seats_at
+from gpuconform.runner.budget import most_workers
+from gpuconform.runner.crew import MOST_FOR_A_DEVICE, in_two_stages, seats_at
 from gpuconform.runner.job import Planned
 from gpuconform.runner.process import Stop
 from gpuconform.runner.recorder import Recorder
@@ -38,6 +39,9 @@ class Supervisor:
     def __init__(self, outcome=lambda check, process: "pass"):
         self.processes = []
         self._outcome = outcome
+
+    def colleague(self, name):
+        return self
 
     def run(self, checks, sink, **_):
         self.processes.append([check.id for check in checks])
@@ -123,7 +127,7 @@ def test_separate_gpus_run_their_checks_at_once(tmp_path):
         return "pass"
 
     lanes = [lane(tmp_path, reports.gpu(n), Supervisor(meet)) for n in range(2)]
-    schedule(*lanes).run()
+    Schedule(lanes, MagicMock(), Stop(), Mock(), workers=4).run()
     assert [len(each.recorder.report.checks) for each in lanes] == [len(CHECKS)] * 2
 
 
@@ -255,7 +259,7 @@ def test_eight_gpus_take_turns_only_for_the_hosts_clock(tmp_path):
     peer = Planned("benchmarks.peer", "benchmarks", "", 1, False, alone=True, timed=True)
     for each in lanes:
         each.checks = [*CHECKS[2:], peer]
-    schedule(*lanes).run()
+    Schedule(lanes, MagicMock(), Stop(), Mock(), workers=8).run()
     assert turns == ["one"] * 8 + ["all"] * rounds
     for report in (each.recorder.report for each in lanes):
         processes = {b.id: len(b.samples) for b in report.benchmarks}

@@ -116,6 +116,7 @@ class CudaDevice(KernelDevice):
 
     def allocate(self, nbytes: int) -> CudaBuffer:
         nbytes = allocation_size(nbytes)
+        self.require_room(nbytes)
         return CudaBuffer(self, self.call("cuMemAlloc", nbytes), nbytes).own()
 
     def synchronize(self) -> None:

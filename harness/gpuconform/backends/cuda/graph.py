@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from gpuconform.backends.cuda import raw
 from gpuconform.backends.status import DriverError
@@ -22,6 +23,12 @@ class Graph:
 
     def launch(self) -> None:
         self._stream.device.call("cuGraphLaunch", self._handle, self._stream.handle)
+
+    def bare_launch(self) -> list[Callable[[], Any]]:
+        """Return the calls of a launch and its wait, for ``Timing.make``."""
+        stream = self._stream.handle
+        launch = partial(raw.api.cuGraphLaunch, self._handle, stream)
+        return [launch, partial(raw.api.cuStreamSynchronize, stream)]
 
     def update(self, enqueue: Callable[[], object]) -> None:
         """Take the parameters of another capture, which has the same commands in the same order."""

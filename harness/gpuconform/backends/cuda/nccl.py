@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
+from itertools import permutations
 from typing import TYPE_CHECKING, Any, Literal, Self, cast
 
 from gpuconform.backends.interface import Buffer
@@ -30,15 +31,23 @@ class Communicator:
 
     def __init__(self, devices: Sequence["CudaDevice"]) -> None:
         self.devices = devices
-        with _translated("ncclCommInitAll"):
-            self._ranks = _api().NcclCommunicator.initAll([each.ordinal for each in devices])
+        self._ranks: list[Any] = []
+        try:
+            with _translated("ncclCommInitAll"):
+                self._ranks = _api().NcclCommunicator.initAll([each.ordinal for each in devices])
+        except (DriverError, ToolchainError):
+            self.__exit__()
+            raise
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        """NCCL enables peer access among the ranks of a process, and never disables it."""
         for rank in self._ranks:
             rank.destroy()
+        for device, peer in permutations(self.devices, 2):
+            device.runtime.end_access_to(peer)
 
     def enqueue(
         self, collective: Collective, sent: Sequence[Buffer], received: Sequence[Buffer]

@@ -27,15 +27,19 @@ _THROTTLE_FIELDS = {
     270: "thermal",
     271: "power-brake",
 }
+_POWER_CAP_FIELD, _SOFTWARE_THERMAL_FIELD = 74, 269
 _LEAST_THROTTLED_SHARE = 0.02
 _ECC_KINDS = {
     "ecc-corrected": pynvml.NVML_MEMORY_ERROR_TYPE_CORRECTED,
     "ecc-uncorrected": pynvml.NVML_MEMORY_ERROR_TYPE_UNCORRECTED,
 }
 _XID = pynvml.nvmlEventTypeXidCriticalError
-_EVENT_TYPES = (_XID, pynvml.nvmlEventTypeDoubleBitEccError)
+_DOUBLE_BIT = pynvml.nvmlEventTypeDoubleBitEccError
 _MOST_EVENTS = 100
 _LEAST_BUSY_PERCENT = 10
+_BUSY_SECONDS = 2
+_MOST_IDLE_SHARE, _MOST_IDLE_BYTES = 0.05, 2**30
+"""Of its memory, an idle GPU's driver and firmware take up to the larger of these."""
 _MPS_SERVER = "nvidia-cuda-mps-server"
 
 
@@ -71,6 +75,27 @@ def other_clients(uuid: str | None, own_contexts: int = 0) -> int | None:
     return _count_others(find(uuid), own_contexts)
 
 
+def other_use(uuid: str | None, own_contexts: int = 0) -> str | None:
+    """Say what shows that another program is at work on a GPU, on which we have run nothing.
+
+    In a container NVML may list no process of another, and then memory and load tell.
+    """
+    device = find(uuid)
+    if count := _count_others(device, own_contexts, busy_since=time.time() - _BUSY_SECONDS):
+        return f"{count} other {'processes use' if count > 1 else 'process uses'} it"
+    if _ids(pynvml.nvmlDeviceGetGraphicsRunningProcesses, device):
+        return None  # An idle desktop.
+    memory = ask(pynvml.nvmlDeviceGetMemoryInfo, device)
+    idle = (
+        max(_MOST_IDLE_SHARE * memory.total, _MOST_IDLE_BYTES) * (1 + own_contexts) if memory else 0
+    )
+    if memory and memory.total - memory.free > idle:
+        return f"{(memory.total - memory.free) / 2**30:.1f} GiB of its memory are in use"
+    load = ask(pynvml.nvmlDeviceGetUtilizationRates, device)
+    is_busy = load and load.gpu >= _LEAST_BUSY_PERCENT and not own_contexts
+    return f"it is {load.gpu}% busy" if is_busy else None
+
+
 class ErrorLog:
     """The Xid and ECC errors of a GPU or MIG instance since entry. It needs no context."""
 
@@ -80,13 +105,20 @@ class ErrorLog:
         self._events: Any = None
         self.counts: dict[str, int] = {}
         """The last totals of those ECC counters that the GPU has."""
+        self.unwatched: str | None = "NVML does not know the GPU"
+        """Why its Xid errors go unseen, if they do."""
 
     def __enter__(self) -> Self:
         self._new_ecc_errors()
         if self._gpu is not None:
-            self._events = ask(pynvml.nvmlEventSetCreate)
-        for kind in _EVENT_TYPES:  # One by one, since a GPU without ECC would refuse them all.
-            ask(pynvml.nvmlDeviceRegisterEvents, self._gpu, kind, self._events)
+            try:
+                self._events = pynvml.nvmlEventSetCreate()
+                pynvml.nvmlDeviceRegisterEvents(self._gpu, _XID, self._events)
+                self.unwatched = None
+            except pynvml.NVMLError as error:
+                self.unwatched = f"NVML refused to report them ({error})"
+        # Apart, since a GPU without ECC would refuse both.
+        ask(pynvml.nvmlDeviceRegisterEvents, self._gpu, _DOUBLE_BIT, self._events)
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -165,7 +197,11 @@ class Monitor:
 
     def _throttled_seconds(self) -> dict[int, float]:
         fields = ask(pynvml.nvmlDeviceGetFieldValues, self._gpu, list(_THROTTLE_FIELDS)) or ()
-        return {field.fieldId: field.value.ullVal / 1e9 for field in fields if not field.nvmlReturn}
+        seconds = {each.fieldId: each.value.ullVal / 1e9 for each in fields if not each.nvmlReturn}
+        # Some drivers answer the thermal field with the power cap's counter.
+        if seconds.get(_SOFTWARE_THERMAL_FIELD, -1) == seconds.get(_POWER_CAP_FIELD):
+            seconds[_SOFTWARE_THERMAL_FIELD] = 0.0
+        return seconds
 
     def _throttled_shares(self) -> dict[str, float]:
         shares: dict[str, float] = {}

@@ -1,9 +1,10 @@
 """Compiling CUDA C with NVRTC, which needs neither a driver nor a GPU."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from gpuconform.backends.cuda import headers
 from gpuconform.backends.status import ToolchainError
@@ -11,19 +12,42 @@ from gpuconform.loader import Source
 
 Capability = tuple[int, int]
 
+_TARGET_OPTION = re.compile(r"(?:-arch|--gpu-architecture)[= ](?:sm|compute)_(\d+)(\d)([af]?)")
+
+
+class NamedTarget(NamedTuple):
+    """A target such as ``compute_90a``, which a source names among its options."""
+
+    capability: Capability
+    suffix: str
+    """``a`` has the instructions of one compute capability alone, and ``f`` of one family."""
+
+    def runs_on(self, device: Capability) -> bool:
+        if self.suffix == "a":
+            return device == self.capability
+        return device >= self.capability and (not self.suffix or device[0] == self.capability[0])
+
+    def __str__(self) -> str:
+        return "{}{}{}".format(*self.capability, self.suffix)
+
 
 class CompileError(ToolchainError):
     """NVRTC refused a program. The message holds its log."""
 
 
 def to_ptx(source: Source, capability: Capability) -> str:
-    with _compiled(source, "compute_{}{}".format(*capability)) as program:
+    with _compiled(source, "compute", capability) as program:
         return _fetch(program, "PTX").rstrip(b"\0").decode()
 
 
 def to_cubin(source: Source, capability: Capability) -> bytes:
-    with _compiled(source, "sm_{}{}".format(*capability)) as program:
+    with _compiled(source, "sm", capability) as program:
         return _fetch(program, "CUBIN")
+
+
+def named_target(options: Sequence[str]) -> NamedTarget | None:
+    found = next(filter(None, map(_TARGET_OPTION.fullmatch, reversed(options))), None)
+    return found and NamedTarget((int(found[1]), int(found[2])), found[3])
 
 
 def version() -> tuple[int, int]:
@@ -49,9 +73,11 @@ def target_for(device: Capability) -> Capability:
 
 
 @contextmanager
-def _compiled(source: Source, architecture: str) -> Iterator[Any]:
+def _compiled(source: Source, kind: str, capability: Capability) -> Iterator[Any]:
+    architecture = f"{kind}_{named_target(source.options) or NamedTarget(capability, '')}"
+    own = [option for option in source.options if not _TARGET_OPTION.fullmatch(option)]
     # The source's own folders come first, so that its headers win over ours of the same name.
-    options = [f"--gpu-architecture={architecture}", *source.options]
+    options = [f"--gpu-architecture={architecture}", *own]
     options += [f"--include-path={folder}" for folder in headers.folders(version())]
     if version() >= (12, 9):
         options.append("--no-cache")  # Or it would start the driver, to share the driver's cache.

@@ -13,7 +13,7 @@ from gpuconform.backends.cuda.memory import CudaBuffer
 from gpuconform.backends.cuda.stream import CudaStream, context_of
 from gpuconform.backends.interface import Buffer
 from gpuconform.backends.runtime import Bytes, Runtime
-from gpuconform.backends.status import CuStatus, DriverError
+from gpuconform.backends.status import CuStatus, DriverError, MemoryTakenError
 
 _ATTACH_GLOBAL = 1
 _IN_USE = (CuStatus.DEVICE_UNAVAILABLE, CuStatus.OUT_OF_MEMORY)
@@ -33,7 +33,12 @@ class CudaRuntime(Runtime):
         return np.ctypeslib.as_array(memory)
 
     def managed(self, nbytes: int) -> tuple[CudaBuffer, Bytes]:
-        """Return managed memory, and the host's view of it, which is valid while it lives."""
+        """Return managed memory, and the host's view of it, which is valid while it lives.
+
+        The driver would grant more than is free, and evicting it can hang the whole GPU.
+        """
+        if nbytes > self.device.free_memory() - self.device.reserved_bytes:
+            raise MemoryTakenError(nbytes)
         address = int(self.device.call("cuMemAllocManaged", nbytes, _ATTACH_GLOBAL))
         view = np.ctypeslib.as_array((ctypes.c_uint8 * nbytes).from_address(address))
         return CudaBuffer(self.device, address, nbytes).own(), view
@@ -82,6 +87,15 @@ class CudaRuntime(Runtime):
             yield
         finally:
             self.device.call("cuCtxDisablePeerAccess", context)
+
+    def end_access_to(self, peer: CudaDevice) -> None:
+        """Disable the access that a library may have enabled."""
+        try:
+            if self.can_access(peer):
+                self.device.call("cuCtxDisablePeerAccess", context_of(peer))
+        except DriverError as error:
+            if error.status != CuStatus.PEER_ACCESS_NOT_ENABLED:
+                raise
 
 
 def _is_shared(device: CudaDevice) -> bool:

@@ -60,8 +60,8 @@ class CudaTiming(Timing):
     def make(self, calls: Sequence[Call]) -> None:
         try:
             super().make(calls)
-        except KeyError as error:  # The driver's status is newer than the bindings' list.
-            raise DriverError("a timed call", error.args[0]) from None
+        except (KeyError, ValueError) as error:
+            raise DriverError("a timed call", raw.unlisted_status(error), backend="cuda") from None
 
     def _check(self, calls: Sequence[Any], results: list[Any]) -> None:
         if results.count(_SUCCESS) != len(results):

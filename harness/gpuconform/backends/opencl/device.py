@@ -120,6 +120,7 @@ class OpenCLDevice(KernelDevice):
 
     def allocate(self, nbytes: int) -> OpenCLBuffer:
         nbytes, flags = allocation_size(nbytes), cl.mem_flags.READ_WRITE
+        self.require_room(nbytes)
         pointer = raw.create("clCreateBuffer", self.context.int_ptr, flags, nbytes, None)
         return OpenCLBuffer(self.queue, cl.Buffer.from_int_ptr(pointer, retain=False), nbytes)
 

@@ -76,6 +76,8 @@ class Document:
     kind: str
     headline: str
     tone: Tone = "plain"
+    guidance: str = ""
+    """It follows the headline at once."""
     summary: list[Cell]
     findings: list[Finding] = field(default_factory=list)
     tables: list[Table]

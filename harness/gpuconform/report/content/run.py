@@ -30,6 +30,7 @@ def run_document(run: Run, verdict: Verdict, gate: GateVerdict | None = None) ->
         kind="Run",
         headline=lead.headline,
         tone=DECISION_TONES[lead.decision],
+        guidance=lead.guidance,
         link="gate" if gate else None,
         summary=on_its_own + _summary(run) + soak_summary(run),
         findings=findings(gate.reasons, run) if gate else findings(news, run, RUN_LABELS),

@@ -19,6 +19,7 @@ def render_markdown(document: Document, most_rows: int | None = None) -> str:
     """Write a document. ``most_rows`` keeps it within the 1 MiB of a GitHub job summary."""
     blocks = [
         f"# {escape(document.headline)}",
+        escape(document.guidance),
         document.link and f"[The gate's report]({document.link}.md)",
         "\n".join(f"- {_cell(cell)}" for cell in document.summary),
         *_findings(document.findings),

@@ -64,7 +64,7 @@ def _fitted(document: Document, width: int, with_waiver: bool) -> tuple[list[Tex
 
 def _screen(document: Document, shown: list[Finding], width: int, with_waiver: bool) -> list[Text]:
     """Lay out a verdict. The headline and the command stay whole, to be grepped and copied."""
-    lines = [_headline(document)]
+    lines = [_headline(document), *wrapped(document.guidance, width, indent=0, most=5)]
     explained = next((f for f in shown if f.command and f.reason.effect in BLOCKING), None)
     waivable = next((f for f in shown if f.reason.waiver), None)
     advised = set()

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from gpuconform.report.figures import why_speed_is_not_judged
-from gpuconform.report.identity import hardware_model
+from gpuconform.report.identity import board_model
 from gpuconform.report.model import DeviceInfo, DeviceReport
 from gpuconform.report.store import Run
 from gpuconform.report.text import counted, listed
@@ -145,5 +145,5 @@ class Newcomer:
 
 
 def _are_alike(old: DeviceInfo, new: DeviceInfo) -> bool:
-    first, second = ((d.backend, d.family, hardware_model(d), d.partition) for d in (old, new))
+    first, second = ((d.backend, d.family, board_model(d), d.partition) for d in (old, new))
     return first == second

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
-from gpuconform.report.identity import count_distinct, hardware_model
+from gpuconform.report.identity import board_model, count_distinct
 from gpuconform.report.model import FAILING, DeviceInfo
 from gpuconform.report.store import ReportError, Run, load_run
 from gpuconform.verdict import conditions
@@ -92,7 +92,7 @@ class Pool:
 
 
 def hardware_of(run: Run) -> Hardware:
-    return frozenset((hardware_model(d), d.partition or "") for d in _subjects(run))
+    return frozenset((board_model(d), d.partition or "") for d in _subjects(run))
 
 
 def _subjects(run: Run) -> list[DeviceInfo]:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gpuconform.report.figures import in_unit, measured
-from gpuconform.report.identity import hardware_model, lineage
+from gpuconform.report.figures import in_unit, timed
+from gpuconform.report.identity import board_model, lineage
 from gpuconform.report.model import DeviceInfo, DeviceReport
 from gpuconform.report.store import Run
 from gpuconform.verdict import statistics
@@ -51,14 +51,14 @@ class Timing(Struct, gc=False):
 
 def model_of(device: DeviceInfo) -> Model:
     cores = device.description.get("core_count") if device.kind == "cpu" else None
-    return Model(hardware_model(device), device.backend, lineage(device), device.partition, cores)
+    return Model(board_model(device), device.backend, lineage(device), device.partition, cores)
 
 
 def timings_of(report: DeviceReport, run: Run) -> dict[Problem, Timing]:
     """Return the gating benchmarks' figures."""
     host = next((each.device.model for each in run.devices if each.device.backend == "host"), None)
     found = {}
-    for each in measured(report).values():
+    for each in timed(report).values():
         if each.primary and (levels := statistics.process_levels([each])):
             by_host = by_host_clock(each, report.device)
             problem = Problem(

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from gpuconform.errors import InputError
 from gpuconform.report.health import BenchmarkRange, HealthVerdict, Lag, ModelHealth
+from gpuconform.report.identity import board_name
 from gpuconform.report.text import counted, listed, number, printable
 from gpuconform.report.verdict import (
     Code,
@@ -86,7 +87,7 @@ class Health:
             self.found[specimen.runner] += self._slow_device(specimen, own, usual_share)
         device = specimens[0].device
         return ModelHealth(
-            model=device.model,
+            model=board_name(device),
             backend=device.backend,
             partition=device.partition,
             drivers=sorted({specimen.device.driver_version for specimen in specimens}),

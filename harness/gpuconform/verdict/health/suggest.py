@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from gpuconform.errors import InputError
+from gpuconform.report.identity import board_name
 from gpuconform.report.text import counted, listed, one_line
 from gpuconform.report.verdict import Code, Effect, Reason
 from gpuconform.verdict.fleet.spread import noise_of, normal_quantile, spread_of
@@ -82,7 +83,7 @@ def _scope(specimen: Specimen) -> _Scope:
     device = specimen.device
     # Two drivers of one CPU share its model, but not their ids.
     keys = {
-        "device": device.id if device.kind == "cpu" else device.model,
+        "device": device.id if device.kind == "cpu" else board_name(device),
         "backend": device.backend,
         "partition": device.partition,
         "profile": specimen.profile,

@@ -34,6 +34,9 @@ class Machine:
             ElementTree.SubElement(entry, tag).text = str(text)
         tree.write(self.file)
 
+    def refuse(self, function):
+        self.file.with_name(f"refuses-{function}").touch()
+
     def log_xid(self, *numbers):
         with self.file.with_name("xids").open("a") as events:
             print(*numbers, file=events)

@@ -5,7 +5,7 @@ import re
 from types import SimpleNamespace
 from xml.etree import ElementTree
 
-NOT_SUPPORTED, NOT_FOUND, TIMEOUT = 3, 6, 10
+NOT_SUPPORTED, NO_PERMISSION, NOT_FOUND, TIMEOUT = 3, 4, 6, 10
 NUMBERS = {
     "GetMaxPcieLinkGeneration": "max_link_gen",
     "GetCurrPcieLinkGeneration": "current_link_gen",
@@ -14,7 +14,7 @@ NUMBERS = {
     "GetGpuInstanceId": "gpu_instance_id",
     "GetTemperature": "gpu_temp",
 }
-TEXTS = {"GetVbiosVersion": "vbios_version", "GetGspFirmwareVersion": "gsp_firmware_version"}
+TEXTS = {"GetVbiosVersion": "vbios_version"}
 CLOCKS = {
     "GetClockInfo": "clocks",
     "GetApplicationsClock": "applications_clocks",
@@ -79,6 +79,17 @@ class Answers:
         flags = [self.text(handle, f"remapped_row_{kind}") for kind in ("pending", "failure")]
         return (*counts, *(int(flag == "Yes") for flag in flags))
 
+    def firmware(self, handle, buffer=None):
+        version = self.text(handle, "gsp_firmware_version").encode()
+        if buffer is None:
+            return version
+        buffer.value = version
+        return 0
+
+    def memory(self, handle):
+        free = self.number(handle, "free")
+        return SimpleNamespace(free=free << 20, total=free + self.number(handle, "used") << 20)
+
     def xids(self):
         file = self.file.with_name("xids")
         return file.read_text().splitlines() if file.exists() else []
@@ -116,7 +127,9 @@ class Answers:
             ),
             "GetEnforcedPowerLimit": lambda h: 1000 * number(h, "current_power_limit"),
             "GetPersistenceMode": lambda h: int(text(h, "persistence_mode") == "Enabled"),
-            "GetMemoryInfo": lambda h: SimpleNamespace(free=number(h, "free") << 20),
+            "GetMemoryInfo": self.memory,
+            "GetGspFirmwareVersion": self.firmware,
+            "RegisterEvents": lambda *_: None,
             "GetTotalEccErrors": lambda h, kind, _: number(h, f"dram_{'un' * kind}correctable"),
             "GetNvLinkState": lambda h, link: int(text(h, f"nvlink_{link}") == "Active"),
             "GetProcessUtilization": lambda h, _since: self.processes(h),
@@ -139,8 +152,10 @@ class Answers:
 def install(pynvml, file, assign):
     """Replace the functions, each of which still takes only what the real one does."""
 
-    def like(real, answer):
+    def like(name, real, answer):
         def call(*arguments):
+            if file.with_name(f"refuses-{name}").exists():
+                raise pynvml.NVMLError(NO_PERMISSION)
             inspect.signature(real).bind(*arguments)
             return answer(*arguments)
 
@@ -151,4 +166,4 @@ def install(pynvml, file, assign):
 
     assign(pynvml, "_nvmlGetFunctionPointer", unsupported)
     for name, answer in Answers(pynvml, file).functions().items():
-        assign(pynvml, name, like(getattr(pynvml, name), answer))
+        assign(pynvml, name, like(name, getattr(pynvml, name), answer))

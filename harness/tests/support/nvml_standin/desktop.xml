@@ -25,6 +25,7 @@
       <clocks_event_reasons_counters_hw_power_brake>0 us</clocks_event_reasons_counters_hw_power_brake>
     </clocks_event_reasons_counters>
     <fb_memory_usage>
+      <used>300 MiB</used>
       <free>15000 MiB</free>
     </fb_memory_usage>
     <ecc_errors>

@@ -11,6 +11,7 @@
         <uuid>MIG-a0a0a0a0-a0a0-a0a0-a0a0-a0a0a0a0a0a0</uuid>
         <gpu_instance_id>3</gpu_instance_id>
         <fb_memory_usage>
+          <used>300 MiB</used>
           <free>9000 MiB</free>
         </fb_memory_usage>
       </mig_device>
@@ -18,6 +19,7 @@
         <uuid>MIG-a1a1a1a1-a1a1-a1a1-a1a1-a1a1a1a1a1a1</uuid>
         <gpu_instance_id>4</gpu_instance_id>
         <fb_memory_usage>
+          <used>300 MiB</used>
           <free>9000 MiB</free>
         </fb_memory_usage>
       </mig_device>
@@ -25,6 +27,7 @@
         <uuid>MIG-a2a2a2a2-a2a2-a2a2-a2a2-a2a2a2a2a2a2</uuid>
         <gpu_instance_id>5</gpu_instance_id>
         <fb_memory_usage>
+          <used>300 MiB</used>
           <free>9000 MiB</free>
         </fb_memory_usage>
       </mig_device>

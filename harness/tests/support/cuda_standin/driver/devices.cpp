@@ -1,8 +1,12 @@
 // Entry points, devices and contexts. The figures are those of a small Hopper GPU.
 #include <dlfcn.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
 
 #include <cstring>
 #include <mutex>
+#include <set>
 
 #include "standin.h"
 
@@ -90,6 +94,38 @@ CUresult whole_gpu_uuid(CUuuid *uuid, CUdevice device)
 {
     return is_mig() ? on_device(device, [&](int) { memset(uuid, 0x77, 16); })
                     : cuDeviceGetUuid(uuid, device);
+}
+
+int open_shared(const std::string &name)
+{
+    return open((setting("CUBINS") + "/../" + name).c_str(), O_CREAT | O_RDONLY | O_CLOEXEC, 0600);
+}
+
+// The process keeps the first free file of a series, so the files count the most at any time.
+void count_among(const std::string &series)
+{
+    for (int place = 0;; place++) {
+        int file = open_shared(series + "-" + std::to_string(place));
+        if (file < 0 || !flock(file, LOCK_EX | LOCK_NB))
+            return;
+        close(file);
+    }
+}
+
+// The real driver creates one context at a time, whichever process and GPU it is for.
+void create_context(int gpu)
+{
+    static std::set<int> created;
+    std::lock_guard held(lock);
+    if (!created.insert(gpu).second)
+        return;
+    int turn = open_shared("context-turn");
+    flock(turn, LOCK_EX);
+    usleep(1000 * number_setting("CONTEXT_MS", 0));
+    count_among("contexts-on-" + std::to_string(gpu));
+    if (created.size() == 1)
+        count_among("processes");
+    close(turn);
 }
 
 }  // namespace
@@ -231,7 +267,10 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device)
 {
     if (int status = number_setting("CONTEXT", 0))
         return CUresult(status);
-    return on_device(device, [&](int) { *context = CUcontext(&contexts[device]); });
+    return on_device(device, [&](int gpu) {
+        create_context(gpu);
+        *context = CUcontext(&contexts[device]);
+    });
 }
 
 CUresult cuCtxSetCurrent(CUcontext context)

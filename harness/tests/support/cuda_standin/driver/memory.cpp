@@ -1,6 +1,7 @@
 // Allocations, copies and fills. Device memory is host memory whose extent is known.
 #include <algorithm>
 #include <cstring>
+#include <random>
 
 #include "standin.h"
 
@@ -132,7 +133,10 @@ CUresult cuMemAlloc(CUdeviceptr *pointer, size_t bytes)
 
 CUresult cuMemAllocManaged(CUdeviceptr *pointer, size_t bytes, unsigned)
 {
-    return allocate_into(pointer, bytes);
+    CUresult status = allocate_into(pointer, bytes);
+    if (status == CUDA_ERROR_OUT_OF_MEMORY)
+        abort();  // The real driver grants it, and the whole GPU may then hang.
+    return status;
 }
 
 CUresult cuMemAllocAsync(CUdeviceptr *pointer, size_t bytes, CUstream)
@@ -163,7 +167,10 @@ CUresult cuMemGetInfo(size_t *free, size_t *total)
 {
     return in_context([&] {
         *total = total_memory();
-        *free = *total - std::min(used_bytes, *total);
+        // Two readings differ, as on a GPU that shares its memory with the host.
+        static std::random_device random;
+        std::size_t noise = std::size_t(random() % (number_setting("FREE_NOISE_MIB", 2) + 1)) << 20;
+        *free = *total - std::min(used_bytes + noise, *total);
         return CUDA_SUCCESS;
     });
 }

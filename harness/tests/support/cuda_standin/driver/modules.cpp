@@ -24,6 +24,8 @@ struct CUmod_st {
     std::shared_ptr<ptx::Module> parsed;
     std::string cubin;
     std::map<std::string, CUfunc_st> functions;
+    // Loading is lazy: the code takes memory only once a kernel is asked for.
+    std::shared_ptr<char> code;
 };
 
 namespace {
@@ -59,7 +61,7 @@ CUresult check_shape(const CUfunc_st &function, const ptx::Launch &launch)
 // STANDIN_FAULT_<kernel> is "crash", "hang" or the status with which the kernel faults.
 void inject_fault(const std::string &kernel)
 {
-    std::string fault = setting("FAULT_" + kernel);
+    std::string fault = setting("FAULT_" + kernel, setting("FAULT"));
     if (fault == "crash")
         abort();
     while (fault == "hang")
@@ -95,7 +97,11 @@ std::vector<std::string> kernel_names(CUmodule module)
 
 CUresult cuModuleUnload(CUmodule module)
 {
-    return succeed([&] { delete module; });
+    return succeed([&] {
+        if (number_setting("LEAKS_CODE", 0) && module->code)
+            new auto(module->code);
+        delete module;
+    });
 }
 
 CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name)
@@ -104,6 +110,8 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
         auto found = module->parsed->functions.find(name);
         if (found == module->parsed->functions.end() || !found->second.is_entry)
             return CUDA_ERROR_NOT_FOUND;
+        if (!module->code)
+            module->code = ptx::allocate(1 << 15);
         int spare = device_attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK) -
                     found->second.shared_bytes;
         CUfunc_st fresh{module->parsed, &found->second, name, registers_of(module->cubin, name),

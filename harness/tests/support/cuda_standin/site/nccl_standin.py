@@ -5,6 +5,7 @@ With ``STANDIN_NCCL=wrong``, the last rank's first element is off by one.
 
 import ctypes
 import os
+from itertools import permutations
 
 import numpy as np
 
@@ -30,6 +31,19 @@ def _submit(rank, send, sent_count, receive, stream, combine):
     _calls.append((rank, _floats(send, sent_count), receive, combine))
 
 
+def _enable_peer_access(devices):
+    """As the real one does among the ranks of one process. Nothing disables it again."""
+    libcuda, current = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
+    contexts = [ctypes.c_void_p() for _ in devices]
+    libcuda.cuCtxGetCurrent(ctypes.byref(current))
+    for context, device in zip(contexts, devices, strict=True):
+        libcuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), device)
+    for context, peer in permutations(contexts, 2):
+        libcuda.cuCtxSetCurrent(context)
+        libcuda.cuCtxEnablePeerAccess(peer, 0)
+    libcuda.cuCtxSetCurrent(current)
+
+
 class NcclCommunicator:
     def __init__(self, rank, ranks):
         self._rank, self._ranks = rank, ranks
@@ -37,6 +51,7 @@ class NcclCommunicator:
     @staticmethod
     def initAll(devices):  # noqa: N802
         assert isinstance(devices, list)
+        _enable_peer_access(devices)
         return [NcclCommunicator(rank, len(devices)) for rank in range(len(devices))]
 
     def destroy(self):

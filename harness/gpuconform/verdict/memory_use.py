@@ -1,0 +1,28 @@
+"""Benchmarks that read an amount of memory, whose growth is judged in bytes."""
+
+from collections.abc import Iterator, Sequence
+from statistics import median
+
+from gpuconform.report.figures import measured, same_problem
+from gpuconform.report.model import Benchmark, DeviceReport
+from gpuconform.report.verdict import Code, Effect, Reason
+
+_MIB = 2**20
+
+
+def growth(
+    baselines: Sequence[DeviceReport], report: DeviceReport, threshold: int
+) -> Iterator[Reason]:
+    """Yield each gating figure whose median grew by more than ``threshold`` bytes."""
+    earlier = [each for baseline in baselines for each in measured(baseline).values()]
+    for new in measured(report).values():
+        old = [each for each in earlier if each.id == new.id and same_problem(each, new)]
+        if new.is_size and new.primary and old:
+            before, after = _bytes(old), _bytes([new])
+            if after - before > threshold:
+                message = f"{new.id} grew from {before / _MIB:,.0f} to {after / _MIB:,.0f} MiB"
+                yield Reason(Code.MORE_MEMORY, Effect.NO_GO, message, report.device.id, new.id)
+
+
+def _bytes(benchmarks: Sequence[Benchmark]) -> float:
+    return _MIB * median(size for each in benchmarks for sizes in each.samples for size in sizes)
