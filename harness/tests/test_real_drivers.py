@@ -7,7 +7,7 @@ import pytest
 
 from gpuconform.report.model import AREAS
 from support.commands import Shell
-from support.drivers import DEBIAN_POCL, OCLGRIND, RUSTICL
+from support.drivers import DEBIAN_POCL, INTEL_GPU, OCLGRIND, RUSTICL
 
 pytestmark = pytest.mark.skipif(
     not all(Path(driver).exists() for driver in (DEBIAN_POCL, OCLGRIND, RUSTICL)),
@@ -64,3 +64,18 @@ def test_the_same_driver_is_go_and_a_vanished_one_is_not(shell):
     shell(*run, "hidden", OCL_ICD_VENDORS=str(shell.folder / "empty"))
     hidden = shell("gate", "before", "hidden")
     assert (hidden.returncode, hidden.stdout.startswith("NO-GO")) == (1, True)
+
+
+@pytest.mark.skipif(not Path(INTEL_GPU).exists(), reason="needs the package intel-opencl-icd")
+def test_a_first_run_on_intels_gpu_driver_tells_harm_from_leniency(shell):
+    """The driver simulates a Tiger Lake: queries, refusals and builds are real, and nothing runs."""
+    simulated = {"NEOReadDebugKeys": "1", "SetCommandStreamReceiver": "1"}
+    shell.variables |= simulated | {"OCL_ICD_VENDORS": INTEL_GPU, "ProductFamilyOverride": "tgllp"}
+    selection = ["--only", "description,arguments,launch", "-k", "refus or query or minimum"]
+    finished = shell("run", "--device", "gpu", "--profile", "smoke", *selection, "--out", "run")
+    first_lines = " ".join(finished.stdout.partition("\nFAIL: ")[2].split("\n")[:6])
+    said = " ".join(first_lines.split())
+    assert "1 can harm a valid program: arguments.local_memory_query_counts_arguments" in said
+    assert "serves as a baseline" in said
+    assert not any(result.outcome == "error" for result in shell.results().values())
+    assert {path.name for path in shell.folder.iterdir()} == {"locks", "run"}

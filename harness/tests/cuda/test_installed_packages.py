@@ -18,12 +18,12 @@ needs_numba = pytest.mark.skipif("numba-cuda" not in INSTALLED, reason="none for
 CUPY_KERNEL = """
 #include <cupy/carray.cuh>
 #include <cupy/complex.cuh>
-#include <cupy/cub/cub/block/block_reduce.cuh>
+#include <cub/block/block_reduce.cuh>
 extern "C" __global__ void total(CArray<float16, 1, true, true> in, complex<float> *out) {
     float sum = cub::BlockReduce<float, 128>().Sum(float(in[threadIdx.x]));
     if (!threadIdx.x) *out = sum;
 }
-""".replace("cupy/cub/", "")
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -35,7 +35,7 @@ def test_run_passes_and_is_go_against_itself(shell, tmp_path):
     shell.variables |= Machine(tmp_path, "desktop").variables(shell.variables)
     areas = "loading,description,launch,memory,libraries,custom"
     run = ["run", "--device", "cuda", "--profile", "smoke", "--only", areas]
-    for arguments in (["--out", "old"], ["-k", "", "--baseline", "old", "--out", "run"]):
+    for arguments in (["--out", "old"], ["--baseline", "old", "--out", "run"]):
         finished = shell(*run, *arguments, STANDIN_SMALL_WORK="1")
         assert finished.returncode == 0, finished.stdout
     assert shell.load().devices[0].device.machine["GSP firmware"][0].isdigit()
@@ -60,12 +60,15 @@ def test_a_launch_by_numba_that_faults_is_the_drivers(traced):
     assert "DriverError: a call by Numba" in message
 
 
-def test_cupy_compiles_with_its_own_headers():
+def test_cupy_compiles_with_its_own_headers(monkeypatch):
+    from cupy.cuda import compiler
+
+    target = "-arch=sm_90", "cubin"  # To choose one, CuPy would ask a GPU.
+    monkeypatch.setattr(compiler, "_get_arch_for_options_for_nvrtc", lambda _: target)
     from cupy._core.core import assemble_cupy_compiler_options
-    from cupy.cuda.compiler import compile_using_nvrtc
 
     options = assemble_cupy_compiler_options(("--std=c++17",))
-    cubin, _ = compile_using_nvrtc(CUPY_KERNEL, options, arch="90")
+    cubin, _ = compiler.compile_using_nvrtc(CUPY_KERNEL, options, arch="90")
     assert b"total" in cubin
 
 

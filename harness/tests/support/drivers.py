@@ -8,3 +8,4 @@ DEBIAN_POCL = "/etc/OpenCL/vendors/pocl.icd"
 RUSTICL = "/etc/OpenCL/vendors/rusticl.icd"
 OCLGRIND = "/usr/lib/oclgrind/liboclgrind-rt-icd.so"
 POCL = DEBIAN_POCL if Path(DEBIAN_POCL).exists() else EMBEDDED
+INTEL_GPU = "/etc/OpenCL/vendors/intel.icd"
