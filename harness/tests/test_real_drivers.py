@@ -68,7 +68,7 @@ def test_the_same_driver_is_go_and_a_vanished_one_is_not(shell):
 
 @pytest.mark.skipif(not Path(INTEL_GPU).exists(), reason="needs the package intel-opencl-icd")
 def test_a_first_run_on_intels_gpu_driver_tells_harm_from_leniency(shell):
-    """The driver simulates a Tiger Lake: queries, refusals and builds are real, and nothing runs."""
+    """It simulates a Tiger Lake: queries, refusals and builds are real, and nothing runs."""
     simulated = {"NEOReadDebugKeys": "1", "SetCommandStreamReceiver": "1"}
     shell.variables |= simulated | {"OCL_ICD_VENDORS": INTEL_GPU, "ProductFamilyOverride": "tgllp"}
     selection = ["--only", "description,arguments,launch", "-k", "refus or query or minimum"]

@@ -32,8 +32,6 @@ ASYNCHRONY = "asynchronous launches, which a variable has switched off"
 QUIRK = "a driver that can run it"
 """What a check misses that a known issue or a waiver keeps from running."""
 
-TIMED_CODE = "gpuconform's timed code"
-"""Among a run's libraries: a digest of our code that runs while the host's clock times."""
 
 Outcome = Literal["pass", "fail", "crash", "timeout", "skip", "error"]
 ProfileName = Literal["smoke", "standard", "full"]

@@ -10,7 +10,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from gpuconform import __version__
-from gpuconform.report.model import TIMED_CODE, Environment
+from gpuconform.report.model import Environment
 from gpuconform.runner import embedded, machine
 from gpuconform.runner.child import FOLDER_VARIABLE
 from gpuconform.runner.job import Target
@@ -82,18 +82,6 @@ _PATH_LISTS = (
     "PYTHONPATH",
 )
 _PACKAGES = ("gpuconform/**/*.py", "gpuconform_suite/**/*.py")
-# What runs between two readings of the host's clock.
-_TIMED = (
-    "gpuconform/backends/**/*.py",
-    "gpuconform/checks/measure.py",
-    "gpuconform/device/*.py",
-    "gpuconform/kernel/*.py",
-    "gpuconform/loader/*.py",
-    "gpuconform/rnn/**/*.py",
-    "gpuconform_suite/benchmarks/*.py",
-    "gpuconform_suite/runtime/first_kernel.py",
-    "gpuconform_suite/runtime/test_costs.py",
-)
 
 
 def capture() -> Environment:
@@ -106,7 +94,7 @@ def capture() -> Environment:
             "cores": str(len(os.sched_getaffinity(0))),
         },
         libraries={name: found for name in libraries if (found := _version(name))}
-        | {"gpuconform": f"{__version__}+{_digest(_PACKAGES)}", TIMED_CODE: _digest(_TIMED)},
+        | {"gpuconform": f"{__version__}+{_digest(_PACKAGES)}"},
         limits=machine.limits(Path(tempfile.gettempdir())),
         variables={
             name: os.fsencode(os.environ[name]).decode(errors="replace")

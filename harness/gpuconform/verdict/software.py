@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from gpuconform.report.model import TIMED_CODE, DeviceInfo, RunInfo
+from gpuconform.report.model import DeviceInfo, RunInfo
 from gpuconform.report.text import listed
 from gpuconform.report.verdict import Change, Code, Effect, Reason
 from gpuconform.target import registry
@@ -12,20 +12,21 @@ from gpuconform.verdict.changes import differences
 def changed(old: RunInfo, new: RunInfo) -> list[Change]:
     """Leave out a library that only one side has: an older run may just not have recorded it."""
     found = differences("toolchain", _versions(old), _versions(new))
-    return [c for c in found if (c.before and c.after) or c.name == TIMED_CODE]
+    return [c for c in found if c.before and c.after]
 
 
 def inside_timing(old: RunInfo, new: RunInfo, device: DeviceInfo) -> list[str]:
-    """Name what changed of the software that runs while the host's clock times this device."""
+    """Name what changed of the software that runs while the host's clock times this device.
+
+    Our own code is not among it: a benchmark's revision says when that measures something else.
+    """
     record = registry().get(device.backend)
-    timed = {"python", "numpy", TIMED_CODE, *(record.bindings if record else ())}
-    if old.version != new.version:
-        timed.add("gpuconform")
+    timed = {"python", "numpy", *(record.bindings if record else ())}
     return [change.name for change in changed(old, new) if change.name in timed]
 
 
 def reasons(old: RunInfo, new: RunInfo) -> Iterator[Reason]:
-    shown = [f"{c.name} {c.before} → {c.after}" for c in changed(old, new) if c.name != TIMED_CODE]
+    shown = [f"{c.name} {c.before} → {c.after}" for c in changed(old, new) if c.name != "gpuconform"]
     if shown:
         message = f"the host's software changed too: {listed(shown, 8)}"
         advice = "`tox -- --baseline DIR` keeps the baseline's libraries where it can."
