@@ -11,9 +11,9 @@ from gpuconform.errors import InputError
 _SELECTORS = "an id, or cuda, opencl, host, gpu, cpu"
 
 
-def _located(paths: list[Path] | None) -> list[Path] | None:
+def _located(paths: list[Path] | None) -> list[Path]:
     if not paths:
-        return paths
+        return []
     from gpuconform.custom.loading import located
 
     return [located(path) for path in paths]

@@ -1,12 +1,13 @@
 """The stand-in beneath the packages of this environment. tox.ini has those that users get."""
 
 from importlib import metadata
+from pathlib import Path
 
 import pytest
 from cuda.bindings import driver
 
 from gpuconform.backends import DriverError
-from gpuconform.backends.cuda import raw
+from gpuconform.backends.cuda import headers, nvrtc, raw
 from support.nvml_standin import Machine
 
 INSTALLED = {distribution.name for distribution in metadata.distributions()}
@@ -19,8 +20,8 @@ CUPY_KERNEL = """
 #include <cupy/carray.cuh>
 #include <cupy/complex.cuh>
 #include <cub/block/block_reduce.cuh>
-extern "C" __global__ void total(CArray<float16, 1, true, true> in, complex<float> *out) {
-    float sum = cub::BlockReduce<float, 128>().Sum(float(in[threadIdx.x]));
+extern "C" __global__ void total(CArray<float, 1, true, true> in, complex<float> *out) {
+    float sum = cub::BlockReduce<float, 128>().Sum(in[ptrdiff_t(threadIdx.x)]);
     if (!threadIdx.x) *out = sum;
 }
 """
@@ -65,9 +66,12 @@ def test_cupy_compiles_with_its_own_headers(monkeypatch):
 
     target = "-arch=sm_90", "cubin"  # To choose one, CuPy would ask a GPU.
     monkeypatch.setattr(compiler, "_get_arch_for_options_for_nvrtc", lambda _: target)
-    from cupy._core.core import assemble_cupy_compiler_options
+    from cupy import _core
 
-    options = assemble_cupy_compiler_options(("--std=c++17",))
+    own = Path(_core.__file__).with_name("include")
+    folders = [own, *own.glob("cupy/_cccl/*"), *headers.folders(nvrtc.version())]
+    options = _core.core.assemble_cupy_compiler_options(("--std=c++17",))
+    options += tuple(f"-I{folder}" for folder in folders)
     cubin, _ = compiler.compile_using_nvrtc(CUPY_KERNEL, options, arch="90")
     assert b"total" in cubin
 

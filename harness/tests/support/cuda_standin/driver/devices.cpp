@@ -96,6 +96,7 @@ CUresult whole_gpu_uuid(CUuuid *uuid, CUdevice device)
                     : cuDeviceGetUuid(uuid, device);
 }
 
+
 int open_shared(const std::string &name)
 {
     return open((setting("CUBINS") + "/../" + name).c_str(), O_CREAT | O_RDONLY | O_CLOEXEC, 0600);
@@ -126,6 +127,12 @@ void create_context(int gpu)
     if (created.size() == 1)
         count_among("processes");
     close(turn);
+}
+
+CUresult context_without_parameters(CUcontext *context, unsigned, CUdevice device)
+{
+    CUresult status = cuDevicePrimaryCtxRetain(context, device);
+    return status ? status : cuCtxPushCurrent(*context);
 }
 
 }  // namespace
@@ -204,6 +211,8 @@ CUresult cuGetProcAddress(const char *name, void **function, int version, cuuint
         return CUDA_ERROR_INVALID_VALUE;
     if (!strcmp(name, "cuDeviceGetUuid") && version < 11040)
         *function = (void *)whole_gpu_uuid;
+    if (!strcmp(name, "cuCtxCreate") && version < 11040)
+        *function = (void *)context_without_parameters;
     for (const char *suffix : {"_v2", "", "WithFlags"})
         if (!*function)
             *function = dlsym(self, (name + std::string(suffix)).c_str());
