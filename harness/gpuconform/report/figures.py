@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from gpuconform.report.model import Benchmark, DeviceInfo, DeviceReport
 from gpuconform.report.store import Run
 from gpuconform.report.text import number
+from gpuconform.speed import model
 
 _PER_SECOND = {"ms": 1e3, "us": 1e6}
 _MOST_SPEED_UP = 20
@@ -64,16 +65,6 @@ def process_figures(benchmark: Benchmark) -> list[float | None]:
     return [samples[figure_rank(samples)] if samples else None for samples in credible]
 
 
-def process_seconds(benchmark: Benchmark) -> list[float]:
-    return list(filter(None, process_figures(benchmark)))
-
-
-def trimmed(values: Sequence[float]) -> list[float]:
-    """Sort, and drop the extreme tenths, so that one stalled process decides nothing."""
-    cut = len(values) // 10
-    return sorted(values)[cut : len(values) - cut]
-
-
 def geometric_mean(values: list[float]) -> float:
     return math.exp(math.fsum(map(math.log, values)) / len(values))
 
@@ -105,7 +96,7 @@ def figures(report: DeviceReport) -> dict[str, Figure]:
 
 
 def _figure(benchmark: Benchmark) -> Figure:
-    seconds = process_seconds(benchmark)
-    typical = geometric_mean(trimmed(seconds))
+    seconds = list(filter(None, process_figures(benchmark)))
+    typical = math.exp(model.mean(list(map(math.log, seconds))).value)
     value, *by_process = (in_unit(s, benchmark.unit, benchmark.work) for s in [typical, *seconds])
     return Figure(benchmark, typical, value, by_process)

@@ -3,10 +3,10 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from statistics import median
 
 from gpuconform.report.standings import Capability, FailedCheck, OddOne, Standing
 from gpuconform.report.text import counted, listed, number
+from gpuconform.speed.model import HOST_CLOCK, UPPER_TAIL, Estimate, Peers
 
 _LEAST_DEVICES = 3
 _MOST_CATEGORIES = 2
@@ -25,7 +25,7 @@ def odd_one_out(
     among = {each.number for each in devices}
     scores: dict[int, float] = defaultdict(float)
     reasons: dict[int, list[str]] = defaultdict(list)
-    for _, device, text in sorted(_alone_in_speed(devices, math.log(least_ratio)), reverse=True):
+    for _, device, text in sorted(_alone_in_speed(devices, least_ratio), reverse=True):
         scores[device] += _CATEGORY
         if len(reasons[device]) < _MOST_CATEGORIES:
             reasons[device].append(text)
@@ -50,7 +50,7 @@ def odd_one_out(
 
 
 def _alone_in_speed(devices: Sequence[Standing], least: float) -> Iterator[tuple[float, int, str]]:
-    """Yield the gap of a device that is further from the next than the others are apart."""
+    """Yield the gap of each device that lies outside the others' prediction interval."""
     by_category = defaultdict(list)
     for each in devices:
         for name, speed in each.categories.items():
@@ -58,9 +58,10 @@ def _alone_in_speed(devices: Sequence[Standing], least: float) -> Iterator[tuple
     for name, found in by_category.items():
         if len(found) < _LEAST_DEVICES:
             continue
-        found.sort()
-        for (level, device), *others in (found, found[::-1]):
-            if abs(level - others[0][0]) > max(least, abs(others[0][0] - others[-1][0])):
-                gap = level - median(at for at, _ in others)
+        for level, device in (min(found), max(found)):
+            others = Peers.at([at for at, number in found if number != device], HOST_CLOCK)
+            ratio = others.against(Estimate(level, 0, math.inf, 1), UPPER_TAIL)
+            if ratio.status(UPPER_TAIL, least, least) in ("slower", "faster"):
+                gap = ratio.value
                 way = "faster" if gap > 0 else "slower"
                 yield abs(gap), device, f"{number(math.exp(abs(gap)))}× {way} in {name}"

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from msgspec import Struct, field
 
 from gpuconform.report.model import FORMAT
+from gpuconform.speed.model import Status
 
 
 class Decision(StrEnum):
@@ -130,18 +131,17 @@ class Change(Struct, kw_only=True):
     after: str | None
 
 
-SpeedStatus = Literal["slower", "faster", "same", "unclear"]
-
-
 class Speed(Struct, kw_only=True):
     """One benchmark on both sides. Ratios are candidate time / baseline time: 1.2 is slower."""
 
     id: str
-    status: SpeedStatus
+    status: Status
     ratio: float
     low: float | None
     high: float | None
     """``low`` to ``high`` is the interval; it has no ends if a side has too few processes."""
+    error: float = 0.0
+    """Of the ratio's logarithm, with what the machine may have added."""
     judged: bool
     """Whether it had a say in the decision."""
     baseline_seconds: float

@@ -7,12 +7,12 @@ from gpuconform.report.model import Benchmark, DeviceReport
 from gpuconform.report.store import Run
 from gpuconform.report.text import counted, listed, number
 from gpuconform.report.verdict import Code, Effect, Reason
-from gpuconform.verdict import control
-from gpuconform.verdict.excuses import circumstances_of
 from gpuconform.verdict.exemption import names
 from gpuconform.verdict.expectation import Expectation
 from gpuconform.verdict.policy import Policy
 from gpuconform.verdict.quantities import parse_unit
+from gpuconform.verdict.speed.conditions import circumstances_of
+from gpuconform.verdict.speed.timings import depends_on_host
 
 CHECK_THE_MACHINE = "Check its cooling, its power limit and its PCIe link."
 
@@ -87,7 +87,7 @@ class Floors:
             Code.FLOOR_MISSED, Effect.NO_GO, message, report.device.id, name, CHECK_THE_MACHINE
         )
         ratio = max(value / floor.bound.value, floor.bound.value / value)
-        by_host = control.bears_on(benchmark, report.device)
+        by_host = depends_on_host(benchmark.clock != "device", report.device)
         return circumstances_of(report, self._policy.speed).weigh(reason, ratio, by_host)
 
 

@@ -7,7 +7,7 @@ from gpuconform.report.model import RunInfo
 from gpuconform.report.text import counted, listed
 from gpuconform.report.verdict import Decision, DeviceVerdict, Reason
 from gpuconform.verdict import untested
-from gpuconform.verdict.speed import not_ruled_out
+from gpuconform.verdict.speed.comparison import not_ruled_out
 from gpuconform.verdict.wording import slowdown
 
 _LONGEST_CAUSE = 160

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 import gpuconform_fixtures
 from gpuconform.errors import InputError
 from gpuconform.report.selection import parse_requirement
+from gpuconform.speed.model import DEVICE_CLOCK, HOST_CLOCK
 from gpuconform.toml_files import read_toml
 from gpuconform.verdict.exemption import Exemption, Patterns, names
 from gpuconform.verdict.expectation import Expectation
@@ -34,6 +35,8 @@ class SpeedPolicy(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True)
     gross_gpu: Slowdown = 0.15
     gross_host: Slowdown = 0.5
     gross_cpu: Slowdown = 1.0
+    run_spread_device: Share = DEVICE_CLOCK.run
+    run_spread_host: Share = HOST_CLOCK.run
     busy_share: Share = 0.25
     across_machines: bool = False
     required: bool = False

@@ -9,11 +9,12 @@ from gpuconform.report.figures import why_device_is_exempt
 from gpuconform.report.history import by_version, histories, turn
 from gpuconform.report.standings import Turn
 from gpuconform.report.verdict import Speed
-from gpuconform.verdict import conditions, software
+from gpuconform.speed.model import FALSE_ALARM_RATE
+from gpuconform.verdict import software
 from gpuconform.verdict.matching import Earlier, Match
 from gpuconform.verdict.policy import SpeedPolicy
-from gpuconform.verdict.speed import SpeedComparison
-from gpuconform.verdict.statistics import FALSE_ALARM_RATE
+from gpuconform.verdict.speed import conditions
+from gpuconform.verdict.speed.comparison import SpeedComparison
 from gpuconform.verdict.wording import slowdown
 
 _UNTESTED_RATIO = 2.0

@@ -26,7 +26,7 @@ def inside_timing(old: RunInfo, new: RunInfo, device: DeviceInfo) -> list[str]:
 
 
 def reasons(old: RunInfo, new: RunInfo) -> Iterator[Reason]:
-    shown = [f"{c.name} {c.before} → {c.after}" for c in changed(old, new) if c.name != "gpuconform"]
+    shown = [f"{c.name} {c.before} → {c.after}" for c in changed(old, new)]
     if shown:
         message = f"the host's software changed too: {listed(shown, 8)}"
         advice = "`tox -- --baseline DIR` keeps the baseline's libraries where it can."

@@ -16,15 +16,8 @@ from gpuconform.report.verdict import (
     decide,
     worst_first,
 )
-from gpuconform.verdict import (
-    changes,
-    comparability,
-    hardware,
-    headline,
-    limits,
-    memory_use,
-    soundness,
-)
+from gpuconform.speed.model import FALSE_ALARM_RATE
+from gpuconform.verdict import changes, comparability, hardware, headline, limits, soundness
 from gpuconform.verdict.absence import explain_absence
 from gpuconform.verdict.drift import Drift
 from gpuconform.verdict.floors import Floors
@@ -39,9 +32,14 @@ from gpuconform.verdict.outcomes import OutcomeComparison
 from gpuconform.verdict.outputs import output_reasons
 from gpuconform.verdict.peer_links import lost_links
 from gpuconform.verdict.policy import Policy
-from gpuconform.verdict.speed import OTHER_MACHINE, SpeedComparison, not_ruled_out, tail_for_each
-from gpuconform.verdict.statistics import FALSE_ALARM_RATE
-from gpuconform.verdict.unjudged import insisting_on_speed
+from gpuconform.verdict.speed import memory_use
+from gpuconform.verdict.speed.comparison import (
+    OTHER_MACHINE,
+    SpeedComparison,
+    insisting_on_speed,
+    not_ruled_out,
+    tail_for_each,
+)
 from gpuconform.verdict.waivers import Waivers
 
 Judged = tuple[DeviceVerdict, list[Reason]]

@@ -98,7 +98,16 @@ def traced(backend):
             variables = cuda_standin.environment(Path(scratch), small_work=1, devices=1)
         paths = [str(Path(__file__).parents[1]), variables.get("PYTHONPATH", "")]
         variables |= {"TIMED_CODE": str(out), "PYTHONPATH": os.pathsep.join(paths)}
-        command = [sys.executable, "-m", "pytest", "-q", "-p", "suite.timed_code", "-c", "pytest.ini"]
+        command = [
+            sys.executable,
+            "-m",
+            "pytest",
+            "-q",
+            "-p",
+            "suite.timed_code",
+            "-c",
+            "pytest.ini",
+        ]
         command += ["--device", backend, "benchmarks", "runtime/test_costs.py"]
         subprocess.run(command, cwd=SUITE_ROOT, env=variables, check=True)
         return parsed(out)

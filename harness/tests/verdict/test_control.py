@@ -36,14 +36,15 @@ def test_the_control_decides_who_was_slow(before, after, decision):
     assert gate_reports(side(*before), side(*after)).decision is decision
 
 
-@pytest.mark.parametrize(("slowdown", "decision"), [(1, Decision.GO), (2, Decision.NO_GO)])
-def test_all_processes_count_where_the_few_quiet_ones_scatter_too(slowdown, decision):
+@pytest.mark.parametrize(
+    ("slowdown", "decision"), [(1, Decision.INCONCLUSIVE), (2, Decision.NO_GO)]
+)
+def test_a_few_quiet_processes_that_scatter_show_only_a_large_slowdown(slowdown, decision):
     """A thread that wakes on the same core or another makes two speeds, quiet machine or not."""
     two_speeds, mostly_disturbed = [1, 2.2] * 13, [1] * 6 + [2] * 20
     slowed = [slowdown * each for each in two_speeds]
     verdict = gate_reports(side(two_speeds, mostly_disturbed), side(slowed, mostly_disturbed))
     assert verdict.decision is decision
-    assert verdict.devices[0].speeds[0].candidate_count == 26
 
 
 def upload(processes):
@@ -65,7 +66,7 @@ def test_a_slow_spell_that_the_control_misses_is_no_slowdown():
     assert verdict.decision is Decision.INCONCLUSIVE
 
 
-def test_a_doubtful_slope_makes_no_slowdown_of_equal_timings():
+def test_a_faster_calibration_loop_makes_no_slowdown_of_equal_timings():
     before = """24.8/98 23.8/97 16.5/92 22.2/91 22.8/92 22.8/100 22.0/101 22.7/100 22.9/91 22.8/101
         21.9/102 23.6/99 21.9/98 23.0/101 22.8/97 22.8/101 22.9/99 22.8/101 22.8/101 23.2/100
         22.9/98 22.8/102 22.8/100 23.0/98 22.9/103 22.8/99"""
@@ -73,13 +74,13 @@ def test_a_doubtful_slope_makes_no_slowdown_of_equal_timings():
         22.3/61 21.4/59 20.9/58 21.8/54"""
     verdict = gate_reports(upload(before), upload(after))
     assert verdict.devices[0].speeds[0].low < 1
-    assert verdict.decision is Decision.INCONCLUSIVE
+    assert verdict.decision is Decision.GO
 
 
-def test_a_sure_slope_shows_what_a_crowded_baseline_hid():
+def test_what_a_crowded_baseline_may_hide_is_no_go_ahead():
     crowded = [1.7, 1.8, 2, 2.1] * 4
     verdict = gate_reports(side(crowded, crowded, device=cpu), side([2] * 12, CALM, device=cpu))
-    assert verdict.decision is Decision.NO_GO
+    assert verdict.decision is Decision.INCONCLUSIVE
 
 
 def test_only_quiet_processes_count_where_the_others_scatter():

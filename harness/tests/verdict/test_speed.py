@@ -1,13 +1,13 @@
-import math
 import random
 
 import pytest
 from scipy import stats
 
 from gpuconform.report.model import Telemetry
-from gpuconform.verdict import Policy, gate, statistics, suspects
+from gpuconform.speed import model
+from gpuconform.speed.student import t_quantile
+from gpuconform.verdict import Policy, gate, suspects
 from gpuconform.verdict.policy import SpeedPolicy
-from gpuconform.verdict.student import t_quantile
 from support.reports import benchmark, check, cpu, gpu, host, report, run
 from support.verdicts import blocking, gate_reports, warnings
 
@@ -28,11 +28,25 @@ def test_t_quantile_agrees_with_scipy(tail, degrees):
 def test_trimmed_error_agrees_with_scipys_yuen_test():
     rng = random.Random(1)
     sides = [[rng.gauss(mean, 1) for _ in range(count)] for mean, count in ((0, 12), (1, 24))]
-    before, after = map(statistics.trimmed_mean, sides)
+    before, after = map(model.mean, sides)
     expected = stats.ttest_ind(*sides, equal_var=False, trim=0.1)
-    statistic = (before.value - after.value) / math.hypot(before.error, after.error)
+    statistic = (before.value - after.value) / (before.error**2 + after.error**2) ** 0.5
     assert statistic == pytest.approx(expected.statistic)
-    assert statistics.difference(before, after, "gpu").degrees == pytest.approx(expected.df)
+    change = model.between_runs(*([model.Process(level) for level in side] for side in sides), 0)
+    assert change.ratio.degrees == pytest.approx(expected.df)
+
+
+def test_the_spread_between_runs_can_be_set():
+    old, new = (timed(ratio, cpu()) for ratio in (1, 1.15))
+    assert gate_reports(old, new).decision == "GO"
+    calm = Policy(speed=SpeedPolicy(run_spread_host=0.02))
+    assert gate_reports(old, new, calm).decision == "NO-GO"
+
+
+def test_a_busy_baseline_shows_no_slowdown():
+    """On PoCL, short launches are faster beside other work than on an idle machine."""
+    verdict = gate_reports(timed(1, cpu(), telemetry=BUSY), timed(2, cpu()))
+    assert verdict.decision == "INCONCLUSIVE"
 
 
 @pytest.mark.parametrize(

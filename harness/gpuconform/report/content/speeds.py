@@ -5,9 +5,10 @@ import math
 from gpuconform.report.content.document import Bar, Cell, Table, Tone, cells
 from gpuconform.report.figures import in_unit
 from gpuconform.report.text import number
-from gpuconform.report.verdict import Speed, SpeedStatus
+from gpuconform.report.verdict import Speed
+from gpuconform.speed.model import Status
 
-_TONES: dict[SpeedStatus, Tone] = {
+_TONES: dict[Status, Tone] = {
     "slower": "bad",
     "unclear": "warn",
     "faster": "good",

@@ -24,9 +24,9 @@ from gpuconform.verdict.fleet.members import (
     Member,
     finding_of,
 )
-from gpuconform.verdict.fleet.outliers import outliers
+from gpuconform.verdict.fleet.pooling import outliers
 from gpuconform.verdict.policy import SpeedPolicy
-from gpuconform.verdict.speed import describe_slowdown, not_ruled_out
+from gpuconform.verdict.speed.comparison import describe_slowdown, not_ruled_out
 from gpuconform.verdict.waivers import Waivers
 from gpuconform.verdict.wording import slowdown
 

@@ -17,6 +17,7 @@ from gpuconform.report.verdict import (
     decide,
     worst_first,
 )
+from gpuconform.speed.model import FALSE_ALARM_RATE
 from gpuconform.verdict import headline
 from gpuconform.verdict.fleet.folders import RunIndex, index_runs
 from gpuconform.verdict.fleet.group import Group
@@ -25,7 +26,6 @@ from gpuconform.verdict.fleet.pool import Hardware, Pool
 from gpuconform.verdict.fleet.roll import Roll
 from gpuconform.verdict.fleet.runners import Outcome, Runner, gate_runners
 from gpuconform.verdict.policy import Policy
-from gpuconform.verdict.statistics import FALSE_ALARM_RATE
 from gpuconform.verdict.waivers import Waivers
 
 _RATE_FOR_EACH_HALF = FALSE_ALARM_RATE / 2

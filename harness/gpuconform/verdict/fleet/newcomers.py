@@ -3,20 +3,21 @@
 import math
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from gpuconform.report.figures import why_speed_is_not_judged
 from gpuconform.report.identity import board_model
 from gpuconform.report.model import DeviceInfo, DeviceReport
 from gpuconform.report.store import Run
 from gpuconform.report.text import counted, listed
 from gpuconform.report.verdict import Code, DeviceVerdict, Effect, GateVerdict, Reason, Speed
-from gpuconform.verdict import conditions, software
+from gpuconform.speed.model import UPPER_TAIL, Change, Estimate
+from gpuconform.verdict import software
 from gpuconform.verdict.fleet.pool import Pool
-from gpuconform.verdict.fleet.spread import Spread, normal_quantile
-from gpuconform.verdict.fleet.timings import Problem, Timing, timings_of
 from gpuconform.verdict.policy import Policy
-from gpuconform.verdict.speed import describe_slowdown
-from gpuconform.verdict.statistics import ONE_SIDED_TAIL, exp
-from gpuconform.verdict.unjudged import insisting_on_speed
+from gpuconform.verdict.speed import conditions
+from gpuconform.verdict.speed.comparison import describe_slowdown, insisting_on_speed
+from gpuconform.verdict.speed.timings import speed_of, timings_of
 from gpuconform.verdict.waivers import Waivers
 from gpuconform.verdict.wording import slowdown
 
@@ -77,44 +78,15 @@ class Newcomer:
     def _speeds(self, old: DeviceInfo, new: DeviceInfo, tail: float) -> Iterator[Speed]:
         other_software = software.inside_timing(self._stand_in.info, self._run.info, new)
         for problem, timing in self._timings[new.id].items():
-            spread = self._pool.spread(old, problem)
-            if spread and not (other_software and problem.host_clock):
-                shared = spread.allowance(tail) / math.sqrt(spread.peers + 1)
+            peers = self._pool.peers(old, problem)
+            if peers and not (other_software and problem.host_clock):
+                shared = peers.spread(tail) / math.sqrt(peers.units + 1)
                 self.shared_errors[new.id, problem.id] = shared
-                yield self._speed(problem, timing, spread, new.kind, tail)
-
-    def _speed(
-        self, problem: Problem, timing: Timing, spread: Spread, kind: str, tail: float
-    ) -> Speed:
-        error = timing.error if timing.processes > 1 else spread.noise.process
-
-        def reach(chance: float) -> float:
-            return normal_quantile(chance) * math.hypot(spread.allowance(chance), error)
-
-        change = timing.level - spread.centre
-        threshold = self._policy.speed.of(problem.id).slow_ratio
-        speed = Speed(
-            id=problem.id,
-            status="unclear",
-            ratio=exp(change),
-            low=exp(change - reach(tail)),
-            high=exp(change + reach(ONE_SIDED_TAIL)),
-            judged=True,
-            baseline_seconds=exp(spread.centre),
-            candidate_seconds=exp(timing.level),
-            baseline_count=spread.peers,
-            candidate_count=timing.processes,
-            unit=problem.unit,
-            work=problem.work,
-            host_clock=problem.host_clock,
-        )
-        if exp(change - reach(tail)) > threshold:
-            speed.status = "slower"
-        elif exp(change + reach(tail)) < 1 / threshold:
-            speed.status = "faster"
-        elif exp(abs(change)) <= threshold and not self._may_be_gross(speed, kind):
-            speed.status = "same"
-        return speed
+                change = Change(
+                    Estimate(peers.centre, 0, 0, peers.units), peers.against(timing, tail)
+                )
+                speed = speed_of(problem, change, tail, self._policy.speed, new.kind)
+                yield replace(speed, high=peers.against(timing, UPPER_TAIL).upper())
 
     def _may_be_gross(self, speed: Speed, kind: str) -> bool:
         gross = self._policy.speed.of(speed.id).gross_ratio(kind, speed.host_clock)

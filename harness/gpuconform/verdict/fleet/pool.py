@@ -11,13 +11,13 @@ from statistics import median
 from gpuconform.report.identity import board_model, count_distinct
 from gpuconform.report.model import FAILING, DeviceInfo
 from gpuconform.report.store import ReportError, Run, load_run
-from gpuconform.verdict import conditions
+from gpuconform.speed.model import Clock, Peers
 from gpuconform.verdict.flaws import flaw_of
-from gpuconform.verdict.fleet.spread import Spread, noise_of, spread_of
-from gpuconform.verdict.fleet.timings import Model, Problem, model_of, timings_of
 from gpuconform.verdict.fleet.workers import map_on_cores, without_cycle_collection
 from gpuconform.verdict.matching import devices_of
 from gpuconform.verdict.policy import SpeedPolicy
+from gpuconform.verdict.speed import conditions
+from gpuconform.verdict.speed.timings import Model, Problem, clock_of, model_of, timings_of
 
 Hardware = frozenset[tuple[str, str]]
 """The models and MIG profiles of a machine's GPUs, or without any, of its CPU."""
@@ -38,27 +38,26 @@ class _Sketch:
     drivers: _Drivers
     is_sound: bool
     failures: int
-    levels: list[tuple[_Key, str, float]]
-    """With the kind of device. Disturbed devices give none."""
+    levels: list[tuple[_Key, Clock, float]]
+    """Disturbed devices give none."""
 
 
 class Pool:
     def __init__(self, folders: Sequence[Path], policy: SpeedPolicy) -> None:
         self.unreadable: list[str] = []
         self._sketches: dict[Hardware, list[_Sketch]] = defaultdict(list)
-        found: dict[tuple[_Key, str], dict[str, list[float]]]
+        found: dict[tuple[_Key, Clock], dict[str, list[float]]]
         found = defaultdict(lambda: defaultdict(list))
         for sketch in map_on_cores(partial(_sketch, policy), folders):
             if isinstance(sketch, str):
                 self.unreadable.append(sketch)
                 continue
             self._sketches[sketch.hardware].append(sketch)
-            for key, kind, level in sketch.levels:
-                found[key, kind][sketch.runner].append(level)
+            for key, clock, level in sketch.levels:
+                found[key, clock][sketch.runner].append(level)
             sketch.levels = []
-        self._spreads = {
-            key: _spread(list(machines.values()), kind, key[2])
-            for (key, kind), machines in found.items()
+        self._peers = {
+            key: _peers(list(machines.values()), clock) for (key, clock), machines in found.items()
         }
 
     def runners_by_hardware(self) -> dict[Hardware, set[str]]:
@@ -86,9 +85,9 @@ class Pool:
         alike = [each for each in alike if each.devices == count] or alike
         return sorted(alike, key=lambda each: each.failures)[(len(alike) - 1) // 2].folder
 
-    def spread(self, old: DeviceInfo, problem: Problem) -> Spread | None:
+    def peers(self, old: DeviceInfo, problem: Problem) -> Peers | None:
         """Return where the machines lie that had this device's model and driver."""
-        return self._spreads.get((model_of(old), old.driver_version, problem))
+        return self._peers.get((model_of(old), old.driver_version, problem))
 
 
 def hardware_of(run: Run) -> Hardware:
@@ -113,12 +112,11 @@ def _settings(run: Run) -> str:
     return repr((run.info.profile, run.info.seed, run.info.selection))
 
 
-def _spread(machines: list[list[float]], kind: str, problem: Problem) -> Spread:
+def _peers(machines: list[list[float]], clock: Clock) -> Peers:
     """The unit is the machine. One device strays further, by the spread within machines."""
-    noise = noise_of(kind, problem.host_clock)
-    spread = spread_of(list(map(median, machines)), noise)
-    within = [spread_of(levels, noise).deviation for levels in machines if len(levels) > 1]
-    return spread._replace(deviation=math.hypot(spread.deviation, median(within or [0])))
+    peers = Peers.at(list(map(median, machines)), clock)
+    within = [Peers.at(levels, clock).deviation for levels in machines if len(levels) > 1]
+    return peers._replace(deviation=math.hypot(peers.deviation, median(within or [0])))
 
 
 @without_cycle_collection()
@@ -141,7 +139,11 @@ def _sketch(policy: SpeedPolicy, folder: Path) -> _Sketch | str:
         run.complete and len(sound) == len(run.devices),
         sum(result.outcome in FAILING for report in run.devices for result in report.checks),
         [
-            ((model_of(r.device), r.device.driver_version, problem), r.device.kind, timing.level)
+            (
+                (model_of(r.device), r.device.driver_version, problem),
+                clock_of(problem.host_clock, r.device, policy),
+                timing.value,
+            )
             for r in quiet
             if run.info.profile != "smoke"
             for problem, timing in timings_of(r, run).items()

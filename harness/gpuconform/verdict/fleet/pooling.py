@@ -1,21 +1,23 @@
-"""Speed over a group of runners. Here the unit of replication is the runner."""
+"""Speed over a group of runners: the pooled change, and the devices that stand out."""
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
-from statistics import NormalDist, fmean, geometric_mean, median
+from collections.abc import Iterator, Sequence
+from statistics import fmean, median
 
 from msgspec.structs import replace
 
-from gpuconform.report.verdict import Speed, SpeedStatus
-from gpuconform.verdict import statistics
+from gpuconform.report.text import counted, listed
+from gpuconform.report.verdict import Code, Effect, Reason, Speed
+from gpuconform.speed import model
+from gpuconform.speed.model import Change, Estimate, Peers
 from gpuconform.verdict.fleet.members import Member
+from gpuconform.verdict.floors import CHECK_THE_MACHINE
 from gpuconform.verdict.policy import SpeedPolicy
-from gpuconform.verdict.speed import status_of
-from gpuconform.verdict.statistics import ONE_SIDED_TAIL, Estimate
+from gpuconform.verdict.speed.timings import clock_of, speed_of
+from gpuconform.verdict.wording import slowdown
 
 LEAST_RUNNERS = 3
-_UPPER_BOUND_ERRORS = NormalDist().inv_cdf(1 - ONE_SIDED_TAIL)
 
 Measurement = tuple[Member, Speed]
 
@@ -35,40 +37,55 @@ def pool(found: Sequence[Measurement], tail: float, policy: SpeedPolicy) -> Spee
     by_runner = defaultdict(list)
     for member, speed in found:
         by_runner[member.runner].append(math.log(speed.ratio))
-    change = statistics.trimmed_mean([fmean(ratios) for ratios in by_runner.values()])
     speeds = [speed for _, speed in found]
-    own_error = median(map(error_of, speeds)) / math.sqrt(len(by_runner))
-    # New runners are all held against the same baselines, whose error no number of them lessens.
-    shared = fmean(member.shared_errors.get((member.device.id, s.id), 0) for member, s in found)
-    error = math.hypot(max(change.error, own_error), shared)
-    change = Estimate(change.value, error, change.degrees)
-    baseline_seconds = geometric_mean(speed.baseline_seconds for speed in speeds)
-    ratio = statistics.exp(change.value)
-    # What every device's own interval rules out is ruled out, however few the runners.
-    pooled = replace(
-        speeds[0],
-        status=_common_status(speeds),
-        ratio=ratio,
-        low=min(speed.low or ratio for speed in speeds),
-        high=max(speed.high or ratio for speed in speeds),
-        baseline_seconds=baseline_seconds,
-        candidate_seconds=baseline_seconds * ratio,
-        baseline_count=len(by_runner),
-        candidate_count=len(by_runner),
+    ratio = model.over_machines(
+        [fmean(ratios) for ratios in by_runner.values()],
+        median(speed.error for speed in speeds),
+        fmean(member.shared_errors.get((member.device.id, s.id), 0) for member, s in found),
     )
-    if len(by_runner) >= LEAST_RUNNERS:
-        status = status_of(change, tail, policy, found[0][0].device.kind, pooled.host_clock)
-        pooled.status = pooled.status if status == "unclear" else status
-        pooled.low = max(pooled.low or 0, change.lower(tail))
-        pooled.high = min(pooled.high or math.inf, change.upper(ONE_SIDED_TAIL))
-    return pooled
-
-
-def error_of(speed: Speed) -> float:
-    """Recover a ratio's standard error from its upper bound. This errs on the high side."""
-    return math.log((speed.high or speed.ratio) / speed.ratio) / _UPPER_BOUND_ERRORS
-
-
-def _common_status(speeds: Sequence[Speed]) -> SpeedStatus:
+    before = ratio._replace(value=fmean(math.log(speed.baseline_seconds) for speed in speeds))
+    if len(by_runner) < LEAST_RUNNERS:
+        ratio = ratio._replace(degrees=0)
+    pooled = speed_of(speeds[0], Change(before, ratio), tail, policy, found[0][0].device.kind)
     statuses = {speed.status for speed in speeds}
-    return statuses.pop() if len(statuses) == 1 else "unclear"
+    # What every device's own interval rules out is ruled out, however few the runners.
+    return replace(
+        pooled,
+        status=statuses.pop()
+        if pooled.status == "unclear" and len(statuses) == 1
+        else pooled.status,
+        low=max(pooled.low or 0, min(speed.low or pooled.ratio for speed in speeds)),
+        high=min(pooled.high or math.inf, max(speed.high or pooled.ratio for speed in speeds)),
+    )
+
+
+def outliers(
+    measured: dict[str, list[Measurement]], tail: float, policy: SpeedPolicy
+) -> Iterator[Reason]:
+    """Flag devices that are slower than their peers, whether or not the upgrade made them so."""
+    lags: dict[tuple[str, str], list[tuple[float, str]]] = defaultdict(list)
+    for name, found in measured.items():
+        for member, ratio in _laggards(found, tail / len(found), policy.of(name)):
+            lags[member.runner, member.device.id].append((ratio, name))
+    for (runner, device_id), behind in lags.items():
+        ratio, name = max(behind)
+        message = f"on {runner}, {name} is {slowdown(ratio)} slower than on this device's peers"
+        if others := [other for _, other in behind if other != name]:
+            message += f", with {counted(len(others), 'other benchmark')}: {listed(others)}"
+        reason = Reason(Code.OUTLIER, Effect.WARNING, message, device_id, name, CHECK_THE_MACHINE)
+        yield replace(reason, runners=[runner])
+
+
+def _laggards(
+    found: Sequence[Measurement], tail: float, policy: SpeedPolicy
+) -> Iterator[tuple[Member, float]]:
+    by_size = defaultdict(list)
+    for member, speed in found:
+        level = Estimate(math.log(speed.candidate_seconds), speed.error, math.inf, 1)
+        by_size[speed.work].append((member, level))
+    clock = clock_of(found[0][1].host_clock, found[0][0].device, policy)
+    for alike in by_size.values():
+        peers = Peers.at([level.value for _, level in alike], clock)
+        for member, level in alike:
+            if (ratio := peers.against(level, tail)).lower(tail) > policy.slow_ratio:
+                yield member, model.exp(ratio.value)

@@ -12,10 +12,10 @@ from gpuconform.report.verdict import GateVerdict
 from gpuconform.verdict.exemption import Exemption
 from gpuconform.verdict.fleet.newcomers import Newcomer
 from gpuconform.verdict.fleet.pool import Hardware, Pool, hardware_of
-from gpuconform.verdict.fleet.timings import bare
 from gpuconform.verdict.fleet.workers import map_on_cores, without_cycle_collection
 from gpuconform.verdict.matching import devices_of
 from gpuconform.verdict.policy import Policy
+from gpuconform.verdict.speed.timings import bare
 from gpuconform.verdict.upgrade import Gate
 
 

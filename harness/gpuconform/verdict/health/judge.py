@@ -20,14 +20,14 @@ from gpuconform.report.verdict import (
     decide,
     worst_first,
 )
+from gpuconform.speed.model import FALSE_ALARM_RATE
 from gpuconform.verdict import headline
-from gpuconform.verdict.fleet.timings import Problem
 from gpuconform.verdict.fleet.workers import without_cycle_collection
 from gpuconform.verdict.floors import CHECK_THE_MACHINE
 from gpuconform.verdict.health.peers import Laggard, Reading, laggards, readings
 from gpuconform.verdict.health.survey import Specimen, Survey, take_survey
 from gpuconform.verdict.policy import Policy
-from gpuconform.verdict.statistics import FALSE_ALARM_RATE
+from gpuconform.verdict.speed.timings import Problem
 from gpuconform.verdict.waivers import Waivers
 from gpuconform.verdict.wording import slowdown
 
@@ -79,8 +79,7 @@ class Health:
         by_problem = readings(specimens)
         behind = defaultdict(list)
         for problem, found in by_problem.items():
-            slow_ratio = self._policy.speed.of(problem.id).slow_ratio
-            for each in laggards(problem, found, self._tail, slow_ratio):
+            for each in laggards(problem, found, self._tail, self._policy.speed.of(problem.id)):
                 behind[each.specimen].append(each)
         usual_share = median_low(specimen.circumstances.cpu_share for specimen in specimens)
         for specimen, own in behind.items():
@@ -188,7 +187,7 @@ def _runner_verdict(name: str, reasons: list[Reason]) -> RunnerVerdict:
 
 
 def _range(problem: Problem, found: Sequence[Reading]) -> BenchmarkRange:
-    levels = [timing.level for _, timing in found]
+    levels = [timing.value for _, timing in found]
     return BenchmarkRange(
         id=problem.id,
         unit=problem.unit,

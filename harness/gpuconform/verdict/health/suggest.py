@@ -12,12 +12,12 @@ from gpuconform.errors import InputError
 from gpuconform.report.identity import board_name
 from gpuconform.report.text import counted, listed, one_line
 from gpuconform.report.verdict import Code, Effect, Reason
-from gpuconform.verdict.fleet.spread import noise_of, normal_quantile, spread_of
-from gpuconform.verdict.fleet.timings import Problem
+from gpuconform.speed.model import Peers
 from gpuconform.verdict.health.judge import Health
 from gpuconform.verdict.health.survey import Specimen, take_survey
 from gpuconform.verdict.policy import Policy
 from gpuconform.verdict.quantities import parse_unit
+from gpuconform.verdict.speed.timings import Problem, clock_of
 from gpuconform.verdict.waivers import toml_table
 
 _TAIL = 1e-4
@@ -93,9 +93,9 @@ def _scope(specimen: Specimen) -> _Scope:
 
 def _bound(problem: Problem, specimens: Sequence[Specimen], policy: Policy) -> float:
     timings = [specimen.timings[problem] for specimen in specimens]
-    noise = noise_of(specimens[0].device.kind, problem.host_clock)
-    spread = spread_of([timing.level for timing in timings], noise)
-    error = max(timing.error if timing.processes > 1 else noise.process for timing in timings)
-    reach = normal_quantile(_TAIL) * math.hypot(spread.allowance(_TAIL), error)
-    slowest = max(spread.centre + reach, *(timing.level for timing in timings))
+    levels = [timing.value for timing in timings]
+    peers = Peers.at(levels, clock_of(problem.host_clock, specimens[0].device, policy.speed))
+    typical = (timing._replace(value=peers.centre) for timing in timings)
+    reach = max(peers.against(timing, _TAIL).upper(_TAIL) for timing in typical)
+    slowest = max(peers.centre + math.log(reach), *levels)
     return problem.value(slowest + math.log(policy.speed.of(problem.id).slow_ratio))

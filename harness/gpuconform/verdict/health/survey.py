@@ -12,13 +12,14 @@ from gpuconform.report.figures import why_device_is_exempt
 from gpuconform.report.model import DeviceInfo, ProfileName
 from gpuconform.report.store import ReportError, Run, load_run
 from gpuconform.report.verdict import Code, Effect, Reason
-from gpuconform.verdict.excuses import Circumstances, circumstances_of
+from gpuconform.speed.model import Estimate
 from gpuconform.verdict.fleet.folders import find_runs
-from gpuconform.verdict.fleet.timings import Model, Problem, Timing, bare, model_of, timings_of
 from gpuconform.verdict.fleet.workers import map_on_cores, without_cycle_collection
 from gpuconform.verdict.floors import Floors
 from gpuconform.verdict.policy import Policy
 from gpuconform.verdict.single_run import judge_run
+from gpuconform.verdict.speed.conditions import Circumstances, circumstances_of
+from gpuconform.verdict.speed.timings import Model, Problem, bare, model_of, timings_of
 
 _OF_NO_CONCERN = (Code.KNOWN_ISSUE, Code.WAIVER_UNUSED)
 
@@ -31,7 +32,7 @@ class Specimen:
     profile: ProfileName
     device: DeviceInfo
     model: Model
-    timings: dict[Problem, Timing]
+    timings: dict[Problem, Estimate]
     circumstances: Circumstances
     judged: bool
     """Whether a floor or its peers have had their say on its speed."""

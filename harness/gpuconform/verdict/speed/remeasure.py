@@ -2,16 +2,20 @@
 
 import math
 from collections.abc import Sequence
+from statistics import median
 
 from gpuconform.report.figures import timed, why_speed_is_not_judged
 from gpuconform.report.model import Benchmark
 from gpuconform.report.store import Run
 from gpuconform.report.verdict import Speed
-from gpuconform.verdict import control, statistics
+from gpuconform.speed import model
 from gpuconform.verdict.matching import Match, match_devices
 from gpuconform.verdict.policy import Policy, SpeedPolicy
-from gpuconform.verdict.speed import SpeedComparison, by_host_clock, tail_for_each
+from gpuconform.verdict.speed.comparison import SpeedComparison, tail_for_each
+from gpuconform.verdict.speed.timings import by_host_clock, depends_on_host, level_of
 
+_DISTURBED_RATIO = 1.4
+"""Of a calibration loop to any benchmark's fastest. Wide vectors lower the clock by a tenth."""
 _ROOM_FOR_NOISE = 4
 """Standard errors of a ratio that must fit below a gross slowdown for a GO to be likely."""
 
@@ -19,8 +23,12 @@ _ROOM_FOR_NOISE = 4
 def disturbed(run: Run) -> dict[str, list[str]]:
     """Return benchmark ids by device id. Timings play no part, so this may be asked repeatedly."""
     found = {
-        report.device.id: control.short_of_quiet_processes(
-            [b for b in timed(report).values() if b.primary and control.bears_on(b, report.device)]
+        report.device.id: _short_of_quiet_processes(
+            [
+                b
+                for b in timed(report).values()
+                if b.primary and depends_on_host(b.clock != "device", report.device)
+            ]
         )
         for report in run.devices
         if not why_speed_is_not_judged(report.device, run)
@@ -35,7 +43,7 @@ def suspects(baselines: Sequence[Run], candidate: Run, policy: Policy) -> dict[s
     test on all processes. Asking until the answer suits would raise the false alarms.
     """
     comparisons = [SpeedComparison(m, policy.speed) for m in match_devices(baselines, candidate)]
-    tail = tail_for_each(comparisons, statistics.FALSE_ALARM_RATE)
+    tail = tail_for_each(comparisons, model.FALSE_ALARM_RATE)
     found = {
         each.match.device.id: sorted(
             _noisy(each.match, policy.speed) | _doubtful(each, tail, policy.speed)
@@ -44,6 +52,21 @@ def suspects(baselines: Sequence[Run], candidate: Run, policy: Policy) -> dict[s
         if not why_speed_is_not_judged(each.match.device, candidate)
     }
     return {device_id: names for device_id, names in found.items() if names}
+
+
+def _short_of_quiet_processes(benchmarks: Sequence[Benchmark]) -> list[str]:
+    """Some benchmarks slow the loop themselves, as by emptying the caches, which no waiting would
+    mend. So each is allowed what it usually adds to the median loop of its round."""
+    calmest = min((c for each in benchmarks for c in each.controls), default=0)
+    repeated = (each.controls for each in benchmarks if len(each.controls) >= model.LEAST_UNITS)
+    rounds = [median(controls) for controls in zip(*repeated, strict=False)]
+
+    def is_short(controls: Sequence[float]) -> bool:
+        added = [own / usual for own, usual in zip(controls, rounds, strict=False) if usual]
+        limit = _DISTURBED_RATIO * calmest * max(median(added or [1]), 1)
+        return sum(each <= limit for each in controls) < min(model.LEAST_UNITS, len(controls))
+
+    return [each.id for each in benchmarks if is_short(each.controls)]
 
 
 def _noisy(match: Match, policy: SpeedPolicy) -> set[str]:
@@ -57,8 +80,7 @@ def _noisy(match: Match, policy: SpeedPolicy) -> set[str]:
     return {
         each.id
         for each in timed(match.report).values()
-        if each.primary
-        and statistics.trimmed_mean(statistics.process_levels([each])).error > allowed(each)
+        if each.primary and level_of(each).error > allowed(each)
     }
 
 

@@ -4,21 +4,34 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from statistics import fmean
+from statistics import stdev
 
 from msgspec.structs import replace
 
-from gpuconform.report.figures import same_problem, timed, trimmed, why_speed_is_not_judged
+from gpuconform.report.figures import (
+    same_problem,
+    timed,
+    why_device_is_exempt,
+    why_speed_is_not_judged,
+)
 from gpuconform.report.model import Benchmark, DeviceInfo, DeviceReport
+from gpuconform.report.store import Run
 from gpuconform.report.text import counted, listed
-from gpuconform.report.verdict import Code, Effect, Reason, Speed, SpeedStatus
-from gpuconform.verdict import conditions, control, pairs, statistics
+from gpuconform.report.verdict import Code, Effect, Reason, Speed
+from gpuconform.speed import model
+from gpuconform.speed.model import Change, Process
 from gpuconform.verdict.flaws import lacked_free_memory
 from gpuconform.verdict.matching import Earlier, Match
 from gpuconform.verdict.policy import SpeedPolicy
-from gpuconform.verdict.statistics import ONE_SIDED_TAIL, Estimate
+from gpuconform.verdict.speed import conditions, timings
 from gpuconform.verdict.waivers import Waivers
 from gpuconform.verdict.wording import slowdown
+
+_LEAST_PAIRS = 4
+_TICK_SECONDS = 1e-6
+"""Of a GPU's events."""
+_SPREAD_TAIL = 0.001
+"""The chance that the baselines agree better than their runs usually do."""
 
 OTHER_MACHINE = "the baseline is from another machine"
 
@@ -63,9 +76,12 @@ class SpeedComparison:
             return []
         device = self.match.device
         upsets = [waivers.apply(r, device) for r in self._upsets(self.match.report, "candidate")]
-        trusted = all(reason.waived for reason in upsets)
-        # A disturbed baseline can hide a slowdown, but cannot feign one.
-        others = [*self._upsets(self._baselines[0].report, "baseline"), *self._not_compared()]
+        earlier = self._upsets(self._baselines[0].report, "baseline")
+        # Throttling can only hide a slowdown. A busy host can feign one too: its cores never
+        # sleep, and so short launches are faster on it.
+        feigning = [waivers.apply(r, device) for r in earlier if r.code is Code.BUSY]
+        trusted = all(reason.waived for reason in upsets + feigning)
+        others = [*earlier, *self._not_compared()]
         others += [*self._without_baseline(), *self._not_judged_across_software()]
         others += filter(None, (self._finding(s, trusted) for s in speeds if s.judged))
         return upsets + [waivers.apply(reason, device) for reason in others]
@@ -79,7 +95,7 @@ class SpeedComparison:
     @cached_property
     def _all_paired(self) -> bool:
         judged = (self._current[name] for name in self.judged)
-        return all(pairs.are_paired(self._counterparts(new), new) for new in judged)
+        return all(self._pairs(self._counterparts(new), new) for new in judged)
 
     def _why_not_comparable(self) -> str | None:
         if not self._baselines:
@@ -94,17 +110,44 @@ class SpeedComparison:
         return [old for old in self._earlier.get(new.id, []) if same_problem(old, new)]
 
     def _by_host(self, benchmark: Benchmark) -> bool:
-        return by_host_clock(benchmark, self.match.device)
+        return timings.by_host_clock(benchmark, self.match.device)
 
-    def _drift(self, old: list[Benchmark], before: Estimate, after: Estimate) -> float:
-        """Measure the drift between the baselines if there are several, and else assume it."""
-        by_host = self._by_host(old[0])
-        kind, calls = self.match.device.kind, min(each.calls for each in old)
-        assumed = statistics.assumed_drift(before, after, kind, by_host, calls)
-        if len(old) < 2:
-            return assumed
-        deviation = max(_deviation(old), self._typical_deviation.get(by_host, 0))
-        return statistics.measured_drift(deviation, len(old), assumed)
+    def _compare(self, old: list[Benchmark], new: Benchmark, tail: float) -> Speed:
+        device = self.match.device
+        problem = timings.problem_of(new, device)
+        speed = timings.speed_of(problem, self._change(old, new), tail, self._policy, device.kind)
+        return replace(speed, judged=new.id in self.judged)
+
+    def _change(self, old: list[Benchmark], new: Benchmark) -> Change:
+        clock = timings.clock_of(self._by_host(new), self.match.device, self._policy)
+        before, after = self._processes(old), self._processes([new])
+        sample = model.exp(min(process.level for process in before)) * max(old[0].calls, 1)
+        tick = 0.0 if self._depends_on_host(new) else _TICK_SECONDS / 2 / sample
+        if pairs := self._pairs(old, new):
+            return model.between_pairs(pairs, max(clock.pair, tick))
+        spread = clock.run
+        if len(old) > 1:
+            deviation = max(_deviation(old), self._typical_deviation.get(self._by_host(new), 0))
+            spread = model.measured_spread(deviation, len(old), clock.run / 2**0.5, _SPREAD_TAIL)
+        least = max(model.DEVICE_CLOCK.run, tick)
+        return model.between_runs(before, after, max(spread, least), self._more_crowded)
+
+    def _pairs(self, old: list[Benchmark], new: Benchmark) -> list[tuple[Process, Process]]:
+        """Leave out the processes that have no partner, and so every other baseline."""
+        if not new.turns:
+            return []
+        earlier = {process.turn: process for process in self._processes(old) if process.turn}
+        pairs = [(earlier[now.turn], now) for now in self._processes([new]) if now.turn in earlier]
+        return pairs if len(pairs) >= _LEAST_PAIRS else []
+
+    def _processes(self, benchmarks: list[Benchmark]) -> list[Process]:
+        """The calibration loop is Python's, and says nothing between two versions of it."""
+        runs = [self.match.run, *(earlier.run for earlier in self._baselines)]
+        same_python = len({run.info.environment.system.get("python") for run in runs}) == 1
+        return timings.processes(benchmarks, same_python and self._depends_on_host(benchmarks[0]))
+
+    def _depends_on_host(self, benchmark: Benchmark) -> bool:
+        return timings.depends_on_host(self._by_host(benchmark), self.match.device)
 
     @cached_property
     def _typical_deviation(self) -> dict[bool, float]:
@@ -113,69 +156,12 @@ class SpeedComparison:
         for new in self._current.values():
             if len(old := self._counterparts(new)) > 1 and new.primary:
                 variances[self._by_host(new)].append(_deviation(old) ** 2)
-        return {clock: math.sqrt(fmean(trimmed(found))) for clock, found in variances.items()}
-
-    def _change(self, old: list[Benchmark], new: Benchmark) -> tuple[control.Levels, Estimate]:
-        """Return the processes that count on each side, and the logarithm of their ratio."""
-        device = self.match.device
-        if pairs.are_paired(old, new):
-            found = pairs.pairs_of(old, new, self._has_control(new))
-            before, by_gpu = (
-                statistics.trimmed_mean(found.before),
-                not control.bears_on(new, device),
-            )
-            change = statistics.paired_difference(found.differences, before, by_gpu, old[0].calls)
-            return control.Levels(found.before, found.after), change
-        if not self._has_control(new):
-            return self._unpaired(old, control.as_measured(old, new))
-        # Where a benchmark scatters for reasons of its own, its few quiet processes say less
-        # than all of them. The ratio has no part in the choice.
-        choices = (
-            control.on_a_quiet_machine(old, new, self._more_crowded, count_all=count_all)
-            for count_all in (False, True)
-        )
-        estimates = (self._unpaired(old, levels) for levels in choices)
-        return min(estimates, key=lambda found: found[1].width)
-
-    def _unpaired(
-        self, old: list[Benchmark], levels: control.Levels
-    ) -> tuple[control.Levels, Estimate]:
-        kind = self.match.device.kind
-        before, after = map(statistics.trimmed_mean, (levels.before, levels.after))
-        change = statistics.difference(before, after, kind, self._drift(old, before, after))
-        error = math.hypot(change.error, levels.unrest)
-        return levels, change._replace(error=error, machine=levels.machine, doubt=levels.doubt)
-
-    def _compare(self, old: list[Benchmark], new: Benchmark, tail: float) -> Speed:
-        kind = self.match.device.kind
-        levels, change = self._change(old, new)
-        before = statistics.trimmed_mean(levels.before)
-        return Speed(
-            id=new.id,
-            status=status_of(change, tail, self._policy.of(new.id), kind, self._by_host(new)),
-            ratio=statistics.exp(change.value),
-            low=change.lower(tail) if change.degrees else None,
-            high=change.upper(ONE_SIDED_TAIL) if change.degrees else None,
-            judged=new.id in self.judged,
-            baseline_seconds=statistics.exp(before.value),
-            candidate_seconds=statistics.exp(before.value + change.value),
-            baseline_count=len(levels.before),
-            candidate_count=len(levels.after),
-            unit=new.unit,
-            work=new.work,
-            host_clock=self._by_host(new),
-        )
+        return {clock: math.sqrt(model.mean(found).value) for clock, found in variances.items()}
 
     @cached_property
     def _more_crowded(self) -> float:
         before = (each for earlier in self._baselines for each in timed(earlier.report).values())
-        return control.crowding(self._current.values()) - control.crowding(before)
-
-    def _has_control(self, benchmark: Benchmark) -> bool:
-        """The host's speed must bear on it, and the control loop's interpreter be the same."""
-        runs = [self.match.run, *(earlier.run for earlier in self._baselines)]
-        same_python = len({run.info.environment.system.get("python") for run in runs}) == 1
-        return same_python and control.bears_on(benchmark, self.match.device)
+        return timings.crowding(self._current.values()) - timings.crowding(before)
 
     def _finding(self, speed: Speed, trusted: bool) -> Reason | None:
         device = self.match.device
@@ -233,35 +219,13 @@ class SpeedComparison:
         return Reason(Code.SPEED_UNCLEAR, Effect.INCONCLUSIVE, message, device_id, name, advice)
 
 
-def by_host_clock(benchmark: Benchmark, device: DeviceInfo) -> bool:
-    return benchmark.clock != "device" or device.backend == "host"
-
-
 def _deviation(runs: Sequence[Benchmark]) -> float:
-    """Return the standard deviation of a benchmark's logarithm between runs."""
-    levels = [statistics.trimmed_mean(statistics.process_levels([run])).value for run in runs]
-    mean = fmean(levels)
-    return math.sqrt(sum((level - mean) ** 2 for level in levels) / (len(levels) - 1))
+    return stdev(timings.level_of(run).value for run in runs)
 
 
 def tail_for_each(comparisons: Sequence[SpeedComparison], false_alarm_rate: float) -> float:
     """Share out a verdict's chance of a false alarm among its benchmarks (Bonferroni)."""
     return false_alarm_rate / max(1, sum(len(each.judged) for each in comparisons))
-
-
-def status_of(
-    change: Estimate, tail: float, policy: SpeedPolicy, device_kind: str, host_clock: bool = False
-) -> SpeedStatus:
-    if not change.degrees:
-        return "unclear"
-    threshold = policy.slow_ratio
-    if change.lower(tail) > threshold:
-        return "slower"
-    if change.upper(tail) < 1 / threshold:
-        return "faster"
-    near = 1 / threshold <= statistics.exp(change.value) <= threshold
-    bounded = change.upper(ONE_SIDED_TAIL) <= policy.gross_ratio(device_kind, host_clock)
-    return "same" if near and bounded else "unclear"
 
 
 def describe_slowdown(speed: Speed) -> str:
@@ -288,3 +252,23 @@ def _fittest_baselines(match: Match, policy: SpeedPolicy) -> list[Earlier]:
 
     best = max(map(standing, match.baselines), default=None)
     return [earlier for earlier in match.baselines if standing(earlier) == best]
+
+
+_ADVICE = "The policy sets speed.required: measure both sides alike, in the standard profile."
+
+
+def insisting_on_speed(
+    reasons: list[Reason], device: DeviceInfo, run: Run, why_not_judged: str | None
+) -> list[Reason]:
+    """Return a device's reasons, with whatever went unjudged as INCONCLUSIVE."""
+    if device.backend == "host" and why_device_is_exempt(device, run):
+        return reasons
+    if why_not_judged and all(reason.code is not Code.SPEED_NOT_JUDGED for reason in reasons):
+        message = f"speed not judged: {why_not_judged}"
+        reasons = [*reasons, Reason(Code.SPEED_NOT_JUDGED, Effect.WARNING, message, device.id)]
+    return [
+        replace(reason, effect=Effect.INCONCLUSIVE, advice=reason.advice or _ADVICE)
+        if reason.code is Code.SPEED_NOT_JUDGED
+        else reason
+        for reason in reasons
+    ]

@@ -1,0 +1,1 @@
+"""The statistics of timings. This package knows nothing of reports or devices."""

@@ -1,0 +1,1 @@
+"""Applying the speed model to the benchmarks of stored runs."""
