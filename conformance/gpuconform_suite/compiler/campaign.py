@@ -10,7 +10,7 @@ from gpuconform.backends import KernelDevice
 from gpuconform.checks import NonconformanceError, note, sub_case, suite_options
 from gpuconform.checks.context import current_target
 from gpuconform.checks.export import is_exporting
-from gpuconform.checks.known import is_known_issue
+from gpuconform.checks.known import known_issue
 from gpuconform_suite.compiler import finds
 from gpuconform_suite.compiler.groups import grouped, traits
 from gpuconform_suite.compiler.pool import Pool
@@ -100,7 +100,7 @@ class Campaign:
         if self._shrunk >= effort.failures or (how == "timeout" and not effort.hangs):
             return False
         is_new = not any(traits(failure) >= traits(leader) for leader in self._leaders)
-        if effort.known is not None and is_known_issue(draw.name, _error(failure)):
+        if effort.known is not None and known_issue(draw.name, _error(failure)):
             return how == "wrong-value" and is_new and len(self._leaders) < effort.known
         return is_new or 2 * self._shrunk < effort.failures
 

@@ -10,9 +10,13 @@ from gpuconform import areas
 from gpuconform.checks.editions import with_editions
 from gpuconform.checks.marks import DEFAULT_BACKENDS, DEFAULT_EXAMPLES
 from gpuconform.checks.revisions import revision_of
+from gpuconform.checks.sub_cases import Ledger
 from gpuconform.device.identity import Backend
 from gpuconform.masking import masked
 from gpuconform.runner.job import PROFILES, SUITE_ROOT, Planned, SuiteOptions
+
+PLANNED = pytest.StashKey[Planned]()
+LEDGER = pytest.StashKey[Ledger]()
 
 _PYOPENCL_FACTORY = re.compile(r"<context factory for <.*? at 0x[0-9a-f]+>>?")
 """This id of a parameter holds an address, and a name that changes with the driver."""
@@ -40,6 +44,11 @@ def plan(item: pytest.Item, backend: Backend) -> Planned:
         id=".".join([area, *classes, name]),
         area=area,
         clause=with_editions(cited) if shipped else cited,
+        profile=max(
+            (m.args[0] for m in item.iter_markers("from_profile")),
+            key=PROFILES.index,
+            default="smoke",
+        ),
         revision=revision_of(item, backend),
         primary=is_plain_benchmark or item.get_closest_marker("primary") is not None,
         alone=item.get_closest_marker("alone") is not None,
@@ -50,6 +59,11 @@ def plan(item: pytest.Item, backend: Backend) -> Planned:
         shipped=shipped,
         of_library=library is not None and backend in (library.args or [backend]),
     )
+
+
+def as_keyword(text: str) -> str:
+    """pytest's ``-k`` cannot parse the ``=`` of some ids, so both sides have a colon for it."""
+    return text.replace("=", ":")
 
 
 def qualified(planned: Planned, place: Sequence[str]) -> str:

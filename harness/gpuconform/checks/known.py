@@ -1,15 +1,24 @@
-"""Telling a known issue within a check, which can then spare itself the search for its cause."""
+"""The shipped known issues, as the check in progress meets them."""
 
 from gpuconform.checks import evidence
 from gpuconform.checks.context import current_target
 from gpuconform.checks.outcomes import classify
 from gpuconform.report.model import CheckResult
-from gpuconform.verdict.policy import Policy
+from gpuconform.verdict.policy import Policy, known_issues
 from gpuconform.verdict.waivers import known_issue_for
 
 
-def is_known_issue(sub_case: str, error: BaseException) -> bool:
-    """Tell whether a shipped known issue covers this failure of the check in progress."""
+def known_issue(sub_case: str | None, error: BaseException) -> str | None:
+    """Return the reason of the known issue that covers this failure."""
     check_id, device = evidence.current().check_id, current_target().info
     result = CheckResult(id=check_id, area="", sub_case=sub_case, **classify(error))
-    return bool(device and known_issue_for(result, device, Policy()))
+    return device and known_issue_for(result, device, Policy())
+
+
+def known_loss(check_id: str, sub_case: str | None) -> str | None:
+    """Return the reason of a known issue by which a check, or a sub-case, crashes or hangs."""
+    device = current_target().info
+    losses = (
+        each for each in known_issues() if device and each.is_loss(check_id, sub_case, device)
+    )
+    return next((issue.reason for issue in losses), None)

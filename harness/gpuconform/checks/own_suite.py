@@ -10,7 +10,7 @@ from typing import Any
 import pytest
 from _pytest.config import ConftestImportFailure
 
-from gpuconform.checks import catalog, plugin
+from gpuconform.checks import catalog
 from gpuconform.checks.context import current_target, suite_options
 from gpuconform.errors import InputError
 from gpuconform.report.results import WHOLE_SUITE
@@ -71,7 +71,7 @@ class OwnSuite:
     def _stand_in(self, check_id: str, error: BaseException) -> pytest.Item:
         item = Uncollected.from_parent(self._session, name=check_id, error=error)
         area = check_id.partition(".")[0]
-        item.stash[plugin.PLANNED] = Planned(check_id, area, "", 1, primary=False, shipped=False)
+        item.stash[catalog.PLANNED] = Planned(check_id, area, "", 1, primary=False, shipped=False)
         return item
 
     def pytest_sessionstart(self, session: pytest.Session) -> None:
@@ -136,12 +136,12 @@ class OwnSuite:
         """Tell equal names apart by their files, before any selection, so that ids are steady."""
         namesakes = defaultdict(list)
         for item in items:
-            namesakes[item.stash[plugin.PLANNED].id].append(item)
+            namesakes[item.stash[catalog.PLANNED].id].append(item)
         for group in namesakes.values():
             if len(files := {item.path for item in group}) > 1:
                 common = os.path.commonpath([file.parent for file in files])
                 for item in group:
-                    planned = item.stash[plugin.PLANNED]
+                    planned = item.stash[catalog.PLANNED]
                     place = item.path.relative_to(common).with_suffix("").parts
                     planned.id = catalog.qualified(planned, place)
                     item.extra_keyword_matches.add(planned.id)

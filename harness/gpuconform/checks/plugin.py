@@ -6,8 +6,6 @@ With it, plain pytest runs the suite, or a user's own checks, on one device::
 """
 
 import inspect
-import os
-import tempfile
 from collections.abc import Generator
 from pathlib import Path
 from typing import Any, cast
@@ -17,18 +15,16 @@ from hypothesis import is_hypothesis_test
 
 from gpuconform.backends import Device
 from gpuconform.checks import catalog, context, evidence, own_timing, sub_cases
+from gpuconform.checks.catalog import LEDGER, PLANNED
 from gpuconform.checks.marks import MARKS
 from gpuconform.checks.measure import STOPWATCH, Measure
 from gpuconform.checks.properties import Listener, Property, fix_examples
 from gpuconform.checks.requirements import require, require_asynchrony
 from gpuconform.checks.typed import CudaDevice, OpenCLDevice
-from gpuconform.errors import InputError
-from gpuconform.runner.job import DEFAULT_SEED, PROFILES, Planned, SuiteOptions, Target
+from gpuconform.runner.job import DEFAULT_SEED, PROFILES, SuiteOptions
 
-PLANNED = pytest.StashKey[Planned]()
 LISTENER = pytest.StashKey[Listener]()
 REPLAY = pytest.StashKey[dict[str, Any]]()
-LEDGER = pytest.StashKey[sub_cases.Ledger]()
 WORKER_PLUGIN = "gpuconform-worker"
 
 
@@ -39,11 +35,13 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--device", help="an id, or cuda, opencl, host, gpu, cpu: the first match")
     group.addoption("--profile", choices=PROFILES, default="standard")
     group.addoption("--seed", type=int, default=DEFAULT_SEED)
+    group.addoption("--disruptive", action="store_true", help="also fault on purpose")
     group.addoption("--workload", help="a log or CSV file of GEMM problems")
     group.addoption("--custom", action="append", default=[], help="a manifest of custom kernels")
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    config.option.keyword = catalog.as_keyword(config.option.keyword)
     for mark in MARKS:
         config.addinivalue_line("markers", f"{mark}: see gpuconform.checks.{mark}")
     config.addinivalue_line("markers", "users_command: the check runs a manifest's command")
@@ -52,16 +50,22 @@ def pytest_configure(config: pytest.Config) -> None:
 @pytest.hookimpl(tryfirst=True)
 def pytest_sessionstart(session: pytest.Session) -> None:
     if not session.config.pluginmanager.has_plugin(WORKER_PLUGIN):
+        from gpuconform.checks.plain import PlainRun
+
         option = session.config.option
         options = SuiteOptions(
-            profile=option.profile, seed=option.seed, workload=option.workload, custom=option.custom
+            profile=option.profile,
+            seed=option.seed,
+            disruptive=option.disruptive,
+            workload=option.workload and str(Path(option.workload).resolve()),
+            custom=[str(Path(path).resolve()) for path in option.custom],
         )
-        context.configure(options, _select_target(session.config, options))
+        session.config.pluginmanager.register(PlainRun(session.config, options))
 
 
 def pytest_itemcollected(item: pytest.Item) -> None:
     item.stash[PLANNED] = catalog.plan(item, context.current_target().backend)
-    item.extra_keyword_matches.add(item.stash[PLANNED].id)
+    item.extra_keyword_matches.add(catalog.as_keyword(item.stash[PLANNED].id))
     if catalog.is_measured(item):
         item.add_marker(pytest.mark.benchmark(timer=STOPWATCH, disable_gc=True))
 
@@ -136,22 +140,3 @@ def measure(request: pytest.FixtureRequest, benchmark: Any, device: Device) -> M
     planned = request.node.stash[PLANNED]
     device = context.current_device()  # A user's fixture may have taken the name.
     return Measure(benchmark, device, planned.revision, planned.primary)
-
-
-def _select_target(config: pytest.Config, options: SuiteOptions) -> Target:
-    """Find the device in child processes, then let this process see its driver alone."""
-    from gpuconform.runner import setting
-    from gpuconform.runner.discovery import discover_one
-    from gpuconform.runner.environment import driver_environment
-
-    try:
-        found = discover_one(config.option.device)
-    except InputError as error:
-        raise pytest.UsageError(str(error)) from None
-    caches = tempfile.TemporaryDirectory(prefix="gpuconform-")
-    config.add_cleanup(caches.cleanup)
-    options.setting = setting.survey([(found.target, found.info)])
-    environment = driver_environment(found.target, Path(caches.name))
-    os.environ.clear()
-    os.environ.update(environment)
-    return setting.enter(options.setting, found.target)

@@ -30,13 +30,15 @@ class Ledger:
     """The one sub-case to run, whose failure then ends the check."""
     repeated: Sequence[str] = ()
     """The sub-cases whose failure the check is run again for."""
+    ends_process: Callable[[str], str | None] = lambda _: None
+    """Says why a sub-case must not be run, where no other process would take over."""
     calls: Counter[str] = field(default_factory=Counter)
     failures: dict[str, BaseException] = field(default_factory=dict)
 
     def run(self, name: str, body: Callable[[], object]) -> None:
         self.calls[name] += 1
         is_done = name in self.failures or self.calls[name] <= self.passed_over.get(name, 0)
-        if is_done or self.only not in (None, name):
+        if is_done or self.only not in (None, name) or self.ends_process(name):
             return
         if self.only is not None:
             body()
@@ -55,13 +57,8 @@ class Ledger:
                 self.listener.left(name, self.failures.get(name))
 
     def close(self) -> None:
-        """Raise the first failure, unless a listener has been told of them all."""
         if self.only and not self.calls[self.only]:
             raise LookupError(f"the check has no sub-case {self.only!r}")
-        if self.failures and not self.listener:
-            first = next(iter(self.failures.values()))
-            first.add_note(f"Failed sub-cases: {'; '.join(self.failures)}")
-            raise first
 
 
 _ledger: Ledger | None = None

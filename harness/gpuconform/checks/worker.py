@@ -18,7 +18,7 @@ from gpuconform.backends import (
     DriverUnavailableError,
     KernelDevice,
 )
-from gpuconform.checks import context, evidence, plugin
+from gpuconform.checks import catalog, context, evidence, plugin
 from gpuconform.checks.export import exporting
 from gpuconform.checks.outcomes import classify, error_of
 from gpuconform.checks.own_suite import OwnSuite
@@ -93,8 +93,8 @@ class Worker:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
-        items = [i for i in session.items if i.stash[plugin.PLANNED].shipped == self._job.shipped]
-        planned = [item.stash[plugin.PLANNED] for item in items]
+        items = [i for i in session.items if i.stash[catalog.PLANNED].shipped == self._job.shipped]
+        planned = [item.stash[catalog.PLANNED] for item in items]
         is_command = any(check.command and check.id in self._job.checks for check in planned)
         if self._own and self._own.refusals:
             self._send(protocol.Aborted("input", masked(self._own.refusals[0])))
@@ -180,13 +180,13 @@ class Worker:
 
     def _run(self, item: pytest.Item, following: pytest.Item | None) -> bool:
         """Run one check, and tell whether the device's context survived it."""
-        running = self._running = _Running(item.stash[plugin.PLANNED])
+        running = self._running = _Running(item.stash[catalog.PLANNED])
         evidence.begin(running.planned.id)
         if running.planned.id in self._job.replays:
             item.stash[plugin.REPLAY] = self._job.replays[running.planned.id]
         passed_over = self._job.passed_over.get(running.planned.id, {})
         repeated = self._job.repeated.get(running.planned.id, [])
-        item.stash[plugin.LEDGER] = Ledger(self, passed_over, self._job.only_sub_case, repeated)
+        item.stash[catalog.LEDGER] = Ledger(self, passed_over, self._job.only_sub_case, repeated)
         with exporting(self._job.script, running.planned, lambda: running.error):
             item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
         last = running.error is not None and _is_context_lost(running.error)
@@ -234,6 +234,7 @@ def _shipped_arguments(job: Job) -> list[str]:
     return [
         "-ppytest_benchmark.plugin",
         "-pno:junitxml",
+        "-pno:cacheprovider",
         f"--config-file={SUITE_ROOT / 'pytest.ini'}",
         f"--rootdir={SUITE_ROOT}",
         f"--confcutdir={SUITE_ROOT}",

@@ -15,6 +15,7 @@ from gpuconform.report.content.gate import gate_document
 from gpuconform.report.content.health import health_document
 from gpuconform.report.content.outcomes import area_matrix
 from gpuconform.report.content.run import run_document
+from gpuconform.report.formats.benchmark_json import render_benchmarks
 from gpuconform.report.formats.junit import run_junit, verdict_junit
 from gpuconform.report.formats.markdown import render_markdown
 from gpuconform.report.formats.pages import render_comparison_page, render_page, render_run_page
@@ -34,7 +35,10 @@ _COMPARISON_FORMATS: dict[str, Callable[[Comparison], str | bytes]] = {
 
 
 def write_run_views(run: Run, verdict: Verdict, gate: GateVerdict | None = None) -> None:
-    """Write index.html, summary.md and junit.xml into the run's folder."""
+    """Write index.html, summary.md, junit.xml and benchmarks/ into the run's folder."""
+    for report in (report for report in run.devices if report.benchmarks):
+        path = run.folder / "benchmarks" / f"{report.device.id}.json"
+        write_file(path, render_benchmarks(run.info, report))
     document = run_document(run, verdict, gate)
     write_file(run.folder / "junit.xml", run_junit(run, verdict, gate))
     brief = replace(document, tables=[_area_table(run), document.tables[0]])

@@ -136,6 +136,8 @@ class Planned(Struct):
     """The number of processes that the user asked for."""
     timeout: float | None = None
     """In place of the run's."""
+    profile: ProfileName = "smoke"
+    """The shallowest that has it."""
 
     def result(self, **fields: Any) -> CheckResult:
         if self.of_library and fields["outcome"] in FAILING:

@@ -69,6 +69,16 @@ class Exemption(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
         says_so = self.outcome is not None and _matches(self.outcome, "missing")
         return says_so and replace(self, outcome=None).covers(check_id, device, None)
 
+    def is_loss(self, check_id: str, sub_case: str | None, device: DeviceInfo) -> bool:
+        """Tell whether it says, in so many words, that a check or sub-case ends its process."""
+        said = {*_alternatives(self.kind or ()), *_alternatives(self.outcome or ())}
+        return (
+            bool(said & {"signal", "exit", "timeout", "crash"})
+            and _matches(self.check, check_id)
+            and _matches(self.sub_case, sub_case)
+            and self.covers_device(device)
+        )
+
     def names_family(self, *families: str) -> bool:
         return self.family is not None and _matches(self.family, *families)
 

@@ -17,7 +17,7 @@ import textwrap
 from pathlib import Path
 
 from gpuconform.areas import SUITE_ROOT
-from gpuconform.checks import measure, plugin, sampling
+from gpuconform.checks import catalog, measure, sampling
 from gpuconform.checks.context import current_target
 from support import cuda_standin
 from support.drivers import POCL
@@ -64,11 +64,11 @@ def code_run_by(operation):
 
 
 def pytest_collection_modifyitems(items):
-    items[:] = [item for item in items if item.stash[plugin.PLANNED].primary]
+    items[:] = [item for item in items if item.stash[catalog.PLANNED].primary]
 
 
 def pytest_runtest_setup(item):
-    planned, backend = item.stash[plugin.PLANNED], current_target().backend
+    planned, backend = item.stash[catalog.PLANNED], current_target().backend
 
     def trace(self, operation, *, clock="device", setup=None, **facts):
         sources = [inspect.getsource(each) for each in CLOCKS if each is not measure.Measure]
