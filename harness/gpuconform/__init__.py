@@ -1,3 +1,3 @@
 """Conformance and benchmark suite for CUDA and OpenCL devices."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -38,7 +38,7 @@ class Area(Struct, frozen=True, forbid_unknown_fields=True):
 @cache
 def declared() -> dict[str, Area]:
     """Return the areas by name, in the order in which they run and are shown."""
-    folders = sorted({path.parent for path in SUITE_ROOT.glob("*/test_*.py")})
+    folders = sorted(folder for folder in SUITE_ROOT.iterdir() if any(folder.rglob("test_*.py")))
     areas = {folder.name: _read(folder / "area.toml") for folder in folders}
     return dict(sorted(areas.items(), key=lambda entry: entry[1].order))
 

@@ -87,7 +87,7 @@ def check_sizes(kernel: OpenCLKernel, group: int) -> int:
     for asked in (cl.KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE, cl.KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE):
         answer = np.zeros(1, np.uintp)
         sizes = answer.nbytes, (group,), answer.nbytes, answer, None
-        api.call("clGetKernelSubGroupInfo", kernel, api.device, asked, *sizes)
+        api.clGetKernelSubGroupInfo(kernel, api.device, asked, *sizes)
         told.append(int(answer[0]))
     for numbers, _, sizes_told, most, count, enqueued in results:
         assert_exact(most, told[0], "get_max_sub_group_size, against the host's query")

@@ -23,9 +23,9 @@ from gpuconform.checks.placement import Placement
 from gpuconform.custom import ManifestError, load_commands
 from gpuconform.custom.execution import Ending, Invocation, execute
 from gpuconform.custom.output import Transcript
+from gpuconform.process.child import Exited, TimedOut
 from gpuconform.report.figures import geometric_mean
 from gpuconform.report.model import Benchmark
-from gpuconform.runner.process import Exited, TimedOut
 from gpuconform_suite.custom.judging import check_result, compare_with_baselines, record_metric
 
 pytestmark = clause("The command's manifest")
@@ -35,10 +35,10 @@ _CLEANUP_SECONDS = 60
 
 def placements() -> list[Any]:
     options, target = suite_options(), current_target()
-    if options.setting is None:
+    if target.setting is None:
         return []
-    _, device = options.setting.devices[target.device_id]
-    found = (Placement(each, options.setting, device) for each in load_commands(options.custom))
+    _, device = target.setting.devices[target.device_id]
+    found = (Placement(each, target.setting, device) for each in load_commands(options.custom))
     return [
         pytest.param(each, id=each.command.entry.name, marks=marks_of(each))
         for each in found

@@ -18,7 +18,7 @@ from gpuconform.checks import (
 )
 from gpuconform.device import Dim3, Launch, divide_ceil
 from gpuconform.kernel import LocalMemory
-from gpuconform.report.model import FREE_MEMORY
+from gpuconform.report.model import Missing
 from gpuconform_suite.description.programs import LIMITS
 from gpuconform_suite.description.stated import stated
 
@@ -104,7 +104,7 @@ def test_allocation_works_at_the_limit(opencl: OpenCLDevice) -> None:
             buffer.write(data, offset)
     except DriverError as error:
         if error.out_of_memory or error.status in EXHAUSTED:
-            skip_for(FREE_MEMORY)
+            skip_for(Missing.FREE_MEMORY)
         raise
     for offset, data in ends.items():
         assert_exact(buffer.read(np.uint8, 64, offset), data, f"the bytes at {offset}")

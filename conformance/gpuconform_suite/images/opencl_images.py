@@ -96,10 +96,10 @@ def geometries_and_kinds(standard: str, *left_out: str) -> pytest.MarkDecorator:
 def listed(api: Api, geometry: Geometry, flags: int) -> frozenset[tuple[int, int]]:
     """Return the codes of the formats that the driver supports."""
     count, asked = np.zeros(1, np.uint32), (api.context, flags, geometry.code)
-    api.call("clGetSupportedImageFormats", *asked, 0, None, count)
+    api.clGetSupportedImageFormats(*asked, 0, None, count)
     codes = np.zeros((count[0], 2), np.uint32)
     if codes.size:
-        api.call("clGetSupportedImageFormats", *asked, len(codes), codes, None)
+        api.clGetSupportedImageFormats(*asked, len(codes), codes, None)
     return frozenset((order, kind) for order, kind in codes.tolist())
 
 

@@ -161,8 +161,8 @@ def test_sampler_tells_its_settings(opencl: OpenCLDevice, call: str) -> None:
             sampler = sampler_for(api, sampling)
         else:
             sampler = api.create("clCreateSamplerWithProperties", api.context, properties)
-        api.call("clRetainSampler", sampler)
-        api.call("clReleaseSampler", sampler)
+        api.clRetainSampler(sampler)
+        api.clReleaseSampler(sampler)
         told = {name: api.number("clGetSamplerInfo", sampler, name) for name in settings}
         assert_equal(told, settings, f"the settings of {sampling}")
 

@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 
 from gpuconform.checks import CudaDevice, skip_for, sub_case
 from gpuconform.checks.context import current_target
-from gpuconform.report.model import FREE_MEMORY
-from gpuconform.report.peers import SECOND_GPU
+from gpuconform.report.model import Missing
 
 
 def name_of(gpu: CudaDevice) -> str:
@@ -22,7 +21,7 @@ def selected(cuda: CudaDevice) -> list[CudaDevice]:
     """Return the two or more GPUs that may be used together, in the order of the bus."""
     peers = list(filter(None, map(cuda.runtime.other_gpu, current_target().peers)))
     if not peers:
-        skip_for(SECOND_GPU)
+        skip_for(Missing.SECOND_GPU)
     return sorted([cuda, *peers], key=name_of)
 
 
@@ -35,7 +34,7 @@ def peers_of(cuda: CudaDevice) -> list[CudaDevice]:
 
 def require_room(cuda: CudaDevice, *peers: CudaDevice) -> None:
     if not all(map(cuda.runtime.can_open, peers)):
-        skip_for(FREE_MEMORY)
+        skip_for(Missing.FREE_MEMORY)
 
 
 def with_each(

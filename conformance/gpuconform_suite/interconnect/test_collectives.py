@@ -23,7 +23,7 @@ from gpuconform.checks import (
     skip_for,
     sub_case,
 )
-from gpuconform.report.peers import FIRST_PLACE, NCCL
+from gpuconform.report.model import Missing
 from gpuconform_suite.interconnect.peers import name_of, require_room, selected
 
 pytestmark = [alone(), clause("NCCL User Guide, Collective Operations")]
@@ -33,9 +33,9 @@ pytestmark = [alone(), clause("NCCL User Guide, Collective Operations")]
 def communicator(cuda: CudaDevice) -> Iterator[nccl.Communicator]:
     gpus = selected(cuda)
     if cuda is not gpus[0]:
-        skip_for(FIRST_PLACE)
+        skip_for(Missing.FIRST_PLACE)
     require_room(cuda, *gpus)
-    note("NCCL", nccl.version() or skip_for(NCCL))
+    note("NCCL", nccl.version() or skip_for(Missing.NCCL))
     with nccl.Communicator(gpus) as ranks:
         yield ranks
 

@@ -25,7 +25,8 @@ from gpuconform.checks import (
     sized,
     skip_for,
 )
-from gpuconform.report.peers import MORE_GPUS, PEER
+from gpuconform.report.model import Missing
+from gpuconform.report.peers import PEER
 from gpuconform_suite.interconnect import programs
 from gpuconform_suite.interconnect.peers import (
     data_for,
@@ -48,7 +49,7 @@ _WORDS_APART = 64
 
 def _peer_at(cuda: CudaDevice, distance: int) -> CudaDevice:
     if distance > len(selected(cuda)) // 2:
-        skip_for(MORE_GPUS)
+        skip_for(Missing.MORE_GPUS)
     peer = peers_of(cuda)[distance - 1]
     require_room(cuda, peer)
     note(PEER, name_of(peer))

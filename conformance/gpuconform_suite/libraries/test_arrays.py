@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from gpuconform.backends import KernelDevice
-from gpuconform.backends.libraries import array_library
+from gpuconform.backends.optional import array_library
 from gpuconform.checks import (
     FULL,
     STANDARD,

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pytest
 
-from gpuconform.backends.libraries import array_library
+from gpuconform.backends.optional import array_library
 from gpuconform.checks import (
     STANDARD,
     CudaDevice,

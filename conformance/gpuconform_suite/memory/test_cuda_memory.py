@@ -20,8 +20,7 @@ from gpuconform.checks import (
     skip_for,
 )
 from gpuconform.checks.context import current_target
-from gpuconform.report.model import FREE_MEMORY
-from gpuconform.report.peers import SECOND_GPU
+from gpuconform.report.model import Missing
 from gpuconform_suite.memory import places
 from gpuconform_suite.memory.patterns import addressed
 from gpuconform_suite.memory.routes import Route, by_command
@@ -61,9 +60,9 @@ def test_copy_between_gpus(cuda: CudaDevice, direct: bool) -> None:
     ordinal = current_target().peer
     peer = None if ordinal is None else runtime.other_gpu(ordinal)
     if peer is None:
-        skip_for(SECOND_GPU)
+        skip_for(Missing.SECOND_GPU)
     if not runtime.can_open(peer):
-        skip_for(FREE_MEMORY)
+        skip_for(Missing.FREE_MEMORY)
     if direct and not runtime.can_access(peer):
         note("route", "staged through the host, as the driver offers no peer access")
 

@@ -5,7 +5,7 @@ import pytest
 
 from gpuconform.backends import KernelDevice
 from gpuconform.checks import FULL, STANDARD, clause, require_memory, skip_for
-from gpuconform.report.model import FREE_MEMORY
+from gpuconform.report.model import Missing
 from gpuconform_suite.memory.fills import check_fill
 from gpuconform_suite.memory.routes import MAIN_ROUTES, Route
 from gpuconform_suite.memory.spans import MIB, Span
@@ -37,7 +37,7 @@ def require_room(device: KernelDevice, size: int, copies: int) -> None:
     if needed > host.total // 2:
         skip_for(f"a host with {2 * needed} bytes of memory")
     if needed > 0.8 * host.available:
-        skip_for(FREE_MEMORY)
+        skip_for(Missing.FREE_MEMORY)
 
 
 @pytest.mark.parametrize("size", SIZES)

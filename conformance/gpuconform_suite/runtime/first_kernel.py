@@ -16,7 +16,7 @@ import psutil
 
 from gpuconform.backends import DriverError, KernelDevice, load_driver
 from gpuconform.loader import Format
-from gpuconform.orphans import die_with
+from gpuconform.process.orphans import die_with
 from gpuconform.target import backend_named
 
 

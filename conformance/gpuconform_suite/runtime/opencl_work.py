@@ -71,7 +71,7 @@ def user_event(api: Api) -> Handle:
 
 
 def complete(api: Api, event: Handle, status: int = cl.COMPLETE) -> None:
-    api.call("clSetUserEventStatus", event, status)
+    api.clSetUserEventStatus(event, status)
 
 
 @contextmanager

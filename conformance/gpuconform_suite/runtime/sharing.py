@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from gpuconform.backends import Device, DriverError
 from gpuconform.checks import skip_for
 from gpuconform.checks.requirements import require_sole_use
-from gpuconform.report.model import FREE_MEMORY
+from gpuconform.report.model import Missing
 
 _SHARING = "a compute mode that admits a second context"
 
@@ -26,4 +26,4 @@ def second_context(device: Device) -> Iterator[None]:
     except DriverError as error:
         if not error.device_busy:
             raise
-        skip_for(FREE_MEMORY if error.out_of_memory else _SHARING)
+        skip_for(Missing.FREE_MEMORY if error.out_of_memory else _SHARING)

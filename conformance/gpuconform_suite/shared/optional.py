@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import TypeVar
 
-from gpuconform.backends.libraries import MissingLibraryError
+from gpuconform.backends.optional import MissingLibraryError
 from gpuconform.checks import skip_for
 
 T = TypeVar("T")

@@ -84,6 +84,6 @@ def kernel(device: OpenCLDevice) -> Cycle:
 def program(device: KernelDevice) -> Cycle:
     """From a binary, since compilers keep caches that take thousands of builds to level off."""
     binary = device.kernel(SOURCE, "advance").program.binary()
-    if device.identity.backend == "cuda":  # It loads a module's code only when a kernel is wanted.
+    if device.loads_lazily:
         return lambda: device.build(device.binary_format, binary).kernel("advance")
     return lambda: device.build(device.binary_format, binary)

@@ -9,7 +9,7 @@ from gpuconform.backends import Buffer, DriverError, KernelDevice
 from gpuconform.checks import NonconformanceError, assert_exact, sized, skip_for, suite_options
 from gpuconform.gemm import GemmProblem, types
 from gpuconform.gemm.verify import Data
-from gpuconform.report.model import FREE_MEMORY
+from gpuconform.report.model import Missing
 from gpuconform_suite.shared.gemm.routes import ROUTES
 from gpuconform_suite.shared.gemm.running import judge, whole_problem
 from gpuconform_suite.stability.programs import SOAK
@@ -116,7 +116,7 @@ class MemoryWalk:
         while self.nbytes + 4 * self._words <= wanted and self._add_block():
             pass
         if not self._blocks:
-            skip_for(FREE_MEMORY)
+            skip_for(Missing.FREE_MEMORY)
 
     @property
     def nbytes(self) -> int:

@@ -3,9 +3,9 @@
 from importlib import import_module
 from typing import cast
 
+from gpuconform.backends.buffer import Buffer
 from gpuconform.backends.interface import (
     Argument,
-    Buffer,
     Device,
     Driver,
     Kernel,
@@ -13,15 +13,10 @@ from gpuconform.backends.interface import (
     Listing,
     Program,
 )
-from gpuconform.backends.status import (
-    ClStatus,
-    CuStatus,
-    DriverError,
-    DriverUnavailableError,
-    ToolchainError,
-)
+from gpuconform.backends.status import DriverError, DriverUnavailableError, ToolchainError
 from gpuconform.device.identity import Backend
 from gpuconform.target import backend_named
+from gpuconform.target.statuses import ClStatus, CuStatus
 
 __all__ = [
     "Argument",

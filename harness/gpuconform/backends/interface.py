@@ -15,8 +15,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuconform.backends.buffer import Buffer as Buffer
-from gpuconform.backends.buffer import require_array
+from gpuconform.backends.buffer import Buffer, require_array
 from gpuconform.backends.status import DriverError, MemoryTakenError
 from gpuconform.device import (
     DeviceDescription,
@@ -206,6 +205,8 @@ class KernelDevice(Device):
     """The format of ``Program.binary``."""
     parent: "KernelDevice | None" = None
     """The device of which this one is a part."""
+    loads_lazily: bool = False
+    """Whether a program's code reaches the device only when one of its kernels is wanted."""
     favours_large_programs: bool = True
     """Whether one large program builds faster than the same code in many small ones."""
 
@@ -231,17 +232,17 @@ class KernelDevice(Device):
         """Load a new kernel from the first slot that works, or raise the last slot's error."""
         require_type("spec", spec, MultiKernelLoaderSpec)
         candidates = list(self.candidates(spec))
-        passed_over: list[str] = []
+        skipped: list[str] = []
         for candidate in candidates:
             try:
                 kernel = self._load_candidate(spec, candidate)
             except (DriverError, InputError) as error:
                 if candidate is candidates[-1] or getattr(error, "sticky", False):
-                    error.args = ("\n".join([str(error), *passed_over]),)
+                    error.args = ("\n".join([str(error), *skipped]),)
                     raise
-                passed_over.append(f"{candidate} failed: {error}")
+                skipped.append(f"{candidate} failed: {error}")
             else:
-                kernel.origin = "; ".join([str(candidate), *passed_over])
+                kernel.origin = "; ".join([str(candidate), *skipped])
                 return kernel
         raise SpecError(f"kernel {spec.name} has no program that suits {self.identity.name}")
 

@@ -12,7 +12,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuconform.backends.interface import Argument, Buffer, Kernel, KernelDevice
+from gpuconform.backends.buffer import Buffer
+from gpuconform.backends.interface import Argument, Kernel, KernelDevice
 from gpuconform.device import Dim3, Launch
 
 Bytes = NDArray[np.uint8]

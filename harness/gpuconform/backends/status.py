@@ -2,8 +2,6 @@
 
 from gpuconform.errors import GpuconformError
 from gpuconform.target import BackendRecord, backend_named, registry
-from gpuconform.target.statuses import ClStatus as ClStatus
-from gpuconform.target.statuses import CuStatus as CuStatus
 
 
 def status_name(status: int, backend: str | None = None) -> str:

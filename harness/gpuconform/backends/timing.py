@@ -5,13 +5,13 @@ import time
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuconform.backends.interface import Buffer, Kernel, KernelDevice
+from gpuconform.backends.buffer import Buffer
+from gpuconform.backends.interface import Kernel, KernelDevice
 from gpuconform.device import Launch
 
 Call = Callable[[], Any]
@@ -67,6 +67,6 @@ class Timing:
 
 @cache
 def timing_of(device: KernelDevice) -> Timing:
-    module = f"{device.backend.package}.timing"
-    open_timing = import_module(module).open_timing if find_spec(module) else Timing
+    module = device.backend.timing
+    open_timing = import_module(module).open_timing if module else Timing
     return open_timing(device)

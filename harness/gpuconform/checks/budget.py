@@ -3,10 +3,9 @@
 from typing import TypeVar
 
 from gpuconform.backends import Device
-from gpuconform.checks.context import pick as pick
 from gpuconform.checks.context import suite_options
 from gpuconform.report.model import ProfileName
-from gpuconform.runner.job import PROFILES
+from gpuconform.runner.options import PROFILES
 
 T = TypeVar("T")
 

@@ -7,13 +7,15 @@ from pathlib import Path
 import pytest
 
 from gpuconform import areas
+from gpuconform.areas import SUITE_ROOT
 from gpuconform.checks.editions import with_editions
 from gpuconform.checks.marks import DEFAULT_BACKENDS, DEFAULT_EXAMPLES
 from gpuconform.checks.revisions import revision_of
 from gpuconform.checks.sub_cases import Ledger
 from gpuconform.device.identity import Backend
 from gpuconform.masking import masked
-from gpuconform.runner.job import PROFILES, SUITE_ROOT, Planned, SuiteOptions
+from gpuconform.runner.job import Planned, Target
+from gpuconform.runner.options import PROFILES, RunOptions
 
 PLANNED = pytest.StashKey[Planned]()
 LEDGER = pytest.StashKey[Ledger]()
@@ -75,10 +77,10 @@ def is_measured(item: pytest.Item) -> bool:
     return "measure" in _fixture_names(item) if is_shipped(item.path) else _takes(item, "measure")
 
 
-def applies(item: pytest.Item, backend: Backend, options: SuiteOptions) -> bool:
+def applies(item: pytest.Item, target: Target, options: RunOptions) -> bool:
     """Tell whether the check exists for this backend at this depth."""
-    depth = PROFILES.index(options.profile)
-    if any(PROFILES.index(mark.args[0]) > depth for mark in item.iter_markers("from_profile")):
+    backend = target.backend
+    if PROFILES.index(item.stash[PLANNED].profile) > PROFILES.index(options.profile):
         return False
     if item.get_closest_marker("disruptive") and not options.disruptive:
         return False
@@ -88,10 +90,10 @@ def applies(item: pytest.Item, backend: Backend, options: SuiteOptions) -> bool:
         return backend in backends.args
     if is_shipped(item.path) or _takes(item, "device"):
         return backend in DEFAULT_BACKENDS
-    return options.runs_plain_tests(backend)
+    return target.runs_plain_tests
 
 
-def example_count(item: pytest.Item, options: SuiteOptions) -> int:
+def example_count(item: pytest.Item, options: RunOptions) -> int:
     mark = item.get_closest_marker("examples")
     count: int = (mark.kwargs if mark else DEFAULT_EXAMPLES)[options.profile]
     return count

@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 from hypothesis import strategies as st
 
 from gpuconform.backends import Device, KernelDevice, load_driver
-from gpuconform.runner.job import SuiteOptions, Target
+from gpuconform.runner.job import Target
+from gpuconform.runner.options import RunOptions
 from gpuconform.target import OPENCL_C, Dialect, backend_named
 
 T = TypeVar("T")
@@ -19,19 +20,19 @@ _RESERVED_SHARE = 0.75
 
 @dataclass
 class _Context:
-    options: SuiteOptions
+    options: RunOptions
     target: Target | None = None
 
 
-_context = _Context(SuiteOptions())
+_context = _Context(RunOptions())
 
 
-def configure(options: SuiteOptions, target: Target | None) -> None:
+def configure(options: RunOptions, target: Target | None) -> None:
     _context.options, _context.target = options, target
     current_device.cache_clear()
 
 
-def suite_options() -> SuiteOptions:
+def suite_options() -> RunOptions:
     """Return the profile, seed, workload and so on. They are known before collection."""
     return _context.options
 

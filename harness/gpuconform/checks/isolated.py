@@ -15,10 +15,10 @@ import psutil
 from gpuconform.checks import context
 from gpuconform.checks.assertions import NonconformanceError
 from gpuconform.checks.requirements import Lacking
-from gpuconform.orphans import die_with
+from gpuconform.process.child import Exited, TimedOut
+from gpuconform.process.orphans import die_with
 from gpuconform.report.model import Outcome
-from gpuconform.runner.journal import signature_of
-from gpuconform.runner.process import Exited, TimedOut
+from gpuconform.runner.schedule.journal import signature_of
 
 T = TypeVar("T")
 _START_SECONDS = 60

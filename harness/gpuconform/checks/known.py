@@ -4,15 +4,15 @@ from gpuconform.checks import evidence
 from gpuconform.checks.context import current_target
 from gpuconform.checks.outcomes import classify
 from gpuconform.report.model import CheckResult
-from gpuconform.verdict.policy import Policy, known_issues
-from gpuconform.verdict.waivers import known_issue_for
+from gpuconform.verdict.policy.rules import Policy, known_issues
+from gpuconform.verdict.policy.waivers import known_issue_for
 
 
 def known_issue(sub_case: str | None, error: BaseException) -> str | None:
     """Return the reason of the known issue that covers this failure."""
     check_id, device = evidence.current().check_id, current_target().info
     result = CheckResult(id=check_id, area="", sub_case=sub_case, **classify(error))
-    return device and known_issue_for(result, device, Policy())
+    return known_issue_for(result, device, Policy()) if device else None
 
 
 def known_loss(check_id: str, sub_case: str | None) -> str | None:

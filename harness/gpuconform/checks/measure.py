@@ -8,8 +8,7 @@ from typing import Any
 from gpuconform.backends import Device
 from gpuconform.checks import evidence
 from gpuconform.checks.context import pick
-from gpuconform.checks.sampling import Clock as Clock
-from gpuconform.checks.sampling import Sampler
+from gpuconform.checks.sampling import Clock, Sampler
 from gpuconform.report.figures import figure_rank, geometric_mean
 from gpuconform.report.model import Benchmark
 

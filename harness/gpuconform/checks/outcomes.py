@@ -12,7 +12,7 @@ from gpuconform.checks.context import current_device
 from gpuconform.checks.isolated import ProcessLostError
 from gpuconform.checks.requirements import Lacking, is_memory_taken
 from gpuconform.errors import GpuconformError
-from gpuconform.report.model import FAILING, FREE_MEMORY, Signature
+from gpuconform.report.model import FAILING, Missing, Signature
 
 DEVICE_FAILURES = (AssertionError, DriverError, pytest.fail.Exception)
 _LONGEST_MESSAGE = 4000
@@ -65,7 +65,7 @@ def _skip_fields(error: BaseException, message: str) -> dict[str, Any] | None:
         return {"outcome": "skip", "message": f"expected to fail: {message}", "missing": "xfail"}
     is_refused = isinstance(error, DriverError) and error.out_of_memory and _is_memory_taken()
     if is_refused or isinstance(error, MemoryTakenError):
-        return {"outcome": "skip", "message": message, "missing": FREE_MEMORY}
+        return {"outcome": "skip", "message": message, "missing": Missing.FREE_MEMORY}
     return None
 
 

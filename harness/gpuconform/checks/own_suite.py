@@ -11,7 +11,7 @@ import pytest
 from _pytest.config import ConftestImportFailure
 
 from gpuconform.checks import catalog
-from gpuconform.checks.context import current_target, suite_options
+from gpuconform.checks.context import current_target
 from gpuconform.errors import InputError
 from gpuconform.report.results import WHOLE_SUITE
 from gpuconform.runner.job import Planned
@@ -92,7 +92,7 @@ class OwnSuite:
         if self._conftest_error is None:
             return None
         whole = self._stand_in(WHOLE_SUITE, self._conftest_error)
-        session.items = [whole] * suite_options().runs_plain_tests(current_target().backend)
+        session.items = [whole] * current_target().runs_plain_tests
         return True
 
     def pytest_collectstart(self, collector: pytest.Collector) -> None:
@@ -144,5 +144,5 @@ class OwnSuite:
                     planned = item.stash[catalog.PLANNED]
                     place = item.path.relative_to(common).with_suffix("").parts
                     planned.id = catalog.qualified(planned, place)
-                    item.extra_keyword_matches.add(planned.id)
+                    item.extra_keyword_matches.add(catalog.as_keyword(planned.id))
         return (yield)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from gpuconform.checks import skip_for
+from gpuconform.checks import skip_for, suite_options
 from gpuconform.custom import Command
 from gpuconform.custom.commands import filled
 from gpuconform.custom.execution import Invocation
@@ -26,7 +26,7 @@ class Placement:
 
     @property
     def seconds(self) -> float:
-        return self.command.entry.timeout or self.setting.timeout or _DEFAULT_SECONDS
+        return self.command.entry.timeout or suite_options().timeout or _DEFAULT_SECONDS
 
     @property
     def exists(self) -> bool:

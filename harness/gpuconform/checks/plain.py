@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from gpuconform.checks import context
 from gpuconform.checks.catalog import LEDGER, PLANNED
@@ -15,9 +16,9 @@ from gpuconform.checks.known import known_issue, known_loss
 from gpuconform.checks.sub_cases import Ledger
 from gpuconform.errors import InputError
 from gpuconform.runner import setting
-from gpuconform.runner.discovery import discover_one
+from gpuconform.runner.discovery.devices import discover_one
 from gpuconform.runner.environment import driver_environment
-from gpuconform.runner.job import SuiteOptions
+from gpuconform.runner.options import RunOptions
 from gpuconform.verdict import Policy, quirk_for
 
 _LOST = "it would end this process: "
@@ -26,7 +27,7 @@ _LOST = "it would end this process: "
 class PlainRun:
     """The pytest plugin of a session that no runner watches, and that a crash would end."""
 
-    def __init__(self, config: pytest.Config, options: SuiteOptions) -> None:
+    def __init__(self, config: pytest.Config, options: RunOptions) -> None:
         """Find the device in child processes, then let this process see its driver alone."""
         try:
             found = discover_one(config.option.device)
@@ -38,11 +39,11 @@ class PlainRun:
         config.add_cleanup(scratch.cleanup)
         self._scratch, self._device = Path(scratch.name), found.info
         found.target.info = found.info
-        options.setting = setting.survey([(found.target, found.info)])
+        around = setting.survey([(found.target, found.info)])
         environment = driver_environment(found.target, self._scratch)
         os.environ.clear()
         os.environ.update(environment)
-        context.configure(options, setting.enter(options.setting, found.target))
+        context.configure(options, setting.enter(around, replace(found.target, setting=around)))
 
     def pytest_report_header(self) -> str:
         device = self._device

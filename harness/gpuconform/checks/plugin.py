@@ -21,7 +21,7 @@ from gpuconform.checks.measure import STOPWATCH, Measure
 from gpuconform.checks.properties import Listener, Property, fix_examples
 from gpuconform.checks.requirements import require, require_asynchrony
 from gpuconform.checks.typed import CudaDevice, OpenCLDevice
-from gpuconform.runner.job import DEFAULT_SEED, PROFILES, SuiteOptions
+from gpuconform.runner.options import DEFAULT_SEED, PROFILES, RunOptions
 
 LISTENER = pytest.StashKey[Listener]()
 REPLAY = pytest.StashKey[dict[str, Any]]()
@@ -53,7 +53,7 @@ def pytest_sessionstart(session: pytest.Session) -> None:
         from gpuconform.checks.plain import PlainRun
 
         option = session.config.option
-        options = SuiteOptions(
+        options = RunOptions(
             profile=option.profile,
             seed=option.seed,
             disruptive=option.disruptive,
@@ -71,8 +71,8 @@ def pytest_itemcollected(item: pytest.Item) -> None:
 
 
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
-    backend, options = context.current_target().backend, context.suite_options()
-    items[:] = [item for item in items if catalog.applies(item, backend, options)]
+    target, options = context.current_target(), context.suite_options()
+    items[:] = [item for item in items if catalog.applies(item, target, options)]
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -95,7 +95,7 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
         sub_cases.begin(None)
     context.wait_for_device()
     ledger.close()
-    is_whole = not (REPLAY in item.stash or ledger.only or ledger.passed_over or ledger.failures)
+    is_whole = not (REPLAY in item.stash or ledger.only or ledger.skipped or ledger.failures)
     if is_whole and item.stash[PLANNED].shipped:
         evidence.require_telling_bounds()
 

@@ -7,16 +7,16 @@ import pytest
 
 from gpuconform.backends import Device, DriverError
 from gpuconform.checks.context import is_in_use
-from gpuconform.report.model import ASYNCHRONY, FREE_MEMORY
+from gpuconform.report.model import Missing, in_words
 from gpuconform.target import DeviceClass
 from gpuconform.target.features import serialised_by
 
-SKIP_PREFIX = "the device lacks "
+_LACKS = "the device lacks "
 
 
 class Lacking(pytest.skip.Exception):  # type: ignore[misc, name-defined]
     def __init__(self, capability: str) -> None:
-        super().__init__(SKIP_PREFIX + capability)
+        super().__init__(_LACKS + in_words(capability))
         self.capability = capability
 
 
@@ -32,13 +32,13 @@ def require(device: Device, *capabilities: str) -> None:
 
 def require_asynchrony(device: Device) -> None:
     if serialised_by(device.identity.family, os.environ):
-        skip_for(ASYNCHRONY)
+        skip_for(Missing.ASYNCHRONY)
 
 
 def require_sole_use() -> None:
     """Skip what needs a second context, or reads the free memory, beside another program."""
     if is_in_use():
-        skip_for(FREE_MEMORY)
+        skip_for(Missing.FREE_MEMORY)
 
 
 def require_short_launch(device: Device, operations: float, in_doubles: bool = False) -> None:
@@ -74,4 +74,4 @@ def require_memory(device: Device, nbytes: int, largest: int = 0) -> None:
     if nbytes > (description.device_memory_size or 0) // 2:
         skip_for(f"{2 * nbytes} bytes of memory")
     if nbytes > 0.9 * (device.free_memory() - device.reserved_bytes):
-        skip_for(FREE_MEMORY)
+        skip_for(Missing.FREE_MEMORY)

@@ -24,7 +24,7 @@ class Ledger:
     """The sub-cases of the check in progress."""
 
     listener: Listener | None = None
-    passed_over: Mapping[str, int] = field(default_factory=dict)
+    skipped: Mapping[str, int] = field(default_factory=dict)
     """How many calls of each name not to make: an earlier worker has made them."""
     only: str | None = None
     """The one sub-case to run, whose failure then ends the check."""
@@ -37,7 +37,7 @@ class Ledger:
 
     def run(self, name: str, body: Callable[[], object]) -> None:
         self.calls[name] += 1
-        is_done = name in self.failures or self.calls[name] <= self.passed_over.get(name, 0)
+        is_done = name in self.failures or self.calls[name] <= self.skipped.get(name, 0)
         if is_done or self.only not in (None, name) or self.ends_process(name):
             return
         if self.only is not None:

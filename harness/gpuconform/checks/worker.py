@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
+from gpuconform.areas import SUITE_ROOT
 from gpuconform.backends import (
     DriverError,
     DriverUnavailableError,
@@ -26,14 +27,13 @@ from gpuconform.checks.sub_cases import Ledger
 from gpuconform.checks.telemetry import watching
 from gpuconform.errors import InputError
 from gpuconform.masking import masked, remember
+from gpuconform.process.serving import Aborted, serve
 from gpuconform.report.model import CheckResult, Signature
-from gpuconform.report.results import PYTEST_NODE, WHOLE_SUITE
-from gpuconform.report.secrets import without_secrets
+from gpuconform.report.results import PYTEST_NODE, WHOLE_SUITE, without_secrets
 from gpuconform.report.sub_cases import as_sub_case
 from gpuconform.runner import job as protocol
 from gpuconform.runner import setting
-from gpuconform.runner.child import serve
-from gpuconform.runner.job import SUITE_ROOT, Event, Job, Planned
+from gpuconform.runner.job import Event, Job, Planned
 
 
 @dataclass
@@ -79,7 +79,7 @@ class Worker:
             message = f"cannot collect {node.path}: {type(cause).__name__}: {cause}"
             blame: Literal["input", "harness"]
             blame = "input" if isinstance(cause, InputError) else "harness"
-            self._send(protocol.Aborted(blame, message))
+            self._send(Aborted(blame, message))
 
     @pytest.hookimpl(wrapper=True)
     def pytest_make_collect_report(
@@ -89,7 +89,7 @@ class Worker:
         return self._own.accounted_for(collector, report) if self._own else report
 
     def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
-        self._send(protocol.Aborted("harness", "".join(traceback.format_exception(excinfo.value))))
+        self._send(Aborted("harness", "".join(traceback.format_exception(excinfo.value))))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
@@ -97,7 +97,7 @@ class Worker:
         planned = [item.stash[catalog.PLANNED] for item in items]
         is_command = any(check.command and check.id in self._job.checks for check in planned)
         if self._own and self._own.refusals:
-            self._send(protocol.Aborted("input", masked(self._own.refusals[0])))
+            self._send(Aborted("input", masked(self._own.refusals[0])))
         elif self._job.mode == "list":
             self._send(protocol.Listed(planned))
         elif self._is_open or (self._stand_aside() if is_command else self._open_device()):
@@ -145,8 +145,8 @@ class Worker:
     def _stand_aside(self) -> bool:
         """Leave the device to the commands: our context would take memory, or shut them out."""
         options, target = self._job.options, self._job.target
-        assert options.setting
-        _, info = options.setting.devices[target.device_id]
+        info = target.info
+        assert info
         context.configure(options, replace(target, backend="host", index=0))
         self._send(protocol.Ready(info.uuid, info.name))
         return True
@@ -159,7 +159,7 @@ class Worker:
                     device.upload(np.zeros(16, np.uint8)).read()
         except (DriverError, DriverUnavailableError) as error:
             is_taken = isinstance(error, DriverError) and error.device_busy
-            self._send(protocol.Aborted("tenant" if is_taken else "device", str(error)))
+            self._send(Aborted("tenant" if is_taken else "device", str(error)))
             return False
         self._send(protocol.Ready(device.identity.uuid, device.identity.name))
         return True
@@ -170,7 +170,7 @@ class Worker:
             by_id = by_id | {name: self._own.absent(name) for name in unknown}
         elif unknown:
             hint = "if its run had --custom or --disruptive, give that again"
-            self._send(protocol.Aborted("input", f"this device has no check {unknown[0]}: {hint}"))
+            self._send(Aborted("input", f"this device has no check {unknown[0]}: {hint}"))
             return
         items = [by_id[name] for name in self._job.checks]
         with watching(self._job, lambda telemetry: self._send(protocol.Measured(telemetry))):
@@ -182,12 +182,13 @@ class Worker:
         """Run one check, and tell whether the device's context survived it."""
         running = self._running = _Running(item.stash[catalog.PLANNED])
         evidence.begin(running.planned.id)
-        if running.planned.id in self._job.replays:
-            item.stash[plugin.REPLAY] = self._job.replays[running.planned.id]
-        passed_over = self._job.passed_over.get(running.planned.id, {})
-        repeated = self._job.repeated.get(running.planned.id, [])
-        item.stash[catalog.LEDGER] = Ledger(self, passed_over, self._job.only_sub_case, repeated)
-        with exporting(self._job.script, running.planned, lambda: running.error):
+        name, repeat = running.planned.id, self._job.repeat
+        if name in repeat.inputs:
+            item.stash[plugin.REPLAY] = repeat.inputs[name]
+        item.stash[catalog.LEDGER] = Ledger(
+            self, repeat.skipped.get(name, {}), repeat.only_sub_case, repeat.sub_cases.get(name, [])
+        )
+        with exporting(repeat.script, running.planned, lambda: running.error):
             item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
         last = running.error is not None and _is_context_lost(running.error)
         gathered = evidence.current()
@@ -247,15 +248,15 @@ def work(job: Job, send: Callable[[Event], None]) -> None:
     own = None if job.shipped else OwnSuite(job.options.pytest_paths)
     target = job.target
     is_alone = job.mode == "run" and target.narrowing  # Such checks may use other devices too.
-    if own and job.options.setting and not is_alone:
-        target = setting.enter(job.options.setting, target)
+    if own and target.setting and not is_alone:
+        target = setting.enter(target.setting, target)
     context.configure(job.options, target)
     if own:
         os.chdir(job.options.working_folder)
     arguments = [
         "-pno:faulthandler",
         "-pno:unraisableexception",
-        f"-k={job.keyword}",
+        f"-k={job.options.keyword if job.mode == 'list' else ''}",
         "--capture=no",
         "--tb=no",
         "--disable-warnings",
@@ -267,7 +268,7 @@ def work(job: Job, send: Callable[[Event], None]) -> None:
         return
     status = pytest.main(arguments, plugins=[worker, *filter(None, [own])])
     if status == pytest.ExitCode.USAGE_ERROR:
-        send(protocol.Aborted("input", "cannot select the checks:"))
+        send(Aborted("input", "cannot select the checks:"))
 
 
 if __name__ == "__main__":

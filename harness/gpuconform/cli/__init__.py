@@ -2,9 +2,11 @@
 
 import sys
 import traceback
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from gpuconform import __version__
 from gpuconform.cli.ab import ab
@@ -13,11 +15,12 @@ from gpuconform.cli.devices import devices
 from gpuconform.cli.fleet import fleet
 from gpuconform.cli.gate import gate
 from gpuconform.cli.health import health
+from gpuconform.cli.list_checks import list_checks
 from gpuconform.cli.metrics import metrics
 from gpuconform.cli.qualify import qualify
 from gpuconform.cli.replay import replay
 from gpuconform.cli.run import run
-from gpuconform.cli.streams import outlast_readers
+from gpuconform.cli.terminal import outlast_readers
 from gpuconform.cli.tune import tune
 from gpuconform.errors import GpuconformError, InputError
 from gpuconform.report.text import printable
@@ -25,14 +28,30 @@ from gpuconform.report.text import printable
 BAD_INPUT = 2
 INCONCLUSIVE = 3
 
+_TASKS: dict[str, dict[str, Callable[..., None]]] = {
+    "Test a machine": {"devices": devices, "list": list_checks, "run": run, "qualify": qualify},
+    "Judge an upgrade": {"gate": gate, "ab": ab, "fleet": fleet},
+    "Compare and monitor": {"compare": compare, "health": health, "metrics": metrics},
+    "Investigate and tune": {"replay": replay, "tune": tune},
+}
+
+
+class _ByTask(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for task, names in _TASKS.items():
+            with formatter.section(task):
+                formatter.write_dl([(n, self.commands[n].get_short_help_str(200)) for n in names])
+
+
 app = typer.Typer(
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
+    cls=_ByTask,
 )
-for command in (devices, run, ab, gate, compare, fleet, health, metrics, replay, tune, qualify):
-    app.command()(command)
+for name, command in (entry for commands in _TASKS.values() for entry in commands.items()):
+    app.command(name)(command)
 
 
 def _show_version(wanted: bool) -> None:

@@ -1,7 +1,7 @@
 """``gpuconform ab``."""
 
 import re
-import socket
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -18,6 +18,7 @@ from gpuconform.cli.options import (
     RunnerOption,
     TimeoutOption,
     WorkloadOption,
+    absolute,
     parse_seed,
     split_at_commas,
 )
@@ -63,29 +64,36 @@ def ab(
     policy: PolicyOption = None,
 ) -> None:
     """Test two installed drivers in turns, and gate the new one on pairs of processes."""
-    from gpuconform.cli.conduct import conduct_both
-    from gpuconform.report.selection import parse_requirement
-    from gpuconform.runner.alternation import PAIRS
-    from gpuconform.runner.job import DEFAULT_SEED
-    from gpuconform.runner.request import Request
+    from msgspec.structs import replace
+
+    from gpuconform.cli.conduct import SIDES, conduct
+    from gpuconform.runner.options import DEFAULT_SEED, RunOptions
+    from gpuconform.runner.run import require_unused
+    from gpuconform.runner.schedule.loop import PAIRS
     from gpuconform.verdict import load_policy
 
     sides = _variables("--baseline-env", baseline_env), _variables("--candidate-env", candidate_env)
-    request = Request(
-        runner=socket.gethostname() if runner is None else runner,
+    options = RunOptions(
         devices=device or [],
-        requirements=[parse_requirement(text) for text in require or ()],
+        require=require or [],
         expect_driver=expect_driver,
         profile=profile,
         areas=split_at_commas(only),
         keyword=keyword,
         seed=parse_seed(seed, DEFAULT_SEED),
         timeout=timeout,
-        out=out,
-        workload=workload,
-        custom=custom or [],
+        workload=str(workload.resolve()) if workload else None,
+        custom=absolute(custom),
+        pairs=pairs or PAIRS[profile],
     )
-    raise typer.Exit(conduct_both(request, sides, pairs or PAIRS[profile], load_policy(policy)))
+    options.runner = options.runner if runner is None else runner
+    folder = out or Path("reports", f"{datetime.now(UTC):%Y%m%d-%H%M%S}-ab")
+    require_unused(folder)
+    before, after = (
+        replace(options, out=str(folder / name), variables=variables).checked()
+        for name, variables in zip(SIDES, sides, strict=True)
+    )
+    raise typer.Exit(conduct([replace(before, expect_driver=None), after], [], load_policy(policy)))
 
 
 def _variables(flag: str, settings: list[str] | None) -> dict[str, str]:

@@ -35,10 +35,10 @@ def compare(
     """Show which device is faster, which is odd, and which driver version broke what."""
     from rich.console import Console
 
-    from gpuconform.report import publish, terminal
-    from gpuconform.report.comparison import compare_runs
+    from gpuconform.compare.comparison import compare_runs
+    from gpuconform.compare.slowdowns import with_slowdowns
     from gpuconform.report.store import load_run
-    from gpuconform.verdict.slowdowns import with_slowdowns
+    from gpuconform.views import publish
 
     comparison = with_slowdowns(compare_runs(list(map(load_run, _run_folders(runs))), against))
     if out:
@@ -46,16 +46,16 @@ def compare(
     if as_json:
         typer.echo(publish.comparison_json(comparison), nl=False)
     elif everything:
-        terminal.print_comparison(Console(), comparison)
+        publish.print_comparison(Console(), comparison)
     elif not out:
-        terminal.print_overview(Console(), comparison)
+        publish.print_overview(Console(), comparison)
     for path in out or ():
         typer.echo(f"Report: {path}", err=as_json)
 
 
 def _run_folders(paths: list[Path]) -> list[Path]:
     """Keep the user's order, which numbers the devices, and any run that is given twice."""
-    from gpuconform.verdict.fleet.folders import find_runs
+    from gpuconform.report.folders import find_runs
 
     folders = [folder for path in paths for folder in find_runs([path])]
     if len(folders) > max(_MOST_RUNS, len(paths)):

@@ -1,86 +1,48 @@
-"""Joining the runner to the verdict: one run, from the request to the exit status."""
+"""The pipeline of ``run`` and ``ab``: options → run → judge → publish."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from datetime import UTC, datetime
+from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from rich.console import Console
-from rich.text import Text
 
 from gpuconform import verdict
-from gpuconform.cli.progress import ConsoleProgress
-from gpuconform.cli.signals import stop_on_signals
-from gpuconform.cli.workload_shares import shortfalls
-from gpuconform.custom import load_commands, load_manifests
-from gpuconform.gemm.library import override_library
-from gpuconform.gemm.workload import Workload, read_workload
-from gpuconform.report import publish, terminal
+from gpuconform.cli.progress import ConsoleProgress, SideProgress
+from gpuconform.cli.terminal import stop_on_signals
 from gpuconform.report.model import DeviceInfo, RecordedVerdict
-from gpuconform.report.store import WORKLOAD, Run, save_info
-from gpuconform.report.text import printable
-from gpuconform.runner.alternation import SIDES, Side, alternate
-from gpuconform.runner.progress import Progress
-from gpuconform.runner.request import Request
-from gpuconform.runner.run import Advisers, execute, require_unused
+from gpuconform.report.store import Run, save_info
+from gpuconform.runner.options import RunOptions
+from gpuconform.runner.run import RunHooks, execute
+from gpuconform.views import publish
+
+SIDES = ("baseline", "candidate")
 
 
-def conduct(request: Request, baselines: list[Run], policy: verdict.Policy) -> int:
-    """Run, judge and publish, and return the exit status."""
-    with (
-        ConsoleProgress(Console(stderr=True)) as progress,
-        TemporaryDirectory() as scratch,
-    ):
-        request, workload = _with_inputs_read(request, Path(scratch), progress)
-        run = execute(request, _advisers(baselines, policy), progress, stop_on_signals())
-    return _conclude(run, baselines, policy, workload, Console())
-
-
-def conduct_both(
-    request: Request, sides: Sequence[Mapping[str, str]], pairs: int, policy: verdict.Policy
-) -> int:
-    """Make a baseline and a candidate in turns, under each side's variables, and gate them."""
-    out = request.out or Path("reports", f"{datetime.now(UTC):%Y%m%d-%H%M%S}-ab")
-    require_unused(out)
-    expecting = policy.expecting(request.expect_driver)
-    with (
-        ConsoleProgress(Console(stderr=True)) as progress,
-        TemporaryDirectory() as scratch,
-    ):
-        request, workload = _with_inputs_read(request, Path(scratch), progress)
-        before, after = (replace(request, out=out / name) for name in SIDES)
-        baseline, candidate = alternate(
-            Side(replace(before, expect_driver=None), sides[0]),
-            Side(after, sides[1]),
-            partial(_advisers, policy=expecting),
-            pairs,
-            progress,
+def conduct(sides: Sequence[RunOptions], baselines: list[Run], policy: verdict.Policy) -> int:
+    """Make each side's run, judge the last against all before it, and return the exit status."""
+    expecting = policy.expecting(sides[-1].expect_driver)
+    with ConsoleProgress(Console(stderr=True)) as progress:
+        shown = [SideProgress(progress, name) for name in SIDES] if sides[1:] else [progress]
+        *earlier, candidate = execute(
+            list(zip(sides, shown, strict=True)),
+            lambda before: _hooks([*baselines, *before], expecting),
             stop_on_signals(),
         )
-    _conclude(baseline, [], policy, workload, Console(quiet=True))
-    return _conclude(candidate, [baseline], expecting, workload, Console())
+    for run in earlier:
+        _conclude(run, [], policy, Console(quiet=True))
+    return _conclude(candidate, [*baselines, *earlier], expecting, Console())
 
 
-def _advisers(baselines: list[Run], policy: verdict.Policy) -> Advisers:
-    return Advisers(
+def _hooks(baselines: list[Run], policy: verdict.Policy) -> RunHooks:
+    return RunHooks(
         excuse=partial(verdict.known_issue_for, policy=policy),
+        quirk=partial(verdict.quirk_for, policy=policy),
         baselines_of=partial(_locate_in_baselines, baselines),
         disturbed=verdict.disturbed,
         suspects=lambda run: verdict.suspects(baselines, run, policy),
-        quirk=partial(verdict.quirk_for, policy=policy),
     )
 
 
-def _conclude(
-    run: Run,
-    baselines: list[Run],
-    policy: verdict.Policy,
-    workload: Workload | None,
-    console: Console,
-) -> int:
-    run.info.notes += shortfalls(workload, run) if workload else ()
+def _conclude(run: Run, baselines: list[Run], policy: verdict.Policy, console: Console) -> int:
     standing = verdict.judge_run(run, policy)
     gated = verdict.gate(baselines, run, policy) if baselines else None
     final = gated or standing
@@ -91,36 +53,11 @@ def _conclude(
     )
     try:
         save_info(run.folder, run.info)
-        publish.write_run_views(run, standing, gated)
-        if gated:
-            publish.write_gate_views(run.folder, gated, run)
+        page = publish.write_run_views(run, standing, gated)
     finally:
-        if gated:
-            terminal.print_gate(console, gated, run)
-        else:
-            terminal.print_run(console, run, standing)
-    page = run.folder / ("gate.html" if gated else "index.html")
-    console.print(Text(printable(f"Report: {page}")), soft_wrap=True)
+        publish.show(console, final, run)
+    publish.show_path(console, page)
     return final.decision.exit_status
-
-
-def _with_inputs_read(
-    request: Request, scratch: Path, progress: Progress
-) -> tuple[Request, Workload | None]:
-    """Refuse a bad library, manifest or workload now, not minutes into the run."""
-    override_library()
-    load_manifests(request.custom)
-    load_commands(request.custom)
-    request = replace(request, given=request.as_given())
-    if request.workload is None:
-        return request, None
-    workload = read_workload(request.workload)
-    progress.say(workload.summary())
-    # Workers get the few chosen problems, and need not read a long log again.
-    workload.save(scratch / WORKLOAD)
-    return replace(
-        request, workload=scratch / WORKLOAD, notes=[*request.notes, workload.summary()]
-    ), workload
 
 
 def _locate_in_baselines(

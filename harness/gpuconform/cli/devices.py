@@ -11,9 +11,10 @@ def devices(
     """List the devices, and the drivers that failed, with the reason."""
     import msgspec
 
-    from gpuconform.cli.signals import stop_on_signals
+    from gpuconform.cli.terminal import stop_on_signals
     from gpuconform.report.text import printable
-    from gpuconform.runner.discovery import Prober, discover
+    from gpuconform.runner.discovery.devices import discover
+    from gpuconform.runner.discovery.prober import Prober
 
     found = discover(prober=Prober(stop=stop_on_signals()))
     infos = [device.info for device in found.devices]

@@ -7,6 +7,7 @@ import typer
 
 from gpuconform.cli.gate import ExpectDriverOption, JsonOption, PolicyOption
 from gpuconform.cli.options import split_at_commas
+from gpuconform.report.verdict import Verdict
 
 
 def fleet(
@@ -35,21 +36,14 @@ def fleet(
     ] = False,
 ) -> None:
     """Judge an upgrade across runners, each against its own baseline or those of its model."""
-    from rich.console import Console
-
     from gpuconform import verdict
-    from gpuconform.report import publish, terminal
+    from gpuconform.views.publish import publish
 
-    if out:
-        publish.refuse_run_folder(out)
-    rules = verdict.load_policy(policy).expecting(expect_driver)
-    canary = split_at_commas(runner)
-    judged = verdict.judge_fleet(baselines, candidates, rules, canary, autoscaled)
-    if as_json:
-        typer.echo(publish.verdict_json(judged), nl=False)
-    else:
-        terminal.print_fleet(Console(), judged)
-    if out:
-        publish.write_fleet_views(out, judged)
-        typer.echo(f"Report: {out / 'fleet.html'}", err=as_json)
-    raise typer.Exit(judged.decision.exit_status)
+    def judge() -> tuple[Verdict, None]:
+        rules, canary = (
+            verdict.load_policy(policy).expecting(expect_driver),
+            split_at_commas(runner),
+        )
+        return verdict.judge_fleet(baselines, candidates, rules, canary, autoscaled), None
+
+    raise typer.Exit(publish(judge, "fleet", out, as_json))

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from gpuconform.report.verdict import Verdict
+
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the verdict as JSON.")]
 PolicyOption = Annotated[
     Path | None,
@@ -34,22 +36,12 @@ def gate(
     expect_driver: ExpectDriverOption = None,
 ) -> None:
     """Judge an upgrade: GO (exit 0), NO-GO (1) or INCONCLUSIVE (3)."""
-    from rich.console import Console
-
     from gpuconform import verdict
-    from gpuconform.report import publish, terminal
-    from gpuconform.report.store import load_run
+    from gpuconform.report.store import Run, load_run
+    from gpuconform.views.publish import publish
 
-    if out:
-        publish.refuse_run_folder(out)
-    after = load_run(candidate)
-    rules = verdict.load_policy(policy).expecting(expect_driver)
-    judged = verdict.gate(list(map(load_run, baselines)), after, rules)
-    if as_json:
-        typer.echo(publish.verdict_json(judged), nl=False)
-    else:
-        terminal.print_gate(Console(), judged, after)
-    if out:
-        publish.write_gate_views(out, judged, after)
-        typer.echo(f"Report: {out / 'gate.html'}", err=as_json)
-    raise typer.Exit(judged.decision.exit_status)
+    def judge() -> tuple[Verdict, Run]:
+        after, rules = load_run(candidate), verdict.load_policy(policy).expecting(expect_driver)
+        return verdict.gate(list(map(load_run, baselines)), after, rules), after
+
+    raise typer.Exit(publish(judge, "gate", out, as_json))

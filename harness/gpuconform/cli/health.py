@@ -25,26 +25,17 @@ def health(
     ] = False,
 ) -> None:
     """Judge machines by their peers and the policy's floors, with no baseline."""
-    from rich.console import Console
-
     from gpuconform import verdict
-    from gpuconform.report import publish, terminal
-    from gpuconform.verdict.health import judge_health, suggest_floors
+    from gpuconform.views.publish import publish
 
-    if suggest and (out or as_json):
+    def rules() -> verdict.Policy:
+        return verdict.load_policy(policy).expecting(expect_driver)
+
+    if not suggest:
+        status = publish(
+            lambda: (verdict.judge_health(runs, rules()), None), "health", out, as_json
+        )
+        raise typer.Exit(status)
+    if out or as_json:
         raise InputError("--suggest prints TOML, and goes with neither --out nor --json")
-    if out:
-        publish.refuse_run_folder(out)
-    rules = verdict.load_policy(policy).expecting(expect_driver)
-    if suggest:
-        typer.echo(suggest_floors(runs, rules).encode(), nl=False)
-        return
-    judged = judge_health(runs, rules)
-    if as_json:
-        typer.echo(publish.verdict_json(judged), nl=False)
-    else:
-        terminal.print_health(Console(), judged)
-    if out:
-        publish.write_health_views(out, judged)
-        typer.echo(f"Report: {out / 'health.html'}", err=as_json)
-    raise typer.Exit(judged.decision.exit_status)
+    typer.echo(verdict.suggest_floors(runs, rules()).encode(), nl=False)

@@ -20,12 +20,11 @@ def metrics(
 ) -> None:
     """Print stored verdicts and benchmarks as OpenMetrics."""
     from gpuconform import verdict
-    from gpuconform.report import publish
-    from gpuconform.report.formats.openmetrics import Metrics
-    from gpuconform.report.store import load_run
-    from gpuconform.report.stored_verdicts import load_verdict
+    from gpuconform.report.folders import find_runs, oldest_first
+    from gpuconform.report.store import load_run, load_verdict
     from gpuconform.report.verdict import Decision
-    from gpuconform.verdict.fleet.folders import find_runs, oldest_first
+    from gpuconform.views import publish
+    from gpuconform.views.formats.openmetrics import Metrics
 
     if out:
         publish.refuse_run_folder(out.parent)

@@ -1,12 +1,18 @@
 """Options that several commands take."""
 
 import secrets
+import sys
 from pathlib import Path
 from typing import Annotated
 
+from msgspec.structs import replace
 from typer import Option
 
+from gpuconform.areas import reading
 from gpuconform.errors import InputError
+from gpuconform.report.store import Run
+from gpuconform.report.text import printable
+from gpuconform.runner.options import RunOptions
 
 _SELECTORS = "an id, or cuda, opencl, host, gpu, cpu"
 
@@ -51,6 +57,10 @@ CustomOption = Annotated[
 ]
 
 
+def absolute(paths: list[Path] | None) -> list[str]:
+    return [str(path.resolve()) for path in paths or ()]
+
+
 def split_at_commas(texts: list[str] | None) -> list[str]:
     """Return the names in a repeatable option whose values may each list several."""
     return [name.strip() for text in texts or () for name in text.split(",")]
@@ -64,3 +74,34 @@ def parse_seed(text: str | None, default: int) -> int:
     if not (text.isascii() and text.isdigit() and len(text) < 20 and int(text) < 2**63):
         raise InputError(f"--seed takes random, or a whole number below 2^63, not {text!r}")
     return int(text)
+
+
+def with_paths_of(baseline: Run, options: RunOptions) -> RunOptions:
+    """Fill in the options that were not given, where their areas are selected."""
+    given, areas = baseline.info.given, set(options.selected_areas)
+    custom, workload, notes = options.custom, options.workload, list(options.notes)
+    if not custom and areas.intersection(reading("custom")):
+        custom = absolute(still_there(given.custom, "--custom", notes))
+    if not workload and given.workload and areas.intersection(reading("workload")):
+        workload = next(iter(absolute(still_there([given.workload], "--workload", notes))), None)
+    return replace(options, custom=custom, workload=workload, notes=notes)
+
+
+def still_there(stored: list[str], option: str, notes: list[str]) -> list[Path]:
+    """Return the paths that exist, and say what became of each, now and in ``notes``."""
+    paths = [_moved_with_the_package(Path(path)) for path in stored]
+    for path in paths:
+        notes.append(
+            f"Took over {option} {path} from the earlier run."
+            if path.exists()
+            else f"The earlier run had {option} {path}, which is not here: give {option} again."
+        )
+        print(printable(notes[-1]), file=sys.stderr, flush=True)
+    return [path for path in paths if path.exists()]
+
+
+def _moved_with_the_package(path: Path) -> Path:
+    from gpuconform_fixtures import ROOT
+
+    is_shipped = path.parts[-3:-1] == (ROOT.name, "commands")
+    return ROOT / "commands" / path.name if is_shipped else path

@@ -14,13 +14,6 @@ from gpuconform.report.text import printable
 _LINE_EVERY_SECONDS = 10
 
 
-class UnfailingConsole(Console):
-    """A console that goes quiet when its reader has gone, for use without ``cli.streams``."""
-
-    def on_broken_pipe(self) -> None:
-        self.quiet = True
-
-
 class ConsoleProgress:
     def __init__(self, console: Console) -> None:
         self._console = console
@@ -73,3 +66,23 @@ class ConsoleProgress:
     def say(self, message: str) -> None:
         self._last_line = time.monotonic()
         self._console.print(Text(printable(message)), soft_wrap=True)
+
+
+class SideProgress:
+    """Progress that says which side of ``ab`` it is of."""
+
+    def __init__(self, progress: ConsoleProgress, side: str) -> None:
+        self._progress = progress
+        self._side = side
+
+    def planned(self, device_id: str, steps: int) -> None:
+        self._progress.planned(f"{self._side} {device_id}", steps)
+
+    def started(self, device_id: str, check_id: str) -> None:
+        self._progress.started(f"{self._side} {device_id}", check_id)
+
+    def finished(self, device_id: str, result: CheckResult) -> None:
+        self._progress.finished(f"{self._side} {device_id}", result)
+
+    def say(self, message: str) -> None:
+        self._progress.say(f"{self._side} {message}")

@@ -9,13 +9,13 @@ from pathlib import Path
 
 from gpuconform import verdict
 from gpuconform.cli.twice import Twice
-from gpuconform.report import publish
 from gpuconform.report.anonymous import Anonymiser
-from gpuconform.report.content.document import DECISION_TONES, Document, Table, cells
-from gpuconform.report.content.findings import RUN_LABELS, findings
-from gpuconform.report.formats.markdown import render_markdown
 from gpuconform.report.store import Run, write_atomically
 from gpuconform.verdict.qualification import Pair, Qualification, qualify
+from gpuconform.views import publish
+from gpuconform.views.content.document import DECISION_TONES, Document, Table, cells
+from gpuconform.views.content.findings import RUN_LABELS, findings
+from gpuconform.views.formats.markdown import render_markdown
 
 
 def write_archive(
@@ -55,10 +55,9 @@ def _copy(pair: Pair, folder: Path, anonymiser: Anonymiser, policy: verdict.Poli
     # The views quote a run's folder, in the commands that replay its failures.
     shown = Pair(*(Run(r.folder.relative_to(folder.parent), r.info, r.devices) for r in copies))
     with chdir(folder.parent):
-        for run in shown:
-            publish.write_run_views(run, verdict.judge_run(run, policy))
-        gated = verdict.gate([shown.first], shown.repeat, policy)
-        publish.write_gate_views(shown.repeat.folder, gated, shown.repeat)
+        gates = None, verdict.gate([shown.first], shown.repeat, policy)
+        for run, gated in zip(shown, gates, strict=True):
+            publish.write_run_views(run, verdict.judge_run(run, policy), gated)
     return copies
 
 

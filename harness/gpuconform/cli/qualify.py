@@ -36,21 +36,21 @@ def qualify(
     from rich.text import Text
 
     from gpuconform.cli.qualification_archive import write_archive
-    from gpuconform.cli.signals import stop_on_signals
+    from gpuconform.cli.terminal import stop_on_signals
     from gpuconform.cli.twice import Twice
-    from gpuconform.report.formats.terminal import print_verdict
     from gpuconform.report.text import printable
-    from gpuconform.runner.request import Request
+    from gpuconform.runner.options import RunOptions
     from gpuconform.verdict import load_policy
+    from gpuconform.views.formats.terminal import print_verdict
 
     if minutes is not None and not 0 < minutes < math.inf:
         raise InputError(f"--minutes must be a positive number, not {minutes}")
     areas = split_at_commas(only)
-    request = Request(runner="reference", devices=device or [], areas=areas, out=out)
+    options = RunOptions(devices=device or [], areas=areas).checked()
     rules = load_policy(policy)
     archive = _archive_path(out, f"qualify-{datetime.now(UTC):%Y%m%d-%H%M%S}{_SUFFIX}")
     with TemporaryDirectory(prefix="gpuconform-") as scratch:
-        twice = Twice(request, policy, Path(scratch), stop_on_signals())
+        twice = Twice(options, policy, Path(scratch), stop_on_signals())
         twice.run(minutes)
         verdict, document = write_archive(archive, twice, rules, Path(scratch))
     console = Console()

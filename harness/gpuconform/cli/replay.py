@@ -7,15 +7,15 @@ import typer
 from typer import Argument, Option
 
 from gpuconform.areas import reading
-from gpuconform.cli.options import CustomOption, DisruptiveOption, TimeoutOption
+from gpuconform.cli.options import CustomOption, DisruptiveOption, TimeoutOption, absolute
 from gpuconform.errors import InputError, write_error
 from gpuconform.report.model import FAILING, CheckResult
 from gpuconform.report.text import clipped, printable
 from gpuconform.report.values import show_arguments
 
 if TYPE_CHECKING:
-    from gpuconform.runner.discovery import Found
-    from gpuconform.runner.replay import Failure, Replayer
+    from gpuconform.runner.discovery.prober import Found
+    from gpuconform.runner.replay.replayer import Failure, Replayer
 
 
 def replay(
@@ -39,12 +39,12 @@ def replay(
     ] = None,
 ) -> None:
     """Repeat a failure from its stored input. Exits 1 if it shows again, and 0 if not."""
-    from gpuconform.cli.signals import stop_on_signals
-    from gpuconform.cli.taking_over import still_there
+    from gpuconform.cli.options import still_there
+    from gpuconform.cli.terminal import stop_on_signals
     from gpuconform.report.store import WORKLOAD, load_run
-    from gpuconform.runner.replay import Replayer, stored_failures
-    from gpuconform.runner.request import Request
-    from gpuconform.runner.vendor_report import vendor_report
+    from gpuconform.runner.options import RunOptions
+    from gpuconform.runner.replay.replayer import Replayer, stored_failures
+    from gpuconform.runner.replay.vendor_report import vendor_report
 
     stored = load_run(run)
     failures = stored_failures(stored, check, device, sub_case)
@@ -57,17 +57,17 @@ def replay(
     workload = stored.folder / WORKLOAD
     if not custom and any(failure.result.area in reading("custom") for failure in failures):
         custom = still_there(stored.info.given.custom, "--custom", [])
-    request = Request(
+    options = RunOptions(
         runner=stored.info.runner,
         profile=stored.info.profile,
         seed=stored.info.seed,
         soak=stored.info.soak,
         timeout=stored.info.given.timeout if timeout is None else timeout,
         disruptive=disruptive,
-        workload=workload if workload.exists() else None,
-        custom=custom or [],
-    )
-    replayer = Replayer(request, stop_on_signals())
+        workload=str(workload.resolve()) if workload.exists() else None,
+        custom=absolute(custom),
+    ).checked()
+    replayer = Replayer(options, stop_on_signals())
     outcomes = set()
     for failure in failures:
         target = replayer.device_for(failure, device)

@@ -1,6 +1,5 @@
 """``gpuconform run``."""
 
-import socket
 from pathlib import Path
 from typing import Annotated
 
@@ -18,6 +17,7 @@ from gpuconform.cli.options import (
     RunnerOption,
     TimeoutOption,
     WorkloadOption,
+    absolute,
     parse_seed,
     split_at_commas,
 )
@@ -59,33 +59,31 @@ def run(
 ) -> None:
     """Test every device, and write a run folder."""
     from gpuconform.cli.conduct import conduct
-    from gpuconform.cli.taking_over import with_paths_of
-    from gpuconform.report.selection import parse_requirement
+    from gpuconform.cli.options import with_paths_of
     from gpuconform.report.soak import require_minutes
     from gpuconform.report.store import load_run
-    from gpuconform.runner.job import DEFAULT_SEED
-    from gpuconform.runner.request import Request
+    from gpuconform.runner.options import DEFAULT_SEED, RunOptions
     from gpuconform.verdict import load_policy
 
     baselines = [load_run(folder) for folder in baseline or ()]
     earlier = baselines[0].info if baselines else None
-    request = Request(
-        runner=socket.gethostname() if runner is None else runner,
+    options = RunOptions(
         devices=device or [],
-        requirements=[parse_requirement(text) for text in require or ()],
+        require=require or [],
         expect_driver=expect_driver,
         profile=profile or (earlier.profile if earlier else "standard"),
         areas=split_at_commas(only),
         keyword=keyword,
         seed=parse_seed(seed, earlier.seed if earlier else DEFAULT_SEED),
         timeout=timeout,
-        out=out,
+        out=str(out) if out else None,
         disruptive=disruptive,
         soak=require_minutes(soak),
-        workload=workload,
-        custom=custom or [],
+        workload=str(workload.resolve()) if workload else None,
+        custom=absolute(custom),
         minutes=minutes,
     )
+    options.runner = options.runner if runner is None else runner
     if baselines:
-        request = with_paths_of(baselines[0], request)
-    raise typer.Exit(conduct(request, baselines, load_policy(policy).expecting(expect_driver)))
+        options = with_paths_of(baselines[0], options)
+    raise typer.Exit(conduct([options.checked()], baselines, load_policy(policy)))

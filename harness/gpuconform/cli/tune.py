@@ -14,8 +14,8 @@ from gpuconform.report.text import printable
 if TYPE_CHECKING:
     from gpuconform.gemm.tuning.messages import Leader
     from gpuconform.gemm.workload import Workload
+    from gpuconform.process.child import Child
     from gpuconform.runner.job import Target
-    from gpuconform.runner.process import Child
 
 _SECONDS_FOR_A_CANDIDATE = 300
 
@@ -37,7 +37,7 @@ def tune(
     from gpuconform.gemm.library import OVERRIDE_VARIABLE, override_library, save_library
     from gpuconform.gemm.tuning.result import library_of
     from gpuconform.gemm.workload import default_workload, read_workload
-    from gpuconform.runner.discovery import discover_one
+    from gpuconform.runner.discovery.devices import discover_one
 
     if not 0 < seconds < math.inf:
         raise InputError(f"--seconds must be a positive number, not {seconds:g}")
@@ -74,10 +74,10 @@ def _search(
     target: "Target", workload: "Workload", seconds: float, objects_folder: Path | None
 ) -> tuple[list["Leader"], str | None]:
     """Return the winners, and why the search ended early if it did."""
-    from gpuconform.cli.signals import stop_on_signals
+    from gpuconform.cli.terminal import stop_on_signals
+    from gpuconform.process.child import Child
     from gpuconform.runner import tuner
     from gpuconform.runner.environment import child_environment
-    from gpuconform.runner.process import Child
 
     leaders: dict[int, Leader] = {}
     with tempfile.TemporaryDirectory(prefix="gpuconform-") as scratch:
@@ -100,7 +100,7 @@ def _follow(
     child: "Child", workload: "Workload", leaders: dict[int, "Leader"], objects_folder: Path | None
 ) -> None:
     from gpuconform.gemm.tuning.messages import CodeObject, Leader, Rejected, Searched
-    from gpuconform.runner.job import Aborted
+    from gpuconform.process.serving import Aborted
 
     while True:
         match child.receive(_SECONDS_FOR_A_CANDIDATE):

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from gpuconform.areas import declared
 from gpuconform.errors import GpuconformError, InputError
+from gpuconform.process.child import Stop
 from gpuconform.report.anonymous import RUNNER
 from gpuconform.report.model import ProfileName
 from gpuconform.report.store import Run, load_run
-from gpuconform.runner.process import Stop
-from gpuconform.runner.request import Request
+from gpuconform.runner.options import RunOptions
 from gpuconform.verdict.qualification import Pair
 
 _BENCHMARKS = "benchmarks"
@@ -25,11 +25,11 @@ _AMPLE_MINUTES = 5
 _GRACE_SECONDS = 30
 
 
-def smoke_parts(request: Request, minutes: float) -> dict[str, list[str]]:
+def smoke_parts(asked: RunOptions, minutes: float) -> dict[str, list[str]]:
     """Where the whole smoke profile may not fit, the cheapest areas get a pair of runs first."""
-    if request.areas or minutes >= _AMPLE_MINUTES:
-        return {"smoke": request.areas}
-    by_cost = sorted(request.selected_areas, key=lambda area: declared()[area].cost)
+    if asked.areas or minutes >= _AMPLE_MINUTES:
+        return {"smoke": asked.areas}
+    by_cost = sorted(asked.selected_areas, key=lambda area: declared()[area].cost)
     half = len(by_cost) // 2
     return {"smoke-quick": by_cost[:half], "smoke-rest": by_cost[half:]}
 
@@ -41,25 +41,25 @@ class _OutOfTimeError(Exception):
 class Twice:
     """Each run is ``gpuconform run`` in a process of its own, as it will be around an upgrade."""
 
-    def __init__(self, request: Request, policy: Path | None, scratch: Path, stop: Stop) -> None:
+    def __init__(self, asked: RunOptions, policy: Path | None, scratch: Path, stop: Stop) -> None:
         self.pairs: dict[str, Pair] = {}
         self.left_out: list[str] = []
-        self._request = request
+        self._asked = asked
         self._scratch = scratch
         self._stop = stop
-        self._options = [f"--device={selector}" for selector in request.devices]
+        self._options = [f"--device={selector}" for selector in asked.devices]
         self._options += [f"--runner={RUNNER}", *([f"--policy={policy}"] if policy else [])]
         self._deadline = math.inf
 
     def run(self, minutes: float | None) -> None:
         """Within a bound, the smoke profile goes first, and its time shows what else fits."""
-        areas = self._request.areas
+        areas = self._asked.areas
         if minutes is None:
             self._attempt("standard", "standard", areas)
             return
         started = time.monotonic()
         self._deadline = started + 60 * minutes * _SHARE_FOR_RUNS
-        for name, chosen in smoke_parts(self._request, minutes).items():
+        for name, chosen in smoke_parts(self._asked, minutes).items():
             if not self._attempt(name, "smoke", chosen):
                 return
         spent, left = time.monotonic() - started, self._deadline - time.monotonic()
@@ -68,7 +68,7 @@ class Twice:
             return
         needed = math.ceil((1 + _STANDARD_IN_SMOKES) * spent / _SHARE_FOR_RUNS / 60)
         self.left_out.append(f"not run: the standard profile, which needs --minutes {needed}")
-        if left >= spent and _BENCHMARKS in self._request.selected_areas:
+        if left >= spent and _BENCHMARKS in self._asked.selected_areas:
             self._attempt(_BENCHMARKS, "standard", [_BENCHMARKS])
 
     def _attempt(self, name: str, profile: ProfileName, areas: list[str]) -> bool:

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import msgspec
 
-from gpuconform import keeper
 from gpuconform.custom.output import Transcript
+from gpuconform.process import keeper
 
 
 class Ending(msgspec.Struct):

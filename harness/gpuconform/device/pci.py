@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -103,3 +104,10 @@ def read_number(path: Path) -> int | None:
         return int(read_text(path) or "", 0)
     except ValueError:
         return None
+
+
+def bind(pid: int, numa_node: int | None) -> None:
+    """Keep a new process on a node's cores, and so its memory too, if it may use any of them."""
+    if cores := cores_of(numa_node) & os.sched_getaffinity(0):
+        with suppress(OSError):
+            os.sched_setaffinity(pid, cores)

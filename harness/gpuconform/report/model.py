@@ -1,5 +1,7 @@
 """What a run stores. Within one format, fields may be added with a default, but never changed."""
 
+import signal
+from enum import StrEnum
 from typing import Any, Literal
 
 from msgspec import Struct, field
@@ -26,17 +28,39 @@ _FIRST_AREAS = (
 """Those of the runs that do not list the suite's areas."""
 
 AREAS = tuple(areas.declared())
-FREE_MEMORY = "free memory"
-"""What a skipped check misses when the device has the memory, but another process holds it."""
-ASYNCHRONY = "asynchronous launches, which a variable has switched off"
-QUIRK = "a driver that can run it"
-"""What a check misses that a known issue or a waiver keeps from running."""
-
 
 Outcome = Literal["pass", "fail", "crash", "timeout", "skip", "error"]
 ProfileName = Literal["smoke", "standard", "full"]
 Recurrence = Literal["steady", "intermittent"]
 FAILING: frozenset[Outcome] = frozenset({"fail", "crash", "timeout"})
+
+
+class Missing(StrEnum):
+    """What a skipped check may lack other than a capability of the device."""
+
+    FREE_MEMORY = "free-memory"
+    QUIRK = "quirk"
+    ASYNCHRONY = "asynchrony"
+    SECOND_GPU = "second-gpu"
+    MORE_GPUS = "more-gpus"
+    FIRST_PLACE = "first-place"
+    NCCL = "NCCL"
+
+
+MISSING_IN_WORDS: dict[str, str] = {
+    Missing.FREE_MEMORY: "free memory",
+    Missing.QUIRK: "a driver that can run it",
+    Missing.ASYNCHRONY: "asynchronous launches, which a variable has switched off",
+    Missing.SECOND_GPU: "a second selected GPU that is whole, idle and in the default compute mode",
+    Missing.MORE_GPUS: "enough selected GPUs for this distance",
+    Missing.FIRST_PLACE: "the first place among the selected GPUs, from which collectives are run",
+}
+OF_THE_SET_UP = frozenset(Missing) - {Missing.QUIRK}
+"""What a check may lack through no fault of the driver."""
+
+
+def in_words(missing: str) -> str:
+    return MISSING_IN_WORDS.get(missing, missing)
 
 
 class Record(Struct, kw_only=True, omit_defaults=True):
@@ -64,6 +88,11 @@ class Signature(Record, kw_only=True):
     worst_error: float | None = None
     """The largest error, as a multiple of what is allowed."""
     extent: Extent | None = None
+
+    @property
+    def ended_process(self) -> bool:
+        """Also true of a generated program, whose kind is always ``miscompiled``."""
+        return self.status == "timeout" or self.status in signal.Signals.__members__
 
 
 class Examples(Record, kw_only=True):
@@ -98,7 +127,7 @@ class StoredOutput(Record, kw_only=True):
     sub_case: str
     """The sub-case in which the run made that comparison, with the baselines that it was given."""
     dtype: str
-    """A NumPy name, or ``json`` for a result of a command."""
+    """A NumPy name, or ``json`` for a result of a command. Empty where the run did not store it."""
     rtol: float = 0.0
     atol: float = 0.0
 
@@ -120,7 +149,7 @@ class CheckResult(Record, kw_only=True):
     actual: str | None = None
     stderr: str = ""
     missing: str | None = None
-    """The capability for want of which the check was skipped."""
+    """For want of what the check was skipped: a capability, or a ``Missing``."""
     recurrence: Recurrence | None = None
     """Whether the failure came back in a fresh process."""
     varies: bool = False

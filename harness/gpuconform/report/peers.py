@@ -2,13 +2,6 @@
 
 from gpuconform.report.model import DeviceInfo, DeviceReport
 
-SECOND_GPU = "a second selected GPU that is whole and in the default compute mode"
-MORE_GPUS = "enough selected GPUs for this distance"
-FIRST_PLACE = "the first place among the selected GPUs, from which collectives are run"
-NCCL = "NCCL"
-OF_THE_SET_UP = frozenset({SECOND_GPU, MORE_GPUS, FIRST_PLACE, NCCL})
-"""What a skipped check may miss through no fault of the driver."""
-
 ACCESS, ATOMICS = "peer_access", "peer_atomics"
 PEER = "peer"
 """Among a benchmark's details: the name of the GPU at the other end."""

@@ -4,7 +4,11 @@ import math
 import sys
 from typing import Any
 
-from gpuconform.report.model import Signature
+from msgspec.structs import replace
+
+from gpuconform import areas
+from gpuconform.masking import with_masked
+from gpuconform.report.model import CheckResult, Signature, SubCase
 from gpuconform.report.text import clipped
 
 JSON = "json"
@@ -42,3 +46,14 @@ def _error_share(expected: Any, actual: Any, rtol: float, atol: float) -> float:
     except (TypeError, ArithmeticError):
         return math.inf
     return math.inf if math.isnan(share) else share
+
+
+_PROSE = ("message", "stderr", "expected", "actual", "details")
+_COMPARED = ("missing", "counterexample", "observations", "name", "sub_case", "passed_sub_cases")
+"""Only a user's check can put a secret in these, and a chance match would alter a verdict."""
+
+
+def without_secrets(result: CheckResult) -> CheckResult:
+    fields = _PROSE + _COMPARED if result.area in areas.reading("custom") else _PROSE
+    cases: list[SubCase] = [with_masked(case, *fields) for case in result.sub_cases]
+    return replace(with_masked(result, *fields), sub_cases=cases)

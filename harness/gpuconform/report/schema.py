@@ -6,10 +6,9 @@ from pathlib import Path
 
 import msgspec
 
-from gpuconform.report.health import HealthVerdict
 from gpuconform.report.model import DeviceReport, RunInfo
 from gpuconform.report.standings import Standings
-from gpuconform.report.verdict import FleetVerdict, GateVerdict
+from gpuconform.report.verdict import FleetVerdict, GateVerdict, HealthVerdict
 
 _MODELS = {
     "run": RunInfo,

@@ -59,7 +59,7 @@ class OddOne(Struct, kw_only=True):
     reasons: list[str]
 
 
-class Turn(Struct, kw_only=True):
+class Regression(Struct, kw_only=True):
     """The driver version at which a check broke, or a benchmark slowed down."""
 
     kind: str
@@ -84,5 +84,5 @@ class Standings(Struct, kw_only=True):
     capabilities: list[Capability]
     """Those that differ."""
     odd_one_out: OddOne | None
-    history: list[Turn]
+    history: list[Regression]
     """What is still bad comes first."""

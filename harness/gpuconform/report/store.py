@@ -10,9 +10,18 @@ from typing import TypeVar
 import msgspec
 
 from gpuconform.errors import InputError
+from gpuconform.report.migrate import kind_of_verdict, migrate_run
 from gpuconform.report.model import FORMAT, DeviceReport, RunInfo
+from gpuconform.report.verdict import FleetVerdict, GateVerdict, HealthVerdict
 
 Stored = TypeVar("Stored", RunInfo, DeviceReport)
+StoredVerdict = GateVerdict | FleetVerdict | HealthVerdict
+
+_VERDICTS: dict[str, type[StoredVerdict]] = {
+    "gate": GateVerdict,
+    "fleet": FleetVerdict,
+    "health": HealthVerdict,
+}
 WORKLOAD = "workload.csv"
 """The problems chosen from ``--workload``, kept in the run folder."""
 _SAFE_NAME = re.compile(r"\w[\w.+-]*")
@@ -51,7 +60,21 @@ def load_run(folder: Path) -> Run:
             devices.append(report := _read(path, DeviceReport))
             if report.device.id != device_id or report.run_id not in ("", info.run_id):
                 raise ReportError(f"{path} belongs to another run or device")
+    migrate_run(info, devices)
     return Run(folder, info, devices)
+
+
+def load_verdict(path: Path) -> StoredVerdict:
+    """Read the JSON that ``gate``, ``fleet`` or ``health`` wrote."""
+    try:
+        stored = msgspec.json.decode(_read_bytes(path), type=dict)
+        kind = _VERDICTS.get(str(kind_of_verdict(stored)))
+        if kind and stored.get("format") == FORMAT:
+            return msgspec.convert(stored, kind)
+        cause = f"it is not what gate, fleet or health write in format {FORMAT}"
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        cause = str(error)
+    raise ReportError(f"{path} is not a verdict: {cause}")
 
 
 def load_info(folder: Path) -> RunInfo:

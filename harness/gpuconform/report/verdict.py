@@ -17,6 +17,10 @@ class Decision(StrEnum):
     INCONCLUSIVE = "INCONCLUSIVE"
     GO = "GO"
 
+    def as_word(self, good: str = "PASS", bad: str = "FAIL") -> str:
+        """Return the word for a verdict that is not about an upgrade."""
+        return {Decision.GO: good, Decision.NO_GO: bad}.get(self, self.value)
+
     @property
     def exit_status(self) -> int:
         return {Decision.GO: 0, Decision.NO_GO: 1, Decision.INCONCLUSIVE: 3}[self]
@@ -197,6 +201,8 @@ class Verdict(Struct, kw_only=True):
     """What all verdicts share, and the whole verdict on a run with no baseline."""
 
     format: int = FORMAT
+    kind: str = "run"
+    """The command that gave it, and the stem of its files."""
     decision: Decision
     headline: str
     """The first line, which begins with the decision (for a single run: PASS, FAIL…)."""
@@ -211,6 +217,7 @@ class Verdict(Struct, kw_only=True):
 
 
 class GateVerdict(Verdict, kw_only=True):
+    kind: str = "gate"
     baselines: list[RunSummary]
     candidate: RunSummary
     devices: list[DeviceVerdict]
@@ -252,6 +259,7 @@ class RunnerVerdict(Struct, kw_only=True):
 class FleetVerdict(Verdict, kw_only=True):
     """Its ``reasons`` concern the whole fleet, or whole runners. Each group has its own."""
 
+    kind: str = "fleet"
     groups: list[GroupVerdict]
     runners: list[RunnerVerdict]
     """Worst first, as are the groups."""
@@ -268,3 +276,52 @@ def decide(reasons: Iterable[Reason]) -> Decision:
 def worst_first(reasons: Iterable[Reason]) -> list[Reason]:
     effects, codes = list(Effect), list(Code)
     return sorted(reasons, key=lambda r: (effects.index(r.effect), codes.index(r.code)))
+
+
+class Lag(Struct, kw_only=True):
+    """A benchmark in which a device is clearly slower than its peers."""
+
+    runner: str
+    device: str
+    benchmark: str
+    ratio: float
+    """Its time over the peers' median."""
+    value: float
+    typical: float
+    """The peers' median. Like ``value``, it is in ``unit``."""
+    unit: str
+    peers: str
+    """Who they are, such as ``the 7 other devices of its machine``."""
+
+
+class BenchmarkRange(Struct, kw_only=True):
+    """One benchmark over the devices of a model that solved the same problem."""
+
+    id: str
+    unit: str
+    slowest: float
+    median: float
+    fastest: float
+    devices: int
+
+
+class ModelHealth(Struct, kw_only=True):
+    model: str
+    backend: str
+    partition: str | None
+    drivers: list[str]
+    runners: int
+    devices: int
+    judged: int
+    """How many of the devices had peers or a floor to be held to."""
+    benchmarks: list[BenchmarkRange]
+
+
+class HealthVerdict(Verdict, kw_only=True):
+    """GO means healthy, and NO-GO that some device is not."""
+
+    kind: str = "health"
+    runners: list[RunnerVerdict]
+    """Worst first, as are the lags."""
+    lags: list[Lag]
+    models: list[ModelHealth]

@@ -4,15 +4,15 @@ import hashlib
 import os
 import platform
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from importlib.metadata import PackageNotFoundError, version
 from importlib.resources import files
 from pathlib import Path
 
 from gpuconform import __version__
+from gpuconform.process.serving import FOLDER_VARIABLE
 from gpuconform.report.model import Environment
 from gpuconform.runner import embedded, machine
-from gpuconform.runner.child import FOLDER_VARIABLE
 from gpuconform.runner.job import Target
 from gpuconform.target import icd, registry
 from gpuconform.target.features import SERIALISING
@@ -103,13 +103,15 @@ def capture() -> Environment:
     )
 
 
-def driver_environment(target: Target, scratch: Path) -> dict[str, str]:
+def driver_environment(
+    target: Target, scratch: Path, environ: Mapping[str, str] = os.environ
+) -> dict[str, str]:
     """Return our environment, with the target's driver alone and its caches in ``scratch``."""
     caches = {name: scratch / name.lower() for name in _CACHE_VARIABLES}
     for folder in caches.values():
         folder.mkdir(parents=True, exist_ok=True)
     # Even when empty, OCL_ICD_FILENAMES changes what the loader loads.
-    inherited = {name: value for name, value in os.environ.items() if name != "OCL_ICD_FILENAMES"}
+    inherited = {name: value for name, value in environ.items() if name != "OCL_ICD_FILENAMES"}
     selecting = target.variables
     if target.kernel_library and (driver := icd.embedded_driver()):
         linked = embedded.with_library(Path(driver), target.kernel_library, scratch / "pocl")
@@ -128,10 +130,12 @@ def _anchored(paths: str) -> str:
     )
 
 
-def child_environment(target: Target, scratch: Path) -> dict[str, str]:
+def child_environment(
+    target: Target, scratch: Path, environ: Mapping[str, str] = os.environ
+) -> dict[str, str]:
     """Add what keeps a child's examples fixed, and the user's pytest settings out."""
     return {
-        **driver_environment(target, scratch),
+        **driver_environment(target, scratch, environ),
         FOLDER_VARIABLE: str(scratch),
         "TMPDIR": str(scratch),
         "PYTHONHASHSEED": "0",

@@ -1,13 +1,11 @@
 """What the runner asks of a worker, and what the worker answers."""
 
-import os
-from pathlib import Path
 from typing import Any, Literal
 
 from msgspec import Struct, field
 
-from gpuconform.areas import SUITE_ROOT as SUITE_ROOT
 from gpuconform.device.identity import Backend
+from gpuconform.process.serving import Aborted
 from gpuconform.report.model import (
     FAILING,
     Benchmark,
@@ -17,42 +15,12 @@ from gpuconform.report.model import (
     SubCase,
     Telemetry,
 )
+from gpuconform.runner.options import RunOptions
 
-DEFAULT_SEED = 20240229
 EVERY_CALL = 2**62
 """As a number of calls of a sub-case to pass over."""
 UNUSED_INPUT = "why the stored input was not used"
 """A key of a replay's details."""
-PROFILES: tuple[ProfileName, ...] = ("smoke", "standard", "full")
-
-
-class SuiteOptions(Struct, kw_only=True):
-    """The options that checks may read."""
-
-    profile: ProfileName = "standard"
-    seed: int = DEFAULT_SEED
-    disruptive: bool = False
-    workload: str | None = None
-    custom: list[str] = field(default_factory=list)
-    run_folder: str | None = None
-    working_folder: str = field(default_factory=os.getcwd)
-    """The user's. Only the user's own tests run in it."""
-    minutes: float | None = None
-    """How long to hunt for compiler bugs on each device."""
-    soak: float | None = None
-    """In minutes."""
-    setting: "Setting | None" = None
-    """Given where there are ``custom`` paths."""
-
-    def runs_plain_tests(self, backend: Backend) -> bool:
-        """A user's plain test may well need a device, and on the host it is shown none."""
-        devices = self.setting.devices.values() if self.setting else ()
-        return backend != "host" or all(info.backend == "host" for _, info in devices)
-
-    @property
-    def pytest_paths(self) -> list[Path]:
-        """The ``--custom`` paths that may hold the user's own tests."""
-        return [path for path in map(Path, self.custom) if path.suffix.lower() != ".toml"]
 
 
 class Target(Struct, kw_only=True):
@@ -81,6 +49,14 @@ class Target(Struct, kw_only=True):
     """How many further processes the worker may share its work with."""
     queue_seconds: float = 0
     """For how long a new context may have to wait for those of the run's other processes."""
+    setting: "Setting | None" = None
+    """Given to a worker where there are ``custom`` paths."""
+
+    @property
+    def runs_plain_tests(self) -> bool:
+        """A user's plain test may well need a device, and on the host it is shown none."""
+        devices = self.setting.devices.values() if self.setting else ()
+        return self.backend != "host" or all(info.backend == "host" for _, info in devices)
 
 
 class Setting(Struct):
@@ -90,32 +66,38 @@ class Setting(Struct):
     variables: dict[str, str | None]
     """The user's values of the variables that a worker may have others for."""
     cores: list[int]
-    timeout: float | None = None
-    """``--timeout``, where it was given."""
+
+
+class Repeat(Struct, kw_only=True, frozen=True):
+    """What makes a worker repeat failures. The tables are by check id."""
+
+    inputs: dict[str, dict[str, Any]] = {}
+    """Stored ones, to use in place of generated ones."""
+    sub_cases: dict[str, list[str]] = {}
+    """Those whose failure the check is run again for."""
+    skipped: dict[str, dict[str, int]] = {}
+    """How many calls of each sub-case not to make."""
+    only_sub_case: str | None = None
+    script: str | None = None
+    """Where to write a failure's driver calls as a standalone script."""
+
+
+FIRST_TIME = Repeat()
 
 
 class Job(Struct, kw_only=True):
     mode: Literal["list", "run"]
     target: Target
-    options: SuiteOptions
+    options: RunOptions
     areas: list[str]
-    keyword: str = ""
-    checks: list[str] = field(default_factory=list)
+    checks: list[str] = []
     """The ids to run, in this order."""
-    replays: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """Stored inputs by check id, to use in place of generated ones."""
-    script: str | None = None
-    """Where to write a failure's driver calls as a standalone script."""
     shipped: bool = True
     """Whether the checks are ours, or the user's. No process has both, so that a user's
     conftest.py cannot alter ours."""
-    passed_over: dict[str, dict[str, int]] = field(default_factory=dict)
-    """By check id: how many calls of each sub-case not to make."""
-    only_sub_case: str | None = None
-    repeated: dict[str, list[str]] = field(default_factory=dict)
-    """By check id: the sub-cases whose failure it is run again for."""
     timed: bool = False
     """Whether there are benchmarks among the checks, so that telemetry is wanted."""
+    repeat: Repeat = FIRST_TIME
 
 
 class Planned(Struct):
@@ -195,13 +177,6 @@ class Finished(Struct, tag=True):
 
 class Measured(Struct, tag=True):
     telemetry: Telemetry
-
-
-class Aborted(Struct, tag=True):
-    """The worker cannot go on, for the user's input, the device, its other users or our fault."""
-
-    blame: Literal["input", "device", "tenant", "harness"]
-    message: str
 
 
 Event = Listed | Ready | Attempt | Failed | Entered | Left | Finished | Measured | Aborted

@@ -9,9 +9,9 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from pathlib import Path
 
 from gpuconform.errors import InputError
-from gpuconform.report.identity import hardware_names as hardware_names
+from gpuconform.process.child import Stop
+from gpuconform.report.identity import hardware_names
 from gpuconform.report.model import DeviceInfo
-from gpuconform.runner.process import Stop
 
 FOLDER_VARIABLE = "GPUCONFORM_LOCK_DIR"
 # Not TMPDIR, which CI jobs on one machine do not share.

@@ -5,9 +5,9 @@ import resource
 from pathlib import Path
 from typing import NamedTuple
 
+from gpuconform.process.child import InterruptedRunError
 from gpuconform.report.model import CheckResult, DeviceInfo
 from gpuconform.report.sub_cases import parts
-from gpuconform.runner.process import InterruptedRunError
 
 _MIB, _GIB = 2**20, 2**30
 _LEAST_FREE_BYTES = 4 * _MIB

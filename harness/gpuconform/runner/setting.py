@@ -22,7 +22,7 @@ _WITHIN_ROCR = ("GPU_DEVICE_ORDINAL", "HIP_VISIBLE_DEVICES")
 _COMPILE_CACHES = ("TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR")
 
 
-def survey(devices: Sequence[tuple[Target, DeviceInfo]], timeout: float | None = None) -> Setting:
+def survey(devices: Sequence[tuple[Target, DeviceInfo]]) -> Setting:
     """Describe a run from the runner's process, and give each target its key in the result."""
     names = {*_USERS_OWN, "OCL_ICD_FILENAMES"}
     for target, info in devices:
@@ -32,7 +32,6 @@ def survey(devices: Sequence[tuple[Target, DeviceInfo]], timeout: float | None =
         devices={info.id: (target, info) for target, info in devices},
         variables={name: os.environ.get(name) for name in sorted(names)},
         cores=sorted(os.sched_getaffinity(0)),
-        timeout=timeout,
     )
 
 

@@ -11,8 +11,8 @@ from gpuconform.gemm import Gemm
 from gpuconform.gemm.tuning.messages import Report, Searched
 from gpuconform.gemm.tuning.search import Search
 from gpuconform.gemm.workload import read_workload
-from gpuconform.runner.child import serve
-from gpuconform.runner.job import Aborted, Target
+from gpuconform.process.serving import Aborted, serve
+from gpuconform.runner.job import Target
 
 Answer = Report | Aborted
 

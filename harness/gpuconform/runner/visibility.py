@@ -3,11 +3,13 @@
 import os
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import takewhile
+from pathlib import Path
 from uuid import UUID
 
 from msgspec.structs import replace
 
-from gpuconform.device import Identity, pci
+from gpuconform.device import Identity
 from gpuconform.report.model import DeviceInfo
 from gpuconform.runner.job import Target
 
@@ -58,12 +60,55 @@ def proposed(
     return {}
 
 
-def bind(pid: int, numa_node: int | None) -> None:
-    """Keep a new process on a node's cores, and so its memory too, if it may use any of them."""
-    if cores := pci.cores_of(numa_node) & os.sched_getaffinity(0):
-        with suppress(OSError):
-            os.sched_setaffinity(pid, cores)
-
-
 def _entry(listed: str | None, index: int) -> str:
     return listed.split(",")[index].strip() if listed else str(index)
+
+
+_CUDA = "CUDA_VISIBLE_DEVICES"
+_CONTAINER = "NVIDIA_VISIBLE_DEVICES"
+
+
+def accessible_device_nodes(folder: Path = Path("/dev")) -> list[Path]:
+    """Return the nodes of the GPUs that this process may use."""
+    return [node for node in sorted(folder.glob("nvidia[0-9]*")) if _may_use(node)]
+
+
+def hidden_by_variables(environ: Mapping[str, str]) -> bool:
+    """Tell whether the visibility variables leave no GPU."""
+    # CUDA stops at the first entry that names no GPU: "", "-1", Slurm's "NoDevFiles".
+    first = environ.get(_CUDA, "0").partition(",")[0].strip()
+    names_gpu = first[:1].isdigit() or first.startswith(("GPU-", "MIG-"))
+    # "void" hides nothing: container runtimes set it after they have mounted GPUs another way.
+    return not names_gpu or environ.get(_CONTAINER) in ("", "none")
+
+
+def restricted_by_variables(environ: Mapping[str, str]) -> bool:
+    """Tell whether the visibility variables may allot fewer GPUs than the machine has."""
+    return _CUDA in environ or environ.get(_CONTAINER, "all") not in ("all", "void")
+
+
+def _may_use(node: Path) -> bool:
+    # access() also obeys a scheduler's device cgroup, and unlike open() it wakes no GPU.
+    return os.access(node, os.R_OK | os.W_OK)
+
+
+def allotted(slices: Mapping[str, list[str]], environ: Mapping[str, str]) -> list[str]:
+    """Return each slice and each whole GPU, as a value for ``CUDA_VISIBLE_DEVICES``.
+
+    ``slices`` has those of each GPU. What the variable leaves out stays out.
+    """
+    entries = list(slices)
+    if CUDA_VARIABLE in environ:
+        listed = (entry.strip() for entry in environ[CUDA_VARIABLE].split(","))
+        entries = list(takewhile(lambda e: e.isdigit() or e.startswith(("GPU-", "MIG-")), listed))
+    return [name for entry in entries for name in _within(entry, slices) or [entry]]
+
+
+def may_hide_slices(names: list[str]) -> bool:
+    """Tell whether some of what was allotted is known only as a GPU's number, or not at all."""
+    return not names or any(name.isdigit() for name in names)
+
+
+def _within(entry: str, slices: Mapping[str, list[str]]) -> list[str]:
+    """CUDA takes the start of a UUID for the whole."""
+    return [name for gpu, names in slices.items() if gpu.startswith(entry) for name in names]

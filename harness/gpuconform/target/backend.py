@@ -43,8 +43,10 @@ class BackendRecord:
     """The statuses with which a device that another process holds refuses a new context."""
     refusals: Refusals = Refusals()  # noqa: RUF009 - it is immutable
     telemetry: str | None = None
-    """A module with ``monitor(identity)`` and ``clients(identity)``; ``facts(identity)`` and
-    ``error_log(identity)`` are optional."""
+    """A module with the functions of ``gpuconform.backends.telemetry``."""
+    timing: str | None = None
+    """A module whose ``open_timing`` gives bare calls and a held queue. Without one, benchmarks go
+    through the ordinary interface."""
     keeps_binaries: bool = False
     """Whether a driver promises to load the binaries of earlier drivers."""
 

@@ -74,3 +74,45 @@ def serialised_by(family: str, variables: Mapping[str, str]) -> list[str]:
         for name, (driver, values) in SERIALISING.items()
         if driver == family and re.fullmatch(values, variables.get(name, "").strip())
     ]
+
+
+FIXED_LIMITS = {
+    "block_dim_limit",
+    "device_address_bits",
+    "parameter_bytes_limit",
+    "registers_per_block_limit",
+    "registers_per_core_limit",
+    "shared_memory_per_block",
+    "shared_memory_per_core",
+    "thread_dim_limit",
+    "threads_per_block_limit",
+    "threads_per_core_limit",
+}
+# Drivers derive these from the memory that is left after their own reservations.
+WANDERING_LIMITS = {
+    "allocation_size_limit",
+    "constant_memory_size",
+    "device_memory_size",
+    "IMAGE_MAX_BUFFER_SIZE",
+    "MAX_GLOBAL_VARIABLE_SIZE",
+}
+# The driver's own queries that the description does not repeat, by how their names begin.
+_QUERIED_LIMITS = (
+    "IMAGE2D_MAX_",
+    "IMAGE3D_MAX_",
+    "IMAGE_MAX_ARRAY_SIZE",
+    "MAX_ACCESS_POLICY_WINDOW_SIZE",
+    "MAX_BLOCKS_PER_MULTIPROCESSOR",
+    "MAX_CONSTANT_ARGS",
+    "MAX_READ_IMAGE_ARGS",
+    "MAX_SAMPLERS",
+    "MAX_SHARED_MEMORY_PER_BLOCK_OPTIN",
+    "MAX_WRITE_IMAGE_ARGS",
+    "MAXIMUM_SURFACE",
+    "MAXIMUM_TEXTURE",
+)
+
+
+def is_limit(name: str) -> bool:
+    named = name == "core_count" or name in FIXED_LIMITS or name in WANDERING_LIMITS
+    return named or name.startswith(_QUERIED_LIMITS)

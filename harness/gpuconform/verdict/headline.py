@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from gpuconform.report.model import RunInfo
 from gpuconform.report.text import counted, listed
 from gpuconform.report.verdict import Decision, DeviceVerdict, Reason
-from gpuconform.verdict import untested
+from gpuconform.verdict.device import validity
 from gpuconform.verdict.speed.comparison import not_ruled_out
 from gpuconform.verdict.wording import slowdown
 
@@ -38,7 +38,7 @@ def first_line(
     parts = [", ".join(moves) or _unchanged(devices)]
     if reasons and decision is not Decision.GO:
         return f"{decision}: {parts[0]}: {cause(reasons[0])}"
-    parts += waived(reasons) + untested.in_headline(reasons)
+    parts += waived(reasons) + validity.in_headline(reasons)
     if not any(device.kind == "gpu" and device.candidate_id for device in devices):
         parts.append("no GPU tested")
     return f"{decision}: {'; '.join(parts)}"

@@ -18,15 +18,10 @@ from gpuconform.report.verdict import (
     decide,
     worst_first,
 )
-from gpuconform.verdict.policy import Policy
+from gpuconform.verdict.policy.rules import Policy
 from gpuconform.verdict.single_run import judge_run
 from gpuconform.verdict.upgrade import gate
 
-_WORDS = {
-    Decision.GO: "QUALIFIED",
-    Decision.NO_GO: "NOT QUALIFIED",
-    Decision.INCONCLUSIVE: "INCONCLUSIVE",
-}
 _BLOCKING = (Effect.NO_GO, Effect.INCONCLUSIVE)
 
 
@@ -43,6 +38,7 @@ class Sensitivity(Struct):
 
 
 class Qualification(Verdict, kw_only=True):
+    kind: str = "qualification"
     sensitivities: list[Sensitivity]
     """Finest first."""
     speed_summary: str
@@ -69,7 +65,7 @@ def qualify(pairs: Sequence[Pair], policy: Policy, left_out: Sequence[str] = ())
         cause += f"; not tested: {listed(untested)}"
     return Qualification(
         decision=decision,
-        headline=f"{_WORDS[decision]}: {cause}",
+        headline=f"{decision.as_word('QUALIFIED', 'NOT QUALIFIED')}: {cause}",
         reasons=reasons,
         sensitivities=sensitivities,
         speed_summary=_speed_summary(sensitivities),
@@ -79,7 +75,7 @@ def qualify(pairs: Sequence[Pair], policy: Policy, left_out: Sequence[str] = ())
 
 
 def _between(gated: GateVerdict) -> Iterator[Reason]:
-    """That the driver is unchanged is the point. A fix without a cause is a check that varies."""
+    """Drop the warning that the driver is unchanged, and report fail → pass as flaky."""
     yield from (reason for reason in gated.reasons if reason.code is not Code.DRIVER_UNCHANGED)
     for device in gated.devices:
         if device.mended:

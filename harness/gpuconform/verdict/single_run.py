@@ -4,27 +4,31 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from gpuconform.report.model import FAILING, QUIRK, CheckResult, DeviceInfo, DeviceReport
+from gpuconform.report.model import FAILING, CheckResult, DeviceInfo, DeviceReport, Missing
 from gpuconform.report.store import Run
 from gpuconform.report.sub_cases import failing_parts, parts
 from gpuconform.report.text import counted, listed
-from gpuconform.report.verdict import Code, Decision, Effect, Reason, Verdict, decide, worst_first
-from gpuconform.verdict import hardware, leniency, soundness, untested
-from gpuconform.verdict.flaws import lacked_free_memory
-from gpuconform.verdict.floors import Floors
-from gpuconform.verdict.policy import Policy
-from gpuconform.verdict.waivers import Waivers, waiver_for
+from gpuconform.report.verdict import Code, Effect, Reason, Verdict, decide, worst_first
+from gpuconform.verdict.baselines import lacked_free_memory
+from gpuconform.verdict.device import hardware, validity
+from gpuconform.verdict.policy.rules import Policy
+from gpuconform.verdict.policy.waivers import (
+    Waivers,
+    is_lenient,
+    is_surveyed,
+    is_tolerated,
+    waiver_for,
+)
+from gpuconform.verdict.speed.floors import Floors
 from gpuconform.verdict.wording import naming, what_happened
-
-_WORDS = {Decision.GO: "PASS", Decision.NO_GO: "FAIL", Decision.INCONCLUSIVE: "INCONCLUSIVE"}
 
 
 def judge_run(run: Run, policy: Policy) -> Verdict:
     """Judge a run whose known issues have been marked."""
     waivers = Waivers(policy)
-    reasons = list(soundness.run_reasons(run, policy, "the run"))
+    reasons = list(validity.run_reasons(run, policy, "the run"))
     for report in run.devices:
-        reasons += soundness.device_reasons(run, report, waivers, Effect.INCONCLUSIVE, policy)
+        reasons += validity.device_reasons(run, report, waivers, Effect.INCONCLUSIVE, policy)
         reasons += hardware.with_causes(_check_reasons(report, waivers, policy), report)
         reasons += hardware.hardware_errors(
             report, [], Effect.WARNING, run.info.selection.disruptive
@@ -33,9 +37,9 @@ def judge_run(run: Run, policy: Policy) -> Verdict:
     # A waiver for a slowdown or a limit finds its use only in a gate.
     reasons += waivers.review(unused_effect=Effect.NOTE)
     decision = decide(reasons)
-    headline = f"{_WORDS[decision]}: {_tally(run, reasons)}"
+    headline = f"{decision.as_word()}: {_tally(run, reasons)}"
     if run.info.interruption and not run.devices:
-        headline = f"{_WORDS[decision]}: {run.info.interruption}"
+        headline = f"{decision.as_word()}: {run.info.interruption}"
     return Verdict(
         decision=decision,
         headline=headline,
@@ -48,12 +52,12 @@ def judge_run(run: Run, policy: Policy) -> Verdict:
 def _guidance(run: Run, reasons: list[Reason]) -> str:
     """Every driver departs from the standard somewhere, and on a new one all of it is news."""
     drivers = (report for report in run.devices if report.device.backend != "host")
-    reports = {r.device.id: r for r in drivers if not leniency.is_surveyed(r.device)}
+    reports = {r.device.id: r for r in drivers if not is_surveyed(r.device)}
     failed = {(r.device, r.subject) for r in reasons if r.code in (Code.CHECK_FAILED, Code.LENIENT)}
     harms: dict[str, bool] = {}
     for device_id, report in reports.items():
         for result in (each for each in report.checks if (device_id, each.id) in failed):
-            is_harmful = not all(map(leniency.is_lenient, failing_parts(result)))
+            is_harmful = not all(map(is_lenient, failing_parts(result)))
             harms[result.id] = is_harmful or harms.get(result.id, False)
     if not (harms and run.complete) or any(report.died for report in reports.values()):
         return ""
@@ -71,10 +75,10 @@ def _check_reasons(report: DeviceReport, waivers: Waivers, policy: Policy) -> It
     for result in (each for each in report.checks if each.outcome != "pass" or each.sub_cases):
         for part in parts(result):
             if part.outcome == "error":
-                yield soundness.own_error(part, device.id)
+                yield validity.own_error(part, device.id)
             elif lacked_free_memory(part):
-                yield soundness.memory_taken(part, device.id, Effect.WARNING)
-        if result.missing == QUIRK:
+                yield validity.memory_taken(part, device.id, Effect.WARNING)
+        if result.missing == Missing.QUIRK:
             waivers.covering(result.id, device, result)  # The user's own quirk has been of use.
             message = f"{result.id} is not run on this driver: {result.message}"
             yield Reason(Code.REMARK, Effect.NOTE, message, device.id, result.id)
@@ -89,7 +93,7 @@ def _failure(result: CheckResult, device: DeviceInfo, waivers: Waivers, policy: 
     if not unknown:
         message = f"{result.id} is a known issue: {' '.join(map(str, dict.fromkeys(known)))}"
         return Reason(Code.KNOWN_ISSUE, Effect.NOTE, message, device.id, result.id)
-    harmful = [part for part in unknown if not leniency.is_tolerated(part, device, policy)]
+    harmful = [part for part in unknown if not is_tolerated(part, device, policy)]
     first, *_ = named = harmful or unknown
     message = f"{naming(named)} {what_happened(first)}"
     if not harmful:
@@ -115,4 +119,4 @@ def _tally(run: Run, reasons: list[Reason]) -> str:
     parts += [f"{count} {words}" for words, count in others.items() if count]
     has_gpu = any(report.device.kind == "gpu" for report in run.devices)
     devices = counted(len(run.devices), "device") + ("" if has_gpu else "; no GPU tested")
-    return "; ".join([f"{', '.join(parts)}, on {devices}", *untested.in_headline(reasons)])
+    return "; ".join([f"{', '.join(parts)}, on {devices}", *validity.in_headline(reasons)])

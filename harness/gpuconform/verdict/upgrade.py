@@ -17,21 +17,22 @@ from gpuconform.report.verdict import (
     worst_first,
 )
 from gpuconform.speed.model import FALSE_ALARM_RATE
-from gpuconform.verdict import changes, comparability, hardware, headline, limits, soundness
-from gpuconform.verdict.absence import explain_absence
-from gpuconform.verdict.drift import Drift
-from gpuconform.verdict.floors import Floors
-from gpuconform.verdict.matching import (
+from gpuconform.verdict import changes, headline
+from gpuconform.verdict.baselines import (
     Match,
     match_devices,
     other_runs,
     superseded,
     unmatched,
 )
-from gpuconform.verdict.outcomes import OutcomeComparison
-from gpuconform.verdict.outputs import output_reasons
-from gpuconform.verdict.peer_links import lost_links
-from gpuconform.verdict.policy import Policy
+from gpuconform.verdict.checks.drift import Drift
+from gpuconform.verdict.checks.outcomes import OutcomeComparison
+from gpuconform.verdict.checks.outputs import output_reasons
+from gpuconform.verdict.device import comparability, hardware, limits, validity
+from gpuconform.verdict.device.absence import explain_absence
+from gpuconform.verdict.device.limits import lost_links
+from gpuconform.verdict.policy.rules import Policy
+from gpuconform.verdict.policy.waivers import Waivers
 from gpuconform.verdict.speed import memory_use
 from gpuconform.verdict.speed.comparison import (
     OTHER_MACHINE,
@@ -40,7 +41,7 @@ from gpuconform.verdict.speed.comparison import (
     not_ruled_out,
     tail_for_each,
 )
-from gpuconform.verdict.waivers import Waivers
+from gpuconform.verdict.speed.floors import Floors
 
 Judged = tuple[DeviceVerdict, list[Reason]]
 
@@ -117,7 +118,7 @@ class Gate:
         policy, device = self._policy, match.device
         outcomes = OutcomeComparison(match, verdict, self.waivers, did_not_load)
         yield from outcomes.reasons()
-        yield from soundness.device_reasons(
+        yield from validity.device_reasons(
             match.run, match.report, self.waivers, Effect.NO_GO, policy
         )
         earlier_reports = [earlier.report for earlier in match.baselines]
@@ -174,7 +175,7 @@ class Gate:
 
 
 def _run_reasons(baselines: Sequence[Run], candidate: Run, policy: Policy) -> list[Reason]:
-    reasons = list(soundness.run_reasons(candidate, policy, "the candidate"))
+    reasons = list(validity.run_reasons(candidate, policy, "the candidate"))
     if not baselines:
         message = "the only baseline is the candidate itself"
         advice = "Give a run of the old driver."

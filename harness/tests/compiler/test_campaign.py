@@ -7,8 +7,9 @@ import pytest
 
 from gpuconform.checks import NonconformanceError, context, evidence
 from gpuconform.report.model import Signature
-from gpuconform.runner.job import SuiteOptions, Target
-from gpuconform.runner.repeats import is_worth_repeating
+from gpuconform.runner.job import Target
+from gpuconform.runner.options import RunOptions
+from gpuconform.runner.schedule.repeats import is_worth_repeating
 from gpuconform_suite.compiler import campaign
 from gpuconform_suite.compiler.themes import Draw
 from support.reports import check, cpu
@@ -30,7 +31,7 @@ def test_known_issues_get_little_shrinking(opencl, monkeypatch, driver, status, 
     pool = SimpleNamespace(
         width=1, start=lambda *call: cache(partial(*call)), attempt=lambda *_, **__: fault
     )
-    context.configure(SuiteOptions(), Target(backend="opencl", info=cpu(driver_version=driver)))
+    context.configure(RunOptions(), Target(backend="opencl", info=cpu(driver_version=driver)))
     record = SimpleNamespace(check_id="compiler.generated[guarded_barriers]")
     monkeypatch.setattr(evidence, "current", lambda: record)
     monkeypatch.setattr(campaign, "sub_case", lambda name, report, *given: report(*given))

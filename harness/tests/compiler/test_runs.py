@@ -7,7 +7,8 @@ import pytest
 
 from gpuconform.checks import context
 from gpuconform.checks.isolated import Isolated, ProcessLostError
-from gpuconform.runner.job import SuiteOptions, Target
+from gpuconform.runner.job import Target
+from gpuconform.runner.options import RunOptions
 
 FAULTY = {"POCL_EXTRA_BUILD_FLAGS": "-Dulong=uint"}
 
@@ -34,7 +35,7 @@ def test_minutes_that_cannot_be_used_are_refused(shell, arguments, cause):
 
 
 def test_a_call_that_spins_is_given_up_on_sooner_than_one_that_waits():
-    context.configure(SuiteOptions(), Target(backend="host"))
+    context.configure(RunOptions(), Target(backend="host"))
     with Isolated() as process:
         process.call(time.sleep, 1, busy_seconds=0.3)
         with pytest.raises(ProcessLostError, match=r"0\.3 s"):

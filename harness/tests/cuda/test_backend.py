@@ -184,7 +184,7 @@ def test_every_slot_loads_and_runs(over_standin, version):
     "scenario", [bad_programs, packing, shared_memory, bad_arguments, memory, fault]
 )
 def test_scenario(over_standin, scenario):
-    over_standin(scenario)
+    over_standin(scenario, free_noise_mib=0)
 
 
 def test_cupy_keeps_the_runtimes_error(over_standin):

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from gpuconform.backends import DriverError, DriverUnavailableError, Listing
-from gpuconform.backends.cuda import library
+from gpuconform.backends.cuda import libcuda
 from support.cuda_standin import RELEASE
 
 
@@ -35,15 +35,15 @@ def facts(driver):
 def test_no_library_is_no_device(monkeypatch):
     from gpuconform.backends.cuda import driver
 
-    monkeypatch.setattr(library, "_NAME", "libabsent.so.1")
+    monkeypatch.setattr(libcuda, "_NAME", "libabsent.so.1")
     assert driver.list_devices() == Listing(0)
 
 
 def test_library_that_cannot_load_is_a_broken_driver(monkeypatch, tmp_path):
     (tmp_path / "libcuda.so.1").touch()
-    monkeypatch.setattr(library, "_NAME", str(tmp_path / "libcuda.so.1"))
+    monkeypatch.setattr(libcuda, "_NAME", str(tmp_path / "libcuda.so.1"))
     with pytest.raises(DriverUnavailableError, match="file too short"):
-        library.load()
+        libcuda.load()
 
 
 def test_driver_without_gpus_is_a_note(over_standin):

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from gpuconform.backends.status import MemoryTakenError
-from gpuconform.report.model import ASYNCHRONY, FREE_MEMORY
+from gpuconform.report.model import Missing
 from gpuconform.runner.budget import cgroup_limits
 from support import cuda_standin
 from support.commands import Shell
@@ -58,10 +58,13 @@ def test_a_gpu_in_use_gets_one_context_and_keeps_its_memory(shell, tmp_path):
     finished = shell(*SMOKE, *selection, "--profile", "standard", "-k", "retries or new_process")
     assert "speed not tested" in said(finished)
     assert most(shell, "contexts-on-0") == 1
-    assert shell.results()["new_process_works_and_ends_in_order"].missing == FREE_MEMORY
+    assert shell.results()["new_process_works_and_ends_in_order"].missing == Missing.FREE_MEMORY
 
     shell(*shell.own_checks(GREEDY, device="cuda", out="greedy"))
-    assert [each.missing for each in shell.results("greedy").values()] == [None, FREE_MEMORY]
+    assert [each.missing for each in shell.results("greedy").values()] == [
+        None,
+        Missing.FREE_MEMORY,
+    ]
 
 
 def ask_for_too_much(driver):
@@ -78,7 +81,7 @@ def test_managed_memory_is_never_oversubscribed(over_standin):
 def test_ordering_does_not_pass_under_blocking_launches(shell):
     selection = ["--only", "concurrency", "-k", "one_stream or barrier"]
     finished = shell(*SMOKE, *selection, CUDA_LAUNCH_BLOCKING="1")
-    assert shell.results()["one_stream_runs_in_order"].missing == ASYNCHRONY
+    assert shell.results()["one_stream_runs_in_order"].missing == Missing.ASYNCHRONY
     assert "ordering not tested" in said(finished)
     assert "CUDA_LAUNCH_BLOCKING=1" in said(finished)
 

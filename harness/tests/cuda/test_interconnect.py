@@ -2,19 +2,20 @@
 
 import os
 from contextlib import suppress
-from unittest.mock import patch
+from unittest.mock import Mock, patch
 
 import pytest
 from cuda.bindings.driver import CUdevice_attribute
 
 from gpuconform.backends.cuda import nccl
 from gpuconform.checks import NonconformanceError, context, evidence, sub_cases
-from gpuconform.report.content.peer_matrix import peer_matrix
-from gpuconform.report.model import SubCase
-from gpuconform.report.peers import ACCESS, PEER, SECOND_GPU, link_key
+from gpuconform.report.model import Missing, SubCase
+from gpuconform.report.peers import ACCESS, PEER, link_key
 from gpuconform.report.verdict import Code, Decision, Effect
-from gpuconform.runner.job import SuiteOptions, Target
+from gpuconform.runner.job import Target
+from gpuconform.runner.options import RunOptions
 from gpuconform.verdict import Policy, gate
+from gpuconform.views.content.peer_matrix import peer_matrix
 from gpuconform_suite.interconnect import peers
 from gpuconform_suite.interconnect import test_collectives as collectives
 from gpuconform_suite.interconnect import test_links as links
@@ -71,7 +72,7 @@ def outcome_of(function, cuda, *arguments):
 def on_gpu(index, count):
     others = [other for other in range(count) if other != index]
     context.configure(
-        SuiteOptions(profile="smoke"), Target(backend="cuda", index=index, peers=others)
+        RunOptions(profile="smoke"), Target(backend="cuda", index=index, peers=others)
     )
     return context.current_device()
 
@@ -117,21 +118,20 @@ def test_eight_gpus_single_out_their_bad_links(over_standin):
 
 def wrong_results(driver):
     cuda = on_gpu(0, 2)
+    for function, *rest in [
+        (links.test_kernel, "loads"),
+        (links.test_kernel, "stores"),
+        (links.test_atomics,),
+    ]:
+        assert "are wrong" in outcome_of(function, cuda, *rest).sub_cases[0].message
+    for function, timer in [(speed.test_latency, once), (speed.test_bandwidth, Mock())]:
+        with pytest.raises(NonconformanceError):
+            function(cuda, timer, 1)
     with nccl.Communicator(peers.selected(cuda)) as ranks:
-        for function, *rest in [
-            (links.test_kernel, "loads"),
-            (links.test_kernel, "stores"),
-            (links.test_atomics,),
-            (collectives.test_nccl_collectives, ranks),
-        ]:
-            assert "are wrong" in outcome_of(function, cuda, *rest).sub_cases[0].message
-        for function, *rest in [
-            (speed.test_latency, once, 1),
-            (speed.test_bandwidth, lambda *_, **__: None, 1),
-            (collectives.test_nccl_bus_bandwidth, ranks, once, "all_reduce"),
-        ]:
-            with pytest.raises(NonconformanceError):
-                function(cuda, *rest)
+        result = outcome_of(collectives.test_nccl_collectives, cuda, ranks)
+        assert "are wrong" in result.sub_cases[0].message
+        with pytest.raises(NonconformanceError):
+            collectives.test_nccl_bus_bandwidth(cuda, ranks, once, "all_reduce")
 
 
 def test_wrong_results_of_kernels_copies_and_collectives_fail(over_standin):
@@ -159,7 +159,7 @@ def test_only_a_link_to_the_same_peer_can_be_lost(now, decision):
 
 
 def test_a_job_that_was_given_one_gpu_does_not_blame_the_driver():
-    skipped = check("interconnect.peer_matrix", "skip", missing=SECOND_GPU)
+    skipped = check("interconnect.peer_matrix", "skip", missing=Missing.SECOND_GPU)
     verdict = gate_checks(matrix(a=True), skipped)
     assert (verdict.decision, blocking(verdict)) == (
         Decision.INCONCLUSIVE,

@@ -8,11 +8,12 @@ import pytest
 from gpuconform.checks import NonconformanceError, context
 from gpuconform.errors import InputError
 from gpuconform.report.soak import require_minutes
-from gpuconform.runner.job import SuiteOptions, Target
+from gpuconform.runner.job import Target
+from gpuconform.runner.options import RunOptions
 
 
 def configured():
-    context.configure(SuiteOptions(profile="smoke", disruptive=True), Target(backend="cuda"))
+    context.configure(RunOptions(profile="smoke", disruptive=True), Target(backend="cuda"))
     return context.current_device()
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from gpuconform.backends.cuda import management, nvml, nvml_facts
 from gpuconform.report.model import Telemetry
-from gpuconform.runner import nvidia
+from gpuconform.runner import visibility
 from support.nvml_standin import Machine, answers
 
 UUID = "a0" * 16
@@ -33,7 +33,7 @@ def test_only_gpu_nodes_count(tmp_path):
     for name in ("nvidia0", "nvidia11", "nvidiactl", "nvidia-uvm"):
         (tmp_path / name).touch()
     (tmp_path / "nvidia2").symlink_to("gone")
-    assert [node.name for node in nvidia.accessible_device_nodes(tmp_path)] == [
+    assert [node.name for node in visibility.accessible_device_nodes(tmp_path)] == [
         "nvidia0",
         "nvidia11",
     ]
@@ -57,8 +57,8 @@ def test_only_gpu_nodes_count(tmp_path):
 def test_visibility_variables(cuda, container, hidden, restricted):
     variables = {"CUDA_VISIBLE_DEVICES": cuda, "NVIDIA_VISIBLE_DEVICES": container}
     environ = {name: value for name, value in variables.items() if value is not None}
-    assert nvidia.hidden_by_variables(environ) == hidden
-    assert nvidia.restricted_by_variables(environ) == restricted
+    assert visibility.hidden_by_variables(environ) == hidden
+    assert visibility.restricted_by_variables(environ) == restricted
 
 
 def test_absent_nvml_gives_unknowns(monkeypatch):

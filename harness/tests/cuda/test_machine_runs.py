@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from gpuconform.runner.discovery import discover
-from gpuconform.runner.watch import failure_near
+from gpuconform.runner.discovery.devices import discover
+from gpuconform.runner.schedule.watch import failure_near
 from gpuconform.target import backend_named
 from gpuconform_suite.stability import test_old_binaries as old_binaries
 from support.nvml_standin import Machine

@@ -6,9 +6,8 @@ import pytest
 
 from gpuconform.report.model import AREAS
 from gpuconform.report.soak import timeline_of
-from gpuconform.runner.job import SuiteOptions, Target
-from gpuconform.runner.process import Stop
-from gpuconform.runner.supervisor import Workshop
+from gpuconform.runner.options import RunOptions
+from gpuconform.runner.run import catalog_of
 
 # These hold most of what CUDA alone has; the others cost more to interpret.
 WHOLE = ["loading", "description", "launch", "arguments", "memory", "concurrency", "rnn"]
@@ -57,8 +56,7 @@ def sample(checks):
 
 
 def test_sample_of_every_area_passes(shell, tmp_path):
-    workshop = Workshop(SuiteOptions(profile="smoke"), 600, tmp_path / "listing", Stop())
-    listed = workshop.list_checks(Target(backend="cuda"), AREAS)
+    listed = catalog_of(RunOptions(profile="smoke"), ["cuda"])["cuda"]
     planned = [check for check in listed if check.area != "interconnect"]  # It has its own tests.
     selection = ["--device", "cuda", "--profile", "smoke", "-k", " or ".join(sample(planned))]
     selection[-1] += " or stability.soak"

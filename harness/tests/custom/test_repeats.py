@@ -7,13 +7,13 @@ import pytest
 from gpuconform.report import store
 from gpuconform.report.model import StoredOutput
 from gpuconform.runner.job import Planned
-from gpuconform.runner.recorder import Recorder
+from gpuconform.runner.schedule.recorder import Recorder
 from support.reports import report
 
 
 @pytest.fixture
 def recorder(tmp_path):
-    return Recorder(report(checks=[]), tmp_path, tmp_path, lambda *_: None, Mock())
+    return Recorder(report(checks=[]), tmp_path, tmp_path, lambda *_: None, lambda *_: None, Mock())
 
 
 def command(repeats=None):

@@ -13,8 +13,8 @@ import numpy as np
 import pytest
 
 from gpuconform.backends import DriverError, ToolchainError
-from gpuconform.backends.cuda import companions
-from gpuconform.backends.libraries import MissingLibraryError, array_library
+from gpuconform.backends.cuda import packages
+from gpuconform.backends.optional import MissingLibraryError, array_library
 from gpuconform.checks import NonconformanceError
 from gpuconform.checks.requirements import Lacking
 from gpuconform.target import DeviceClass, backend_named
@@ -63,7 +63,7 @@ def cupy(monkeypatch):
         memory=Namespace(OutOfMemoryError=MemoryError),
         compiler=Namespace(CompileException=SyntaxError),
     )
-    monkeypatch.setattr(companions, "load", lambda _: None)
+    monkeypatch.setattr(packages, "load", lambda _: None)
     return module
 
 
@@ -73,7 +73,7 @@ def simulator(monkeypatch):
 
     module_named(monkeypatch, "numba_cuda")
     monkeypatch.setattr(numba, "cuda", simulator)
-    monkeypatch.setattr(companions, "load", lambda _: None)
+    monkeypatch.setattr(packages, "load", lambda _: None)
     return simulator
 
 
@@ -152,7 +152,7 @@ def test_missing_libraries_skip_by_name(cupy, monkeypatch):
     def lack(name):
         raise MissingLibraryError(name)
 
-    monkeypatch.setattr(companions, "load", lack)
+    monkeypatch.setattr(packages, "load", lack)
     with pytest.raises(Lacking, match="cuFFT"):
         test_cupy.test_fft(GPU, "complex64", (8,))
     for module, name, check in [

@@ -8,7 +8,7 @@ import pytest
 
 from gpuconform.backends.opencl.describe import release
 from gpuconform.report.identity import count_distinct
-from gpuconform.runner.discovery import discover
+from gpuconform.runner.discovery.devices import discover
 from gpuconform.verdict import Policy, gate
 from gpuconform.versions import parse_version
 from support.commands import Shell

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from gpuconform.device import pci
-from gpuconform.runner import slices, visibility
+from gpuconform.runner import visibility
 from gpuconform.runner.job import Target
 from support.reports import cpu, gpu
 
@@ -50,8 +50,8 @@ def test_programs_get_the_device_under_test():
 )
 def test_slices_outside_the_allotment_stay_out(visible, names, doubtful):
     environ = {"CUDA_VISIBLE_DEVICES": visible} if visible else {}
-    assert slices.allotted(SLICES, environ) == names
-    assert slices.may_hide_slices(names) == doubtful
+    assert visibility.allotted(SLICES, environ) == names
+    assert visibility.may_hide_slices(names) == doubtful
 
 
 @pytest.mark.parametrize("node", [0, 1, None], ids=["allowed", "forbidden", "unknown"])
@@ -62,5 +62,5 @@ def test_process_is_bound_to_the_cores_of_its_node_that_it_may_use(tmp_path, mon
     cores_of = pci.cores_of
     monkeypatch.setattr(pci, "cores_of", lambda number: cores_of(number, tmp_path))
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as process:
-        visibility.bind(process.pid, node)
+        pci.bind(process.pid, node)
         assert os.sched_getaffinity(process.pid) == ({max(allowed)} if node == 0 else allowed)

@@ -9,7 +9,10 @@ import pytest
 from gpuconform.report.type_names import _members, stored_name, stored_type
 
 HERE = Path(__file__).parent
-MOVED = {"gpuconform.kernel.status:ClStatus": "gpuconform.backends:ClStatus"}
+MOVED = {
+    "gpuconform.kernel.status:ClStatus": "gpuconform.backends:ClStatus",
+    "gpuconform.backends.status:CuStatus": "gpuconform.backends:CuStatus",
+}
 
 
 @pytest.mark.parametrize("name", (HERE / "stored_names.txt").read_text().split())

@@ -8,6 +8,7 @@ import pytest
 
 from gpuconform.custom import load_manifests
 from gpuconform.gemm.library import load_library
+from gpuconform.report.model import MISSING_IN_WORDS
 from gpuconform.report.store import load_run
 from gpuconform.report.values import decode
 from gpuconform.verdict import Policy, gate, load_policy
@@ -27,7 +28,12 @@ def stored(tmp_path_factory):
 def test_reports_open_whole(stored, name):
     for report in load_run(stored / name).devices:
         text = (stored / name / "devices" / f"{report.device.id}.json").read_bytes()
-        assert msgspec.json.decode(msgspec.json.encode(report)) == msgspec.json.decode(text)
+        opened, written = map(msgspec.json.decode, (msgspec.json.encode(report), text))
+        for now, then in zip(opened.pop("checks"), written.pop("checks"), strict=True):
+            if now.get("missing") != then.get("missing"):
+                assert MISSING_IN_WORDS[now["missing"]] == then.pop("missing")
+            assert now.items() >= then.items()
+        assert opened == written
 
 
 def test_they_gate_as_they_did(stored):

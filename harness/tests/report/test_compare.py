@@ -3,11 +3,11 @@ import io
 
 import pytest
 
+from gpuconform.compare.comparison import compare_runs
 from gpuconform.errors import InputError
-from gpuconform.report.comparison import compare_runs
-from gpuconform.report.content.compare import comparison_document
-from gpuconform.report.content.gemm_sizes import gemm_charts
-from gpuconform.report.formats.spreadsheet import render_csv
+from gpuconform.views.content.compare import comparison_document
+from gpuconform.views.content.gemm_sizes import gemm_charts
+from gpuconform.views.formats.spreadsheet import render_csv
 from support.reports import benchmark, check, cpu, gpu, host, report, run
 from support.scenes import failure, gemm
 

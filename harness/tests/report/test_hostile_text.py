@@ -10,10 +10,10 @@ from markdown_it import MarkdownIt
 from rich.console import Console
 
 from gpuconform import verdict
-from gpuconform.report import publish, terminal
-from gpuconform.report.comparison import compare_runs
-from gpuconform.report.formats.markdown import escape
+from gpuconform.compare.comparison import compare_runs
 from gpuconform.report.text import one_line
+from gpuconform.views import publish
+from gpuconform.views.formats.markdown import escape
 from support.scenes import HOSTILE, hostile_run, publish_all
 
 CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202e\ufffe]")
@@ -68,9 +68,9 @@ def test_csv_holds_no_formula(tmp_path, name):
 def test_terminal_shows_markup_and_escapes_as_text():
     before, after, policy = hostile_run(broken=False), hostile_run(), verdict.load_policy(None)
     for show in [
-        lambda console: terminal.print_run(console, after, verdict.judge_run(after, policy)),
-        lambda console: terminal.print_gate(console, verdict.gate([before], after, policy), after),
-        lambda console: terminal.print_comparison(console, compare_runs([before, after])),
+        lambda console: publish.show(console, verdict.judge_run(after, policy), after),
+        lambda console: publish.show(console, verdict.gate([before], after, policy), after),
+        lambda console: publish.print_comparison(console, compare_runs([before, after])),
     ]:
         console = Console(file=io.StringIO(), width=1000, force_terminal=False)
         show(console)

@@ -1,7 +1,7 @@
 from xml.etree import ElementTree
 
 from gpuconform import verdict
-from gpuconform.report.formats.junit import run_junit
+from gpuconform.views.formats.junit import run_junit
 from support.reports import check, report, run
 from support.scenes import BROKEN, crowded_run, failure, publish_all
 

@@ -5,11 +5,11 @@ import io
 import pytest
 from rich.console import Console
 
-from gpuconform.report import terminal
-from gpuconform.report.comparison import compare_runs
-from gpuconform.report.content.changes import sides
-from gpuconform.report.summing_up import sum_up
-from gpuconform.verdict.slowdowns import with_slowdowns
+from gpuconform.compare.comparison import compare_runs
+from gpuconform.compare.slowdowns import with_slowdowns
+from gpuconform.compare.summing_up import sum_up
+from gpuconform.views import publish
+from gpuconform.views.content.changes import sides
 from support.reports import benchmark, check, cpu, gpu, report, run
 from support.scenes import crowded_run, failure, gemm, hostile_run
 
@@ -20,7 +20,7 @@ def standings(*runs):
 
 def screen(*runs, width=80):
     console = Console(file=io.StringIO(), width=width, force_terminal=False)
-    terminal.print_overview(console, with_slowdowns(compare_runs(list(runs))))
+    publish.print_overview(console, with_slowdowns(compare_runs(list(runs))))
     return console.file.getvalue().splitlines()
 
 

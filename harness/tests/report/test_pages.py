@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from gpuconform import verdict
-from gpuconform.report import publish
+from gpuconform.views import publish
 from support.reports import gpu, report, run
 from support.scenes import crowded_run, hostile_run, publish_all, save_fleet
 
@@ -27,7 +27,7 @@ def crowded(tmp_path_factory):
     """Sixteen GPUs with a thousand checks, of which the odd GPUs newly fail thirty."""
     folder, fleets = tmp_path_factory.mktemp("crowded"), tmp_path_factory.mktemp("fleets")
     sides = save_fleet(fleets / "old", "1.0"), save_fleet(fleets / "new", "2.0", slowdown=1.5)
-    publish.write_fleet_views(folder, verdict.judge_fleet(*sides, verdict.load_policy(None)))
+    publish.write_verdict(folder, verdict.judge_fleet(*sides, verdict.load_policy(None)))
     return publish_all(crowded_run(), crowded_run("580.65.06", failures=30, slowdown=1.2), folder)
 
 

@@ -7,8 +7,8 @@ import pytest
 from jsonschema import Draft202012Validator, ValidationError
 
 from gpuconform import verdict
-from gpuconform.report import publish
 from gpuconform.report.schema import write_schemas
+from gpuconform.views import publish
 from support.scenes import hostile_run, publish_all, save_fleet
 
 ROOT = Path(__file__).parents[3]

@@ -6,9 +6,9 @@ import pytest
 from rich.console import Console
 
 from gpuconform import verdict
-from gpuconform.report import terminal
-from gpuconform.report.comparison import compare_runs
+from gpuconform.compare.comparison import compare_runs
 from gpuconform.report.model import Note
+from gpuconform.views import publish
 from support.reports import check, gpu, report, run
 from support.scenes import BROKEN, crowded_run, failure
 
@@ -23,7 +23,7 @@ def printed(show, *arguments, width=80):
 
 def gate_lines(baseline, candidate, width=80):
     judged = verdict.gate([baseline], candidate, POLICY)
-    return printed(terminal.print_gate, judged, candidate, width=width)
+    return printed(publish.show, judged, candidate, width=width)
 
 
 @pytest.mark.parametrize("width", [60, 80, 200])
@@ -64,13 +64,13 @@ def test_a_go_names_what_was_fixed_and_what_already_failed():
 def test_many_failures_do_not_crowd_out_a_prominent_note():
     built = crowded_run(devices=2, checks=100, failures=100)
     built.info.notes = [Note(message="a GPU was not tested", prominent=True)]
-    lines = printed(terminal.print_run, built, verdict.judge_run(built, POLICY))
+    lines = printed(publish.show, verdict.judge_run(built, POLICY), built)
     assert len(lines) <= 22
     assert any("a GPU was not tested" in line for line in lines)
 
 
 def test_sixteen_devices_are_compared_in_slices_that_fit():
-    lines = printed(terminal.print_comparison, compare_runs([crowded_run(checks=12)]))
+    lines = printed(publish.print_comparison, compare_runs([crowded_run(checks=12)]))
     assert max(map(len, lines)) <= 80
     rows = [line for line in lines if line.startswith("benchmarks.gemm[float-256]")]
     assert sum(row.count("GFLOP/s") for row in rows) == 16

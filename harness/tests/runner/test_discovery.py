@@ -5,8 +5,9 @@ from pathlib import Path
 import pytest
 
 from gpuconform.device import pci
-from gpuconform.runner import discovery, nvidia
-from gpuconform.runner.discovery import introduce_peers
+from gpuconform.runner import visibility
+from gpuconform.runner.discovery import devices
+from gpuconform.runner.discovery.devices import introduce_peers
 from gpuconform.runner.job import Target
 from support.drivers import EMBEDDED, POCL
 
@@ -64,19 +65,19 @@ def test_a_driver_without_devices_is_only_a_note(shell, vendors):
     [([], None, True), (["host"], None, False), ([], "", False)],
 )
 def test_an_nvidia_node_without_a_cuda_device(monkeypatch, selectors, visible, reported):
-    monkeypatch.setattr(nvidia, "accessible_device_nodes", lambda: ["/dev/nvidia0"])
-    monkeypatch.setattr(discovery.Prober, "ask", lambda *_: discovery.Discovery())
+    monkeypatch.setattr(visibility, "accessible_device_nodes", lambda: ["/dev/nvidia0"])
+    monkeypatch.setattr(devices.Prober, "ask", lambda *_: devices.Discovery())
     for name in ("CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES"):
         monkeypatch.delenv(name, raising=False)
     if visible is not None:
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
-    failures = discovery.discover(selectors).failures
+    failures = devices.discover(selectors).failures
     assert any("/dev/nvidia0" in failure.message for failure in failures) == reported
 
 
 def test_an_untested_gpu_on_the_bus_is_a_prominent_note(monkeypatch):
     monkeypatch.setattr(pci, "gpus_on_bus", lambda: [pci.PciGpu("0000:03:00.0", "AMD")])
-    (note,) = discovery.discover(["host"]).notes
+    (note,) = devices.discover(["host"]).notes
     assert note.prominent
     assert "AMD GPU at 0000:03:00.0" in note.message
 

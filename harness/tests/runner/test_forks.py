@@ -7,13 +7,13 @@ from pathlib import Path
 import psutil
 import pytest
 
-from gpuconform.runner.forks import ForkServers
-from gpuconform.runner.process import Child, Exited, InterruptedRunError, Stop
+from gpuconform.process.child import Child, Exited, InterruptedRunError, Stop
+from gpuconform.process.forks import ForkServers
 from support.processes import is_gone, wait_until
 
 MODULE = """
 import os, sys, tempfile, time
-from gpuconform.runner.child import serve
+from gpuconform.process.serving import serve
 import gpuconform.checks.worker
 
 AT_IMPORT = tempfile.gettempdir()
@@ -80,7 +80,7 @@ def test_a_crash_is_told_by_its_signal_and_its_last_words(start):
 def test_one_that_cannot_be_killed_is_abandoned_by_its_process_id(start, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(os, "killpg", lambda *_: None)
-        patch.setattr("gpuconform.runner.process._KILL_SECONDS", 0.05)
+        patch.setattr("gpuconform.process.child._KILL_SECONDS", 0.05)
         with start("wait") as child:
             child.receive(60)
     assert child.abandoned

@@ -7,10 +7,10 @@ from unittest.mock import Mock
 import psutil
 import pytest
 
+from gpuconform.process.child import Stop
 from gpuconform.report import store
-from gpuconform.runner.process import Stop
-from gpuconform.runner.request import Request
-from gpuconform.runner.run import Advisers, execute
+from gpuconform.runner.options import RunOptions
+from gpuconform.runner.run import RunHooks, execute
 from support.processes import ENDLESS_CHECKS, is_gone, wait_until
 
 
@@ -50,18 +50,18 @@ def test_a_full_disk_stops_the_run_and_keeps_what_was_saved(shell, monkeypatch):
         def test_endless(): time.sleep(600)
     """)
     monkeypatch.setenv("GPUCONFORM_LOCK_DIR", shell.variables["GPUCONFORM_LOCK_DIR"])
-    request = Request(
+    request = RunOptions(
         runner="test",
         devices=["host"],
         areas=["custom"],
-        custom=[shell.folder / "test_own.py"],
-        out=shell.folder / "run",
+        custom=[str(shell.folder / "test_own.py")],
+        out=str(shell.folder / "run"),
     )
-    advisers = Advisers(lambda *_: None, lambda _: {}, lambda _: {}, lambda _: {})
+    hooks = RunHooks(lambda *_: None, lambda *_: None, lambda _: {}, lambda _: {}, lambda _: {})
 
     fill_disk_after_the_second_check(monkeypatch)
 
-    run = execute(request, advisers, Mock(), Stop())
+    (run,) = execute([(request, Mock())], lambda _: hooks, Stop())
 
     assert "No space left" in run.info.interruption
     assert not shell.load().complete

@@ -2,9 +2,9 @@ from contextlib import nullcontext
 
 import pytest
 
+from gpuconform.process.child import InterruptedRunError, Stop
 from gpuconform.report.model import DeviceInfo
 from gpuconform.runner.locks import FOLDER_VARIABLE, Locks
-from gpuconform.runner.process import InterruptedRunError, Stop
 
 
 def gpu(backend, uuid, pci_address):

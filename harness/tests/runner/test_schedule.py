@@ -9,22 +9,24 @@ from unittest.mock import MagicMock, Mock
 import pytest
 
 from gpuconform.errors import InputError
+from gpuconform.process.child import Stop
 from gpuconform.report.model import (
-    FREE_MEMORY,
     Benchmark,
     CheckResult,
     DeviceReport,
+    Missing,
     SubCase,
     Telemetry,
 )
 from gpuconform.runner.budget import most_workers
-from gpuconform.runner.crew import MOST_FOR_A_DEVICE, in_two_stages, seats_at
 from gpuconform.runner.job import Planned
-from gpuconform.runner.process import Stop
-from gpuconform.runner.recorder import Recorder
-from gpuconform.runner.repeats import job_fields_for
-from gpuconform.runner.schedule import EXTRA_ROUNDS, Lane, Schedule
-from gpuconform.runner.supervisor import NotOpenedError
+from gpuconform.runner.schedule.concurrency import MOST_FOR_A_DEVICE, in_two_stages, workers_at
+from gpuconform.runner.schedule.lane import Lane
+from gpuconform.runner.schedule.loop import EXTRA_ROUNDS, Loop
+from gpuconform.runner.schedule.recorder import Recorder
+from gpuconform.runner.schedule.repeats import repeat_of
+from gpuconform.runner.schedule.stages import Schedule
+from gpuconform.runner.schedule.supervisor import NotOpenedError
 from support import reports
 
 CHECKS = [
@@ -40,10 +42,10 @@ class Supervisor:
         self.processes = []
         self._outcome = outcome
 
-    def colleague(self, name):
+    def with_own_cache(self, name):
         return self
 
-    def run(self, checks, sink, **_):
+    def run(self, checks, sink, *_, **__):
         self.processes.append([check.id for check in checks])
         for check in checks:
             outcome = self._outcome(check, len(self.processes))
@@ -56,12 +58,13 @@ class Supervisor:
 
 def lane(folder, device, supervisor, rounds=4, excuse=lambda *_: None):
     report = DeviceReport(format=1, complete=False, device=device, checks=[], benchmarks=[])
-    recorder = Recorder(report, folder, folder, excuse, Mock())
+    recorder = Recorder(report, folder, folder, excuse, lambda *_: None, Mock())
     return Lane(CHECKS, rounds, supervisor, recorder)
 
 
-def schedule(*lanes):
-    return Schedule(list(lanes), MagicMock(), Stop(), Mock())
+def schedule(*lanes, workers=1, forks=None, locks=None):
+    config = Mock(stop=Stop(), forks=forks, budget=workers)
+    return Loop(Schedule(list(lanes), config, locks or MagicMock(), Mock()))
 
 
 def test_benchmark_processes_are_spread_between_the_areas(tmp_path):
@@ -81,7 +84,7 @@ def test_benchmark_processes_are_spread_between_the_areas(tmp_path):
 def test_a_fork_server_gives_a_benchmark_two_processes(tmp_path, rounds, closed_after):
     only, counts = lane(tmp_path, reports.cpu(), Supervisor(), rounds), []
     forks = Mock(close=lambda: counts.append(len(only.recorder.report.benchmarks[0].samples)))
-    plan = Schedule([only], MagicMock(), Stop(), Mock(), forks=forks)
+    plan = schedule(only, forks=forks)
     plan.run()
     plan.measure_again({})
     assert counts == closed_after
@@ -112,7 +115,7 @@ def test_a_wrong_result_in_a_later_process_overturns_the_pass(tmp_path):
 def test_a_check_on_two_gpus_has_the_machine_to_itself(tmp_path):
     locks, only = MagicMock(), lane(tmp_path, reports.gpu(0), Supervisor(), rounds=1)
     only.checks = [Planned("memory.two", "memory", "", 1, False, alone=True), *CHECKS[:2]]
-    Schedule([only], locks, Stop(), Mock()).run()
+    schedule(only, locks=locks).run()
     assert only.supervisor.processes == [["launch.a", "memory.a"], ["memory.two"]]
     entered = [name for name, _, _ in locks.mock_calls if name.endswith("__enter__")]
     assert entered == ["for_checks().__enter__", "for_benchmarks().__enter__"]
@@ -127,7 +130,7 @@ def test_separate_gpus_run_their_checks_at_once(tmp_path):
         return "pass"
 
     lanes = [lane(tmp_path, reports.gpu(n), Supervisor(meet)) for n in range(2)]
-    Schedule(lanes, MagicMock(), Stop(), Mock(), workers=4).run()
+    schedule(*lanes, workers=4).run()
     assert [len(each.recorder.report.checks) for each in lanes] == [len(CHECKS)] * 2
 
 
@@ -139,10 +142,10 @@ class Crewed(Supervisor):
         self.during, self.refusal = during, refusal
         self.active, self.company, self.caches = set(), {}, {}
 
-    def colleague(self, name):
+    def with_own_cache(self, name):
         return Mock(run=partial(self.run, cache=name))
 
-    def run(self, checks, sink, cache="main", **_):
+    def run(self, checks, sink, *_, cache="main", **__):
         for check in checks:
             sink.started(check)
             if self.refusal and cache != "main":
@@ -162,7 +165,7 @@ def planned(*ids):
 def run_with_crew(folder, supervisor, checks, device=None):
     only = lane(folder, device or reports.cpu(), supervisor, rounds=1)
     only.checks = checks
-    Schedule([only], MagicMock(), Stop(), Mock(), workers=2).run()
+    schedule(only, workers=2).run()
     return only.recorder.report
 
 
@@ -180,15 +183,15 @@ def test_areas_share_a_device_but_exclusive_checks_have_it_to_themselves(tmp_pat
 def test_known_issues_are_repeated_in_their_own_cache_and_other_failures_alone(tmp_path):
     processes = []
 
-    def run(checks, sink, cache="main", **_):
+    def run(checks, sink, *_, cache="main", **__):
         processes.extend((check.id, cache, isinstance(sink, Recorder)) for check in checks)
         for check in checks:
             sink.finished(check.result(outcome="fail", message=""), None)
 
-    supervisor = Mock(run=run, colleague=lambda name: Mock(run=partial(run, cache=name)))
+    supervisor = Mock(run=run, with_own_cache=lambda name: Mock(run=partial(run, cache=name)))
     only = lane(tmp_path, reports.cpu(), supervisor, 1, lambda r, _: "why" * ("known" in r.id))
     only.checks = planned("numerics.known", "numerics.new")
-    Schedule([only], MagicMock(), Stop(), Mock(), workers=2).run()
+    schedule(only, workers=2).run()
     assert processes[2:] == [("numerics.known", "numerics", False), ("numerics.new", "main", True)]
     assert [result.recurrence for result in only.recorder.report.checks] == ["steady"] * 2
 
@@ -196,9 +199,9 @@ def test_known_issues_are_repeated_in_their_own_cache_and_other_failures_alone(t
 def test_a_repeat_does_not_name_the_sub_cases_that_hung():
     cases = [SubCase(name=outcome, outcome=outcome, message="") for outcome in ("fail", "timeout")]
     result = CheckResult(id="a.b", area="a", outcome="fail", message="", sub_cases=cases)
-    fields = job_fields_for([result])
-    assert fields["repeated"] == {"a.b": ["fail"]}
-    assert list(fields["passed_over"]["a.b"]) == ["timeout"]
+    repeat = repeat_of([result])
+    assert repeat.sub_cases == {"a.b": ["fail"]}
+    assert list(repeat.skipped["a.b"]) == ["timeout"]
 
 
 def test_the_programs_of_benchmarks_are_built_before_their_first_round():
@@ -207,7 +210,7 @@ def test_the_programs_of_benchmarks_are_built_before_their_first_round():
 
 
 def skip_as_busy(check, sink):
-    sink.finished(check.result(outcome="skip", message="", missing=FREE_MEMORY), None)
+    sink.finished(check.result(outcome="skip", message="", missing=Missing.FREE_MEMORY), None)
 
 
 def refuse_to_open(*_):
@@ -221,11 +224,11 @@ def test_what_our_other_worker_kept_from_running_is_run_alone(tmp_path, refusal)
     assert not report.died
 
 
-@pytest.mark.parametrize(("gibibytes", "seats"), [(2, 1), (8, 2), (80, MOST_FOR_A_DEVICE)])
-def test_a_gpu_gets_the_workers_that_its_memory_holds(gibibytes, seats):
+@pytest.mark.parametrize(("gibibytes", "slots"), [(2, 1), (8, 2), (80, MOST_FOR_A_DEVICE)])
+def test_a_gpu_gets_the_workers_that_its_memory_holds(gibibytes, slots):
     device = reports.gpu(0)
     device.description = {"device_memory_size": gibibytes * 2**30}
-    assert seats_at(device, 64) == seats
+    assert workers_at(device, 64) == slots
 
 
 @pytest.mark.parametrize("text", ["0", "-1", "two", "2.0", "٣"])
@@ -241,7 +244,7 @@ def test_eight_gpus_take_turns_only_for_the_hosts_clock(tmp_path):
     turns, active, rounds = [], [], 12
     meetings = [threading.Barrier(n, lambda: turns.append("all"), 20) for n in (7, 8)]
 
-    def run(checks, sink, **_):
+    def run(checks, sink, *_):
         if isinstance(sink, Recorder):
             assert not active
             turns.append("one")
@@ -259,7 +262,7 @@ def test_eight_gpus_take_turns_only_for_the_hosts_clock(tmp_path):
     peer = Planned("benchmarks.peer", "benchmarks", "", 1, False, alone=True, timed=True)
     for each in lanes:
         each.checks = [*CHECKS[2:], peer]
-    Schedule(lanes, MagicMock(), Stop(), Mock(), workers=8).run()
+    schedule(*lanes, workers=8).run()
     assert turns == ["one"] * 8 + ["all"] * rounds
     for report in (each.recorder.report for each in lanes):
         processes = {b.id: len(b.samples) for b in report.benchmarks}

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import pytest
 
 from gpuconform.checks import NonconformanceError
-from gpuconform_suite.runtime import test_process as process
+from gpuconform_suite.runtime.process import test_process as process
 
 FLUSHING = "#include <xmmintrin.h>\nvoid set(int bits) { _mm_setcsr(_mm_getcsr() ^ bits); }"
 

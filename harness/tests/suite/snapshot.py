@@ -4,25 +4,21 @@
 """
 
 import sys
-import tempfile
 from collections import Counter
 from pathlib import Path
 
 from gpuconform.report.model import AREAS
 from gpuconform.report.selection import BACKENDS
-from gpuconform.runner.job import SuiteOptions, Target
-from gpuconform.runner.process import Stop
-from gpuconform.runner.supervisor import Workshop
+from gpuconform.runner.options import RunOptions
+from gpuconform.runner.run import catalog_of
 
 STORED = Path(__file__).with_name("snapshots")
 
 
 def list_checks(profile, areas=AREAS):
     """Return the checks by backend. The full profile includes the disruptive ones."""
-    with tempfile.TemporaryDirectory() as scratch:
-        options = SuiteOptions(profile=profile, disruptive=profile == "full")
-        workshop = Workshop(options, 600, Path(scratch), Stop())
-        return {name: workshop.list_checks(Target(backend=name), areas) for name in BACKENDS}
+    options = RunOptions(profile=profile, disruptive=profile == "full", areas=list(areas))
+    return catalog_of(options, BACKENDS)
 
 
 def snapshot(area, listings):

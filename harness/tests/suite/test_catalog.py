@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from gpuconform.report.model import AREAS
-from gpuconform.verdict.policy import retired_checks
+from gpuconform.verdict.policy.rules import retired_checks
 from suite.snapshot import STORED, count_row, list_checks, snapshot
 
 RELEASED = Path(__file__).parents[1] / "released" / "checks.txt"

@@ -108,7 +108,7 @@ def traced(backend):
             "-c",
             "pytest.ini",
         ]
-        command += ["--device", backend, "benchmarks", "runtime/test_costs.py"]
+        command += ["--device", backend, "benchmarks", "runtime/process/test_costs.py"]
         subprocess.run(command, cwd=SUITE_ROOT, env=variables, check=True)
         return parsed(out)
 

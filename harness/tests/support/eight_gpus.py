@@ -5,12 +5,12 @@ import tempfile
 import time
 from pathlib import Path
 
-from gpuconform.runner.schedule import ROUNDS
+from gpuconform.runner.schedule.loop import ROUNDS
 from support import cuda_standin
 from support.commands import Shell
 
 BENCHMARKS = """
-    from gpuconform.backends.cuda.library import delay
+    from gpuconform.backends.cuda.libcuda import delay
 
     @primary()
     @pytest.mark.parametrize("number", range(18))

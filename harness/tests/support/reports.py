@@ -5,6 +5,7 @@ import random
 from itertools import count
 from pathlib import Path
 
+from gpuconform import __version__
 from gpuconform.report import store
 from gpuconform.report.model import (
     FAILING,
@@ -27,6 +28,7 @@ _SIGNATURE_KINDS = {"fail": "wrong-value", "crash": "signal", "timeout": "timeou
 
 def check(check_id="launch.covers", outcome="pass", **fields):
     defaults = {"area": check_id.partition(".")[0], "message": ""}
+    defaults["timed"] = defaults["area"] == "benchmarks"
     if outcome in FAILING:
         defaults["message"] = "expected 1, got 2"
         defaults["signature"] = Signature(kind=_SIGNATURE_KINDS[outcome])
@@ -120,7 +122,7 @@ def run(*reports, **fields):
         "format": FORMAT,
         "complete": True,
         "run_id": f"run-{number}",
-        "version": "0.1.0",
+        "version": __version__,
         "runner": "runner-a",
         "started": "2026-01-05T10:00:00+00:00",
         "profile": "standard",

@@ -1,9 +1,9 @@
 """Synthetic runs for the views: a crowded one, and one whose every text is hostile."""
 
 from gpuconform import verdict
-from gpuconform.report import publish
-from gpuconform.report.comparison import compare_runs
+from gpuconform.compare.comparison import compare_runs
 from gpuconform.report.model import AREAS, Environment, Note, Telemetry
+from gpuconform.views import publish
 from support.reports import benchmark, check, gpu, report, run, save
 
 HOSTILE = (
@@ -67,7 +67,7 @@ def publish_all(baseline, candidate, folder):
     publish.write_comparison(paths, compare_runs([baseline, candidate]))
     candidate.folder = save(candidate, folder)
     publish.write_run_views(candidate, verdict.judge_run(candidate, policy))
-    publish.write_gate_views(folder, verdict.gate([baseline], candidate, policy), candidate)
+    publish.write_verdict(folder, verdict.gate([baseline], candidate, policy), candidate)
     return folder
 
 

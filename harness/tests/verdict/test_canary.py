@@ -8,7 +8,7 @@ import pytest
 from gpuconform.errors import InputError
 from gpuconform.report.model import Telemetry
 from gpuconform.verdict import Policy, gate, judge_fleet
-from gpuconform.verdict.policy import SpeedPolicy
+from gpuconform.verdict.policy.rules import SpeedPolicy
 from support.reports import benchmark, check, gpu, host, report, run, save
 from support.verdicts import blocking, warnings
 

@@ -9,7 +9,7 @@ import pytest
 from gpuconform.report import model, store
 from gpuconform.report.model import DiscoveryFailure, Environment, Selection, StoredOutput
 from gpuconform.verdict import Policy, gate, judge_fleet
-from gpuconform.verdict.exemption import Exemption
+from gpuconform.verdict.policy.exemption import Exemption
 from support.reports import benchmark, check, gpu, host, report, run, save
 from support.verdicts import blocking, warnings
 
@@ -37,7 +37,7 @@ def waiving(**keys):
 NOT_LOADED = DiscoveryFailure(backend="cuda", driver="libcuda", message="SIGSEGV")
 BROKEN_BASELINES = {
     "crashed": before(all_of("crash")),
-    "busy": before(all_of("skip", missing=model.FREE_MEMORY)),
+    "busy": before(all_of("skip", missing=model.Missing.FREE_MEMORY)),
     "died": run(report(checks=all_of("pass")[:3], died="it hung"), started=EARLIER),
     "did not load": run(report(host()), discovery_failures=[NOT_LOADED], started=EARLIER),
 }

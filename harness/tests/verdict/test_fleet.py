@@ -3,7 +3,7 @@ import pytest
 from gpuconform.errors import InputError
 from gpuconform.report.model import Telemetry
 from gpuconform.verdict import Policy, judge_fleet
-from gpuconform.verdict.exemption import Exemption
+from gpuconform.verdict.policy.exemption import Exemption
 from support.reports import benchmark, check, gpu, host, report, run, save
 from support.verdicts import blocking, warnings
 

@@ -8,9 +8,9 @@ import pytest
 from gpuconform.errors import InputError
 from gpuconform.report.model import Telemetry
 from gpuconform.verdict import Policy, load_policy
-from gpuconform.verdict.exemption import Exemption
 from gpuconform.verdict.health import judge_health, suggest_floors
-from gpuconform.verdict.policy import SpeedPolicy
+from gpuconform.verdict.policy.exemption import Exemption
+from gpuconform.verdict.policy.rules import SpeedPolicy
 from support.reports import benchmark, check, cpu, gpu, report, run, save
 from support.verdicts import blocking, warnings
 

@@ -1,8 +1,8 @@
 import pytest
 
-from gpuconform.report.model import FREE_MEMORY, Examples, Signature
+from gpuconform.report.model import Examples, Missing, Signature
 from gpuconform.verdict import Policy, gate
-from gpuconform.verdict.policy import retired_checks
+from gpuconform.verdict.policy.rules import retired_checks
 from support.reports import check, report, run
 from support.verdicts import blocking, gate_checks, warnings
 
@@ -82,7 +82,7 @@ def test_known_or_intermittent_failure_is_still_a_regression(field):
 
 
 def test_memory_held_by_another_tenant_is_not_the_drivers_fault():
-    verdict = gate_checks(check(), check(outcome="skip", missing=FREE_MEMORY))
+    verdict = gate_checks(check(), check(outcome="skip", missing=Missing.FREE_MEMORY))
     assert (verdict.decision, blocking(verdict)) == (UNSURE, ["memory-taken"])
 
 

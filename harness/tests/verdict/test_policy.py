@@ -8,8 +8,8 @@ import gpuconform_fixtures
 from gpuconform.errors import InputError
 from gpuconform.report.model import Signature
 from gpuconform.verdict import Policy, judge_run, known_issue_for, load_policy
-from gpuconform.verdict.exemption import Exemption
-from gpuconform.verdict.policy import known_issues
+from gpuconform.verdict.policy.exemption import Exemption
+from gpuconform.verdict.policy.rules import known_issues
 from gpuconform.versions import in_range
 from support.reports import benchmark, check, cpu, gpu, report, run
 from support.verdicts import blocking, findings, gate_checks, gate_reports, warnings

@@ -10,7 +10,7 @@ from gpuconform.report.anonymous import Anonymiser
 from gpuconform.report.model import AREAS, Environment, Selection
 from gpuconform.report.store import load_run
 from gpuconform.report.verdict import Decision
-from gpuconform.runner.request import Request
+from gpuconform.runner.options import RunOptions
 from gpuconform.verdict import Policy, gate
 from gpuconform.verdict.qualification import Pair, qualify
 from support.reports import benchmark, check, gpu, report, run
@@ -44,7 +44,7 @@ def test_both_runs_must_pass_and_agree(first, repeat, headline):
 
 
 def test_a_short_limit_divides_the_areas_and_the_verdict_names_those_left_out():
-    quick, rest = smoke_parts(Request(runner="any"), 1).values()
+    quick, rest = smoke_parts(RunOptions(runner="any"), 1).values()
     assert sorted([*quick, *rest]) == sorted(AREAS)
     runs = (run(report(), selection=Selection(areas=quick)) for _ in range(2))
     assert "; not tested: " in qualify([Pair(*runs)], Policy()).headline

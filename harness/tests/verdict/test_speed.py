@@ -7,7 +7,7 @@ from gpuconform.report.model import Telemetry
 from gpuconform.speed import model
 from gpuconform.speed.student import t_quantile
 from gpuconform.verdict import Policy, gate, suspects
-from gpuconform.verdict.policy import SpeedPolicy
+from gpuconform.verdict.policy.rules import SpeedPolicy
 from support.reports import benchmark, check, cpu, gpu, host, report, run
 from support.verdicts import blocking, gate_reports, warnings
 

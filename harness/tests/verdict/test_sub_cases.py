@@ -2,10 +2,10 @@
 
 import pytest
 
-from gpuconform.report.model import QUIRK, Signature
+from gpuconform.report.model import Missing, Signature
 from gpuconform.verdict import Policy, known_issue_for, load_policy
-from gpuconform.verdict.exemption import Exemption
-from gpuconform.verdict.policy import PolicyError
+from gpuconform.verdict.policy.exemption import Exemption
+from gpuconform.verdict.policy.rules import PolicyError
 from support.reports import check, cpu, gpu, report, with_sub_cases
 from support.verdicts import blocking, gate_checks, gate_reports
 
@@ -62,7 +62,8 @@ def test_a_quirk_that_only_the_new_driver_has_is_a_regression(old_driver, decisi
     name = "numerics.remainders_of_wide_doubles"
     old = report(cpu(driver_version=old_driver), [check(name)])
     assert (
-        gate_reports(old, report(cpu(), [check(name, "skip", missing=QUIRK)])).decision == decision
+        gate_reports(old, report(cpu(), [check(name, "skip", missing=Missing.QUIRK)])).decision
+        == decision
     )
 
 

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from gpuconform.backends.cuda import companions
-from gpuconform.backends.libraries import require_module
-from gpuconform.backends.status import CuStatus, DriverError, ToolchainError
+from gpuconform.backends.cuda import packages
+from gpuconform.backends.optional import require_module
+from gpuconform.backends.status import DriverError, ToolchainError
+from gpuconform.target.statuses import CuStatus
 
 if TYPE_CHECKING:
     from gpuconform.backends.cuda.device import CudaDevice
@@ -24,7 +25,7 @@ def session(device: "CudaDevice", parts: Sequence[str] = ()) -> Iterator[Any]:
     require_module("cupy", "CuPy")
     for part in parts:
         if part in _COMPANIONS:
-            companions.load(_COMPANIONS[part])
+            packages.load(_COMPANIONS[part])
     import cupy
 
     device.synchronize()  # This also makes the device's context the current one.

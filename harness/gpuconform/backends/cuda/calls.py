@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
+from gpuconform.backends.buffer import Buffer
 from gpuconform.backends.cuda import raw
 from gpuconform.backends.cuda.memory import CudaBuffer
 from gpuconform.backends.cuda.parameters import Parameters
-from gpuconform.backends.interface import Buffer
 from gpuconform.device import Launch
 
 if TYPE_CHECKING:

@@ -6,8 +6,8 @@ from contextlib import ExitStack, contextmanager
 from ctypes import byref, c_float, c_int, c_int64, c_size_t, c_uint64, c_void_p
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
-from gpuconform.backends.cuda import companions, cublas
-from gpuconform.backends.interface import Buffer
+from gpuconform.backends.buffer import Buffer
+from gpuconform.backends.cuda import cublas, packages
 
 if TYPE_CHECKING:
     from gpuconform.backends.cuda.device import CudaDevice
@@ -64,7 +64,7 @@ class Product:
 
     def __init__(self, device: "CudaDevice", problem: Problem, stack: ExitStack) -> None:
         self._device, self._problem, self._stack = device, problem, stack
-        self._library = companions.load("cuBLASLt")
+        self._library = packages.load("cuBLASLt")
         self._handle = self._create("")
         compute = {"int8": _COMPUTE_32I, "float32": _COMPUTE_32F_FAST_TF32}.get(problem.a)
         self._operation = self._create(

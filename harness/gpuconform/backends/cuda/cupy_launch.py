@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
+from gpuconform.backends.buffer import Buffer
 from gpuconform.backends.cuda import arrays
-from gpuconform.backends.interface import Buffer
 from gpuconform.device import Launch
 from gpuconform.loader import Source
 

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from gpuconform.backends.cuda import library, nvml, raw
+from gpuconform.backends.cuda import libcuda, nvml, raw
 from gpuconform.backends.status import DriverError
 from gpuconform.device import DescriptionBuilder, DeviceDescription, Dim3, Identity, pci
 from gpuconform.target.features import CAPABILITY_OF
@@ -117,8 +117,8 @@ def _attribute(handle: Any, name: str) -> int:
 def _driver_versions() -> dict[str, str]:
     """Return the versions that are known, with the one that names the driver first."""
     versions = {
-        "kernel_module": library.kernel_module_version() or nvml.driver_version(),
-        "library": library.loaded_version(),
+        "kernel_module": libcuda.kernel_module_version() or nvml.driver_version(),
+        "library": libcuda.loaded_version(),
         "api": "CUDA {}.{}".format(*raw.api_version()),
     }
     return {name: version for name, version in versions.items() if version}

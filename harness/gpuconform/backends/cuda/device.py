@@ -5,13 +5,13 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
 
 from gpuconform.backends.buffer import allocation_size
-from gpuconform.backends.cuda import describe, library, nvrtc, ptx_version, raw, toolchain
+from gpuconform.backends.cuda import describe, libcuda, nvrtc, packages, ptx_version, raw
 from gpuconform.backends.cuda.calls import Calls
 from gpuconform.backends.cuda.kernel import CudaKernel
 from gpuconform.backends.cuda.memory import CudaBuffer
 from gpuconform.backends.cuda.program import CudaProgram
 from gpuconform.backends.interface import Kernel, KernelDevice
-from gpuconform.backends.status import CuStatus, DriverError, ToolchainError
+from gpuconform.backends.status import DriverError, ToolchainError
 from gpuconform.loader import (
     Candidate,
     Format,
@@ -20,6 +20,7 @@ from gpuconform.loader import (
     compress_ptx,
     cuda_candidates,
 )
+from gpuconform.target.statuses import CuStatus
 
 if TYPE_CHECKING:
     from gpuconform.backends.cuda.runtime import CudaRuntime
@@ -34,6 +35,7 @@ class _CompiledSpec(MultiKernelLoaderSpec):
 
 class CudaDevice(KernelDevice):
     binary_format = Format.CUBIN
+    loads_lazily = True
     view_alignment = 256  # That of an allocation, so that a view suits every vector load.
 
     def __init__(self, ordinal: int) -> None:
@@ -77,7 +79,7 @@ class CudaDevice(KernelDevice):
         return cast(CudaKernel, super().kernel(source, name))
 
     def toolchain(self) -> dict[str, str]:
-        return toolchain.versions()
+        return packages.versions()
 
     def free_memory(self) -> int:
         free, _total = self.call("cuMemGetInfo")
@@ -125,7 +127,7 @@ class CudaDevice(KernelDevice):
     def time(self, enqueue: Callable[[], object]) -> float:
         start, end = self._events
         self.synchronize()
-        library.delay(int(self.stream), _HEAD_START_MICROSECONDS)
+        libcuda.delay(int(self.stream), _HEAD_START_MICROSECONDS)
         self.enqueue("cuEventRecord", start)
         enqueue()
         self.enqueue("cuEventRecord", end)

@@ -3,9 +3,10 @@
 import ctypes
 from typing import TYPE_CHECKING
 
-from gpuconform.backends.cuda import library
+from gpuconform.backends.cuda import libcuda
 from gpuconform.backends.interface import Listing
-from gpuconform.backends.status import CuStatus, DriverError, DriverUnavailableError
+from gpuconform.backends.status import DriverError, DriverUnavailableError
+from gpuconform.target.statuses import CuStatus
 
 if TYPE_CHECKING:
     from gpuconform.backends.cuda.device import CudaDevice
@@ -39,10 +40,10 @@ _ADVICE: dict[int, str] = {
 
 def list_devices() -> Listing:
     # Most machines have neither driver nor bindings, so the first calls need no bindings.
-    libcuda = library.load()
-    if libcuda is None:
+    loaded = libcuda.load()
+    if loaded is None:
         return Listing(0)
-    status = libcuda.cuInit(0)
+    status = loaded.cuInit(0)
     if status in _NO_DEVICE:
         return Listing(0, (_NO_DEVICE[status],))
     if status:
@@ -50,7 +51,7 @@ def list_devices() -> Listing:
     try:
         from gpuconform.backends.cuda import raw
     except ImportError as error:
-        raise DriverUnavailableError(_advice(libcuda, error)) from None
+        raise DriverUnavailableError(_advice(loaded, error)) from None
     return Listing(raw.call("cuDeviceGetCount"))
 
 
@@ -63,9 +64,9 @@ def open_device(index: int) -> "CudaDevice":
     return CudaDevice(index)
 
 
-def _advice(libcuda: ctypes.CDLL, error: ImportError) -> str:
+def _advice(loaded: ctypes.CDLL, error: ImportError) -> str:
     version = ctypes.c_int()
-    libcuda.cuDriverGetVersion(ctypes.byref(version))
+    loaded.cuDriverGetVersion(ctypes.byref(version))
     extra = "cuda13" if version.value >= 13000 else "cuda12"
     return (
         f"a CUDA driver is installed, but its Python bindings are not ({error}): "

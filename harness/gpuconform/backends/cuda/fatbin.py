@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from ctypes import byref, c_char_p, c_size_t, c_void_p
 from typing import Any
 
-from gpuconform.backends.cuda import companions
+from gpuconform.backends.cuda import packages
 from gpuconform.backends.cuda.nvrtc import Capability
 from gpuconform.backends.status import ToolchainError
 
@@ -29,5 +29,5 @@ def pack(ptx: Mapping[Capability, str], cubins: Mapping[Capability, bytes]) -> b
 
 
 def _call(name: str, *arguments: Any) -> None:
-    if status := companions.load("nvFatbin")[f"nvFatbin{name}"](*arguments):
+    if status := packages.load("nvFatbin")[f"nvFatbin{name}"](*arguments):
         raise ToolchainError(f"nvFatbin{name} returned {status}")

@@ -9,7 +9,7 @@ from gpuconform.backends.cuda import cubin, raw
 from gpuconform.backends.cuda.memory import CudaBuffer
 from gpuconform.backends.cuda.parameters import Parameters
 from gpuconform.backends.interface import Argument, Kernel
-from gpuconform.backends.status import CuStatus, DriverError
+from gpuconform.backends.status import DriverError
 from gpuconform.device import Launch
 from gpuconform.kernel import (
     ArgumentError,
@@ -22,6 +22,7 @@ from gpuconform.kernel import (
     sized_signature,
 )
 from gpuconform.loader import Format
+from gpuconform.target.statuses import CuStatus
 
 if TYPE_CHECKING:
     from gpuconform.backends.cuda.device import CudaDevice

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from gpuconform.backends.buffer import Buffer
 from gpuconform.backends.cuda import raw
-from gpuconform.backends.interface import Buffer
 from gpuconform.errors import InputError
 
 if TYPE_CHECKING:

@@ -8,8 +8,9 @@ from importlib import import_module
 from itertools import permutations
 from typing import TYPE_CHECKING, Any, Literal, Self, cast
 
-from gpuconform.backends.interface import Buffer
-from gpuconform.backends.status import CuStatus, DriverError, ToolchainError
+from gpuconform.backends.buffer import Buffer
+from gpuconform.backends.status import DriverError, ToolchainError
+from gpuconform.target.statuses import CuStatus
 
 if TYPE_CHECKING:
     from gpuconform.backends.cuda.device import CudaDevice

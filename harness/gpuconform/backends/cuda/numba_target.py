@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from gpuconform.backends.cuda import companions
-from gpuconform.backends.libraries import require_module
-from gpuconform.backends.status import CuStatus, DriverError, ToolchainError
+from gpuconform.backends.cuda import packages
+from gpuconform.backends.optional import require_module
+from gpuconform.backends.status import DriverError, ToolchainError
+from gpuconform.target.statuses import CuStatus
 
 if TYPE_CHECKING:
     from gpuconform.backends.cuda.device import CudaDevice
@@ -27,7 +28,7 @@ def session(device: "CudaDevice") -> Iterator[Any]:
     if numba.config.ENABLE_CUDASIM:
         raise ToolchainError("NUMBA_ENABLE_CUDASIM is set, so Numba would not use the GPU")
     require_module("numba_cuda", "numba-cuda")
-    companions.load("NVVM")
+    packages.load("NVVM")
     from numba import cuda
     from numba.cuda.cudadrv.driver import CudaAPIError
 

@@ -9,7 +9,8 @@ from typing import Any
 
 from cuda.bindings import driver as api
 
-from gpuconform.backends.status import CuStatus, DriverError
+from gpuconform.backends.status import DriverError
+from gpuconform.target.statuses import CuStatus
 
 __all__ = ["api", "api_version", "as_text", "call", "destroy_with", "select", "unlisted_status"]
 

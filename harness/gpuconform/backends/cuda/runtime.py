@@ -3,24 +3,27 @@
 import ctypes
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
+from gpuconform.backends.buffer import Buffer
 from gpuconform.backends.cuda import raw
-from gpuconform.backends.cuda.device import CudaDevice
 from gpuconform.backends.cuda.memory import CudaBuffer
 from gpuconform.backends.cuda.stream import CudaStream, context_of
-from gpuconform.backends.interface import Buffer
 from gpuconform.backends.runtime import Bytes, Runtime
-from gpuconform.backends.status import CuStatus, DriverError, MemoryTakenError
+from gpuconform.backends.status import DriverError, MemoryTakenError
+from gpuconform.target.statuses import CuStatus
+
+if TYPE_CHECKING:
+    from gpuconform.backends.cuda.device import CudaDevice
 
 _ATTACH_GLOBAL = 1
 _IN_USE = (CuStatus.DEVICE_UNAVAILABLE, CuStatus.OUT_OF_MEMORY)
 
 
 class CudaRuntime(Runtime):
-    def __init__(self, device: CudaDevice) -> None:
+    def __init__(self, device: "CudaDevice") -> None:
         self.device = device
 
     def stream(self) -> CudaStream:
@@ -43,12 +46,12 @@ class CudaRuntime(Runtime):
         view = np.ctypeslib.as_array((ctypes.c_uint8 * nbytes).from_address(address))
         return CudaBuffer(self.device, address, nbytes).own(), view
 
-    def other_gpu(self, ordinal: int) -> CudaDevice | None:
+    def other_gpu(self, ordinal: int) -> "CudaDevice | None":
         """Return another GPU, if a context of ours can shut no one else out of it."""
-        peer = CudaDevice(ordinal)
+        peer = type(self.device)(ordinal)
         return peer if _is_shared(self.device) and _is_shared(peer) else None
 
-    def can_open(self, peer: CudaDevice) -> bool:
+    def can_open(self, peer: "CudaDevice") -> bool:
         """Tell whether other work leaves room for our context there."""
         try:
             context_of(peer)
@@ -58,11 +61,11 @@ class CudaRuntime(Runtime):
             return False
         return True
 
-    def can_access(self, peer: CudaDevice) -> bool:
+    def can_access(self, peer: "CudaDevice") -> bool:
         """Tell whether this GPU's kernels and copies can reach the peer's memory directly."""
         return bool(self.device.call("cuDeviceCanAccessPeer", self.device.handle, peer.handle))
 
-    def has_atomics_on(self, peer: CudaDevice) -> bool:
+    def has_atomics_on(self, peer: "CudaDevice") -> bool:
         """Tell whether the link carries every atomic operation, as NVLink does and PCIe not."""
         native = raw.api.CUdevice_P2PAttribute.CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED
         return self.can_access(peer) and bool(
@@ -76,7 +79,7 @@ class CudaRuntime(Runtime):
         self.device.enqueue("cuMemcpyPeerAsync", *ends, min(to.nbytes, out_of.nbytes))
 
     @contextmanager
-    def direct_access_to(self, peer: CudaDevice) -> Iterator[None]:
+    def direct_access_to(self, peer: "CudaDevice") -> Iterator[None]:
         """Map the peer's memory for the block. Unless ``can_access``, copies stay staged."""
         if not self.can_access(peer):
             yield
@@ -88,7 +91,7 @@ class CudaRuntime(Runtime):
         finally:
             self.device.call("cuCtxDisablePeerAccess", context)
 
-    def end_access_to(self, peer: CudaDevice) -> None:
+    def end_access_to(self, peer: "CudaDevice") -> None:
         """Disable the access that a library may have enabled."""
         try:
             if self.can_access(peer):
@@ -98,7 +101,7 @@ class CudaRuntime(Runtime):
                 raise
 
 
-def _is_shared(device: CudaDevice) -> bool:
+def _is_shared(device: "CudaDevice") -> bool:
     return device.attributes.get("COMPUTE_MODE") == 0 and device.identity.partition is None
 
 

@@ -1,25 +1,29 @@
 """Further CUDA streams, with their events and stream-ordered allocations."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any, Self, cast
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self, cast
 
-from gpuconform.backends.cuda import library, raw
-from gpuconform.backends.cuda.device import CudaDevice
-from gpuconform.backends.cuda.graph import Graph
+from gpuconform.backends.buffer import Buffer
+from gpuconform.backends.cuda import libcuda, raw
 from gpuconform.backends.cuda.kernel import CudaKernel
 from gpuconform.backends.cuda.memory import CudaBuffer
-from gpuconform.backends.interface import Argument, Buffer, Kernel
+from gpuconform.backends.interface import Argument, Kernel
 from gpuconform.backends.runtime import Event, Memory, Placement, Stream
-from gpuconform.backends.status import CuStatus, DriverError
+from gpuconform.backends.status import DriverError
 from gpuconform.device import Dim3, Launch
+from gpuconform.target.statuses import CuStatus
+
+if TYPE_CHECKING:
+    from gpuconform.backends.cuda.device import CudaDevice
 
 _NON_BLOCKING = 1
 _HOLD_MICROSECONDS = 10_000
 
 
 class CudaEvent(Event):
-    def __init__(self, device: CudaDevice) -> None:
+    def __init__(self, device: "CudaDevice") -> None:
         self._device = device
         self.handle = device.call("cuEventCreate", 0)
         raw.destroy_with(self, "cuEventDestroy", self.handle)
@@ -41,7 +45,7 @@ class CudaEvent(Event):
 
 
 class CudaStream(Stream):
-    def __init__(self, device: CudaDevice) -> None:
+    def __init__(self, device: "CudaDevice") -> None:
         self.device = device
         self.handle = device.call("cuStreamCreate", _NON_BLOCKING)
 
@@ -87,7 +91,7 @@ class CudaStream(Stream):
         self._enqueue("cuMemFreeAsync", buffer.pointer)
         buffer.release()
 
-    def capture(self, enqueue: Callable[[], object]) -> Graph:
+    def capture(self, enqueue: Callable[[], object]) -> "Graph":
         return Graph(self, enqueue)
 
     def mark(self) -> CudaEvent:
@@ -101,7 +105,7 @@ class CudaStream(Stream):
 
     @contextmanager
     def held(self) -> Iterator[CudaEvent]:
-        library.delay(int(self.handle), _HOLD_MICROSECONDS)
+        libcuda.delay(int(self.handle), _HOLD_MICROSECONDS)
         yield self.mark()
 
     def synchronize(self) -> None:
@@ -114,7 +118,7 @@ class CudaStream(Stream):
         return self.device.call(name, *arguments, self.handle)
 
 
-def context_of(device: CudaDevice) -> Any:
+def context_of(device: "CudaDevice") -> Any:
     return device.call("cuCtxGetCurrent")
 
 
@@ -136,3 +140,42 @@ def _box_fields(memory: Memory, placement: Placement) -> dict[str, Any]:
         "Pitch": placement.pitch,
         "Height": placement.rows,
     }
+
+
+class Graph:
+    """What ``enqueue`` submits to a stream, and to the streams that fork from it and rejoin it."""
+
+    def __init__(self, stream: "CudaStream", enqueue: Callable[[], object]) -> None:
+        self._stream = stream
+        captured = _Capture(stream, enqueue)
+        self._handle = stream.device.call("cuGraphInstantiate", captured.handle, 0)
+        raw.destroy_with(self, "cuGraphExecDestroy", self._handle)
+
+    def launch(self) -> None:
+        self._stream.device.call("cuGraphLaunch", self._handle, self._stream.handle)
+
+    def bare_launch(self) -> list[Callable[[], Any]]:
+        """Return the calls of a launch and its wait, for ``Timing.make``."""
+        stream = self._stream.handle
+        launch = partial(raw.api.cuGraphLaunch, self._handle, stream)
+        return [launch, partial(raw.api.cuStreamSynchronize, stream)]
+
+    def update(self, enqueue: Callable[[], object]) -> None:
+        """Take the parameters of another capture, which has the same commands in the same order."""
+        captured = _Capture(self._stream, enqueue)
+        self._stream.device.call("cuGraphExecUpdate", self._handle, captured.handle)
+
+
+class _Capture:
+    def __init__(self, stream: "CudaStream", enqueue: Callable[[], object]) -> None:
+        # In a stricter mode, a buffer that Python happens to free would spoil the capture.
+        relaxed = raw.api.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
+        stream.device.call("cuStreamBeginCapture", stream.handle, relaxed)
+        try:
+            enqueue()
+        except BaseException:
+            with suppress(DriverError):
+                stream.device.call("cuStreamEndCapture", stream.handle)
+            raise
+        self.handle = stream.device.call("cuStreamEndCapture", stream.handle)
+        raw.destroy_with(self, "cuGraphDestroy", self.handle)

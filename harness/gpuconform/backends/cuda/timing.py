@@ -7,11 +7,12 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuconform.backends.cuda import library, raw
+from gpuconform.backends.buffer import Buffer
+from gpuconform.backends.cuda import libcuda, raw
 from gpuconform.backends.cuda.device import CudaDevice
 from gpuconform.backends.cuda.kernel import CudaKernel
 from gpuconform.backends.cuda.memory import CudaBuffer
-from gpuconform.backends.interface import Buffer, Kernel
+from gpuconform.backends.interface import Kernel
 from gpuconform.backends.status import DriverError
 from gpuconform.backends.timing import Call, Timing
 from gpuconform.device import Launch
@@ -30,7 +31,7 @@ class CudaTiming(Timing):
         """The hold always lasts its time, and so cannot deadlock with a call that waits."""
         device = self.device
         device.synchronize()
-        library.delay(int(device.stream), round(seconds * 1e6))
+        libcuda.delay(int(device.stream), round(seconds * 1e6))
         device.enqueue("cuEventRecord", self._start)
         enqueue()
         device.enqueue("cuEventRecord", self._end)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuconform.backends.cuda import library, raw, stream
+from gpuconform.backends.cuda import libcuda, raw, stream
 from gpuconform.backends.cuda.device import CudaDevice
 from gpuconform.backends.cuda.kernel import CudaKernel
 from gpuconform.backends.transcript import ExportError, Transcript
@@ -44,7 +44,7 @@ class Transcriber:
 
         raw._invoke = lambda name, *args: self._record(name, lambda: invoke(name, *args), args)
         stream._address = following_address
-        library.delay = partial(self._record_delay, library.delay)
+        libcuda.delay = partial(self._record_delay, libcuda.delay)
         CudaKernel.parameters = noting_parameters  # type: ignore[assignment, method-assign]
 
     def close(self) -> None:

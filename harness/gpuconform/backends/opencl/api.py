@@ -6,14 +6,16 @@ Among the arguments of a call, a tuple is an array of ``size_t``, a list is an a
 
 import ctypes
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from gpuconform.backends.interface import Buffer, Kernel
+from gpuconform.backends.buffer import Buffer
+from gpuconform.backends.interface import Kernel
 from gpuconform.backends.opencl import constants as cl
 from gpuconform.backends.opencl import raw
 from gpuconform.backends.status import DriverError
@@ -54,6 +56,12 @@ class Api:
     device: Handle
     context: Handle
     queue: Handle
+
+    def __getattr__(self, name: str) -> Callable[..., None]:
+        """Each function that returns a status is a method, as on CUDA: ``api.clFinish(queue)``."""
+        if not name.startswith("cl"):
+            raise AttributeError(name)
+        return partial(self.call, name)
 
     def call(self, name: str, *arguments: Any) -> None:
         raw.call(name, *map(_to_c, arguments))

@@ -10,9 +10,9 @@ import numpy as np
 import pyopencl.array as arrays
 from pyopencl import clmath
 
-from gpuconform.backends.libraries import require_module
 from gpuconform.backends.opencl.device import OpenCLDevice
 from gpuconform.backends.opencl.errors import driver_errors
+from gpuconform.backends.optional import require_module
 
 
 @contextmanager

@@ -9,7 +9,8 @@ import pyopencl as cl
 from gpuconform.backends.interface import Listing
 from gpuconform.backends.opencl.device import OpenCLDevice
 from gpuconform.backends.opencl.errors import driver_errors
-from gpuconform.backends.status import ClStatus, DriverUnavailableError
+from gpuconform.backends.status import DriverUnavailableError
+from gpuconform.target.statuses import ClStatus
 
 
 @driver_errors()

@@ -1,5 +1,6 @@
 """OpenCL kernels, and what a driver tells about them."""
 
+import ctypes
 import struct
 import weakref
 from functools import cached_property, lru_cache
@@ -10,7 +11,7 @@ import pyopencl as cl
 from gpuconform.backends.interface import Kernel
 from gpuconform.backends.opencl import raw
 from gpuconform.backends.opencl.memory import OpenCLObject
-from gpuconform.backends.opencl.raw_kernel import RawKernel
+from gpuconform.backends.opencl.queue import Queue
 from gpuconform.backends.status import DriverError
 from gpuconform.device import Dim3, Launch, LaunchError
 from gpuconform.kernel import (
@@ -21,13 +22,16 @@ from gpuconform.kernel import (
     ArgumentError,
     ArgumentList,
     KernelInfo,
+    LaunchState,
     LocalMemory,
+    NDRange,
     Parameter,
     Qualifier,
     Resources,
     Value,
     opencl_parameter,
 )
+from gpuconform.kernel.argument_rules import RawValue
 
 if TYPE_CHECKING:
     from gpuconform.backends.opencl.device import OpenCLDevice
@@ -71,7 +75,7 @@ class OpenCLKernel(Kernel):
         return cl.Kernel.from_int_ptr(self.pointer)
 
     @property
-    def unvalidated(self) -> RawKernel:
+    def unvalidated(self) -> "RawKernel":
         return RawKernel(self)
 
     @cached_property
@@ -139,3 +143,41 @@ class OpenCLKernel(Kernel):
         asked, limit = self.arguments.local_bytes, self.device.description.shared_memory_per_block
         if limit is not None and asked > limit:
             raise LaunchError(f"{self.name} asks for {asked} bytes of local memory, of {limit}")
+
+
+# A driver that trusts a wrong size must still read memory that is ours.
+_SPARE_BYTES = 256
+
+
+class RawKernel:
+    def __init__(self, kernel: "OpenCLKernel") -> None:
+        self._kernel = kernel
+        self.pointer: int | None = kernel.pointer
+
+    def set_arg(self, index: int, size: int, value: RawValue) -> None:
+        """Call ``clSetKernelArg``, then spoil the value, which the driver must have copied."""
+        data = raw.handle_bytes(value.handle) if isinstance(value, OpenCLObject) else value
+        copy = None
+        if isinstance(data, bytes):
+            copy = ctypes.create_string_buffer(data, max(size, len(data)) + _SPARE_BYTES)
+        raw.call("clSetKernelArg", self.pointer, index, size, copy)
+        if copy is not None:
+            ctypes.memset(copy, 0, len(copy))
+
+    def enqueue(self, shape: NDRange, queue: Queue | None = None) -> None:
+        """Call ``clEnqueueNDRangeKernel``, by default on the device's own queue."""
+        sizes = map(raw.size_array, (shape.offset, shape.global_size, shape.local_size))
+        (queue or self._kernel.device.queue).launch(self.pointer, shape.dimensions, *sizes)
+
+    def launch_state(self) -> LaunchState:
+        """Return the limits by which to predict a launch of uniform groups."""
+        device = self._kernel.device
+        return LaunchState(
+            version=device.version,
+            axis_limits=tuple(device.handle.max_work_item_sizes),
+            device_limit=device.handle.max_work_group_size,
+            kernel_limit=self._kernel.group_size_limit,
+            address_bits=device.handle.address_bits,
+            required_group=self._kernel.required_group,
+            arguments_specified=self._kernel.arguments.specified,
+        )

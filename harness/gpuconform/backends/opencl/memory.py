@@ -6,7 +6,7 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
-from gpuconform.backends.interface import Buffer
+from gpuconform.backends.buffer import Buffer
 from gpuconform.backends.opencl.errors import driver_errors
 from gpuconform.backends.opencl.queue import Queue
 from gpuconform.errors import InputError

@@ -1,13 +1,12 @@
 """OpenCL's further queues, and its buffers that involve host memory."""
 
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 import pyopencl as cl
 
 from gpuconform.backends.interface import Program
 from gpuconform.backends.opencl import raw
-from gpuconform.backends.opencl.device import OpenCLDevice
 from gpuconform.backends.opencl.errors import driver_errors
 from gpuconform.backends.opencl.memory import OpenCLBuffer
 from gpuconform.backends.opencl.program import OpenCLProgram
@@ -15,9 +14,12 @@ from gpuconform.backends.opencl.queue import Queue
 from gpuconform.backends.opencl.stream import OpenCLStream
 from gpuconform.backends.runtime import Bytes, Runtime
 
+if TYPE_CHECKING:
+    from gpuconform.backends.opencl.device import OpenCLDevice
+
 
 class OpenCLRuntime(Runtime):
-    def __init__(self, device: OpenCLDevice) -> None:
+    def __init__(self, device: "OpenCLDevice") -> None:
         self.device = device
 
     def stream(self) -> OpenCLStream:

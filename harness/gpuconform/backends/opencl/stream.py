@@ -5,19 +5,22 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any, NamedTuple, Self, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, cast
 
 import numpy as np
 import pyopencl as cl
 
-from gpuconform.backends.interface import Argument, Buffer, Kernel
-from gpuconform.backends.opencl.device import OpenCLDevice
+from gpuconform.backends.buffer import Buffer
+from gpuconform.backends.interface import Argument, Kernel
 from gpuconform.backends.opencl.errors import driver_errors
 from gpuconform.backends.opencl.kernel import OpenCLKernel
 from gpuconform.backends.opencl.memory import OpenCLBuffer
 from gpuconform.backends.opencl.queue import Queue
 from gpuconform.backends.runtime import Bytes, Event, Memory, Placement, Stream
 from gpuconform.device import Dim3, Launch
+
+if TYPE_CHECKING:
+    from gpuconform.backends.opencl.device import OpenCLDevice
 
 _HOLD_SECONDS = 0.002
 _LONGEST_HOLD_SECONDS = 1.0
@@ -56,7 +59,7 @@ class OpenCLStream(Stream):
     _holds = 0
     """How many streams are held now."""
 
-    def __init__(self, device: OpenCLDevice, queue: Queue, blocking: bool = False) -> None:
+    def __init__(self, device: "OpenCLDevice", queue: Queue, blocking: bool = False) -> None:
         self._device = device
         self._blocking = blocking
         self._queue = queue

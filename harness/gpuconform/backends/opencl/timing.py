@@ -12,7 +12,8 @@ import pyopencl as cl
 from numpy.typing import NDArray
 from pyopencl import _cl
 
-from gpuconform.backends.interface import Buffer, Kernel
+from gpuconform.backends.buffer import Buffer
+from gpuconform.backends.interface import Kernel
 from gpuconform.backends.opencl import raw
 from gpuconform.backends.opencl.device import OpenCLDevice
 from gpuconform.backends.opencl.errors import driver_errors

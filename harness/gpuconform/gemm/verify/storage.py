@@ -11,8 +11,6 @@ from gpuconform.gemm.problem import Tensor
 from gpuconform.gemm.types import Element
 
 GUARD_ELEMENTS = 256  # Also keeps the alignment of the allocation.
-POISON = guards.NAN_POISON
-FENCE = guards.GUARD
 
 
 class Image:
@@ -32,7 +30,7 @@ class Image:
 
     def poison(self) -> None:
         size = self.array.itemsize
-        self.matrices(self.array.view(f"V{size}"))[...] = bytes([POISON]) * size
+        self.matrices(self.array.view(f"V{size}"))[...] = bytes([guards.NAN_POISON]) * size
 
     def store(self, period: NDArray[Any]) -> None:
         """Repeat values indexed [batch, column, row] all over the tensor."""

@@ -11,7 +11,8 @@ from gpuconform.gemm.operands import Operand, Operands
 from gpuconform.gemm.problem import GemmProblem, Op, Tensor
 from gpuconform.gemm.verify.bounds import Expectation, expect
 from gpuconform.gemm.verify.data import Data, draw_values
-from gpuconform.gemm.verify.storage import FENCE, POISON, Image
+from gpuconform.gemm.verify.storage import Image
+from gpuconform.guards import GUARD, NAN_POISON
 from gpuconform.tolerance import error_shares, rejects_zero
 
 _BLOCK_ELEMENTS = 2**16
@@ -58,9 +59,9 @@ class Trial:
         self._values = values = draw_values(problem, data, seed)
         a = self._input(problem.a, problem.op_a, values.a, shifts[0], problem.a_is_depth_major)
         b = self._input(problem.b, problem.op_b, values.b, shifts[1], problem.b_is_depth_major)
-        self._output = Image(problem.d, problem.types.output, shifts[2], FENCE)
+        self._output = Image(problem.d, problem.types.output, shifts[2], GUARD)
         self._output.poison()
-        addend = self._output if in_place else Image(problem.c, problem.types.output, 0, POISON)
+        addend = self._output if in_place else Image(problem.c, problem.types.output, 0, NAN_POISON)
         if problem.beta != 0:
             addend.store(values.c.mT)
         d = self._upload(self._output)
@@ -86,7 +87,7 @@ class Trial:
     ) -> Operand:
         """Store the matrix that ``op`` turns into ``applied``."""
         types = self.problem.types
-        image = Image(tensor, types.input, shift, POISON)
+        image = Image(tensor, types.input, shift, NAN_POISON)
         period = {Op.N: applied.mT, Op.T: applied, Op.C: applied.conj()}[op]
         if self.problem.reads_inputs and types.packing > 1 and not depth_major:
             image.store_packed(period, types.packing)

@@ -53,17 +53,14 @@ def pack(weights: Array, packed: Array) -> None:
 class Tile:
     """Emits the product of a few source rows and a few panels, with the sums in registers."""
 
-    def __init__(
-        self, emitter: Emitter, height: int, first_row: Any, panel: Any, panels: int = 1
-    ) -> None:
+    def __init__(self, emitter: Emitter, rows: list[Any], panels: list[Any]) -> None:
         self._emitter = emitter
         self._builder = emitter.builder
-        self._rows = [self._builder.add(first_row, INDEX(row)) for row in range(height)]
-        self._panels = [self._builder.add(panel, INDEX(offset)) for offset in range(panels)]
-        zero, vectors = emitter.constant(0).value, panels * panel_vectors()
+        self._rows = rows
+        self._panels = panels
+        zero, vectors = emitter.constant(0).value, len(panels) * panel_vectors()
         self._sums = [
-            [cgutils.alloca_once_value(self._builder, zero) for _ in range(vectors)]
-            for _ in self._rows
+            [cgutils.alloca_once_value(self._builder, zero) for _ in range(vectors)] for _ in rows
         ]
 
     def accumulate(self, source: MatrixArgument, packed: MatrixArgument) -> None:
@@ -117,7 +114,11 @@ def _tile(dtype: FloatType, height: int, panels: int = 1) -> Any:
         *arrays, row, panel = values
         typed = zip(signature.args, arrays, strict=False)
         source, packed, target = (MatrixArgument(context, builder, *array) for array in typed)
-        tile = Tile(Emitter(builder, dtype), height, row, panel, panels)
+        tile = Tile(
+            Emitter(builder, dtype),
+            [builder.add(row, INDEX(offset)) for offset in range(height)],
+            [builder.add(panel, INDEX(offset)) for offset in range(panels)],
+        )
         tile.accumulate(source, packed)
         tile.add_to(target)
 

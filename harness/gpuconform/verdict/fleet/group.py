@@ -25,9 +25,9 @@ from gpuconform.verdict.fleet.members import (
     finding_of,
 )
 from gpuconform.verdict.fleet.pooling import outliers
-from gpuconform.verdict.policy import SpeedPolicy
+from gpuconform.verdict.policy.rules import SpeedPolicy
+from gpuconform.verdict.policy.waivers import Waivers
 from gpuconform.verdict.speed.comparison import describe_slowdown, not_ruled_out
-from gpuconform.verdict.waivers import Waivers
 from gpuconform.verdict.wording import slowdown
 
 _ISOLATED_SHARE = 0.01

@@ -19,14 +19,13 @@ from gpuconform.report.verdict import (
 )
 from gpuconform.speed.model import FALSE_ALARM_RATE
 from gpuconform.verdict import headline
-from gpuconform.verdict.fleet.folders import RunIndex, index_runs
 from gpuconform.verdict.fleet.group import Group
-from gpuconform.verdict.fleet.members import Roster
+from gpuconform.verdict.fleet.members import GroupIndex
 from gpuconform.verdict.fleet.pool import Hardware, Pool
-from gpuconform.verdict.fleet.roll import Roll
 from gpuconform.verdict.fleet.runners import Outcome, Runner, gate_runners
-from gpuconform.verdict.policy import Policy
-from gpuconform.verdict.waivers import Waivers
+from gpuconform.verdict.fleet.selection import RunIndex, RunnerSelection
+from gpuconform.verdict.policy.rules import Policy
+from gpuconform.verdict.policy.waivers import Waivers
 
 _RATE_FOR_EACH_HALF = FALSE_ALARM_RATE / 2
 """The runners' own tests share one half of the false alarms, and the pooled tests the other."""
@@ -45,36 +44,42 @@ def judge_fleet(
     A runner that has none is judged against the pooled baselines of its model. ``canary`` narrows
     the verdict to the runners that it names. With ``autoscaled``, no name is expected to return.
     """
-    before, after = index_runs(baselines), index_runs(candidates)
-    return _Fleet(before, after, Roll(before, after, canary, autoscaled), policy).judge()
+    before, after = RunIndex(baselines), RunIndex(candidates)
+    return _Fleet(before, after, RunnerSelection(before, after, canary, autoscaled), policy).judge()
 
 
 class _Fleet:
     def __init__(
-        self, baselines: RunIndex, candidates: RunIndex, roll: Roll, policy: Policy
+        self,
+        baselines: RunIndex,
+        candidates: RunIndex,
+        chosen_runners: RunnerSelection,
+        policy: Policy,
     ) -> None:
-        self._roll = roll
+        self._chosen = chosen_runners
         self._policy = policy
         self._waivers = Waivers(policy)
-        self._roster = Roster()
+        self._groups = GroupIndex()
         self._reasons: list[Reason] = []
         self._unreadable = baselines.unreadable + candidates.unreadable
         self._tested: set[Hardware] = set()
         self._pooled: list[str] = []
         self._unmatched: list[str] = []
         self._pool = None
-        if roll.needs_pool:
+        if chosen_runners.needs_pool:
             folders = [folder for own in baselines.by_runner.values() for folder in own]
             self._pool = Pool(folders, policy.speed)
 
     def judge(self) -> FleetVerdict:
-        roll = self._roll
-        outcomes = gate_runners(roll.reported, self._policy, _RATE_FOR_EACH_HALF, self._pool)
+        chosen_runners = self._chosen
+        outcomes = gate_runners(
+            chosen_runners.reported, self._policy, _RATE_FOR_EACH_HALF, self._pool
+        )
         runners = [
             RunnerVerdict(name=name, decision=Decision.INCONCLUSIVE, summary="did not report")
-            for name in roll.missing
+            for name in chosen_runners.missing
         ]
-        runners += map(self._admit, roll.reported, outcomes)
+        runners += map(self._admit, chosen_runners.reported, outcomes)
         groups = self._judge_groups()
         reasons = [*self._of_the_fleet(), *self._reasons, *self._waivers.review()]
         reasons += [_lead_reason(group) for group in groups if group.decision is not Decision.GO]
@@ -96,7 +101,7 @@ class _Fleet:
         grouped: list[Reason] = []
         ungrouped = list(map(_unreadable, outcome.unreadable))
         for verdict, devices in outcome.gated:
-            self._roster.add(outcome.runner, verdict, devices, outcome.shared_errors)
+            self._groups.add(outcome.runner, verdict, devices, outcome.shared_errors)
             (grouped if verdict.devices else ungrouped).extend(verdict.reasons)
         self._reasons += [replace(reason, runners=[outcome.runner]) for reason in ungrouped]
         if outcome.is_unmatched:
@@ -113,7 +118,7 @@ class _Fleet:
         if self._pool and (self._pooled or self._unmatched):
             told = {reason.message for reason in self._reasons}
             yield from (r for r in map(_unreadable, self._pool.unreadable) if r.message not in told)
-        yield from self._roll.reasons(self._pool, self._tested)
+        yield from self._chosen.reasons(self._pool, self._tested)
         if names := self._unmatched:
             message = f"{counted(len(names), 'runner')} had no baseline: {listed(names, 8)}"
             advice = "Give a run of the old driver from a machine with the same models."
@@ -126,14 +131,14 @@ class _Fleet:
             yield Reason(Code.REMARK, Effect.NOTE, message, runners=names)
 
     def _extent(self, judged: int) -> str:
-        if left_out := len(self._roll.left_out):
+        if left_out := len(self._chosen.left_out):
             return f"a canary of {judged:,} of {counted(judged + left_out, 'runner')}"
         return counted(judged, "runner")
 
     def _judge_groups(self) -> list[GroupVerdict]:
         groups = [
             Group(key, members, self._policy.speed, self._waivers)
-            for key, members in self._roster.groups().items()
+            for key, members in self._groups.groups().items()
         ]
         tail = _RATE_FOR_EACH_HALF / max(1, sum(len(group.measured) for group in groups))
         return [group.judge(tail) for group in groups]

@@ -51,7 +51,7 @@ def finding_of(reason: Reason) -> Finding:
     return reason.code, reason.effect, reason.subject
 
 
-class Roster:
+class GroupIndex:
     """Collects runners' verdicts. Equal findings share one reason, which keeps memory small."""
 
     def __init__(self) -> None:

@@ -8,14 +8,13 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
+from gpuconform.report.folders import read_each
 from gpuconform.report.identity import board_model, count_distinct
 from gpuconform.report.model import FAILING, DeviceInfo
-from gpuconform.report.store import ReportError, Run, load_run
+from gpuconform.report.store import Run
 from gpuconform.speed.model import Clock, Peers
-from gpuconform.verdict.flaws import flaw_of
-from gpuconform.verdict.fleet.workers import map_on_cores, without_cycle_collection
-from gpuconform.verdict.matching import devices_of
-from gpuconform.verdict.policy import SpeedPolicy
+from gpuconform.verdict.baselines import best_of, devices_of, flaw_of
+from gpuconform.verdict.policy.rules import SpeedPolicy
 from gpuconform.verdict.speed import conditions
 from gpuconform.verdict.speed.timings import Model, Problem, clock_of, model_of, timings_of
 
@@ -48,10 +47,7 @@ class Pool:
         self._sketches: dict[Hardware, list[_Sketch]] = defaultdict(list)
         found: dict[tuple[_Key, Clock], dict[str, list[float]]]
         found = defaultdict(lambda: defaultdict(list))
-        for sketch in map_on_cores(partial(_sketch, policy), folders):
-            if isinstance(sketch, str):
-                self.unreadable.append(sketch)
-                continue
+        for sketch in read_each(folders, partial(_sketch, policy), self.unreadable):
             self._sketches[sketch.hardware].append(sketch)
             for key, clock, level in sketch.levels:
                 found[key, clock][sketch.runner].append(level)
@@ -74,9 +70,7 @@ class Pool:
             has_other_driver = not each.drivers & drivers
             return has_other_driver, each.is_sound, each.settings == settings
 
-        alike = self._sketches.get(hardware_of(candidate), [])
-        best = max(map(standing, alike), default=None)
-        alike = [each for each in alike if standing(each) == best]
+        alike = best_of(self._sketches.get(hardware_of(candidate), []), standing)
         if not alike:
             return None
         alike.sort(key=lambda each: each.started, reverse=True)
@@ -119,17 +113,11 @@ def _peers(machines: list[list[float]], clock: Clock) -> Peers:
     return peers._replace(deviation=math.hypot(peers.deviation, median(within or [0])))
 
 
-@without_cycle_collection()
-def _sketch(policy: SpeedPolicy, folder: Path) -> _Sketch | str:
-    """Return the message if the run cannot be read."""
-    try:
-        run = load_run(folder)
-    except ReportError as error:
-        return str(error)
+def _sketch(policy: SpeedPolicy, run: Run) -> _Sketch:
     sound = [report for report in run.devices if not flaw_of(report)]
     quiet = [r for r in sound if not any(conditions.disturbances(r, policy, "baseline"))]
     return _Sketch(
-        folder,
+        run.folder,
         run.info.runner,
         run.info.started,
         _settings(run),

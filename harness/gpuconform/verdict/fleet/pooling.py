@@ -12,8 +12,8 @@ from gpuconform.report.verdict import Code, Effect, Reason, Speed
 from gpuconform.speed import model
 from gpuconform.speed.model import Change, Estimate, Peers
 from gpuconform.verdict.fleet.members import Member
-from gpuconform.verdict.floors import CHECK_THE_MACHINE
-from gpuconform.verdict.policy import SpeedPolicy
+from gpuconform.verdict.policy.rules import SpeedPolicy
+from gpuconform.verdict.speed.floors import CHECK_THE_MACHINE
 from gpuconform.verdict.speed.timings import clock_of, speed_of
 from gpuconform.verdict.wording import slowdown
 

@@ -6,15 +6,15 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from gpuconform.report.folders import map_on_cores, without_cycle_collection
 from gpuconform.report.model import DeviceInfo
 from gpuconform.report.store import ReportError, Run, load_run
 from gpuconform.report.verdict import GateVerdict
-from gpuconform.verdict.exemption import Exemption
-from gpuconform.verdict.fleet.newcomers import Newcomer
+from gpuconform.verdict.baselines import devices_of
+from gpuconform.verdict.fleet.new_runners import NewRunner
 from gpuconform.verdict.fleet.pool import Hardware, Pool, hardware_of
-from gpuconform.verdict.fleet.workers import map_on_cores, without_cycle_collection
-from gpuconform.verdict.matching import devices_of
-from gpuconform.verdict.policy import Policy
+from gpuconform.verdict.policy.exemption import Exemption
+from gpuconform.verdict.policy.rules import Policy
 from gpuconform.verdict.speed.timings import bare
 from gpuconform.verdict.upgrade import Gate
 
@@ -70,9 +70,9 @@ def _gate_runner(
         elif pool and not runner.baselines and (folder := pool.stand_in(candidate)):
             stand_in = load_run(folder)
             verdict = gate.weigh([stand_in], candidate)
-            newcomer = Newcomer(candidate, stand_in, pool, policy, gate.waivers)
-            newcomer.amend(verdict, false_alarm_rate)
-            outcome.shared_errors |= newcomer.shared_errors
+            new_runner = NewRunner(candidate, stand_in, pool, policy, gate.waivers)
+            new_runner.amend(verdict, false_alarm_rate)
+            outcome.shared_errors |= new_runner.shared_errors
             outcome.gated.append(_pared_down(verdict, [stand_in, candidate]))
         elif not runner.baselines:
             outcome.is_unmatched = True

@@ -8,13 +8,17 @@ from statistics import median, median_low
 from msgspec.structs import replace
 
 from gpuconform.errors import InputError
-from gpuconform.report.health import BenchmarkRange, HealthVerdict, Lag, ModelHealth
+from gpuconform.report.folders import without_cycle_collection
 from gpuconform.report.identity import board_name
 from gpuconform.report.text import counted, listed, number, printable
 from gpuconform.report.verdict import (
+    BenchmarkRange,
     Code,
     Decision,
     Effect,
+    HealthVerdict,
+    Lag,
+    ModelHealth,
     Reason,
     RunnerVerdict,
     decide,
@@ -22,29 +26,26 @@ from gpuconform.report.verdict import (
 )
 from gpuconform.speed.model import FALSE_ALARM_RATE
 from gpuconform.verdict import headline
-from gpuconform.verdict.fleet.workers import without_cycle_collection
-from gpuconform.verdict.floors import CHECK_THE_MACHINE
-from gpuconform.verdict.health.peers import Laggard, Reading, laggards, readings
-from gpuconform.verdict.health.survey import Specimen, Survey, take_survey
-from gpuconform.verdict.policy import Policy
+from gpuconform.verdict.health.peers import Outlier, Reading, outliers_among, readings
+from gpuconform.verdict.health.samples import DeviceSample, SampledRuns, sample_runs
+from gpuconform.verdict.policy.rules import Policy
+from gpuconform.verdict.policy.waivers import Waivers
+from gpuconform.verdict.speed.floors import CHECK_THE_MACHINE
 from gpuconform.verdict.speed.timings import Problem
-from gpuconform.verdict.waivers import Waivers
 from gpuconform.verdict.wording import slowdown
 
-_WORDS = {Decision.GO: "PASS", Decision.NO_GO: "FAIL", Decision.INCONCLUSIVE: "INCONCLUSIVE"}
-_ALSO = "; also slow: "
 _RATE = FALSE_ALARM_RATE / 2
 """For each of a device's two tests: against other machines, and within its own."""
 
 
 def judge_health(paths: Sequence[Path], policy: Policy) -> HealthVerdict:
     """Judge the runs under ``paths``, each of which is a run or a folder of runs."""
-    return Health(take_survey(paths, policy), policy).verdict()
+    return Health(sample_runs(paths, policy), policy).verdict()
 
 
 class Health:
     @without_cycle_collection()
-    def __init__(self, survey: Survey, policy: Policy) -> None:
+    def __init__(self, survey: SampledRuns, policy: Policy) -> None:
         if not survey.runs:
             raise InputError(survey.unreadable[0])
         self._survey = survey
@@ -55,12 +56,12 @@ class Health:
         """The reasons of each runner."""
         for run in survey.runs:
             self.found[run.runner] += run.reasons
-        specimens = [specimen for run in survey.runs for specimen in run.specimens]
-        self._tail = _RATE / max(1, sum(len(specimen.timings) for specimen in specimens))
+        samples = [sample for run in survey.runs for sample in run.samples]
+        self._tail = _RATE / max(1, sum(len(sample.timings) for sample in samples))
         self._models = [self._judge_model(alike) for alike in survey.by_model().values()]
-        self._any_judged = any(specimen.judged for specimen in specimens)
-        for specimen in specimens:
-            self.found[specimen.runner] += self._remarks(specimen)
+        self._any_judged = any(sample.judged for sample in samples)
+        for sample in samples:
+            self.found[sample.runner] += self._remarks(sample)
 
     def verdict(self) -> HealthVerdict:
         reasons = worst_first([*self._of_the_survey(), *_merged(self.found)])
@@ -75,32 +76,34 @@ class Health:
             **self._policy.record(),
         )
 
-    def _judge_model(self, specimens: list[Specimen]) -> ModelHealth:
-        by_problem = readings(specimens)
+    def _judge_model(self, samples: list[DeviceSample]) -> ModelHealth:
+        by_problem = readings(samples)
         behind = defaultdict(list)
         for problem, found in by_problem.items():
-            for each in laggards(problem, found, self._tail, self._policy.speed.of(problem.id)):
-                behind[each.specimen].append(each)
-        usual_share = median_low(specimen.circumstances.cpu_share for specimen in specimens)
-        for specimen, own in behind.items():
-            self.found[specimen.runner] += self._slow_device(specimen, own, usual_share)
-        device = specimens[0].device
+            for each in outliers_among(
+                problem, found, self._tail, self._policy.speed.of(problem.id)
+            ):
+                behind[each.sample].append(each)
+        usual_share = median_low(sample.conditions.cpu_share for sample in samples)
+        for sample, own in behind.items():
+            self.found[sample.runner] += self._slow_device(sample, own, usual_share)
+        device = samples[0].device
         return ModelHealth(
             model=board_name(device),
             backend=device.backend,
             partition=device.partition,
-            drivers=sorted({specimen.device.driver_version for specimen in specimens}),
-            runners=len({specimen.runner for specimen in specimens}),
-            devices=len({specimen.identity for specimen in specimens}),
-            judged=len({specimen.identity for specimen in specimens if specimen.judged}),
+            drivers=sorted({sample.device.driver_version for sample in samples}),
+            runners=len({sample.runner for sample in samples}),
+            devices=len({sample.identity for sample in samples}),
+            judged=len({sample.identity for sample in samples if sample.judged}),
             benchmarks=[_range(problem, found) for problem, found in by_problem.items()],
         )
 
     def _slow_device(
-        self, specimen: Specimen, behind: list[Laggard], usual_share: float
+        self, sample: DeviceSample, behind: list[Outlier], usual_share: float
     ) -> Iterator[Reason]:
         """Give one reason for all of a device's slow benchmarks, and a note for each waived."""
-        device, standing = specimen.device, []
+        device, standing = sample.device, []
         for each in sorted(behind, key=lambda each: -each.lag.ratio):
             reason = self._waivers.apply(_slower(each.lag), device)
             if reason.waived:
@@ -113,19 +116,19 @@ class Health:
         worst, *others = standing
         reason = _slower(worst.lag)
         if names := [each.lag.benchmark for each in others]:
-            reason.message += _ALSO + listed(names, 2)
+            reason.advice = f"Also slow: {listed(names, 2)}. {reason.advice}"
         elif worst.by_host and worst.processes == 1:
             reason.effect = Effect.INCONCLUSIVE
             reason.advice = "One process is too little to go by: run the standard profile."
         by_host = all(each.by_host for each in standing)
-        yield specimen.circumstances.weigh(reason, worst.lag.ratio, by_host, usual_share)
+        yield sample.conditions.weigh(reason, worst.lag.ratio, by_host, usual_share)
 
-    def _remarks(self, specimen: Specimen) -> Iterator[Reason]:
-        device = specimen.device
-        for reason in specimen.circumstances.disturbances:
+    def _remarks(self, sample: DeviceSample) -> Iterator[Reason]:
+        device = sample.device
+        for reason in sample.conditions.disturbances:
             yield self._waivers.apply(replace(reason, effect=Effect.WARNING), device)
-        if not specimen.judged:
-            why = "it has no peer and no floor" if specimen.timings else "nothing was measured"
+        if not sample.judged:
+            why = "it has no peer and no floor" if sample.timings else "nothing was measured"
             message = f"the speed of {device.model} ({device.backend}) was not judged: {why}"
             insists = self._policy.speed.required or not self._any_judged
             effect = Effect.INCONCLUSIVE if insists else Effect.WARNING
@@ -151,8 +154,7 @@ class Health:
             return "; ".join([f"PASS: {judged} on {everyone} healthy", *headline.waived(reasons)])
         count = sum(runner.decision is decision for runner in runners)
         share = f"{count:,} of {everyone}" if count else everyone
-        gist = replace(reasons[0], message=reasons[0].message.partition(_ALSO)[0])
-        return f"{_WORDS[decision]}: {share}: {headline.cause(gist)}"
+        return f"{decision.as_word()}: {share}: {headline.cause(reasons[0])}"
 
 
 def _slower(lag: Lag) -> Reason:

@@ -7,11 +7,11 @@ from functools import cached_property
 from statistics import median
 from typing import NamedTuple
 
-from gpuconform.report.health import Lag
 from gpuconform.report.text import counted
+from gpuconform.report.verdict import Lag
 from gpuconform.speed.model import Estimate, Peers
-from gpuconform.verdict.health.survey import Specimen
-from gpuconform.verdict.policy import SpeedPolicy
+from gpuconform.verdict.health.samples import DeviceSample
+from gpuconform.verdict.policy.rules import SpeedPolicy
 from gpuconform.verdict.speed.timings import Problem, clock_of, depends_on_host
 
 _MACHINES_FOR_A_DRIVER = 3
@@ -19,28 +19,28 @@ _MACHINES_FOR_A_DRIVER = 3
 _MANY = 30
 """Among so many machines, leaving one out changes nothing."""
 
-Reading = tuple[Specimen, Estimate]
+Reading = tuple[DeviceSample, Estimate]
 
 
-class Laggard(NamedTuple):
-    specimen: Specimen
+class Outlier(NamedTuple):
+    sample: DeviceSample
     lag: Lag
     by_host: bool
     """Whether the host's speed bears on it."""
     processes: int
 
 
-def readings(specimens: Sequence[Specimen]) -> dict[Problem, list[Reading]]:
+def readings(samples: Sequence[DeviceSample]) -> dict[Problem, list[Reading]]:
     found = defaultdict(list)
-    for specimen in specimens:
-        for problem, timing in specimen.timings.items():
-            found[problem].append((specimen, timing))
+    for sample in samples:
+        for problem, timing in sample.timings.items():
+            found[problem].append((sample, timing))
     return found
 
 
-def laggards(
+def outliers_among(
     problem: Problem, found: Sequence[Reading], tail: float, policy: SpeedPolicy
-) -> Iterator[Laggard]:
+) -> Iterator[Outlier]:
     """Judge the devices that solved one problem, and mark those that have peers as judged."""
     by_driver = defaultdict(list)
     for reading in found:
@@ -50,8 +50,8 @@ def laggards(
         peers = everyone if len(by_driver) == 1 else _Peers(problem, alike, policy)
         if len(peers.machines) < _MACHINES_FOR_A_DRIVER:
             peers = everyone
-        for specimen, timing in alike:
-            if laggard := peers.judge(specimen, timing, tail, policy.slow_ratio):
+        for sample, timing in alike:
+            if laggard := peers.judge(sample, timing, tail, policy.slow_ratio):
                 yield laggard
 
 
@@ -64,36 +64,36 @@ class _Peers:
             self.machines[reading[0].runner].append(reading)
         self._problem = problem
         self._clock = clock_of(problem.host_clock, found[0][0].device, policy)
-        self._has_peers = len({specimen.identity for specimen, _ in found}) > 1
-        self._drivers = {specimen.device.driver_version for specimen, _ in found}
+        self._has_peers = len({sample.identity for sample, _ in found}) > 1
+        self._drivers = {sample.device.driver_version for sample, _ in found}
         self._levels = {
             runner: median(timing.value for _, timing in own)
             for runner, own in self.machines.items()
         }
 
     def judge(
-        self, specimen: Specimen, timing: Estimate, tail: float, slow_ratio: float
-    ) -> Laggard | None:
-        specimen.judged |= self._has_peers
-        for spread, peers in self._views(specimen, timing.value - math.log(slow_ratio)):
+        self, sample: DeviceSample, timing: Estimate, tail: float, slow_ratio: float
+    ) -> Outlier | None:
+        sample.judged |= self._has_peers
+        for spread, peers in self._views(sample, timing.value - math.log(slow_ratio)):
             if spread.against(timing, tail).lower(tail) > slow_ratio:
-                by_host = depends_on_host(self._problem.host_clock, specimen.device)
-                lag = self._lag(specimen, timing, spread.centre, peers)
-                return Laggard(specimen, lag, by_host, timing.units)
+                by_host = depends_on_host(self._problem.host_clock, sample.device)
+                lag = self._lag(sample, timing, spread.centre, peers)
+                return Outlier(sample, lag, by_host, timing.units)
         return None
 
-    def _views(self, specimen: Specimen, beyond: float) -> Iterator[tuple[Peers, str]]:
+    def _views(self, sample: DeviceSample, beyond: float) -> Iterator[tuple[Peers, str]]:
         """Yield each set of peers whose fastest, at least, lies below ``beyond``."""
         if len(self.machines) > 1 and self._fastest_machine < beyond:
-            spread = self._of_other_machines(specimen.runner)
+            spread = self._of_other_machines(sample.runner)
             deviation = math.hypot(spread.deviation, self._within_machines)
             peers = counted(len(self.machines) - 1, "other machine")
             if len(self._drivers) > 1:
-                peers += f", not all on its driver {specimen.device.driver_version}"
+                peers += f", not all on its driver {sample.device.driver_version}"
             yield spread._replace(deviation=deviation), peers
-        own = self.machines[specimen.runner]
+        own = self.machines[sample.runner]
         if any(timing.value < beyond for _, timing in own):
-            others = {s.identity: t.value for s, t in own if s.identity != specimen.identity}
+            others = {s.identity: t.value for s, t in own if s.identity != sample.identity}
             if others:
                 spread = Peers.at(list(others.values()), self._clock)
                 spread = spread._replace(deviation=max(spread.deviation, self._within_machines))
@@ -123,10 +123,10 @@ class _Peers:
         # One machine alone would count its sick device among the usual.
         return deviations[(len(deviations) - 1) // 2] if len(deviations) > 1 else 0.0
 
-    def _lag(self, specimen: Specimen, timing: Estimate, centre: float, peers: str) -> Lag:
+    def _lag(self, sample: DeviceSample, timing: Estimate, centre: float, peers: str) -> Lag:
         return Lag(
-            runner=specimen.runner,
-            device=specimen.device.id,
+            runner=sample.runner,
+            device=sample.device.id,
             benchmark=self._problem.id,
             ratio=math.exp(timing.value - centre),
             value=self._problem.value(timing.value),

@@ -14,11 +14,11 @@ from gpuconform.report.text import counted, listed, one_line
 from gpuconform.report.verdict import Code, Effect, Reason
 from gpuconform.speed.model import Peers
 from gpuconform.verdict.health.judge import Health
-from gpuconform.verdict.health.survey import Specimen, take_survey
-from gpuconform.verdict.policy import Policy
-from gpuconform.verdict.quantities import parse_unit
+from gpuconform.verdict.health.samples import DeviceSample, sample_runs
+from gpuconform.verdict.policy.expectation import parse_unit
+from gpuconform.verdict.policy.rules import Policy
+from gpuconform.verdict.policy.waivers import toml_table
 from gpuconform.verdict.speed.timings import Problem, clock_of
-from gpuconform.verdict.waivers import toml_table
 
 _TAIL = 1e-4
 """The chance that one more healthy device misses one floor, before the threshold is added."""
@@ -31,13 +31,13 @@ _Scope = tuple[tuple[str, str], ...]
 def suggest_floors(paths: Sequence[Path], policy: Policy) -> str:
     """Return TOML: for each gating benchmark of each model, a floor that sound devices meet."""
     policy = replace(policy, expect=())
-    survey = take_survey(paths, policy)
+    survey = sample_runs(paths, policy)
     if survey.unreadable:
         raise InputError(survey.unreadable[0])
     found = Health(survey, policy).found
-    specimens = [specimen for run in survey.runs for specimen in run.specimens]
-    unfit = {each for each in specimens if _is_unfit(each, found[each.runner])}
-    sound = [each for each in specimens if each not in unfit]
+    samples = [sample for run in survey.runs for sample in run.samples]
+    unfit = {each for each in samples if _is_unfit(each, found[each.runner])}
+    sound = [each for each in samples if each not in unfit]
     tables = list(_tables(sound, policy))
     if not tables:
         why = "were slow, shared or throttled" if unfit else "have no gating benchmark's figure"
@@ -47,29 +47,29 @@ def suggest_floors(paths: Sequence[Path], policy: Policy) -> str:
     if unfit:
         names = sorted(f"{each.runner} {each.device.id}" for each in unfit)
         notes.append(f"Left out as slow, disturbed or faulty: {listed(names, 8)}.")
-    if busy := sorted({each.runner for each in sound if each.circumstances.disturbances}):
+    if busy := sorted({each.runner for each in sound if each.conditions.disturbances}):
         notes.append(f"The host was busy on {listed(busy, 8)}, so some floors may be too low.")
     return "\n\n".join(["\n".join(f"# {one_line(note)}" for note in notes), *tables]) + "\n"
 
 
-def _is_unfit(specimen: Specimen, reasons: list[Reason]) -> bool:
-    return specimen.circumstances.was_shared or any(
+def _is_unfit(sample: DeviceSample, reasons: list[Reason]) -> bool:
+    return sample.conditions.was_shared or any(
         reason.code in _UNFIT
-        and reason.device == specimen.device.id
+        and reason.device == sample.device.id
         and reason.effect is not Effect.NOTE
         for reason in reasons
     )
 
 
-def _tables(specimens: Sequence[Specimen], policy: Policy) -> Iterator[str]:
+def _tables(samples: Sequence[DeviceSample], policy: Policy) -> Iterator[str]:
     """A floor cannot tell problem sizes or hosts apart, so it takes the lowest of their bounds."""
-    by_floor: dict[tuple[_Scope, str], dict[Problem, list[Specimen]]]
+    by_floor: dict[tuple[_Scope, str], dict[Problem, list[DeviceSample]]]
     by_floor = defaultdict(lambda: defaultdict(list))
-    for specimen in specimens:
-        scope = _scope(specimen)
-        for problem in specimen.timings:
+    for sample in samples:
+        scope = _scope(sample)
+        for problem in sample.timings:
             if parse_unit(problem.unit):
-                by_floor[scope, problem.id][problem].append(specimen)
+                by_floor[scope, problem.id][problem].append(sample)
     for (scope, name), problems in by_floor.items():
         first = next(iter(problems))
         bounds = [_bound(each, alike, policy) for each, alike in problems.items()]
@@ -79,22 +79,22 @@ def _tables(specimens: Sequence[Specimen], policy: Policy) -> Iterator[str]:
         yield f"[[expect]]\n{toml_table(table)}"
 
 
-def _scope(specimen: Specimen) -> _Scope:
-    device = specimen.device
+def _scope(sample: DeviceSample) -> _Scope:
+    device = sample.device
     # Two drivers of one CPU share its model, but not their ids.
     keys = {
         "device": device.id if device.kind == "cpu" else board_name(device),
         "backend": device.backend,
         "partition": device.partition,
-        "profile": specimen.profile,
+        "profile": sample.profile,
     }
     return tuple((key, value) for key, value in keys.items() if value)
 
 
-def _bound(problem: Problem, specimens: Sequence[Specimen], policy: Policy) -> float:
-    timings = [specimen.timings[problem] for specimen in specimens]
+def _bound(problem: Problem, samples: Sequence[DeviceSample], policy: Policy) -> float:
+    timings = [sample.timings[problem] for sample in samples]
     levels = [timing.value for timing in timings]
-    peers = Peers.at(levels, clock_of(problem.host_clock, specimens[0].device, policy.speed))
+    peers = Peers.at(levels, clock_of(problem.host_clock, samples[0].device, policy.speed))
     typical = (timing._replace(value=peers.centre) for timing in timings)
     reach = max(peers.against(timing, _TAIL).upper(_TAIL) for timing in typical)
     slowest = max(peers.centre + math.log(reach), *levels)

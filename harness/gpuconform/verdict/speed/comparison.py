@@ -20,11 +20,10 @@ from gpuconform.report.text import counted, listed
 from gpuconform.report.verdict import Code, Effect, Reason, Speed
 from gpuconform.speed import model
 from gpuconform.speed.model import Change, Process
-from gpuconform.verdict.flaws import lacked_free_memory
-from gpuconform.verdict.matching import Earlier, Match
-from gpuconform.verdict.policy import SpeedPolicy
+from gpuconform.verdict.baselines import BaselineDevice, Match, best_of, lacked_free_memory
+from gpuconform.verdict.policy.rules import SpeedPolicy
+from gpuconform.verdict.policy.waivers import Waivers
 from gpuconform.verdict.speed import conditions, timings
-from gpuconform.verdict.waivers import Waivers
 from gpuconform.verdict.wording import slowdown
 
 _LEAST_PAIRS = 4
@@ -238,10 +237,10 @@ def not_ruled_out(speeds: Sequence[Speed]) -> Speed | None:
     return max(bounded, key=lambda speed: speed.high or 0, default=None)
 
 
-def _fittest_baselines(match: Match, policy: SpeedPolicy) -> list[Earlier]:
+def _fittest_baselines(match: Match, policy: SpeedPolicy) -> list[BaselineDevice]:
     """Pool only baselines of equal standing: like for like, and undisturbed if there are any."""
 
-    def standing(earlier: Earlier) -> tuple[bool, ...]:
+    def standing(earlier: BaselineDevice) -> tuple[bool, ...]:
         return (
             earlier.run.info.profile == match.run.info.profile,
             earlier.same_machine or policy.across_machines,
@@ -250,8 +249,7 @@ def _fittest_baselines(match: Match, policy: SpeedPolicy) -> list[Earlier]:
             not any(conditions.disturbances(earlier.report, policy, "baseline")),
         )
 
-    best = max(map(standing, match.baselines), default=None)
-    return [earlier for earlier in match.baselines if standing(earlier) == best]
+    return best_of(match.baselines, standing)
 
 
 _ADVICE = "The policy sets speed.required: measure both sides alike, in the standard profile."

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from gpuconform.report.model import DeviceReport
 from gpuconform.report.verdict import Code, Effect, Reason
-from gpuconform.verdict.policy import SpeedPolicy
+from gpuconform.verdict.policy.rules import SpeedPolicy
 
 _NORMAL_UNDER_LOAD = {"power-cap", "sync-boost"}
 _TOLERATED_SHARE = 0.1
@@ -42,7 +42,7 @@ def disturbances(report: DeviceReport, policy: SpeedPolicy, side: str) -> Iterat
 _MOST_SHARE = 0.9
 
 
-class Circumstances(NamedTuple):
+class Conditions(NamedTuple):
     disturbances: list[Reason]
     was_shared: bool
     """Whether other processes used the device itself."""
@@ -64,10 +64,10 @@ class Circumstances(NamedTuple):
         return slow
 
 
-def circumstances_of(report: DeviceReport, policy: SpeedPolicy) -> Circumstances:
+def conditions_of(report: DeviceReport, policy: SpeedPolicy) -> Conditions:
     on_the_device = disturbances(report, replace(policy, busy_share=1.0), "suite")
     shares = [r.foreign_cpu_share for r in report.telemetry if r.foreign_cpu_share is not None]
-    return Circumstances(
+    return Conditions(
         list(disturbances(report, policy, "suite")),
         any(reason.code is Code.BUSY for reason in on_the_device),
         median(shares or [0.0]),

@@ -9,8 +9,8 @@ from gpuconform.report.model import Benchmark
 from gpuconform.report.store import Run
 from gpuconform.report.verdict import Speed
 from gpuconform.speed import model
-from gpuconform.verdict.matching import Match, match_devices
-from gpuconform.verdict.policy import Policy, SpeedPolicy
+from gpuconform.verdict.baselines import Match, match_devices
+from gpuconform.verdict.policy.rules import Policy, SpeedPolicy
 from gpuconform.verdict.speed.comparison import SpeedComparison, tail_for_each
 from gpuconform.verdict.speed.timings import by_host_clock, depends_on_host, level_of
 

@@ -16,7 +16,7 @@ from gpuconform.report.store import Run
 from gpuconform.report.verdict import Speed
 from gpuconform.speed import model
 from gpuconform.speed.model import Change, Clock, Estimate, Process
-from gpuconform.verdict.policy import SpeedPolicy
+from gpuconform.verdict.policy.rules import SpeedPolicy
 
 
 class Model(NamedTuple):
@@ -43,7 +43,7 @@ class Problem(Struct, frozen=True, gc=False):
     """The CPU's model, where the host's clock times a GPU."""
 
     def value(self, level: float) -> float:
-        """Turn the logarithm of seconds into a figure in the benchmark's unit."""
+        """Regression the logarithm of seconds into a figure in the benchmark's unit."""
         return in_unit(math.exp(level), self.unit, self.work)
 
 

@@ -10,7 +10,7 @@ from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
-from gpuconform.backends.cuda import library, raw
+from gpuconform.backends.cuda import libcuda, raw
 from gpuconform.backends.cuda.device import CudaDevice
 
 SOFTWARE = Path(__file__).with_name("software_textures.cuh").read_text()
@@ -20,7 +20,7 @@ calls, outcomes = set(), {}
 
 
 def pytest_configure():
-    invoke, c_function, ptx_for = raw._invoke, library._function, CudaDevice.ptx_for
+    invoke, c_function, ptx_for = raw._invoke, libcuda._function, CudaDevice.ptx_for
 
     def without_special_hardware(device, source):
         if BUILT_IN.search(source.text) or "__cluster" in source.text:
@@ -28,7 +28,7 @@ def pytest_configure():
         return ptx_for(device, source)
 
     raw._invoke = lambda name, *arguments: calls.add(name) or invoke(name, *arguments)
-    library._function = lambda where, name: calls.add(name) or c_function(where, name)
+    libcuda._function = lambda where, name: calls.add(name) or c_function(where, name)
     CudaDevice.ptx_for = without_special_hardware
     if find_spec("numba_cuda"):
         record_cubins_of_numba()
@@ -49,7 +49,8 @@ def record_cubins_of_numba():
 
 
 def pytest_runtest_logreport(report):
-    if report.when == "call" or not report.passed:
+    has_failed = outcomes.get(report.nodeid, [""])[0] == "failed"  # In a sub-case.
+    if (report.when == "call" or not report.passed) and not has_failed:
         message = getattr(getattr(report.longrepr, "reprcrash", None), "message", "")
         outcomes[report.nodeid] = [report.outcome, message or report.longreprtext]
 

@@ -1,0 +1,1 @@
+"""Sources, languages, modules, linking and what a program holds."""

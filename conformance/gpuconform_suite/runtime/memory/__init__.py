@@ -1,0 +1,1 @@
+"""Allocations of every kind, and memory that is shared."""

@@ -1,0 +1,1 @@
+"""Contexts, and the lifetimes and queries of objects."""

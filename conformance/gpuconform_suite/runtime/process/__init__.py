@@ -1,0 +1,1 @@
+"""What a process pays for a driver, and how it ends."""

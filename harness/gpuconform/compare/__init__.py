@@ -1,0 +1,1 @@
+"""Devices side by side, and their histories, with no verdict."""

@@ -1,5 +1,0 @@
-"""Released import path of ``ClStatus``."""
-
-from gpuconform.target.statuses import ClStatus
-
-__all__ = ["ClStatus"]

@@ -1,0 +1,1 @@
+"""Finding every device, with each driver in a process of its own."""

@@ -1,0 +1,1 @@
+"""Repeating a stored failure, and exporting it for the vendor."""

@@ -1,0 +1,1 @@
+"""Comparing one device's checks with its baselines'."""

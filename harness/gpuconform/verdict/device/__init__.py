@@ -1,0 +1,1 @@
+"""Comparing what is no check or benchmark: devices, limits, hardware errors and settings."""

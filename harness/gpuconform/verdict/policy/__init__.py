@@ -1,0 +1,1 @@
+"""The user's policy, waivers and floors, and the shipped known issues."""

@@ -1,0 +1,1 @@
+"""What people and CI systems read: each document's content, its formats, and publishing."""
