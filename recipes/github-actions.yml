@@ -76,7 +76,7 @@ jobs:
           [ -z "$POLICY" ] || set -- "$@" --policy "$POLICY"
           [ -z "$CUSTOM" ] || set -- "$@" --custom "$CUSTOM"
           if [ -d "baselines/$GPU_RUNNER" ]; then
-            set -- "$@" --baseline "baselines/$GPU_RUNNER"
+            set -- "$@" --trust --baseline "baselines/$GPU_RUNNER"
           fi
           .venv/bin/tox -- "$@" --out "runs/$GPU_RUNNER"
 

@@ -67,7 +67,7 @@ test:
       [ -z "$POLICY" ] || set -- "$@" --policy "$POLICY"
       [ -z "$CUSTOM" ] || set -- "$@" --custom "$CUSTOM"
       if [ -d "baselines/$GPU_RUNNER" ]; then
-        set -- "$@" --baseline "baselines/$GPU_RUNNER"
+        set -- "$@" --trust --baseline "baselines/$GPU_RUNNER"
       fi
       .venv/bin/tox -- "$@" --out "runs/$GPU_RUNNER"
   # The gate's JUnit says what the job exits with. The run's also lists what failed before.

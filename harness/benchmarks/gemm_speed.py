@@ -1,6 +1,6 @@
 """Time our GEMM beside the best libraries, verify every result, and print a Markdown table.
 
-    python benchmarks/gemm_speed.py [--backend opencl|cuda] [--index N]
+    python harness/benchmarks/gemm_speed.py [--backend opencl|cuda] [--index N]
 
 On OpenCL the rivals are NumPy's OpenBLAS and, where it is installed, CLBlast; on CUDA, cuBLAS.
 Each figure is the best wall time of a call and its wait, packing included. The sides take turns,

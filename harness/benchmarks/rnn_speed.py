@@ -1,6 +1,6 @@
 """Compare the RNN kernels with NumPy, PyTorch and ONNX Runtime, side by side in one run.
 
-    python benchmarks/rnn_speed.py [--threads N] [--device cuda|opencl]
+    python harness/benchmarks/rnn_speed.py [--threads N] [--device cuda|opencl]
 
 Prints Markdown tables, and exits with 1 if a target is missed. Every rival's result is compared
 with ours before it is timed. With --device, the first device of that backend is measured instead

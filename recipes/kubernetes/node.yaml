@@ -46,7 +46,7 @@ spec:
               [ -z "$POLICY" ] || set -- "$@" --policy "$POLICY"
               [ -z "$CUSTOM" ] || set -- "$@" --custom "$CUSTOM"
               if [ -n "$BASELINE" ] && [ -d "$BASELINE/runs/$NODE" ]; then
-                set -- "$@" --baseline "$BASELINE/runs/$NODE"
+                set -- "$@" --trust --baseline "$BASELINE/runs/$NODE"
               fi
               exec gpuconform run "$@" --out "$OUT/runs/$NODE"
           resources:

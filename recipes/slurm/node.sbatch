@@ -9,7 +9,7 @@ set -euo pipefail
 
 node=$SLURMD_NODENAME
 if [[ -n $BASELINE && -d $BASELINE/runs/$node ]]; then
-    set -- "$@" --baseline "$BASELINE/runs/$node"
+    set -- "$@" --trust --baseline "$BASELINE/runs/$node"
 fi
 exec gpuconform run --runner "$node" --require "$REQUIRE" --expect-driver "$DRIVER" \
     --out "$OUT/runs/$node" "$@"

@@ -1,5 +1,6 @@
 """Each command of a manifest succeeds, and gives its results and its metrics."""
 
+import re
 import sys
 from typing import Any
 
@@ -7,6 +8,7 @@ import pytest
 
 from gpuconform import masking
 from gpuconform.checks import (
+    NonconformanceError,
     alone,
     backends,
     clause,
@@ -20,13 +22,22 @@ from gpuconform.checks.context import current_target
 from gpuconform.checks.isolated import ProcessLostError
 from gpuconform.checks.measure import control
 from gpuconform.checks.placement import Placement
-from gpuconform.custom import ManifestError, load_commands
+from gpuconform.custom import Command, ManifestError, load_commands
 from gpuconform.custom.execution import Ending, Invocation, execute
+from gpuconform.custom.figures import FigureError
+from gpuconform.custom.inputs import inputs_of
 from gpuconform.custom.output import Transcript
+from gpuconform.custom.reported import READERS, JUnitFiles
 from gpuconform.process.child import Exited, TimedOut
 from gpuconform.report.figures import geometric_mean
 from gpuconform.report.model import Benchmark
-from gpuconform_suite.custom.judging import check_result, compare_with_baselines, record_metric
+from gpuconform_suite.custom.judging import (
+    check_result,
+    compare_with_baselines,
+    judge_tests,
+    name_wrong_results,
+    record_metric,
+)
 
 pytestmark = clause("The command's manifest")
 
@@ -64,11 +75,32 @@ def require_success(ending: Ending, invocation: Invocation, transcript: Transcri
         return
     how = TimedOut(invocation.seconds) if ending.code is None else Exited(ending.code)
     error = ProcessLostError(how)
-    last_line = transcript.tail.rpartition("\n")[2].strip()[:300]
+    said = [line.strip() for line in transcript.tail.splitlines() if re.search(r"\w", line)]
+    last_line = "".join(said[-1:])[:300]
     error.args = (f"the command {how}" + f": {last_line}" * bool(last_line),)
     if ending.code is not None and ending.code > 0:
         error.outcome = "fail"
     raise error
+
+
+def require_tests_to_pass(
+    command: Command, junit: JUnitFiles | None, ending: Ending, transcript: Transcript
+) -> bool:
+    """Judge the tests that it reports, and tell whether they account for its exit status."""
+    try:
+        tests = list(junit.tests()) if junit else []
+        if reader := READERS.get(command.entry.reader):
+            tests += reader(transcript.stdout.text)
+    except FigureError as error:
+        if ending.code == 0:
+            raise NonconformanceError("missing-figure", str(error)) from None
+        return False
+    judge_tests(tests)
+    outcomes = {test.outcome for test in tests}
+    if junit and ending.code == 0 and outcomes <= {"skip"}:
+        raise NonconformanceError("missing-figure", "its JUnit file holds no test that ran")
+    # From 128 on, a shell says that a signal ended its program. DCGM's own statuses lie there.
+    return "fail" in outcomes and 0 < (ending.code or 0) < (128 if junit else 256)
 
 
 # An empty list of parameters would show as a skipped check.
@@ -78,12 +110,18 @@ if PLACEMENTS := placements():
     def test_command(placement: Placement) -> None:
         command, invocation = placement.command, placement.invocation()
         masking.remember(command.variables)
-        transcript = Transcript(figure.regex for figure in command.figures if figure.regex)
+        masking.remember_arguments(command.entry.argv)
+        evidence.current().inputs = inputs_of(command, invocation.folder)
+        junit = JUnitFiles(invocation.folder, command.entry.junit) if command.entry.junit else None
+        transcript = command.transcript()
         before = control()
         ending = execute(invocation, transcript)
         controls = [geometric_mean([before, control()])]
         print(masking.masked(transcript.tail), file=sys.stderr, flush=True)
-        require_success(ending, invocation, transcript)
+        if not require_tests_to_pass(command, junit, ending, transcript):
+            if ending.code:
+                name_wrong_results(command, transcript)
+            require_success(ending, invocation, transcript)
         record = evidence.current()
         fields: dict[str, Any] = {
             "command": record.check_id,

@@ -12,6 +12,7 @@ import gpuconform_fixtures
 from gpuconform.backends import KernelDevice
 from gpuconform.checks import (
     Measure,
+    NonconformanceError,
     assert_exact,
     assert_within,
     backends,
@@ -27,6 +28,7 @@ from gpuconform.checks import (
     suite_options,
 )
 from gpuconform.checks.evidence import save_output
+from gpuconform.checks.guarded import POISON
 from gpuconform.custom import FORMS, Case, Output, load_manifests
 from gpuconform.report.model import StoredOutput
 from gpuconform.tolerance import relative_bound
@@ -77,6 +79,8 @@ def check_case(device: KernelDevice, case: Case) -> None:
             continue
         name = f"argument {index} of {case.name}"
         if output.expected is None:
+            if output.initial is None and (first[index].reshape(-1).view(np.uint8) == POISON).all():
+                raise NonconformanceError("wrong-value", f"{name} was never written")
             compare_with_baselines(first[index], output, name, f"{index}-{case.revision:x}")
             what = f"{name}, against the first launch"
             sub_case(name, compare, second[index], first[index], output, what)

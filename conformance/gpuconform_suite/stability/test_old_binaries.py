@@ -55,7 +55,7 @@ def test_saved_binary_runs_or_is_refused(device: KernelDevice) -> None:
     binary = fresh.program.binary()
     save_artifact(ARTIFACT, binary)
     check_kernel(load(device, binary), "the result of this driver's binary")
-    for number, old in enumerate(baseline_artifacts(ARTIFACT), 1):
+    for number, old in enumerate(baseline_artifacts(ARTIFACT, is_code=True), 1):
         try:
             kernel = load(device, old)
         except DriverError as error:

@@ -1,6 +1,7 @@
 """Device memory, and the checks on every range and array that reaches it."""
 
 from abc import ABC, abstractmethod
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -38,10 +39,13 @@ class Buffer(DeviceObject, ABC):
         return self._origin or (self, 0)
 
     def write(self, array: NDArray[Any], offset: int = 0) -> None:
-        """Copy an array's elements, in C order, to a byte offset."""
+        """Copy an array to a byte offset: by columns if it is Fortran-ordered, else by rows."""
         require_array(array)
         offset, nbytes = self._range(offset, array.nbytes)
         if nbytes:
+            steps = [step for step, n in zip(array.strides, array.shape, strict=True) if n > 1]
+            if steps[1:] and all(0 < first < second for first, second in pairwise(steps)):
+                array = array.T
             self._write(np.ascontiguousarray(array).reshape(-1).view(np.uint8), offset)
 
     def read(

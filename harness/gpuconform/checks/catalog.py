@@ -39,7 +39,9 @@ def plan(item: pytest.Item, backend: Backend) -> Planned:
     name = item.name.removeprefix("test_")
     if not shipped:
         function, bracket, parameters = name.partition("[")
-        name = function + bracket + masked(_PYOPENCL_FACTORY.sub("context", parameters))
+        name = (
+            function + bracket + masked(_PYOPENCL_FACTORY.sub("context", parameters), compared=True)
+        )
     command = item.get_closest_marker("users_command")
     is_plain_benchmark = not (shipped or is_measured(item)) and "benchmark" in _fixture_names(item)
     return Planned(

@@ -30,6 +30,7 @@ class Evidence:
     metrics: list[Benchmark] = field(default_factory=list)
     """In place of ``benchmark``, for a command."""
     outputs: dict[str, StoredOutput] = field(default_factory=dict)
+    inputs: dict[str, str] = field(default_factory=dict)
     telling: dict[str, bool] = field(default_factory=dict)
     """For each bounded comparison, whether zeros or flipped signs would ever have failed it."""
 
@@ -108,10 +109,12 @@ def save_output(name: str, output: NDArray[Any], comparison: StoredOutput) -> No
 
 
 def baseline_artifacts(
-    name: str, check_id: str | None = None, revision: int | None = None
+    name: str, check_id: str | None = None, revision: int | None = None, is_code: bool = False
 ) -> Iterator[bytes]:
     """Yield what this check, or another, saved under a name on this device in each baseline."""
     for folder, device_id in current_target().baselines:
+        if is_code and folder in suite_options().untrusted:
+            continue
         result = _baseline_results(folder, device_id).get(check_id or _current.check_id)
         if result and name in result.artifacts and revision in (None, result.revision):
             yield store.load_artifact(Path(folder), result.artifacts[name])

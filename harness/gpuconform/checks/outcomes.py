@@ -11,6 +11,7 @@ from gpuconform.checks.assertions import LibraryError, NonconformanceError
 from gpuconform.checks.context import current_device
 from gpuconform.checks.isolated import ProcessLostError
 from gpuconform.checks.requirements import Lacking, is_memory_taken
+from gpuconform.checks.sub_cases import SubCaseSkippedError
 from gpuconform.errors import GpuconformError
 from gpuconform.report.model import FAILING, Missing, Signature
 
@@ -61,6 +62,8 @@ def _skip_fields(error: BaseException, message: str) -> dict[str, Any] | None:
     if isinstance(error, pytest.skip.Exception):
         missing = error.capability if isinstance(error, Lacking) else message
         return {"outcome": "skip", "message": message, "missing": missing}
+    if isinstance(error, SubCaseSkippedError):
+        return {"outcome": "skip", "message": message, "missing": message}
     if isinstance(error, pytest.xfail.Exception):
         return {"outcome": "skip", "message": f"expected to fail: {message}", "missing": "xfail"}
     is_refused = isinstance(error, DriverError) and error.out_of_memory and _is_memory_taken()

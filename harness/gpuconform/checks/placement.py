@@ -48,7 +48,7 @@ class Placement:
             variables = environments.for_machine(self.setting, [device.id for device in held])
         else:
             variables = environments.for_device(self.setting, self.device.id)
-        variables = environments.outside_tox(variables)
+        variables = environments.for_any_loader(environments.outside_tox(variables))
         placeholders = {
             "python": sys.executable,
             "device_count": str(len({(*hardware_names(d), d.id)[0] for d in _deciding(held)})),

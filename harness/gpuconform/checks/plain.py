@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from gpuconform.checks import context
 from gpuconform.checks.catalog import LEDGER, PLANNED
 from gpuconform.checks.known import known_issue, known_loss
-from gpuconform.checks.sub_cases import Ledger
+from gpuconform.checks.sub_cases import Ledger, SubCaseSkippedError
 from gpuconform.errors import InputError
 from gpuconform.runner import setting
 from gpuconform.runner.discovery.devices import discover_one
@@ -79,7 +79,9 @@ def _report_sub_cases(item: pytest.Item) -> None:
         with subtests.test(name):
             if loss := ledger.ends_process(name):
                 pytest.xfail(_LOST + loss)
-            if error := ledger.failures.get(name):
+            if isinstance(error := ledger.failures.get(name), SubCaseSkippedError):
+                pytest.skip(str(error))
+            if error:
                 _raise_as_known(name, error)
 
 

@@ -13,6 +13,10 @@ from gpuconform.checks.context import wait_for_device
 Arguments = ParamSpec("Arguments")
 
 
+class SubCaseSkippedError(Exception):
+    """Skips one sub-case, where ``pytest.skip`` would skip the whole check."""
+
+
 class Listener(Protocol):
     def entering(self, name: str) -> None: ...
 

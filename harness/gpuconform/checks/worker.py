@@ -209,6 +209,7 @@ class Worker:
             artifacts=gathered.artifacts,
             details=gathered.details,
             outputs=gathered.outputs,
+            inputs=gathered.inputs,
             **self._classify(error),
         )
         if result.outcome not in ("pass", "skip"):

@@ -12,6 +12,8 @@ from gpuconform.report.model import DeviceInfo, RecordedVerdict
 from gpuconform.report.store import Run, save_info
 from gpuconform.runner.options import RunOptions
 from gpuconform.runner.run import RunHooks, execute
+from gpuconform.verdict.inherited import faults_in
+from gpuconform.verdict.speed.floors import require_matching_devices
 from gpuconform.views import publish
 
 SIDES = ("baseline", "candidate")
@@ -36,6 +38,7 @@ def _hooks(baselines: list[Run], policy: verdict.Policy) -> RunHooks:
     return RunHooks(
         excuse=partial(verdict.known_issue_for, policy=policy),
         quirk=partial(verdict.quirk_for, policy=policy),
+        admit=partial(require_matching_devices, policy),
         baselines_of=partial(_locate_in_baselines, baselines),
         disturbed=verdict.disturbed,
         suspects=lambda run: verdict.suspects(baselines, run, policy),
@@ -50,6 +53,7 @@ def _conclude(run: Run, baselines: list[Run], policy: verdict.Policy, console: C
         decision=final.decision,
         headline=final.headline,
         baselines=[baseline.run_id for baseline in gated.baselines] if gated else [],
+        faults=faults_in(gated.reasons) if gated else [],
     )
     try:
         save_info(run.folder, run.info)

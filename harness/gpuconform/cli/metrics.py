@@ -20,14 +20,14 @@ def metrics(
 ) -> None:
     """Print stored verdicts and benchmarks as OpenMetrics."""
     from gpuconform import verdict
-    from gpuconform.report.folders import find_runs, oldest_first
+    from gpuconform.report.folders import find_runs, oldest_first, require_outside_runs
     from gpuconform.report.store import load_run, load_verdict
     from gpuconform.report.verdict import Decision
     from gpuconform.views import publish
     from gpuconform.views.formats.openmetrics import Metrics
 
     if out:
-        publish.refuse_run_folder(out.parent)
+        require_outside_runs(out)
     verdicts = [path for path in sources if path.is_file() and path.name != "run.json"]
     found = Metrics()
     for run in map(load_run, oldest_first(find_runs([p for p in sources if p not in verdicts]))):

@@ -11,9 +11,11 @@ from typer import Option
 from gpuconform.areas import reading
 from gpuconform.errors import InputError
 from gpuconform.report.store import Run
-from gpuconform.report.text import printable
+from gpuconform.report.text import listed, printable
+from gpuconform.report.trust import is_own, require_trust
 from gpuconform.runner.options import RunOptions
 
+SAVED_BINARY = "stability.saved_binary_runs_or_is_refused"
 _SELECTORS = "an id, or cuda, opencl, host, gpu, cpu"
 
 
@@ -43,6 +45,9 @@ RunnerOption = Annotated[
 TimeoutOption = Annotated[float | None, Option(metavar="SECONDS", help="For each check.")]
 DisruptiveOption = Annotated[
     bool, Option("--disruptive", help="Also fault on purpose, and nearly fill memory.")
+]
+TrustOption = Annotated[
+    bool, Option("--trust", help="Run the manifests and binaries of a run that was made elsewhere.")
 ]
 WorkloadOption = Annotated[
     Path | None, Option(metavar="FILE", help="A rocBLAS or cuBLAS log, or a CSV, of GEMMs.")
@@ -76,20 +81,43 @@ def parse_seed(text: str | None, default: int) -> int:
     return int(text)
 
 
-def with_paths_of(baseline: Run, options: RunOptions) -> RunOptions:
+def with_paths_of(baseline: Run, options: RunOptions, trusted: bool) -> RunOptions:
     """Fill in the options that were not given, where their areas are selected."""
     given, areas = baseline.info.given, set(options.selected_areas)
     custom, workload, notes = options.custom, options.workload, list(options.notes)
     if not custom and areas.intersection(reading("custom")):
-        custom = absolute(still_there(given.custom, "--custom", notes))
+        custom = absolute(taken_over(baseline, given.custom, "--custom", trusted, notes))
     if not workload and given.workload and areas.intersection(reading("workload")):
-        workload = next(iter(absolute(still_there([given.workload], "--workload", notes))), None)
+        found = taken_over(baseline, [given.workload], "--workload", trusted, notes)
+        workload = next(iter(absolute(found)), None)
     return replace(options, custom=custom, workload=workload, notes=notes)
 
 
-def still_there(stored: list[str], option: str, notes: list[str]) -> list[Path]:
+def without_foreign_code(baselines: list[Run], options: RunOptions) -> RunOptions:
+    """Keep the driver from loading the binaries that someone else's run has saved."""
+    foreign = [run for run in baselines if not is_own(run) and _has_binaries(run)]
+    if not foreign:
+        return options
+    note = (
+        f"The binaries saved in {listed([str(run.folder) for run in foreign])} are not loaded: "
+        "that run was not made by you on this machine. Give --trust to run them."
+    )
+    print(printable(note), file=sys.stderr, flush=True)
+    folders = [str(run.folder.resolve()) for run in foreign]
+    return replace(options, untrusted=folders, notes=[*options.notes, note])
+
+
+def _has_binaries(run: Run) -> bool:
+    return any(r.artifacts for each in run.devices for r in each.checks if r.id == SAVED_BINARY)
+
+
+def taken_over(
+    run: Run, stored: list[str], option: str, trusted: bool, notes: list[str]
+) -> list[Path]:
     """Return the paths that exist, and say what became of each, now and in ``notes``."""
     paths = [_moved_with_the_package(Path(path)) for path in stored]
+    if present := [str(path) for path in paths if path.exists()]:
+        require_trust(run, f"its {option} {', '.join(present)}", trusted)
     for path in paths:
         notes.append(
             f"Took over {option} {path} from the earlier run."

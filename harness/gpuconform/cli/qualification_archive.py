@@ -7,7 +7,10 @@ import tarfile
 from contextlib import chdir
 from pathlib import Path
 
+import gpuconform
+import gpuconform_fixtures
 from gpuconform import verdict
+from gpuconform.areas import SUITE_ROOT
 from gpuconform.cli.twice import Twice
 from gpuconform.report.anonymous import Anonymiser
 from gpuconform.report.store import Run, write_atomically
@@ -33,9 +36,13 @@ def write_archive(
             str(Path.home()): "~",
             str(Path.cwd()): ".",
             sys.prefix: "PREFIX",
+            sys.base_prefix: "PYTHON",
+            str(Path(gpuconform.__file__).parent.parent): "PACKAGES",
+            str(SUITE_ROOT.parent): "PACKAGES",
+            str(gpuconform_fixtures.ROOT.parent): "PACKAGES",
         },
     )
-    root = scratch / "archive"
+    root, policy = scratch / "archive", anonymiser.scrubbed(policy, verdict.Policy)
     copies = [_copy(pair, root / name, anonymiser, policy) for name, pair in twice.pairs.items()]
     shared = qualify(copies, policy, twice.left_out)
     (root / "qualification.json").write_bytes(publish.verdict_json(shared))

@@ -10,6 +10,7 @@ from typer import Option
 from gpuconform.cli.gate import PolicyOption
 from gpuconform.cli.options import OnlyOption, split_at_commas
 from gpuconform.errors import InputError
+from gpuconform.report.folders import require_outside_runs
 
 _SUFFIX = ".tar.gz"
 
@@ -63,6 +64,7 @@ def qualify(
 def _archive_path(out: Path | None, default_name: str) -> Path:
     """Find out now, not after the runs, that the archive cannot be written."""
     path = out if out and out.name.endswith(_SUFFIX) else (out or Path("reports")) / default_name
+    require_outside_runs(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch(exist_ok=False)

@@ -7,10 +7,17 @@ import typer
 from typer import Argument, Option
 
 from gpuconform.areas import reading
-from gpuconform.cli.options import CustomOption, DisruptiveOption, TimeoutOption, absolute
+from gpuconform.cli.options import (
+    CustomOption,
+    DisruptiveOption,
+    TimeoutOption,
+    TrustOption,
+    absolute,
+)
 from gpuconform.errors import InputError, write_error
 from gpuconform.report.model import FAILING, CheckResult
-from gpuconform.report.text import clipped, printable
+from gpuconform.report.sub_cases import parts
+from gpuconform.report.text import clipped, listed, printable
 from gpuconform.report.values import show_arguments
 
 if TYPE_CHECKING:
@@ -37,11 +44,13 @@ def replay(
         list[Path] | None,
         Option(metavar="DIR", help="For --export: a run on a good driver. Default: its baselines."),
     ] = None,
+    trust: TrustOption = False,
 ) -> None:
     """Repeat a failure from its stored input. Exits 1 if it shows again, and 0 if not."""
-    from gpuconform.cli.options import still_there
+    from gpuconform.cli.options import taken_over
     from gpuconform.cli.terminal import stop_on_signals
     from gpuconform.report.store import WORKLOAD, load_run
+    from gpuconform.report.trust import require_trust
     from gpuconform.runner.options import RunOptions
     from gpuconform.runner.replay.replayer import Replayer, stored_failures
     from gpuconform.runner.replay.vendor_report import vendor_report
@@ -56,7 +65,10 @@ def replay(
     good_runs = [load_run(folder) for folder in good or ()]
     workload = stored.folder / WORKLOAD
     if not custom and any(failure.result.area in reading("custom") for failure in failures):
-        custom = still_there(stored.info.given.custom, "--custom", [])
+        custom = taken_over(stored, stored.info.given.custom, "--custom", trust, [])
+    # A stored input may be a whole program, or hold text that becomes part of one.
+    if inputs := [f.result.id for f in failures if any(p.counterexample for p in parts(f.result))]:
+        require_trust(stored, f"the stored input of {listed(inputs)}", trust)
     options = RunOptions(
         runner=stored.info.runner,
         profile=stored.info.profile,

@@ -16,6 +16,7 @@ from gpuconform.cli.options import (
     RequireOption,
     RunnerOption,
     TimeoutOption,
+    TrustOption,
     WorkloadOption,
     absolute,
     parse_seed,
@@ -56,10 +57,11 @@ def run(
     soak: Annotated[
         float | None, Option(metavar="MINUTES", help="Also keep each device under verified load.")
     ] = None,
+    trust: TrustOption = False,
 ) -> None:
     """Test every device, and write a run folder."""
     from gpuconform.cli.conduct import conduct
-    from gpuconform.cli.options import with_paths_of
+    from gpuconform.cli.options import with_paths_of, without_foreign_code
     from gpuconform.report.soak import require_minutes
     from gpuconform.report.store import load_run
     from gpuconform.runner.options import DEFAULT_SEED, RunOptions
@@ -85,5 +87,6 @@ def run(
     )
     options.runner = options.runner if runner is None else runner
     if baselines:
-        options = with_paths_of(baselines[0], options)
+        options = with_paths_of(baselines[0], options, trust)
+        options = options if trust else without_foreign_code(baselines, options)
     raise typer.Exit(conduct([options.checked()], baselines, load_policy(policy)))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from gpuconform.errors import GpuconformError, InputError, write_error
+from gpuconform.report.folders import require_outside_runs
 from gpuconform.report.text import printable
 
 if TYPE_CHECKING:
@@ -61,6 +62,7 @@ def _claim(out: Path) -> None:
     """A baseline may have run with the library that is there, so it is never replaced."""
     from gpuconform.gemm.library.files import FILE_NAME
 
+    require_outside_runs(out)
     try:
         out.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=out).close()

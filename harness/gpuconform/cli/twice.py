@@ -18,7 +18,7 @@ from gpuconform.verdict.qualification import Pair
 
 _BENCHMARKS = "benchmarks"
 _STANDARD_IN_SMOKES = 8
-"""At most so many times longer than the smoke profile, by the times in docs/checks.md."""
+"""At most so many times longer than the smoke profile, by the times in docs/reference/checks.md."""
 _SHARE_FOR_RUNS = 0.95
 """The rest is for stopping a run, and writing the archive."""
 _AMPLE_MINUTES = 5

@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -50,6 +51,8 @@ class Case:
     launch: Launch
     arguments: tuple[Value, ...]
     timed: bool = False
+    folder: Path = Path()
+    """The program's own, where its headers are looked for."""
 
     @property
     def id(self) -> str:

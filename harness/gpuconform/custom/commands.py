@@ -10,9 +10,11 @@ from pathlib import Path
 
 from gpuconform.custom.figures import JSON_PATH
 from gpuconform.custom.manifest import CommandEntry, FigureEntry, ManifestError
-from gpuconform.custom.output import compiled
+from gpuconform.custom.output import Transcript, compiled
 from gpuconform.masking import secrets_in
 
+_NCCL_LOG = re.compile(r"(?<![\w.-])[\w.-]++:\d+:\d+ \[-?\d+\] (?:\S+ )?NCCL [A-Z]+ .*\n")
+"""NCCL_DEBUG writes its lines into the middle of a row of figures."""
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 
 
@@ -36,6 +38,10 @@ class Command:
         settings = sorted(item for item in self.variables.items() if not secrets_in(dict([item])))
         facts = (self.entry.argv, settings, self.entry.scope, self.entry.folder)
         return int.from_bytes(hashlib.sha256(repr(facts).encode()).digest()[:6])
+
+    def transcript(self) -> Transcript:
+        noise = _NCCL_LOG if self.entry.reader == "nccl-tests" else None
+        return Transcript((figure.regex for figure in self.figures if figure.regex), noise)
 
     def program(self, variables: Mapping[str, str], placeholders: Mapping[str, str]) -> Path:
         """Find the program as a shell in the manifest's folder would."""

@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from gpuconform.custom.manifest import FigureEntry, MetricEntry, ResultEntry
-from gpuconform.custom.output import Transcript
+from gpuconform.custom.output import Malformed, Transcript
 
 JSON_PATH = re.compile(r"\$?(?:\.?[^.\[\]]+|\[-?\d+\]|\[\"[^\"]*\"\]|\['[^']*'\])*+")
 _STEP = re.compile(r"\[(-?\d+)\]|\[\"([^\"]*)\"\]|\['([^']*)'\]|([^.\[\]]+)")
@@ -39,9 +39,21 @@ def result_value(result: ResultEntry, transcript: Transcript) -> Any:
     value = None if is_text else as_number(found)
     if value is None and isinstance(found, str) and (result.rtol or result.atol):
         raise FigureError(f"{result.name} is {_shown(found)}, which is not a number like 1,234.5")
-    if isinstance(value, float) and not math.isfinite(value) and result.expected is None:
-        raise FigureError(f"{result.name} is {value}")
-    return found if value is None else value
+    value = found if value is None else value
+    if result.expected is None and not _is_finite(value):
+        raise FigureError(f"{result.name} is {_shown(value)}")
+    return value
+
+
+def _is_finite(value: Any) -> bool:
+    waiting = [value]
+    while waiting:
+        each = waiting.pop()
+        if isinstance(each, dict | list):
+            waiting += each.values() if isinstance(each, dict) else each
+        elif isinstance(number := as_number(each), float) and not math.isfinite(number):
+            return False
+    return True
 
 
 def as_number(found: Any) -> int | float | None:
@@ -66,7 +78,10 @@ def _find(figure: FigureEntry, transcript: Transcript) -> Any:
         if figure.regex is None:
             found = [_follow(figure.source, document) for document in stream.documents()]
             if found := [value for value in found if value is not _MISSING]:
-                return found[-1]
+                if isinstance(last := found[-1], Malformed):
+                    line = _shown(last.text.partition("\n")[0])
+                    raise FigureError(f"{figure.name} is last given in what is not JSON: {line}")
+                return last
         elif figure.regex in stream.matches:
             return stream.matches[figure.regex].strip()
     where = "nothing matches" if figure.regex else "no JSON document has"
@@ -74,7 +89,11 @@ def _find(figure: FigureEntry, transcript: Transcript) -> Any:
 
 
 def _follow(path: str, value: Any) -> Any:
-    for step in map("".join, _STEP.findall(path.removeprefix("$"))):
+    steps = list(map("".join, _STEP.findall(path.removeprefix("$"))))
+    if isinstance(value, Malformed):
+        keys = [step for step in steps if not step.lstrip("-").isdigit()]
+        return value if keys and all(f'"{key}"' in value.text for key in keys) else _MISSING
+    for step in steps:
         try:
             value = value[int(step)] if isinstance(value, list) else dict.__getitem__(value, step)
         except (LookupError, TypeError, ValueError):

@@ -4,7 +4,12 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+_ANY_FOLDER = re.compile(r"(?:(?<=\s)|^)(?:-I\s*|--include-path=)([^\s\"']+)")
 _FOLDER_OPTION = re.compile(r"(?:(?<=\s)|^)(-I\s*|--include-path=)([^\s/\"'][^\s\"']*)")
+
+
+def folders_in(options: Sequence[str]) -> list[Path]:
+    return [Path(found) for found in _ANY_FOLDER.findall("\n".join(options))]
 
 
 def with_folders_from(base: Path, options: Sequence[str]) -> tuple[str, ...]:

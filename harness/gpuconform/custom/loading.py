@@ -114,6 +114,7 @@ def _cases(entry: KernelEntry, folder: Path) -> Iterator[Case]:
             launch=Launch(Dim3(*as_tuple(entry.groups)), Dim3(*as_tuple(entry.group_size))),
             arguments=arguments,
             timed=entry.timed,
+            folder=(folder / name).parent,
         )
 
 

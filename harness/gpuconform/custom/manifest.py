@@ -1,4 +1,4 @@
-"""A manifest as it is written in TOML. docs/custom.md explains each key."""
+"""A manifest as it is written in TOML. docs/how-to/custom.md explains each key."""
 
 from typing import Annotated, Literal
 
@@ -107,6 +107,8 @@ class CommandEntry(Struct, forbid_unknown_fields=True):
     repeats: Annotated[int, Meta(ge=1, le=1000)] | None = None
     needs: list[str] = field(default_factory=list)
     scope: Literal["device", "machine"] = "device"
+    junit: Annotated[str, Meta(pattern=r"\A[^\x00]+\Z")] | None = None
+    reader: Literal["dcgmi-diag", "gpu-burn", "nccl-tests"] | None = None
 
 
 class Manifest(Struct, forbid_unknown_fields=True):

@@ -146,6 +146,7 @@ def _mistake(parameter: Parameter, argument: object) -> str | None:
     if isinstance(argument, np.generic | np.ndarray) and parameter.kind is Kind.BUFFER:
         return "it takes a buffer: upload the array first"
     mistaken = _MISTAKEN_SCALARS.get(parameter.kind, "") if parameter.width == 1 else ""
-    if isinstance(argument, np.generic) and argument.dtype.kind in mistaken:
-        return f"it takes no {argument.dtype}"
+    is_scalar = isinstance(argument, np.generic | np.ndarray) and argument.size == 1
+    if is_scalar and (dtype := np.asarray(argument).dtype).kind in mistaken:
+        return f"it takes no {dtype}"
     return None

@@ -18,6 +18,7 @@ _NAMES_ONE_DEVICE = re.compile(r"uuid|luid|serial|unique.id", re.IGNORECASE)
 # the user wrote.
 _FREE_TEXT = frozenset(
     {"message", "stderr", "died", "interruption", "variables", "details", "headline"}
+    | {"known_issue", "reason"}
 )
 
 
@@ -36,18 +37,18 @@ class Anonymiser:
 
     def copy(self, run: Run, folder: Path) -> Run:
         """Store the run, with its artifacts, in another folder."""
-        info = self._scrubbed(run.info, RunInfo)
-        info.runner = RUNNER
+        info = self.scrubbed(run.info, RunInfo)
+        info.runner, info.seal = RUNNER, ""
         store.save_info(folder, info)
         for report in run.devices:
-            copied = self._scrubbed(report, DeviceReport)
+            copied = self.scrubbed(report, DeviceReport)
             copied.baselines = []
             store.save_device(folder, copied)
             for digest in {d for result in report.checks for d in result.artifacts.values()}:
                 store.save_artifact(folder, store.load_artifact(run.folder, digest))
         return store.load_run(folder)
 
-    def _scrubbed(self, record: store.Stored, kind: type[store.Stored]) -> store.Stored:
+    def scrubbed(self, record: store.Stored, kind: type[store.Stored]) -> store.Stored:
         return msgspec.convert(self._walk(msgspec.to_builtins(record), self._name), kind)
 
     def _walk(self, value: Any, scrub: Callable[[str], str]) -> Any:

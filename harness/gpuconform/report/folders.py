@@ -41,14 +41,14 @@ def _read(keep: Callable[[Run], Result], folder: Path) -> Result | ReportError:
             return error
 
 
-def find_runs(paths: Sequence[Path], unreadable: list[str] | None = None) -> list[Path]:
+def find_runs(paths: Sequence[Path | str], unreadable: list[str] | None = None) -> list[Path]:
     """Return each run that the paths name or hold, once. A path that gives none is an error.
 
     So is a folder that cannot be searched, unless ``unreadable`` is there to take the message.
     """
     found: dict[Path, Path] = {}
     complaints: list[str] = []
-    for path in paths:
+    for path in map(Path, paths):
         root = path.parent if path.name == "run.json" and path.is_file() else path
         if not root.is_dir():
             raise InputError(f"{path} is not a run folder, nor a folder of runs")
@@ -64,12 +64,35 @@ def find_runs(paths: Sequence[Path], unreadable: list[str] | None = None) -> lis
     return list(found.values())
 
 
+def is_run(folder: Path) -> bool:
+    """A run that lost its run.json is still a run."""
+    return (folder / "run.json").exists() or any(folder.glob("devices/*.json"))
+
+
+def require_outside_runs(out: Path) -> None:
+    """Refuse an ``--out`` that could replace any file of a stored run."""
+    place = Path(os.path.realpath(out))
+    for folder in (place, *place.parents):
+        if _holds_run_info(folder) or (is_run(folder) and (folder / "artifacts").is_dir()):
+            raise InputError(
+                f"{folder} is a stored run, which is never changed: choose another --out"
+            )
+
+
+def _holds_run_info(folder: Path) -> bool:
+    """Other programs, too, call a file run.json."""
+    try:
+        return bool(load_info(folder))
+    except ReportError:
+        return False
+
+
 def oldest_first(folders: Sequence[Path]) -> list[Path]:
     return sorted(folders, key=lambda folder: load_info(folder).started)
 
 
 def _run_folders(root: Path, unreadable: list[str]) -> Iterator[Path]:
-    """Follow links, but enter no folder twice. A run that lost its run.json is still a run."""
+    """Follow links, but enter no folder twice. A run may lie inside another."""
 
     def complain(error: OSError) -> None:
         unreadable.append(f"cannot read {error.filename}: {error.strerror}")
@@ -80,8 +103,7 @@ def _run_folders(root: Path, unreadable: list[str]) -> Iterator[Path]:
         subfolders.sort()
         if (real := folder.resolve()) in entered:
             subfolders.clear()
-        elif "run.json" in files or any(folder.glob("devices/*.json")):
-            subfolders.clear()
+        elif "run.json" in files or ("devices" in subfolders and is_run(folder)):
             yield folder
         entered.add(real)
 

@@ -33,6 +33,11 @@ def has_serial_uuid(device: DeviceInfo) -> bool:
     return device.kind != "cpu" and device.family == "nvidia" and bool(device.uuid)
 
 
+def serials_of(devices: Sequence[DeviceInfo]) -> frozenset[str]:
+    """Return the serial numbers of the whole GPUs. MIG slices get new ones."""
+    return frozenset(str(d.uuid) for d in devices if has_serial_uuid(d) and not d.partition)
+
+
 def same_machine(pair: Pair, same_runner: bool) -> bool:
     """A whole GPU's serial UUID settles it. A CPU has none, and MIG slices get new ones."""
     old, new = pair

@@ -1,11 +1,16 @@
 """Bringing what earlier releases stored into today's form. Nothing else knows of their ways."""
 
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from gpuconform.report.model import (
     MISSING_IN_WORDS,
     CheckResult,
     DeviceReport,
+    Fault,
     Missing,
     RunInfo,
     StoredOutput,
@@ -21,9 +26,18 @@ _COMPARISON = ", against the baseline"
 _VERDICT_KINDS = {"candidate": "gate", "groups": "fleet", "lags": "health"}
 
 
-def migrate_run(info: RunInfo, reports: list[DeviceReport]) -> None:
-    if info.version != _FIRST_RELEASE:
+def is_of_first_release(info: RunInfo) -> bool:
+    return info.version == _FIRST_RELEASE
+
+
+def migrate_run(folder: Path, info: RunInfo, reports: list[DeviceReport]) -> None:
+    if not is_of_first_release(info):
         return
+    if info.verdict and info.verdict.baselines:
+        with suppress(OSError, ValueError, LookupError, TypeError):  # The file is only a view.
+            reasons = msgspec.json.decode((folder / "gate.json").read_bytes())["reasons"]
+            faults = [reason for reason in reasons if reason["effect"] == "no-go"]
+            info.verdict.faults = msgspec.convert(faults, list[Fault])
     info.environment.libraries.pop("gpuconform's timed code", None)
     for result in (result for report in reports for result in report.checks):
         result.timed |= result.area == "benchmarks"

@@ -178,7 +178,17 @@ class CheckResult(Record, kw_only=True):
     sub_cases: list[SubCase] = field(default_factory=list)
     """Those that did not pass, in the order in which they ran."""
     passed_sub_cases: list[str] = field(default_factory=list)
-    """The names of the others. They are stored only beside ``sub_cases``."""
+    """The names of the others. They are stored beside ``sub_cases``, and for users' commands."""
+    inputs: dict[str, str] = field(default_factory=dict)
+    """For a user's check: the hash of each script, header and expected value that it rests on."""
+
+    @property
+    def is_command(self) -> bool:
+        return self.id.startswith("custom.command[")
+
+    @property
+    def is_users(self) -> bool:
+        return self.area == "custom" and not self.id.startswith("custom.example[")
 
 
 class Benchmark(Record, kw_only=True):
@@ -328,6 +338,16 @@ class Environment(Record, kw_only=True):
     """The process's resource limits, and whether its temporary folder may hold programs."""
 
 
+class Fault(Record, kw_only=True):
+    """A reason for which a gate said NO-GO. Its fields mean what a ``Reason``'s do."""
+
+    code: str
+    message: str
+    device: str | None = None
+    subject: str | None = None
+    factor: float | None = None
+
+
 class RecordedVerdict(Record, kw_only=True):
     """The verdict that a run exited with."""
 
@@ -336,6 +356,8 @@ class RecordedVerdict(Record, kw_only=True):
     headline: str
     baselines: list[str] = field(default_factory=list)
     """The ids of the runs that it was gated against."""
+    faults: list[Fault] = field(default_factory=list)
+    """What made that gate NO-GO. A later gate against this run does not excuse them."""
 
 
 class Given(Record, kw_only=True):
@@ -375,3 +397,5 @@ class RunInfo(Record, kw_only=True):
     soak: float | None = None
     """In minutes. A soak adds one check, so a baseline need not have had one."""
     given: Given = field(default_factory=Given)
+    seal: str = ""
+    """Shows to the user who made the run, on that machine, that it is their own."""

@@ -2,13 +2,13 @@
 
 import math
 import sys
-from typing import Any
+from typing import Any, cast
 
 from msgspec.structs import replace
 
 from gpuconform import areas
 from gpuconform.masking import with_masked
-from gpuconform.report.model import CheckResult, Signature, SubCase
+from gpuconform.report.model import CheckResult, Signature
 from gpuconform.report.text import clipped
 
 JSON = "json"
@@ -54,6 +54,9 @@ _COMPARED = ("missing", "counterexample", "observations", "name", "sub_case", "p
 
 
 def without_secrets(result: CheckResult) -> CheckResult:
-    fields = _PROSE + _COMPARED if result.area in areas.reading("custom") else _PROSE
-    cases: list[SubCase] = [with_masked(case, *fields) for case in result.sub_cases]
-    return replace(with_masked(result, *fields), sub_cases=cases)
+    compared = _COMPARED if result.area in areas.reading("custom") else ()
+    whole, *cases = (
+        with_masked(with_masked(each, *_PROSE), *compared, compared=True)
+        for each in (result, *result.sub_cases)
+    )
+    return cast(CheckResult, replace(whole, sub_cases=cases))

@@ -11,10 +11,10 @@ import msgspec
 
 from gpuconform.errors import InputError
 from gpuconform.report.migrate import kind_of_verdict, migrate_run
-from gpuconform.report.model import FORMAT, DeviceReport, RunInfo
+from gpuconform.report.model import FORMAT, DeviceInfo, DeviceReport, RunInfo
 from gpuconform.report.verdict import FleetVerdict, GateVerdict, HealthVerdict
 
-Stored = TypeVar("Stored", RunInfo, DeviceReport)
+Stored = TypeVar("Stored", bound=msgspec.Struct)
 StoredVerdict = GateVerdict | FleetVerdict | HealthVerdict
 
 _VERDICTS: dict[str, type[StoredVerdict]] = {
@@ -48,8 +48,13 @@ class _Header(msgspec.Struct):
     format: int
 
 
-def load_run(folder: Path) -> Run:
+class _OfDevice(msgspec.Struct):
+    device: DeviceInfo
+
+
+def load_run(folder: Path | str) -> Run:
     """Read a run. Only an unfinished one may lack a device's file."""
+    folder = Path(folder)
     if folder.name == "run.json" and folder.is_file():
         folder = folder.parent
     info = load_info(folder)
@@ -60,7 +65,7 @@ def load_run(folder: Path) -> Run:
             devices.append(report := _read(path, DeviceReport))
             if report.device.id != device_id or report.run_id not in ("", info.run_id):
                 raise ReportError(f"{path} belongs to another run or device")
-    migrate_run(info, devices)
+    migrate_run(folder, info, devices)
     return Run(folder, info, devices)
 
 
@@ -81,6 +86,12 @@ def load_info(folder: Path) -> RunInfo:
     if not (folder / "run.json").is_file():
         raise ReportError(f"{folder} is not a run folder: there is no {folder / 'run.json'}")
     return _read(folder / "run.json", RunInfo)
+
+
+def load_devices(folder: Path, info: RunInfo) -> list[DeviceInfo]:
+    """Read which devices a run has reports of, and none of their results."""
+    paths = (_inside(folder / "devices", f"{name}.json") for name in info.expected_devices)
+    return [_read(path, _OfDevice).device for path in paths if path.exists()]
 
 
 def save_info(folder: Path, info: RunInfo) -> None:

@@ -31,7 +31,7 @@ def part_named(result: CheckResult, name: str) -> CheckResult | None:
     for case in result.sub_cases:
         if case.name == name:
             return view(result, case)
-    all_passed = result.outcome == "pass" and not result.sub_cases
+    all_passed = result.outcome == "pass" and not (result.sub_cases or result.passed_sub_cases)
     if all_passed or name == OUTSIDE or name in result.passed_sub_cases:
         return view(result, SubCase(name=name, outcome="pass", message=""))
     return None
@@ -55,7 +55,8 @@ def summed_up(result: CheckResult, cases: list[SubCase], passed: list[str]) -> C
         fields["known_issue"] = None
     elif failures:
         fields["known_issue"] = " ".join(dict.fromkeys(str(c.known_issue) for c in failures))
-    return replace(result, **fields, sub_cases=cases, passed_sub_cases=passed if cases else [])
+    is_listed = bool(cases) or result.is_command
+    return replace(result, **fields, sub_cases=cases, passed_sub_cases=passed if is_listed else [])
 
 
 def _fields(case: SubCase) -> dict[str, Any]:

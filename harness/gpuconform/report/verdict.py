@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
+from gpuconform.report.account import Account
 from gpuconform.report.model import FORMAT
 from gpuconform.speed.model import Status
 
@@ -45,6 +46,7 @@ class Code(StrEnum):
     CHECK_REGRESSED = "check-regressed"
     CHECK_WORSENED = "check-worsened"
     CHECK_FAILED = "check-failed"
+    FAULT_REMAINS = "fault-remains"
     CAPABILITY_LOST = "capability-lost"
     LIMIT_LOWERED = "limit-lowered"
     CHECK_NOW_SKIPPED = "check-now-skipped"
@@ -61,6 +63,8 @@ class Code(StrEnum):
     NOTHING_TESTED = "nothing-tested"
     SETTINGS_DIFFER = "settings-differ"
     CHECK_DROPPED = "check-dropped"
+    CHECK_EDITED = "check-edited"
+    FAILS_OTHERWISE = "fails-otherwise"
     TOOLCHAIN_CHANGED = "toolchain-changed"
     FEWER_DEVICES = "fewer-devices"
     HARDWARE_DIFFERS = "hardware-differs"
@@ -72,7 +76,10 @@ class Code(StrEnum):
     THROTTLED = "throttled"
     BUSY = "busy"
     SPEED_UNCLEAR = "speed-unclear"
+    SPEED_CONFOUNDED = "speed-confounded"
+    UNACCOUNTED = "unaccounted"
     NOT_TESTED = "not-tested"
+    UNFIT_BASELINE = "unfit-baseline"
     LENIENT = "lenient"
     DEVICE_RENAMED = "device-renamed"
     MACHINE_CHANGED = "machine-changed"
@@ -109,6 +116,12 @@ class Reason(Struct):
     """The first of the subject's sub-cases that it concerns."""
     waiver: str | None = None
     """For a NO-GO that a waiver can accept: that waiver, as TOML to paste into the policy."""
+    factor: float | None = None
+    """How many times slower, larger or lower the subject has become."""
+    subjects: list[str] = field(default_factory=list)
+    """In place of ``subject``, where it concerns several checks."""
+    inherited: str | None = None
+    """For a fault that remains from a rejected baseline: the code that it had there."""
 
 
 ChangeKind = Literal[
@@ -117,6 +130,7 @@ ChangeKind = Literal[
     "system",
     "machine",
     "variable",
+    "input",
     "limit",
     "description",
     "capability",
@@ -208,6 +222,7 @@ class Verdict(Struct, kw_only=True):
     """The first line, which begins with the decision (for a single run: PASS, FAIL…)."""
     reasons: list[Reason]
     """Worst first."""
+    account: Account = field(default_factory=Account)
     guidance: str = ""
     """What to make of a first run on a driver that has no known issues."""
     policy: dict[str, Any] = field(default_factory=dict)

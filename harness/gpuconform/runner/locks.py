@@ -2,13 +2,16 @@
 
 import fcntl
 import os
+import re
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from gpuconform.errors import InputError
+import psutil
+
+from gpuconform.errors import GpuconformError, InputError
 from gpuconform.process.child import Stop
 from gpuconform.report.identity import hardware_names
 from gpuconform.report.model import DeviceInfo
@@ -17,6 +20,7 @@ FOLDER_VARIABLE = "GPUCONFORM_LOCK_DIR"
 # Not TMPDIR, which CI jobs on one machine do not share.
 _DEFAULT_FOLDER = "/tmp/gpuconform-locks"
 _POLL_SECONDS = 0.05
+SUSPENDED_SECONDS = 30
 
 
 class Locks:
@@ -53,13 +57,25 @@ class Locks:
         descriptor = self._open(name)
         try:
             if not _try_lock(descriptor, mode):
-                self._waiting(f"waiting for another run to release {self._folder / name}")
-                while not _try_lock(descriptor, mode):
-                    self._stop.check()
-                    time.sleep(_POLL_SECONDS)
+                self._wait(descriptor, mode, self._folder / name)
             yield
         finally:
             os.close(descriptor)
+
+    def _wait(self, descriptor: int, mode: int, path: Path) -> None:
+        """Wait as long as the holder works. One that is suspended would never let go."""
+        self._waiting(f"waiting for another run to release {path}{_named(_holders(descriptor))}")
+        working = time.monotonic()
+        while not _try_lock(descriptor, mode):
+            self._stop.check()
+            time.sleep(_POLL_SECONDS)
+            if not (suspended := list(filter(_is_suspended, _holders(descriptor)))):
+                working = time.monotonic()
+            elif time.monotonic() - working > SUSPENDED_SECONDS:
+                raise GpuconformError(
+                    f"a suspended run holds {path}{_named(suspended)}: resume it with "
+                    f"`kill -CONT {suspended[0].pid}`, or end it"
+                )
 
     def _open(self, name: str) -> int:
         """Open a lock file so that any user's run can too."""
@@ -77,6 +93,32 @@ class Locks:
                 f"cannot use the lock {path}: {error.strerror}; set {FOLDER_VARIABLE} to a folder "
                 "that every run on this machine can write"
             ) from None
+
+
+def _holders(descriptor: int) -> list[psutil.Process]:
+    """Return those that this container can see."""
+    file, found = os.fstat(descriptor), []
+    place = f"{os.major(file.st_dev):02x}:{os.minor(file.st_dev):02x}:{file.st_ino}"
+    with suppress(OSError):
+        for pid in re.findall(rf" ([1-9]\d*) {place} ", Path("/proc/locks").read_text()):
+            with suppress(psutil.Error):
+                found.append(psutil.Process(int(pid)))
+    return found
+
+
+def _is_suspended(process: psutil.Process) -> bool:
+    try:
+        return process.status() in (psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP)
+    except psutil.Error:
+        return False
+
+
+def _named(holders: list[psutil.Process]) -> str:
+    names = []
+    for process in holders:
+        with suppress(psutil.Error):
+            names.append(f"process {process.pid} of {process.username()}")
+    return f" ({', '.join(names)})" if names else ""
 
 
 def _try_lock(descriptor: int, mode: int) -> bool:

@@ -44,6 +44,8 @@ class RunOptions(Struct, kw_only=True):
     pairs: int | None = None
     variables: dict[str, str] = {}
     """What ``ab`` adds to the environment for this side."""
+    untrusted: list[str] = []
+    """The folders of the baselines whose saved binaries must not be loaded."""
     notes: list[str] = []
     working_folder: str = field(default_factory=os.getcwd)
     """The user's. Only the user's own tests run in it."""

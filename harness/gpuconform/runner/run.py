@@ -21,8 +21,9 @@ from gpuconform.gemm.workload import Workload
 from gpuconform.masking import masked, with_masked
 from gpuconform.process.child import InterruptedRunError, Stop
 from gpuconform.process.forks import ForkServers
-from gpuconform.report import selection, store
+from gpuconform.report import selection, store, trust
 from gpuconform.report.figures import why_speed_is_not_judged
+from gpuconform.report.folders import require_outside_runs
 from gpuconform.report.model import AREAS, FORMAT, DeviceInfo, DeviceReport, Given, Note, RunInfo
 from gpuconform.report.store import Run
 from gpuconform.runner import environment, machine, setting, workload
@@ -46,6 +47,8 @@ class RunHooks:
 
     excuse: Excuse
     quirk: Quirk
+    admit: Callable[[list[DeviceInfo]], None]
+    """Raises if the policy does not fit the devices that were found."""
     baselines_of: Callable[[list[DeviceInfo]], dict[str, list[tuple[str, str]]]]
     """For each device id: the baselines' folders, and the device's id in each."""
     disturbed: Callable[[Run], Chosen]
@@ -102,6 +105,7 @@ def catalog_of(options: RunOptions, backends: Sequence[str]) -> dict[str, list[P
 def require_unused(folder: Path) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is not an empty folder, and a run never overwrites another")
+    require_outside_runs(folder)
 
 
 @contextmanager
@@ -132,6 +136,7 @@ def _prepared(
             return
         for device in found.devices if options.disruptive else ():
             device.require_sole_client()
+        hooks.admit([device.info for device in found.devices])
         run = _open_run(options, asked.as_given(), found, checks)
         options.run_folder = str(run.folder.resolve())
         baselines = hooks.baselines_of([device.info for device in found.devices])
@@ -217,6 +222,7 @@ def _close(run: Run, interruption: str | None) -> None:
 def _save(run: Run) -> None:
     for report in run.devices:
         store.save_device(run.folder, report)
+    run.info.seal = trust.seal_for(run)
     store.save_info(run.folder, run.info)
 
 
@@ -248,7 +254,7 @@ def _open_run(
         unmet=selection.unmet_requirements(requirements, devices)
         + selection.unmet_driver(options.expect_driver, devices),
         notes=[*found.notes, *(Note(message=text) for text in options.notes)],
-        environment=with_masked(environment.capture(), "variables"),
+        environment=with_masked(environment.capture(), "variables", compared=True),
         given=given,
         suite_areas=list(AREAS),
         soak=options.soak,

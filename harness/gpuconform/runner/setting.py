@@ -1,6 +1,7 @@
 """The environment of a user's workload: the user's own, showing only the devices under test."""
 
 import os
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from msgspec.structs import replace
 from gpuconform.report.model import DeviceInfo
 from gpuconform.runner import visibility
 from gpuconform.runner.job import Setting, Target
+from gpuconform.target import icd
 
 _USERS_OWN = (
     "PYTEST_ADDOPTS",
@@ -70,6 +72,16 @@ def for_machine(setting: Setting, device_ids: Sequence[str]) -> dict[str, str]:
     if any(own.get("ROCR_VISIBLE_DEVICES") for own in each):
         variables = {name: text for name, text in variables.items() if name not in _WITHIN_ROCR}
     return variables | _naming([info for _, info in chosen])
+
+
+def for_any_loader(variables: dict[str, str]) -> dict[str, str]:
+    """ocl-icd takes one driver in OCL_ICD_VENDORS. Khronos's and NVIDIA's take only a folder."""
+    driver = variables.get("OCL_ICD_VENDORS")
+    if not driver or Path(driver).is_dir():
+        return variables
+    folder = tempfile.mkdtemp(prefix="vendors-")
+    Path(folder, "chosen.icd").write_text(icd.library_of(driver) + "\n")
+    return variables | {"OCL_ICD_VENDORS": folder + os.sep}
 
 
 def outside_tox(variables: dict[str, str]) -> dict[str, str]:

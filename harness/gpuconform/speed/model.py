@@ -131,6 +131,11 @@ def between_runs(
     if has_controls:
         then, now = (mean([process.control or 0.0 for process in side]).value for side in sides)
         machine = max(now - then, CROWDING_SHARE * crowding, key=abs)
+        # Waking another core is slow in spells, which no loop on one core sees, and whose
+        # processes are not independent. So a slowdown must show in the fastest quarter too.
+        then, now = (sorted(each.level for each in side)[len(side) // 4] for side in sides)
+        if (spells := new.value - old.value - (now - then)) > max(machine, run_spread):
+            machine = spells
     sampling = old.error**2 + new.error**2
     process_spread = fmean(side.error * math.sqrt(side.degrees + 1) for side in means)
     variance = sampling + max(run_spread, RUN_SHARE * process_spread) ** 2

@@ -14,7 +14,7 @@ def installed_drivers() -> list[str]:
     if names_one_driver():
         drivers = [str(vendors)]
     drivers += filter(None, os.environ.get("OCL_ICD_FILENAMES", "").split(os.pathsep))
-    return list({_library(driver): driver for driver in drivers}.values())
+    return list({library_of(driver): driver for driver in drivers}.values())
 
 
 def names_one_driver() -> bool:
@@ -31,7 +31,7 @@ def embedded_driver() -> str | None:
 
 def is_embedded(driver: str) -> bool:
     embedded = embedded_driver()
-    return embedded is not None and Path(_library(driver)).name == Path(embedded).name
+    return embedded is not None and Path(library_of(driver)).name == Path(embedded).name
 
 
 def selecting(driver: str) -> dict[str, str]:
@@ -49,7 +49,7 @@ def _vendors() -> Path:
     )
 
 
-def _library(driver: str) -> str:
+def library_of(driver: str) -> str:
     try:
         return (
             Path(driver).read_text(errors="replace").strip() if driver.endswith(".icd") else driver

@@ -56,6 +56,13 @@ class Match:
     baselines: list[BaselineDevice] = field(default_factory=list)
     left_out: list[BaselineDevice] = field(default_factory=list)
     """Baselines whose faults must not excuse the candidate's."""
+    superseded: list[BaselineDevice] = field(default_factory=list)
+    """Those of runs that no device chose."""
+
+    @property
+    def in_reserve(self) -> list[BaselineDevice]:
+        """What a result or a timing is compared with, where the chosen baselines lack it."""
+        return self.left_out + self.superseded
 
     @property
     def device(self) -> DeviceInfo:
@@ -78,11 +85,26 @@ class Match:
         return (
             earlier.report.device.driver_version != self.device.driver_version,
             other_driver or _driver_variables(then) != _driver_variables(now),
-            not (
-                then.verdict and then.verdict.baselines and then.verdict.decision == Decision.NO_GO
-            ),
+            not was_rejected(earlier.run),
             then.started <= now.started,
         )
+
+
+def was_rejected(run: Run) -> bool:
+    recorded = run.info.verdict
+    return bool(recorded and recorded.baselines and recorded.decision == Decision.NO_GO)
+
+
+def choose_baselines(offered: Sequence[Run], candidate: Run) -> tuple[list[Match], list[Run]]:
+    """Return each device with its baselines, and the runs that none of them has a use for."""
+    first = match_devices(offered, candidate)
+    if not (unused := _superseded(first)):
+        return first, []
+    ids = {run.info.run_id for run in unused}
+    matches = match_devices([run for run in offered if run.info.run_id not in ids], candidate)
+    for match, before in zip(matches, first, strict=True):
+        match.superseded = [each for each in before.left_out if each.run.info.run_id in ids]
+    return matches, unused
 
 
 def latest_first(runs: Sequence[Run]) -> list[Run]:
@@ -115,7 +137,7 @@ def match_devices(baselines: Sequence[Run], candidate: Run) -> list[Match]:
     return matches
 
 
-def superseded(matches: Sequence[Match]) -> list[Run]:
+def _superseded(matches: Sequence[Match]) -> list[Run]:
     """Return the baselines that every device of theirs has left out, the host aside."""
     deciding = [match for match in matches if match.device.backend != "host"] or matches
     used = {earlier.run.info.run_id for match in deciding for earlier in match.baselines}

@@ -4,21 +4,25 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from gpuconform.report.account import Account, Item
+from gpuconform.report.figures import timed, why_speed_is_not_judged
 from gpuconform.report.model import FAILING, CheckResult, DeviceInfo, DeviceReport, Missing
 from gpuconform.report.store import Run
 from gpuconform.report.sub_cases import failing_parts, parts
 from gpuconform.report.text import counted, listed
 from gpuconform.report.verdict import Code, Effect, Reason, Verdict, decide, worst_first
-from gpuconform.verdict.baselines import lacked_free_memory
+from gpuconform.verdict.account import BY_DECISION, Inventory, left_over
+from gpuconform.verdict.baselines import Match, lacked_free_memory
+from gpuconform.verdict.checks.failures import is_lenient
 from gpuconform.verdict.device import hardware, validity
 from gpuconform.verdict.policy.rules import Policy
 from gpuconform.verdict.policy.waivers import (
     Waivers,
-    is_lenient,
     is_surveyed,
     is_tolerated,
     waiver_for,
 )
+from gpuconform.verdict.speed.conditions import disturbances
 from gpuconform.verdict.speed.floors import Floors
 from gpuconform.verdict.wording import naming, what_happened
 
@@ -33,7 +37,15 @@ def judge_run(run: Run, policy: Policy) -> Verdict:
         reasons += hardware.hardware_errors(
             report, [], Effect.WARNING, run.info.selection.disruptive
         )
+        reasons += _unfit_as_baseline(run, report, policy)
     reasons += Floors(run, policy).reasons
+    account = Account()
+    for report in run.devices:
+        Inventory(account, Match(run, report), reasons).enter_checks(alone=True)
+    reasons += left_over(account, reasons)
+    for name in (report.device.id for report in run.devices):
+        own = decide(reason for reason in reasons if reason.device == name)
+        account.enter(Item.DEVICE, BY_DECISION[own], name, name)
     # A waiver for a slowdown or a limit finds its use only in a gate.
     reasons += waivers.review(unused_effect=Effect.NOTE)
     decision = decide(reasons)
@@ -44,9 +56,19 @@ def judge_run(run: Run, policy: Policy) -> Verdict:
         decision=decision,
         headline=headline,
         reasons=worst_first(reasons),
+        account=account,
         guidance=_guidance(run, reasons),
         **policy.record(),
     )
+
+
+def _unfit_as_baseline(run: Run, report: DeviceReport, policy: Policy) -> Iterator[Reason]:
+    """Say now, while the old driver is there, what a later gate would hold against this run."""
+    gating = [each for each in timed(report).values() if each.primary and not each.turns]
+    if gating and not why_speed_is_not_judged(report.device, run):
+        for reason in disturbances(report, policy.speed, "run"):
+            advice = "Repeat the run before the upgrade: no gate against it can be GO."
+            yield replace(reason, code=Code.UNFIT_BASELINE, effect=Effect.WARNING, advice=advice)
 
 
 def _guidance(run: Run, reasons: list[Reason]) -> str:
@@ -119,4 +141,6 @@ def _tally(run: Run, reasons: list[Reason]) -> str:
     parts += [f"{count} {words}" for words, count in others.items() if count]
     has_gpu = any(report.device.kind == "gpu" for report in run.devices)
     devices = counted(len(run.devices), "device") + ("" if has_gpu else "; no GPU tested")
-    return "; ".join([f"{', '.join(parts)}, on {devices}", *validity.in_headline(reasons)])
+    unfit = [f"unfit as a baseline: {r.message}" for r in reasons if r.code is Code.UNFIT_BASELINE]
+    remarks = validity.in_headline(reasons) + unfit[:1]
+    return "; ".join([f"{', '.join(parts)}, on {devices}", *remarks])

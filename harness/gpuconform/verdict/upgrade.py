@@ -1,13 +1,15 @@
 """The gate: whether one runner's upgrade may go out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from gpuconform.errors import InputError
+from gpuconform.report.account import Item, Scope, State
 from gpuconform.report.figures import why_speed_is_not_judged
 from gpuconform.report.model import DeviceInfo
 from gpuconform.report.store import Run
 from gpuconform.report.verdict import (
     Code,
+    Decision,
     DeviceVerdict,
     Effect,
     GateVerdict,
@@ -17,15 +19,11 @@ from gpuconform.report.verdict import (
     worst_first,
 )
 from gpuconform.speed.model import FALSE_ALARM_RATE
-from gpuconform.verdict import changes, headline
-from gpuconform.verdict.baselines import (
-    Match,
-    match_devices,
-    other_runs,
-    superseded,
-    unmatched,
-)
+from gpuconform.verdict import changes, headline, inherited
+from gpuconform.verdict.account import BY_DECISION, Inventory, left_over
+from gpuconform.verdict.baselines import Match, choose_baselines, devices_of, other_runs, unmatched
 from gpuconform.verdict.checks.drift import Drift
+from gpuconform.verdict.checks.edits import Edits
 from gpuconform.verdict.checks.outcomes import OutcomeComparison
 from gpuconform.verdict.checks.outputs import output_reasons
 from gpuconform.verdict.device import comparability, hardware, limits, validity
@@ -35,22 +33,23 @@ from gpuconform.verdict.policy.rules import Policy
 from gpuconform.verdict.policy.waivers import Waivers
 from gpuconform.verdict.speed import memory_use
 from gpuconform.verdict.speed.comparison import (
-    OTHER_MACHINE,
     SpeedComparison,
     insisting_on_speed,
     not_ruled_out,
     tail_for_each,
 )
-from gpuconform.verdict.speed.floors import Floors
+from gpuconform.verdict.speed.floors import Floors, require_matching_devices
 
 Judged = tuple[DeviceVerdict, list[Reason]]
 
 
 def gate(baselines: Sequence[Run], candidate: Run, policy: Policy) -> GateVerdict:
     """Judge a candidate against one or more runs of the old driver."""
+    require_matching_devices(policy, devices_of(candidate))
     judge = Gate(policy)
     verdict = judge.weigh(baselines, candidate)
     verdict.reasons = worst_first([*verdict.reasons, *judge.waivers.review()])
+    verdict.account.enter(Item.MACHINE, BY_DECISION[verdict.decision], candidate.info.runner)
     return verdict
 
 
@@ -62,31 +61,30 @@ class Gate:
         self._policy = policy
         self._false_alarm_rate = false_alarm_rate
 
-    def weigh(self, baselines: Sequence[Run], candidate: Run) -> GateVerdict:
+    def weigh(
+        self,
+        baselines: Sequence[Run],
+        candidate: Run,
+        amend: Callable[[GateVerdict], None] = lambda _: None,
+    ) -> GateVerdict:
+        """``amend`` may replace reasons and speeds before they are accounted for."""
         if not baselines:
             raise InputError("a gate needs at least one baseline")
         offered = other_runs(baselines, candidate)
-        matches = match_devices(offered, candidate)
-        left_out = superseded(matches)
+        matches, left_out = choose_baselines(offered, candidate)
+        comparability.require_order(matches)
         baselines = [run for run in offered if not any(run is other for other in left_out)]
-        matches = match_devices(baselines, candidate) if left_out else matches
         judged = [*self._present(matches, baselines), *_absent(offered, candidate)]
         reasons = _run_reasons(baselines, candidate, self._policy)
         reasons += [*map(comparability.left_out, left_out), *comparability.upgrade_reasons(matches)]
         reasons += comparability.unpaired_reasons(matches, baselines) if baselines else ()
-        floors = Floors(candidate, self._policy).reasons
-        reasons += floors
-        blocking = floors + [reason for reason in reasons if reason.effect is Effect.INCONCLUSIVE]
-        for device, own in judged:
-            device.decision = decide(own + [r for r in blocking if r.device in (None, device.id)])
-            reasons += own
+        reasons += Floors(candidate, self._policy).reasons
         devices = [device for device, _ in judged]
-        reasons = worst_first(reasons)
         environments = (baselines or [candidate])[0].info.environment, candidate.info.environment
-        return GateVerdict(
-            decision=decide(reasons),
-            headline=headline.first_line(decide(reasons), devices, reasons),
-            reasons=reasons,
+        verdict = GateVerdict(
+            decision=Decision.INCONCLUSIVE,
+            headline="",
+            reasons=[*reasons, *(reason for _, own in judged for reason in own)],
             baselines=[_summary(run) for run in baselines],
             candidate=_summary(candidate),
             devices=devices,
@@ -96,6 +94,9 @@ class Gate:
             left_out=headline.left_out(candidate.info),
             **self._policy.record(),
         )
+        amend(verdict)
+        _close_account(verdict, matches)
+        return verdict
 
     def _present(self, matches: Sequence[Match], baselines: Sequence[Run]) -> Iterator[Judged]:
         comparisons = [SpeedComparison(match, self._policy.speed) for match in matches]
@@ -106,6 +107,10 @@ class Gate:
             did_not_load = comparability.did_not_load(match.device.backend, baselines)
             reasons = list(self._correctness(match, verdict, did_not_load))
             reasons += self._speed(comparison, verdict, tail)
+            reasons += inherited.remaining(match, verdict.speeds, self._policy, self.waivers)
+            edits = Edits(match)
+            verdict.changes += edits.changes
+            reasons = edits.weigh(reasons, self.waivers)
             if self._policy.speed.required:
                 why = verdict.speed_not_judged
                 reasons = insisting_on_speed(reasons, match.device, match.run, why)
@@ -157,10 +162,7 @@ class Gate:
         yield from comparison.reasons(verdict.speeds, self.waivers)
         match = comparison.match
         if not why_speed_is_not_judged(device, match.run):
-            earlier = [each.report for each in match.baselines if each.same_machine]
-            for reason in memory_use.growth(
-                earlier, match.report, self._policy.memory_growth_bytes
-            ):
+            for reason in memory_use.against_baselines(match, self._policy.memory_growth_bytes):
                 yield self.waivers.apply(reason, device)
         in_use = device.in_use or next((e.report.device.in_use for e in match.baselines[:1]), None)
         if in_use and match.run.info.profile != "smoke":
@@ -168,10 +170,24 @@ class Gate:
             advice = "Repeat that run with the device to itself."
             busy = Reason(Code.BUSY, Effect.INCONCLUSIVE, message, device.id, "speed.busy", advice)
             yield self.waivers.apply(busy, device)
-        if verdict.speed_not_judged == OTHER_MACHINE:
-            message = f"speed not judged: {OTHER_MACHINE}"
-            advice = "If it is the same one, name it with --runner; or set speed.across_machines."
-            yield Reason(Code.SPEED_NOT_JUDGED, Effect.WARNING, message, device.id, advice=advice)
+
+
+def _close_account(verdict: GateVerdict, matches: Sequence[Match]) -> None:
+    """Give every item its state. GO is what remains if none is worse or unaccounted for."""
+    account, reasons = verdict.account, verdict.reasons
+    for match, device in zip(matches, verdict.devices, strict=False):
+        inventory = Inventory(account, match, reasons)
+        inventory.enter_checks()
+        inventory.enter_benchmarks(speed.id for speed in device.speeds if speed.judged)
+    reasons = verdict.reasons = worst_first([*reasons, *left_over(account, reasons)])
+    of_all = [r for r in reasons if r.device is None and r.effect is Effect.INCONCLUSIVE]
+    for device in verdict.devices:
+        device.decision = decide(of_all + [r for r in reasons if r.device == device.id])
+        state = BY_DECISION[device.decision]
+        is_new = state is State.COMPARED and not device.baseline_id
+        account.enter(Item.DEVICE, Scope.NEW_DEVICE if is_new else state, device.id, device.id)
+    verdict.decision = decide(reasons)
+    verdict.headline = headline.first_line(verdict.decision, verdict.devices, reasons)
 
 
 def _run_reasons(baselines: Sequence[Run], candidate: Run, policy: Policy) -> list[Reason]:

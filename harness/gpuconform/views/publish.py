@@ -12,6 +12,7 @@ from rich.text import Text
 from gpuconform.compare.comparison import Comparison
 from gpuconform.compare.summing_up import sum_up
 from gpuconform.errors import InputError, write_error
+from gpuconform.report.folders import require_outside_runs
 from gpuconform.report.store import Run, write_atomically
 from gpuconform.report.text import printable
 from gpuconform.report.verdict import Decision, FleetVerdict, GateVerdict, HealthVerdict, Verdict
@@ -48,7 +49,7 @@ def publish(
     The files of an earlier verdict go first, so that none is left standing if judging fails.
     """
     if out:
-        refuse_run_folder(out)
+        require_outside_runs(out)
         _remove_verdict(out / kind)
     verdict, candidate = judge()
     if as_json:
@@ -97,18 +98,12 @@ def write_verdict(folder: Path, verdict: Verdict, candidate: Run | None = None) 
 def write_comparison(paths: list[Path], comparison: Comparison) -> None:
     """Write a comparison to each path, in the format that its suffix names."""
     for path in paths:
-        refuse_run_folder(path.parent)
+        require_outside_runs(path)
         if path.suffix.lower() not in _COMPARISON_FORMATS:
             suffixes = ", ".join(_COMPARISON_FORMATS)
             raise InputError(f"cannot tell the format of {path}: end it in one of {suffixes}")
     for path in paths:
         write_file(path, _COMPARISON_FORMATS[path.suffix.lower()](comparison))
-
-
-def refuse_run_folder(folder: Path) -> None:
-    """Keep output out of a stored run, which may be a baseline that cannot be made again."""
-    if (folder / "run.json").exists():
-        raise InputError(f"{folder} is a stored run, which is never changed: choose another --out")
 
 
 def verdict_json(verdict: Verdict) -> bytes:

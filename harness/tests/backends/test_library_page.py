@@ -1,7 +1,7 @@
 import re
 from pathlib import Path
 
-PAGE = Path(__file__).parents[3] / "docs" / "library.md"
+PAGE = Path(__file__).parents[3] / "docs" / "reference/library.md"
 
 
 def test_the_examples_print_what_the_page_says(opencl, tmp_path, monkeypatch, capsys):

@@ -67,3 +67,9 @@ def test_equal_content_shares_a_program(opencl, kernel):
         opencl.load(opencl.spec_for(Source(f"{SOURCE.text}"), "last_lane")).program
         is kernel.program
     )
+
+
+def test_upload_keeps_the_order_of_an_array(opencl):
+    rows = np.arange(12, dtype=np.uint8).reshape(3, 4)
+    for array in (rows, rows[:2, :3], np.asfortranarray(rows), np.asfortranarray(rows)[:2]):
+        assert opencl.upload(array).read().tolist() == array.ravel("K").tolist()

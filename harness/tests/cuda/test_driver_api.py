@@ -10,7 +10,7 @@ from gpuconform.areas import SUITE_ROOT
 
 ROOT = Path(__file__).parents[3]
 HEADER = metadata.distribution("nvidia-cuda-runtime").locate_file("nvidia/cu13/include/cuda.h")
-PAGE = ROOT / "docs" / "coverage-cuda.md"
+PAGE = ROOT / "docs" / "reference/coverage-cuda.md"
 CHECKS = ["images", "runtime", "libraries/test_cublas_lt.py"]
 KERNELS = "advance weigh k meet gather pass_round sample_float32 exchange_4 print_formats print_ids"
 WITHOUT_KERNELS = "cuda_array|descriptors|statuses|copies_without|pitched_memory_is|pointer_tells"

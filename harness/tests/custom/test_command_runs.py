@@ -103,7 +103,7 @@ def test_the_same_figures_are_go(runs, tmp_path):
 
 def test_a_metric_can_have_a_threshold_of_its_own(runs, tmp_path):
     (tmp_path / "policy.toml").write_text(
-        '[[speed.benchmark]]\nid = "*[train].rate"\nthreshold = 2'
+        '[[speed.benchmark]]\nid = "*[train].rate"\nthreshold = 0.99'
     )
     policy = verdict.load_policy(tmp_path / "policy.toml")
     assert "slower" not in {code for _, code in no_go(runs.load("old"), runs.load("new"), policy)}

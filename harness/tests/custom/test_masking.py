@@ -9,6 +9,7 @@ TOKEN = "glpat-7Hq2xV9mKc4ZtB1w"
 @pytest.fixture(autouse=True)
 def nothing_remembered(monkeypatch):
     monkeypatch.setattr(masking, "_pieces", {})
+    monkeypatch.setattr(masking, "_unknown", {})
     monkeypatch.setattr(masking, "_seen", set())
 
 

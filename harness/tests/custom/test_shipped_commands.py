@@ -7,7 +7,6 @@ import pytest
 from gpuconform.custom import ManifestError, load_commands
 from gpuconform.custom.figures import FigureError, metric_value, result_value
 from gpuconform.custom.loading import located
-from gpuconform.custom.output import Transcript
 
 NCCL = """\
 # nThread 1 nGpus 2 minBytes 8 maxBytes 268435456 step: 2(factor) warmup iters: 5 iters: 20
@@ -34,20 +33,7 @@ memcpy CE CPU(row) <- GPU(column) bandwidth (GB/s)
 
 SUM device_to_host_memcpy_ce 26.08
 """
-DCGM = """\
-Successfully ran diagnostic for group.
-+---------------------------+------------------------------------------------+
-| Diagnostic                | Result                                         |
-+===========================+================================================+
-|-----  Deployment  --------+------------------------------------------------|
-| software                  | Pass                                           |
-|                           | GPU0: Pass                                     |
-+-----  Hardware  ----------+------------------------------------------------+
-| GPU Memory                | Pass - All                                     |
-+-----  Integration  -------+------------------------------------------------+
-| PCIe                      | Skip - All                                     |
-+---------------------------+------------------------------------------------+
-"""
+NCCL_LOG = "-13fa2c:10:10 [0] NCCL INFO AllReduce: opCount 0\n   1342.2"
 BURN = (
     "GPU 0: NVIDIA L4 (UUID: GPU-00000000)\n"
     "\r50.0%  proc'd: 312 (11020 Gflop/s)   errors: 0   temps: 61 C "
@@ -70,7 +56,7 @@ CLPEAK = """\
 
 def figures(name, output):
     (command,) = load_commands([located(Path(f"shipped:{name}"))])
-    transcript = Transcript(figure.regex for figure in command.figures if figure.regex)
+    transcript = command.transcript()
     transcript.add(transcript.stdout, output.encode())
     transcript.close()
     found = {metric.name: metric_value(metric, transcript) for metric in command.entry.metrics}
@@ -83,11 +69,8 @@ def figures(name, output):
         ("nccl-tests", NCCL, {"algbw": 200, "wrong": 0}),
         ("nccl-tests", NCCL.replace("0 OK", "16 FAILED"), {"algbw": 200, "wrong": 16}),
         ("nvbandwidth", NVBANDWIDTH, {"to-device": 24.61, "to-host": 26.08}),
-        ("dcgmi-diag", DCGM, {"verdict": "Pass"}),
-        ("dcgmi-diag", DCGM.replace("GPU0: Pass", "GPU0: Fail"), {"verdict": "Fail"}),
-        ("dcgmi-diag", DCGM.replace("Pass - All", "Fail - GPU: 0"), {"verdict": "Fail"}),
-        ("gpu-burn", BURN, {"rate": 10987, "verdict": "OK"}),
-        ("gpu-burn", BURN.replace(": OK", ": FAULTY"), {"rate": 10987, "verdict": "FAULTY"}),
+        ("nccl-tests", NCCL.replace("-1   1342.2", NCCL_LOG), {"algbw": 200, "wrong": 0}),
+        ("gpu-burn", BURN, {"rate": 10987}),
         ("clpeak", CLPEAK, {"bandwidth": 14.25, "compute": 12.75, "latency": 9.5}),
         ("pytorch", '{"device": "cpu", "loss": 1.5, "rate": 900.0}', {"rate": 900, "loss": 1.5}),
     ],
@@ -102,9 +85,8 @@ def test_the_figures_are_read(name, output, expected):
     [
         ("clpeak", "clGetPlatformIDs (-1001)\nno platforms found\n"),
         ("clpeak", CLPEAK.replace("float4  : 14.25", "clEnqueueNDRangeKernel (-5)")),
-        ("dcgmi-diag", DCGM.replace("Pass", "Skip")),
     ],
-    ids=["no driver", "one test lost", "all skipped"],
+    ids=["no driver", "one test lost"],
 )
 def test_a_tool_that_did_not_do_its_work_gives_no_figure(name, output):
     with pytest.raises(FigureError):

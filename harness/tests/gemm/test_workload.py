@@ -1,10 +1,8 @@
-import tracemalloc
-
 import pytest
 
 from gpuconform.errors import InputError
 from gpuconform.gemm import Op, types
-from gpuconform.gemm.workload import default_workload, read_workload, tally
+from gpuconform.gemm.workload import default_workload, read_workload, reader
 
 BENCH = (
     "./rocblas-bench -f gemm -r f32_r --transposeA N --transposeB T -m 64 -n 32 -k 16 "
@@ -86,6 +84,7 @@ def test_layouts_are_kept(read):
 
 def test_bench_defaults_and_raised_leading_dimensions(read):
     line = "rocblas-bench -f gemm_strided_batched -r z -m 200 --lda 3 --batch_count=2 --betai -1"
+    line += " -n 128 -k 128"
     ((problem, _),) = read(line).selected
     assert problem.label == "complex_double-NN-200x128x128x2"
     assert (problem.lda, problem.stride_a, problem.stride_b, problem.beta) == (200, 25600, 16384, 1)
@@ -93,7 +92,7 @@ def test_bench_defaults_and_raised_leading_dimensions(read):
 
 def test_the_packing_flag_selects_int8x4(read):
     kinds = "--a_type i8_r --b_type i8_r --c_type i32_r --d_type i32_r --compute_type i32_r"
-    lines = [f"rocblas-bench -f gemm_ex {kinds} --flags {flags}" for flags in (0, 1)]
+    lines = [f"rocblas-bench -f gemm_ex -m 8 -n 8 -k 8 {kinds} --flags {flags}" for flags in (0, 1)]
     assert [call.problem.types for call in read("\n".join(lines)).selected] == [
         types.INT8,
         types.INT8X4,
@@ -155,19 +154,41 @@ def test_a_saved_selection_reads_back_the_same(read, tmp_path):
     assert read_workload(tmp_path / "saved.csv").selected == workload.selected
 
 
-def test_memory_does_not_grow_with_the_log(tmp_path, monkeypatch):
-    monkeypatch.setattr(tally, "MOST_PROBLEMS", 100)
-    peaks = []
-    for rows in (2500, 7500):
-        lines = ["m,n,k", "9000,9000,9000", *(f"{m + 1},2,3" for m in range(rows))]
-        (tmp_path / "log").write_text("\n".join(lines))
-        tracemalloc.start()
-        workload = read_workload(tmp_path / "log")
-        peaks.append(tracemalloc.get_traced_memory()[1])
-        tracemalloc.stop()
-    assert peaks[1] < 1.3 * peaks[0]
-    assert workload.selected[0].problem.m == 9000
-    assert "forgotten" in workload.summary()
+def test_too_many_different_gemms_are_refused_and_repeats_are_not(read, monkeypatch):
+    monkeypatch.setattr(reader, "MOST_RECORDS", 100)
+    rows = ["m,n,k,count", *(f"{row % 100 + 1},2,3,{row + 1}" for row in range(500))]
+    assert len(read("\n".join(rows)).tally.problems) == 100
+    with pytest.raises(InputError, match="over 100 different GEMMs"):
+        read("\n".join([*rows, "7,7,7,1"]))
+
+
+PLAIN = ["transa=CUBLAS_OP_T(1)", "m=64", "n=32", "k=16", "A=POINTER", "B=POINTER", "ldc=64"]
+MATRIX = "desc=[type=R_16BF rows=8 cols=8 ld=8 batch_count=96 batch_stride=64]"
+
+
+@pytest.mark.parametrize(
+    ("text", "labels"),
+    [
+        (
+            "I! cuBLAS (v13) function cublasStatus_t cublasSgemm_v2(cublasHandle_t) called:\n"
+            + "\n".join("i!  " + each.replace("=", ": type=x; val=") for each in PLAIN),
+            ["float-TN-64x32x16"],
+        ),
+        (
+            f"[HIPBLASLT][1][Trace][rocblaslt_matmul] A{MATRIX} B{MATRIX} C{MATRIX} D{MATRIX} "
+            "computeDesc=[computeType=COMPUTE_32F transA=OP_T transB=OP_N] alpha=1 beta=0",
+            ["bfloat16-TN-8x8x8x96"],
+        ),
+        ("hipblaslt-bench -m 9 \\\r\n  -n 8 -k 7 \\\n --transA T", ["half_float-TN-9x8x7"]),
+        ("hipblaslt-bench -m 9 -n 9 -k 9 \\\nrocblas-bench -m 1 -n 2 -k 3", ["float-NN-1x2x3"]),
+        ("hipblaslt-bench -m 9\nrocblas-bench -m 1 -n 2 -k 3", ["float-NN-1x2x3"]),
+        ("name,m,n,k\na,2,2,2\nGrand Total:,9,9,9", ["float-NN-2x2x2"]),
+        ("m,n,k,type\n2,2,2,s\n1,1,1,s\n3,3,3,", ["float-NN-2x2x2", "float-NN-1x1x1"]),
+        ("m,n,k\n4.096e+03,1e2,1.28E2\n4.10E+03,9,9", ["float-NN-4096x100x128"]),
+    ],
+)
+def test_a_gemm_is_read_rightly_or_reported(read, text, labels):
+    assert [call.problem.label for call in read(text).selected] == labels
 
 
 def test_the_default_selection_is_read_whole():

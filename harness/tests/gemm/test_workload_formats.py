@@ -34,7 +34,12 @@ def read(tmp_path):
             1,
             0,
         ),
-        ("hipblaslt-bench -r f32_r --compute_type xf32_r --sizem 5", "float-NN-5x128x128", 1, 0),
+        (
+            "hipblaslt-bench -r f32_r --compute_type xf32_r --sizem 5 -n 9 -k 8",
+            "float-NN-5x9x8",
+            1,
+            0,
+        ),
         (
             f"[x][HIPBLASLT][7][Trace][rocblaslt_matmul] {DESCRIBED} beta=1",
             "bfloat16-TN-30x10x20",

@@ -46,3 +46,9 @@ def test_sizes_alone_still_guard_a_launch():
         arguments.require_specified()
     arguments.set(0, None)
     assert arguments.specified
+
+
+def test_an_array_of_one_integer_is_no_float():
+    index = next(i for i, each in enumerate(DECLARED) if each.kind.name == "FLOAT")
+    with pytest.raises(ArgumentError, match="takes no int32"):
+        ArgumentList("k", DECLARED).set(index, np.array(1, np.int32))

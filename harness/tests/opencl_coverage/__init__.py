@@ -1,1 +1,1 @@
-"""Which of OpenCL the suite checks. The tables are here, and docs/coverage.md has the shares."""
+"""Which of OpenCL the suite checks. The tables are here, and docs/reference/coverage.md has the shares."""

@@ -21,7 +21,7 @@ from suite.snapshot import STORED
 from support.drivers import POCL
 
 HERE = Path(__file__).parent
-PAGE = HERE.parents[2] / "docs" / "coverage.md"
+PAGE = HERE.parents[2] / "docs" / "reference/coverage.md"
 LANGUAGE_HEADER = Path("/usr/share/pocl/include/opencl-c.h")
 ENTRY_POINTS, BUILT_INS = (
     tomllib.loads((HERE / f"{name}.toml").read_text()) for name in ("entry_points", "built_ins")

@@ -29,7 +29,7 @@ def test_pocl_5_breaks_the_local_memory_query(shell):
 
 
 def test_pocl_7_fixes_it_and_is_go_with_the_manuals_waiver(shell):
-    (policy,) = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/upgrade.md").read_text(), re.DOTALL)
+    (policy,) = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL)
     (shell.folder / "policy.toml").write_text(policy)
     upgrade = ("gate", REFERENCE / "pocl-5.0", REFERENCE / "pocl-7.1")
     assert shell(*upgrade).returncode == 1

@@ -1,7 +1,10 @@
+import sys
 from contextlib import nullcontext
+from subprocess import PIPE, Popen
 
 import pytest
 
+from gpuconform.errors import GpuconformError
 from gpuconform.process.child import InterruptedRunError, Stop
 from gpuconform.report.model import DeviceInfo
 from gpuconform.runner.locks import FOLDER_VARIABLE, Locks
@@ -41,3 +44,18 @@ def test_only_one_worker_holds_a_physical_gpu(locks, other, waits):
 def test_a_benchmark_waits_for_every_check(locks):
     with locks.for_checks(FIRST), pytest.raises(InterruptedRunError), locks.for_benchmarks():
         pytest.fail("a benchmark ran beside a check")
+
+
+def test_a_suspended_holder_is_named_and_not_waited_for(tmp_path, monkeypatch):
+    monkeypatch.setenv(FOLDER_VARIABLE, str(tmp_path))
+    monkeypatch.setattr("gpuconform.runner.locks.SUSPENDED_SECONDS", 0.2)
+    code = "import fcntl, os; fcntl.flock(os.open('machine', 0), fcntl.LOCK_EX);"
+    code += "print(flush=True); os.kill(os.getpid(), 19)"
+    waiting = Locks(Stop(), print)
+    with Popen([sys.executable, "-c", code], cwd=tmp_path, stdout=PIPE) as holder:
+        try:
+            holder.stdout.readline()
+            with pytest.raises(GpuconformError, match=f"CONT {holder.pid}"), waiting.for_checks():
+                pytest.fail("it took a lock that was held")
+        finally:
+            holder.kill()

@@ -1,6 +1,6 @@
 """The list of checks, a file for each area.
 
-`python -m suite.snapshot [AREA...]` stores it, and prints the counts for docs/checks.md.
+`python -m suite.snapshot [AREA...]` stores it, and prints the counts for docs/reference/checks.md.
 """
 
 import sys

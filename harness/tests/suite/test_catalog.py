@@ -61,7 +61,7 @@ def test_the_gate_judges_a_manageable_number_of_benchmarks(listings, backend):
 
 
 def test_the_manual_counts_the_checks_as_they_are(listings):
-    page = (DOCS / "checks.md").read_text()
+    page = (DOCS / "reference/checks.md").read_text()
     for area in AREAS:
         row = count_row(area, *listings[:2])
         assert re.search(rf"^\| \[`{area}`\].*{re.escape(row)}$", page, re.MULTILINE), (area, row)

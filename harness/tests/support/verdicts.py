@@ -1,7 +1,12 @@
 """Shorthands for tests of the gate."""
 
+import tomllib
+
+import msgspec
+
 from gpuconform.report.verdict import Code, Effect
 from gpuconform.verdict import Policy, gate
+from gpuconform.verdict.policy.exemption import PLACEHOLDER
 from support.reports import report, run
 
 
@@ -12,6 +17,12 @@ def gate_reports(old, new, policy=None):
 def gate_checks(old, new, policy=None):
     """Gate one check. ``None`` stands for a side whose suite does not have it."""
     return gate_reports(*(report(checks=[side] if side else []) for side in (old, new)), policy)
+
+
+def accepting(verdict):
+    """The policy of a user who has pasted the waivers that a verdict offers, with a reason."""
+    text = "\n".join(reason.waiver for reason in verdict.reasons if reason.waiver)
+    return msgspec.convert(tomllib.loads(text.replace(PLACEHOLDER, "We do not use it.")), Policy)
 
 
 def blocking(verdict):

@@ -143,4 +143,6 @@ def test_the_policy_can_insist_on_speed_in_a_gate():
     assert gate([before], same, REQUIRED).decision == "GO"
     other.devices.append(report(host()))
     assert gate([before], other, Policy()).decision == "GO"
-    assert blocking(gate([before], other, REQUIRED)) == ["speed-not-judged"]
+    for each in (before, same):
+        each.info.profile = "smoke"
+    assert blocking(gate([before], same, REQUIRED)) == ["speed-not-judged"]

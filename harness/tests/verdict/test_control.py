@@ -1,8 +1,11 @@
 """A machine that was itself slower is not taken for a slower driver, and hides none."""
 
+import math
+
 import pytest
 
 from gpuconform.report.verdict import Decision
+from gpuconform.speed.model import HOST_CLOCK, Process, between_runs
 from gpuconform.verdict import disturbed
 from support.reports import benchmark, cpu, gpu, report, run
 from support.verdicts import gate_reports
@@ -114,3 +117,16 @@ def test_benchmarks_with_too_few_quiet_processes_are_named():
     measured = report(gpu(), benchmarks=benchmarks)
     assert disturbed(run(measured)) == {"cuda-l4-0": ["b.mostly"]}
     assert disturbed(run(measured, profile="smoke")) == {}
+
+
+def test_spells_of_slow_wake_ups_are_no_slowdown():
+    """Microseconds for 200 launches in each process of two real runs of one driver."""
+    before = [285, 331, 288, 363, 310, 313, 312, 310, 341, 355, 307, 282, 850, 290]
+    after = [326, 360, 303, 315, 696, 574, 303, 625, 302, 330, 316, 590, 329, 538, 299, 312, 649]
+    after += [743, 637, 802, 803, 871, 731, 863, 582, 623]
+
+    def status(times):
+        sides = ([Process(math.log(each), 0.0) for each in side] for side in (before, times))
+        return between_runs(*sides, HOST_CLOCK.run).ratio.status(0.002, 1.05, 2)
+
+    assert (status(after), status([2 * each for each in before])) == ("unclear", "slower")

@@ -1,8 +1,5 @@
 """GO needs evidence, and NO-GO needs a fault of the driver."""
 
-import tomllib
-
-import msgspec
 import numpy as np
 import pytest
 
@@ -11,7 +8,7 @@ from gpuconform.report.model import DiscoveryFailure, Environment, Selection, St
 from gpuconform.verdict import Policy, gate, judge_fleet
 from gpuconform.verdict.policy.exemption import Exemption
 from support.reports import benchmark, check, gpu, host, report, run, save
-from support.verdicts import blocking, warnings
+from support.verdicts import accepting, blocking
 
 MANY = [f"launch.rule_{number}" for number in range(60)]
 EARLIER, LATER = "2026-01-01T00:00:00+00:00", "2026-02-01T00:00:00+00:00"
@@ -97,8 +94,8 @@ def test_new_areas_are_no_change_of_selection():
 
 
 @pytest.mark.parametrize(("recurrence", "decision"), [("steady", "NO-GO"), ("intermittent", "GO")])
-def test_an_intermittent_crash_excuses_no_steady_failure(recurrence, decision):
-    baseline = before([check(outcome="crash", recurrence="intermittent")])
+def test_an_intermittent_failure_excuses_no_steady_one(recurrence, decision):
+    baseline = before([check(outcome="fail", recurrence="intermittent")])
     candidate = after([check(outcome="fail", recurrence=recurrence)])
     assert gate([baseline], candidate, Policy()).decision == decision
 
@@ -128,8 +125,7 @@ def test_an_output_that_is_lost_is_inconclusive(tmp_path):
     assert blocking(gate([baseline], candidate, Policy())) == ["output-not-compared"]
 
 
-def test_swapped_sides_and_an_upgrade_that_did_not_happen_are_pointed_out():
-    assert set(warnings(gate([after()], before(), Policy()))) == {"candidate-older"}
+def test_an_upgrade_that_did_not_happen_is_pointed_out():
     assert [r.code for r in gate([before()], before(), Policy()).reasons] == ["driver-unchanged"]
 
 
@@ -162,8 +158,8 @@ def test_lost_memory_always_has_a_reason(left, effect):
     assert (reason.subject, reason.effect) == ("limit.device_memory_size", effect)
 
 
-@pytest.mark.parametrize(("clock", "decision"), [("host", "GO"), ("device", "NO-GO")])
-def test_new_software_is_said_and_leaves_only_the_devices_clock_judged(clock, decision):
+@pytest.mark.parametrize(("clock", "decision"), [("host", "INCONCLUSIVE"), ("device", "NO-GO")])
+def test_new_software_may_explain_a_slowdown_on_the_hosts_clock(clock, decision):
     old, new = (Environment(libraries={"numpy": version}) for version in ("2.1", "2.4"))
     baseline = before([], [benchmark(clock=clock)], environment=old)
     candidate = after([], [benchmark(seconds=2e-3, clock=clock)], environment=new)
@@ -199,9 +195,7 @@ def test_a_no_go_leads_with_its_reason_and_offers_the_waiver_that_makes_it_go(ca
     assert refused.headline.startswith(
         f"NO-GO: nvidia 570.86.15 → 580.65.06: {refused.reasons[0].subject} "
     )
-    waived = gate(
-        [baseline], candidate, msgspec.convert(tomllib.loads(refused.reasons[0].waiver), Policy)
-    )
+    waived = gate([baseline], candidate, accepting(refused))
     assert waived.headline == "GO: nvidia 570.86.15 → 580.65.06; 1 finding waived"
     assert "the standard profile leaves out" in waived.left_out
     assert waived.policy["waiver"][0]["check"] == refused.reasons[0].subject

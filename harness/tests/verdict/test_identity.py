@@ -112,7 +112,7 @@ def intel(name="Graphics [0x1234]", uuid="8680" + "0" * 28, cores=96, **fields):
     ("new", "runner", "found"),
     [
         pytest.param(intel(uuid="1" * 32), "runner-a", [], id="new layout of the UUID"),
-        pytest.param(intel(), "runner-b", ["speed-not-judged"], id="same UUID, other runner"),
+        pytest.param(intel(), "runner-b", [], id="same UUID, other runner"),
         pytest.param(intel("Arc X100", "1" * 32), "runner-a", ["device-renamed"], id="renamed"),
     ],
 )

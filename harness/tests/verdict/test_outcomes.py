@@ -11,8 +11,8 @@ GO, NO, UNSURE = "GO", "NO-GO", "INCONCLUSIVE"
 TABLE = {
     "pass": (GO, NO, NO, NO, NO, UNSURE),
     "fail": (GO, GO, NO, NO, UNSURE, UNSURE),
-    "crash": (GO, GO, GO, GO, UNSURE, UNSURE),
-    "timeout": (GO, GO, GO, GO, UNSURE, UNSURE),
+    "crash": (GO, NO, GO, NO, UNSURE, UNSURE),
+    "timeout": (GO, NO, NO, GO, UNSURE, UNSURE),
     "skip": (GO, UNSURE, UNSURE, UNSURE, GO, UNSURE),
     "error": (UNSURE,) * 6,
     None: (GO, UNSURE, UNSURE, UNSURE, GO, UNSURE),

@@ -14,7 +14,7 @@ from gpuconform.versions import in_range
 from support.reports import benchmark, check, cpu, gpu, report, run
 from support.verdicts import blocking, findings, gate_checks, gate_reports, warnings
 
-MANUAL = Path(__file__).parents[3] / "docs" / "policy.md"
+MANUAL = Path(__file__).parents[3] / "docs" / "reference/policy.md"
 WAIVER = '[[waiver]]\ncheck = "a"\nreason = "b"\n'
 
 
@@ -31,7 +31,7 @@ def example_in_manual(number):
     [
         ("bitwise_reproducable = true", "bitwise_reproducable"),
         ("[speed]\ntreshold = 0.1", "treshold"),
-        ("[speed]\nthreshold = 5", "speed.threshold"),
+        ("[speed]\nthreshold = 5", "for 5%, write 0.05"),
         ("[speed]\nthreshold = nan", "speed.threshold"),
         ('require = ["cudo=8"]', "cudo"),
         ('[[waiver]]\ncheck = "a"', "reason"),

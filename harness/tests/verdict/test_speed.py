@@ -9,7 +9,7 @@ from gpuconform.speed.student import t_quantile
 from gpuconform.verdict import Policy, gate, suspects
 from gpuconform.verdict.policy.rules import SpeedPolicy
 from support.reports import benchmark, check, cpu, gpu, host, report, run
-from support.verdicts import blocking, gate_reports, warnings
+from support.verdicts import blocking, gate_reports
 
 BUSY = [Telemetry(foreign_cpu_share=0.6)] * 12
 
@@ -128,10 +128,10 @@ def test_host_decides_only_without_a_gpu(beside, decision):
     assert gate([old], new, Policy()).decision == decision
 
 
-def test_another_machine_is_judged_only_if_the_policy_says_so():
+def test_the_driver_is_blamed_across_machines_only_if_the_policy_says_so():
     old, new = timed(), timed(2, gpu(uuid="f" * 32))
     verdict = gate_reports(old, new)
-    assert (verdict.decision, warnings(verdict)) == ("GO", ["speed-not-judged"])
+    assert (verdict.decision, blocking(verdict)) == ("INCONCLUSIVE", ["speed-confounded"])
     across = Policy(speed=SpeedPolicy(across_machines=True))
     assert blocking(gate_reports(old, new, across)) == ["slower"]
 

@@ -45,6 +45,15 @@ def to_cubin(source: Source, capability: Capability) -> bytes:
         return _fetch(program, "CUBIN")
 
 
+def with_entry(source: Source, name: str, capability: Capability) -> tuple[str, str]:
+    """Return PTX, and its entry for a name such as ``twice``, ``ops::add`` or ``times<3>``."""
+    if re.search(rf"\.entry\s+{re.escape(name)}(?![\w$])", ptx := to_ptx(source, capability)):
+        return ptx, name
+    with _compiled(source, "compute", capability, name.encode()) as program:
+        (lowered,) = _call("nvrtcGetLoweredName", program, name.encode())
+        return _fetch(program, "PTX").rstrip(b"\0").decode(), lowered.decode()
+
+
 def named_target(options: Sequence[str]) -> NamedTarget | None:
     found = next(filter(None, map(_TARGET_OPTION.fullmatch, reversed(options))), None)
     return found and NamedTarget((int(found[1]), int(found[2])), found[3])
@@ -73,7 +82,7 @@ def target_for(device: Capability) -> Capability:
 
 
 @contextmanager
-def _compiled(source: Source, kind: str, capability: Capability) -> Iterator[Any]:
+def _compiled(source: Source, kind: str, capability: Capability, *names: bytes) -> Iterator[Any]:
     architecture = f"{kind}_{named_target(source.options) or NamedTarget(capability, '')}"
     own = [option for option in source.options if not _TARGET_OPTION.fullmatch(option)]
     # The source's own folders come first, so that its headers win over ours of the same name.
@@ -83,6 +92,8 @@ def _compiled(source: Source, kind: str, capability: Capability) -> Iterator[Any
         options.append("--no-cache")  # Or it would start the driver, to share the driver's cache.
     (program,) = _call("nvrtcCreateProgram", source.full_text.encode(), b"kernel.cu", 0, [], [])
     try:
+        for name in names:
+            _call("nvrtcAddNameExpression", program, name)
         encoded = [option.encode() for option in options]
         (status,) = _api().nvrtcCompileProgram(program, len(encoded), encoded)
         if status:

@@ -94,9 +94,9 @@ def _is_amd_tensiles(document: object) -> bool:
     return False
 
 
-def save_library(folder: Path, content: LibraryFile) -> Path:
+def save_library(folder: Path | str, content: LibraryFile) -> Path:
     """Replace the folder's library in one step, so that a failure leaves the old one whole."""
-    document = msgspec.json.decode(msgspec.json.encode(content))
+    folder, document = Path(folder), msgspec.json.decode(msgspec.json.encode(content))
     text = yaml.safe_dump(document, sort_keys=False, default_flow_style=None, width=100)
     draft = folder / f"{FILE_NAME}.new"
     try:

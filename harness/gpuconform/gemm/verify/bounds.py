@@ -1,6 +1,6 @@
 """What D must be: a float64 reference, and a derived bound for each element.
 
-docs/checks/gemm.md has the derivation.
+docs/internals/oracles.md has the derivation.
 """
 
 import math

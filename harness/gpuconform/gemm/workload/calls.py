@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from decimal import Decimal
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -58,6 +59,7 @@ _COMMON_TYPE_NAMES = {
 # Spreadsheets write 64 as 64.00; 64.000 could also be 64 thousand, but 2.048 is no whole number.
 _INTEGER = re.compile(r"([+-]?\d{1,18})(?:[.,]00?)?")
 _GROUPED = re.compile(r"(?!\d+[.,]000$)([1-9]\d{0,2}([.,'’_\s])\d{3}(?:\2\d{3}){0,4})(?:[.,]00?)?")
+_SCIENTIFIC = re.compile(r"(\d)(?:[.,](\d{1,18}))?e\+?(0?\d|1[0-7])")
 _SCALAR = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?f?")
 _HIDDEN_SCALAR = re.compile(r"0x[0-9a-f]+|pointer|\?|[+-]?(nan|inf)")
 # Faster modes of a compute type, such as hipBLASLt's c_xf32_r and f32_bf16_r, run in full.
@@ -98,6 +100,12 @@ def integer(fields: Fields, name: str) -> int:
         return int(match[1])
     if match := _GROUPED.fullmatch(fields[name]):
         return int(match[1].replace(match[2], ""))
+    if match := _SCIENTIFIC.fullmatch(fields[name]):
+        value = Decimal(fields[name].replace(",", "."))
+        if match[2] and len(match[2]) < int(match[3]) and name != "count":
+            raise UnusableError(f"{name} may have been rounded: give all its digits", fields[name])
+        if value == int(value):
+            return int(value)
     raise UnusableError(f"{name} is not a plain whole number", fields[name])
 
 

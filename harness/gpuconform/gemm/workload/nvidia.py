@@ -25,7 +25,7 @@ class Record:
         self._values: dict[str, str] = {}
 
     def add(self, argument: str, value: str) -> None:
-        if name := field_name(argument):
+        if argument != "b" and (name := field_name(argument)):  # B is a matrix here, and no batch.
             self._values[name] = value.partition("(")[0]
 
     def fields(self) -> Fields:
@@ -39,7 +39,10 @@ class Record:
 
 def matmul_fields(line: str) -> Fields:
     """Read a cuBLASLt or hipBLASLt trace line: m and n are D's, and k is A's."""
-    described = {name: dict(_PAIR.findall(text)) for name, text in _DESCRIPTOR.findall(line)}
+    described = {
+        name: {key.replace("_", ""): value for key, value in _PAIR.findall(text)}
+        for name, text in _DESCRIPTOR.findall(line)
+    }
     try:
         fields = _described_fields(described)
     except KeyError:
@@ -64,8 +67,8 @@ def _described_fields(described: dict[str, dict[str, str]]) -> dict[str, str]:
     for name in "abcd":
         matrix = described[name]
         fields |= {f"{name}_type": matrix["type"], f"ld{name}": matrix["ld"]}
-        if "stridedbatchoffset" in matrix:
-            fields[f"stride_{name}"] = matrix["stridedbatchoffset"]
+        if stride := matrix.get("stridedbatchoffset", matrix.get("batchstride")):
+            fields[f"stride_{name}"] = stride
     return fields
 
 

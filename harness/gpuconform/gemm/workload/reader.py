@@ -11,7 +11,14 @@ from typing import TextIO
 
 from gpuconform.errors import InputError
 from gpuconform.gemm.workload import nvidia, rocblas, tunable
-from gpuconform.gemm.workload.calls import Call, Fields, UnusableError, call_from, operations_of
+from gpuconform.gemm.workload.calls import (
+    Call,
+    Fields,
+    UnusableError,
+    call_from,
+    integer,
+    operations_of,
+)
 from gpuconform.gemm.workload.table import Header, write_table
 from gpuconform.gemm.workload.tally import Tally
 from gpuconform.inputs import as_path
@@ -20,6 +27,8 @@ from gpuconform_fixtures import ROOT
 SELECTED = 12
 LARGEST_FOOTPRINT = 2**40
 """No device holds this much. Each skips what is too large for it."""
+MOST_RECORDS = 100_000
+"""Different ones. Checking each takes far longer than counting it again."""
 _LONGEST_LINE = 8192
 
 
@@ -32,7 +41,7 @@ class Workload:
 
     def summary(self) -> str:
         tally = self.tally
-        distinct = f"{'over ' if tally.forgotten else ''}{len(tally.problems)} distinct problems"
+        distinct = f"{len(tally.problems)} distinct problems"
         lines = [
             f"{self.path.name}: {tally.calls} GEMM calls, {distinct}. "
             f"These {len(self.selected)} hold {self.share(self.selected)} of the operations:",
@@ -41,8 +50,6 @@ class Workload:
         if tally.uncounted:
             lines.append(f"The share leaves out {tally.uncounted} records of unreadable size.")
         lines += [f"Assumed {times} ×: {what}" for what, times in tally.assumed.items()]
-        if tally.forgotten:
-            lines.append("Cheap problems were forgotten to bound memory, so counts may be low.")
         return "\n".join([*lines, *_passed_over(tally)])
 
     def share(self, calls: Iterable[Call]) -> str:
@@ -83,9 +90,11 @@ class _Reader:
         self.tally = Tally()
         self._record: nvidia.Record | None = None
         self._header: Header | None = None
+        self._sums = [0, 0, 0]
+        self._known: dict[str, Call | UnusableError] = {}
 
     def read(self, file: TextIO) -> None:
-        for number, line in enumerate(_lines(file), start=1):
+        for number, line in _joined(_lines(file)):
             if line is None:
                 self.tally.pass_over(number, f"the line is over {_LONGEST_LINE} characters long")
             elif line and not self._take_log_line(number, line):
@@ -122,7 +131,7 @@ class _Reader:
 
     def _take_other_line(self, number: int, line: str) -> None:
         if header := Header.parse(line):
-            self._header = header
+            self._header, self._sums = header, [0, 0, 0]
             if unknown := header.misunderstood:
                 raise InputError(
                     f"the column {unknown[0]!r} on line {number} of the workload looks like a "
@@ -132,11 +141,38 @@ class _Reader:
             for title in header.ignored:
                 self.tally.pass_over(number, f"the column {title!r} is not used")
         elif self._header and not line.startswith("#"):
-            if fields := self._count(number, partial(self._header.fields, line)):
+            if fields := self._count(number, partial(self._row, self._header, line)):
                 empty = self._header.left_empty(fields)
                 self.tally.assumed.update(f"the default for an empty {title!r}" for title in empty)
         else:
             self.tally.pass_over(number, "the line is no GEMM record", line)
+
+    def _row(self, header: Header, line: str) -> Fields:
+        """A total with no label shows by its sizes, and by the cells that it leaves empty."""
+        fields = header.fields(line)
+        sizes = [
+            int(text) if (text := fields.get(n, "")).isdecimal() and len(text) < 19 else -1
+            for n in "mnk"
+        ]
+        if sizes == self._sums and header.left_empty(fields) and self.tally.calls > 1:
+            raise UnusableError("the row sums up others", line)
+        self._sums = [total + size for total, size in zip(self._sums, sizes, strict=True)]
+        return fields
+
+    def _call(self, fields: Fields) -> Call:
+        once = {name: text for name, text in fields.items() if name != "count"}
+        if (known := self._known.get(key := repr(once))) is None:
+            if len(self._known) == MOST_RECORDS:
+                raise InputError(
+                    f"the workload has over {MOST_RECORDS:,} different GEMMs, of which only the "
+                    f"{SELECTED} dearest would be run: give a part of it"
+                )
+            known = self._known[key] = _checked(once)
+        if isinstance(known, UnusableError):
+            raise known.with_traceback(None)
+        if (times := integer(fields, "count") if "count" in fields else 1) < 1:
+            raise UnusableError("nothing is multiplied")
+        return Call(known.problem, times)
 
     def _close_record(self) -> None:
         if self._record:
@@ -147,7 +183,7 @@ class _Reader:
         fields = None
         try:
             fields = parse()
-            self.tally.add(_call(tuple(fields.items())))
+            self.tally.add(self._call(fields))
         except UnusableError as error:
             self.tally.pass_over(number, str(error), error.detail)
             if fields is not None:
@@ -161,12 +197,31 @@ _bench_fields = lru_cache(maxsize=2048)(rocblas.bench_fields)
 _hipblaslt_bench_fields = lru_cache(maxsize=2048)(rocblas.hipblaslt_bench_fields)
 
 
-@lru_cache(maxsize=2048)
-def _call(fields: tuple[tuple[str, str], ...]) -> Call:
-    call = call_from(dict(fields))
+def _checked(fields: Fields) -> Call | UnusableError:
+    try:
+        call = call_from(fields)
+    except UnusableError as error:
+        return error.with_traceback(None)
     if call.problem.footprint > LARGEST_FOOTPRINT:
-        raise UnusableError("the matrices span more than 1 TiB", call.problem.label)
+        return UnusableError("the matrices span more than 1 TiB", call.problem.label)
     return call
+
+
+def _joined(lines: Iterable[str | None]) -> Iterator[tuple[int, str | None]]:
+    """Number the lines, and join a shell command that backslashes continue."""
+    start, command = 0, ""
+    for number, line in enumerate(lines, start=1):
+        if command and line and "-bench" not in line and len(command) < _LONGEST_LINE:
+            number, line = start, f"{command[:-1]} {line}"
+        elif command:
+            yield start, command
+        start, command = (
+            (number, line) if line and line[-1] == "\\" and "-bench" in line else (0, "")
+        )
+        if not command:
+            yield number, line
+    if command:
+        yield start, command
 
 
 def _lines(file: TextIO) -> Iterator[str | None]:

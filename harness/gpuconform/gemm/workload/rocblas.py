@@ -9,7 +9,7 @@ from gpuconform.gemm.workload.calls import Fields, UnusableError, field_name, in
 _OPTION = re.compile(r"(?<!\S)--?([a-z_]+)(?:[\s=]+(?!--?[a-z])(\S+))?")
 _SHORT_OPTIONS = {"r": "precision", "f": "function"}
 _GEMM = re.compile(r"(?:rocblas_)?([hsdcz])?gemm(?:_strided)?(?:_batched)?(?:_ex)?(?:_64)?|matmul")
-_BENCH_DEFAULTS = dict.fromkeys(("m", "n", "k", "lda", "ldb", "ldc", "ldd"), "128") | {
+_BENCH_DEFAULTS = dict.fromkeys(("lda", "ldb", "ldc", "ldd"), "128") | {
     f"stride_{name}": "16384" for name in "abcd"
 }
 
@@ -38,7 +38,7 @@ def bench_fields(line: str) -> Fields:
 def hipblaslt_bench_fields(line: str) -> Fields:
     """Read a command line for hipblaslt-bench, to which a stride of 0 means a dense batch."""
     options = _options(line, "hipblaslt-bench")
-    fields = dict.fromkeys("mnk", "128") | _known_fields(options.get("function", "matmul"), options)
+    fields = _known_fields(options.get("function", "matmul"), options)
     if not fields.keys() & {"types", "a_type"}:
         fields["types"] = "f16_r"
     if fields.get("grouped_gemm") == "":
@@ -84,6 +84,8 @@ def profile_fields(line: str) -> Fields:
 
 def _options(line: str, program: str) -> dict[str, str]:
     given = _OPTION.findall(line.partition(program)[2])
+    if line.endswith("\\"):
+        raise UnusableError("a command ends in a backslash, and no line continues it")
     if not given:
         raise UnusableError(f"{program} has no options")
     return {_SHORT_OPTIONS.get(key, key): value.strip("\"'") for key, value in given}

@@ -11,6 +11,7 @@ from gpuconform.gemm.workload.calls import LAYOUT_FIELDS, Call, Fields, Unusable
 _DELIMITERS = ",;\t|"
 _SOLUTION_NUMBER = re.compile(r"^\s*\[\d+\]:")  # hipblaslt-bench puts it before the header.
 _COMMA_GROUPED = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
+_SUMMARY = re.compile(r"((grand|sub)[ -]?)?(totals?|sum|average|avg|mean)\W*( ?\(.*\))?")
 _MAY_DECIDE = re.compile(r"trans|type|prec|batch|layout|order|major|format|\bop")
 _DECIDES_NOTHING = re.compile(r"(scale|bias|activation|aux|init|compute_input)\w*type")
 
@@ -55,6 +56,8 @@ class Header(NamedTuple):
         }
         if len(cells) < 2 or not any(cells):
             raise UnusableError("the line is no GEMM record", line)
+        if any(_SUMMARY.fullmatch(cell) for cell in cells if cell[:1].isalpha()):
+            raise UnusableError("the row sums up others", line)
         known = [name for name in self.names if name]
         if len(set(known)) < len(known):
             raise UnusableError("two columns of the header mean the same")

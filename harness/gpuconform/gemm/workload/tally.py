@@ -1,4 +1,4 @@
-"""Counting calls, and what was passed over, in bounded memory."""
+"""Counting calls, and what was passed over."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -7,7 +7,6 @@ from heapq import nlargest
 from gpuconform.gemm.problem import GemmProblem
 from gpuconform.gemm.workload.calls import Call
 
-MOST_PROBLEMS = 50_000
 _MOST_REASONS = 40
 _REASON_LENGTH = 100
 
@@ -33,8 +32,6 @@ class Tally:
         self.uncounted = 0
         """The records whose sizes could not."""
         self.assumed: Counter[str] = Counter()
-        self.forgotten = 0
-        """How often a cheap problem was dropped to make room."""
         self.passed_over: dict[str, PassedOver] = {}
         self.problems: dict[GemmProblem, int] = {}
 
@@ -42,10 +39,6 @@ class Tally:
         self.calls += call.times
         self.flops += call.cost
         self.problems[call.problem] = self.problems.get(call.problem, 0) + call.times
-        if len(self.problems) > MOST_PROBLEMS:
-            kept = dict(self.most_expensive(MOST_PROBLEMS // 2))
-            self.forgotten += len(self.problems) - len(kept)
-            self.problems = kept
 
     def drop(self, flops: int | None) -> None:
         """Count a call that will not be run."""

@@ -80,7 +80,7 @@ class Journal:
 
     def completed(self, result: CheckResult, stderr: str) -> CheckResult:
         """Add to a result what only the runner saw."""
-        if self._failed:
+        if self._failed or (self.passed and result.is_command):
             cases = [*self._failed.values()]
             cases += [as_sub_case(result, OUTSIDE)] * (result.outcome != "pass")
             result = summed_up(result, cases, self.passed)

@@ -1,9 +1,11 @@
 """Whether one failure is worse than another, and whether both sides had the same inputs."""
 
+import re
+
 from gpuconform.report.model import CheckResult, Examples, Signature
 
-_ERROR_GROWTH = 2.0
-_MEANINGLESS_ERROR = 1e6
+ERROR_GROWTH = 2.0
+MEANINGLESS_ERROR = 1e6
 """A result this far beyond its bound is garbage, and garbage differs from run to run."""
 _WIDENING = 2.0
 _WIDENING_SHARE = 0.25
@@ -17,8 +19,48 @@ _MILDER_KINDS = {
 }
 
 
+_LENIENT_KINDS = {"accepted", "wrong-status", "below-minimum"}
+STATUS_TELLS = {"driver-error", "exception", "exit"}
+"""The kinds in which another status is another fault. Corrupt memory ends in any signal."""
+_INCIDENTAL = re.compile(r"0x\w+|\d+(?:[.:/-]\d+)+\w*|\d{4,}|\d+ ?m?s\b|/\S*(?:tmp|gpuconform-)\S*")
+"""Addresses, times, process ids and scratch paths. Small counts, as of failed tests, are not."""
+
+
+def is_lenient(part: CheckResult) -> bool:
+    """Tell whether a failure is in how invalid input is met, or in a stated minimum."""
+    if part.area == "custom":
+        return False  # A user's own check says what that user needs.
+    if part.outcome in ("crash", "timeout"):
+        return part.invalid_input
+    return part.outcome == "fail" and bool(part.signature and part.signature.kind in _LENIENT_KINDS)
+
+
+def fails_otherwise(old: CheckResult, new: CheckResult) -> str | None:
+    """A failure excuses only the same failure, or one that can harm no valid program."""
+    if is_lenient(new):
+        return None
+    if old.outcome != new.outcome:
+        return f"its outcome in the baseline was {old.outcome}"
+    before, after = old.signature, new.signature
+    if before and after and before.kind in STATUS_TELLS and before.status != after.status:
+        return f"its status went from {before.status} to {after.status}"
+    return None
+
+
+def says_otherwise(old: CheckResult, new: CheckResult) -> bool:
+    """Of a user's program we know only what it printed, and how it ended."""
+    if not new.is_users or (new.signature and (new.signature.worst_error or new.signature.extent)):
+        return False
+    before, after = (f"{r.message}\n{r.stderr * (not r.sub_case)}" for r in (old, new))
+    return _INCIDENTAL.sub("", before).split() != _INCIDENTAL.sub("", after).split()
+
+
+def widest_like(share: float) -> float:
+    return min(_WIDENING * share, share + _WIDENING_SHARE)
+
+
 def how_worse(old: CheckResult, new: CheckResult) -> str | None:
-    """Compare two failures. Crashes and timeouts are equally bad, and worse than any other."""
+    """Compare two failures. A crash or a timeout is worse than any other."""
     if old.outcome != "fail":
         return None
     if new.outcome != "fail":
@@ -53,9 +95,9 @@ def _worse_kind(old: Signature, new: Signature) -> str | None:
 
 def _larger_error(old: CheckResult, new: CheckResult) -> str | None:
     before, after = (result.signature and result.signature.worst_error for result in (old, new))
-    if not before or not after or before > _MEANINGLESS_ERROR or old.recurrence == "intermittent":
+    if not before or not after or before > MEANINGLESS_ERROR or old.recurrence == "intermittent":
         return None
-    if after > _ERROR_GROWTH * before:
+    if after > ERROR_GROWTH * before:
         return f"its error grew from {before:.3g} to {after:.3g} times the bound"
     return None
 
@@ -68,7 +110,7 @@ def _wider(old: CheckResult, new: CheckResult) -> str | None:
     if old.examples and new.examples and old.examples.count != new.examples.count:
         is_sooner = new.examples.count < old.examples.count and new.recurrence == "steady"
         return "it fails on an example that passed" if is_sooner else None
-    widest = min(_WIDENING * before.share, before.share + _WIDENING_SHARE)
+    widest = widest_like(before.share)
     if after.share > widest and after.wrong > before.share * after.total + _FEW_ELEMENTS:
         return (
             f"{before.wrong:,} of {before.total:,} elements were wrong, "

@@ -43,6 +43,9 @@ class OutcomeComparison:
             if old and old.outcome == new.outcome == "pass" and old.revision == new.revision:
                 self._verdict.compared += 1
                 self.passed_on_both.append((old, new))
+                if old.passed_sub_cases or new.sub_cases:
+                    yield from self._judge(olds, new) if new.is_users else ()
+                    yield from self._not_run(old, new)
             else:
                 found = list(self._judge(olds, new))
                 self._list(old, new, has_reason=bool(found))
@@ -97,10 +100,12 @@ class OutcomeComparison:
         return new.id not in expected.get(self._match.device.backend, ())
 
     def _not_run(self, old: CheckResult | None, new: CheckResult) -> Iterator[Reason]:
-        """An old failure that now comes sooner must not take the other sub-cases with it."""
-        if old is None or old.revision != new.revision or new.outcome not in FAILING:
+        """Sub-cases must not go with an old failure that comes sooner, nor with an edited suite."""
+        if old is None or old.revision != new.revision or new.outcome in ("skip", "error"):
             return
-        if lost := [name for name in old.passed_sub_cases if part_named(new, name) is None]:
+        comparisons = {output.sub_case for output in old.outputs.values()}
+        passed = (name for name in old.passed_sub_cases if name not in comparisons)
+        if lost := [name for name in passed if part_named(new, name) is None]:
             message = f"{new.id} did not reach {counted(len(lost), 'sub-case')} that passed"
             message += f" in the baseline: {listed(lost)}"
             reason = Reason(
@@ -123,7 +128,13 @@ class OutcomeComparison:
             )
             advice = 'Restore them, or waive your own with outcome = "missing".'
             reason = Reason(
-                Code.CHECK_DROPPED, Effect.INCONCLUSIVE, message, device.id, None, advice
+                Code.CHECK_DROPPED,
+                Effect.INCONCLUSIVE,
+                message,
+                device.id,
+                None,
+                advice,
+                subjects=ids,
             )
             yield (
                 replace(reason, effect=Effect.NOTE, waived=waived, advice=None)

@@ -5,7 +5,7 @@ sets those comparisons aside, and makes its own from the stored artifacts.
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -30,15 +30,26 @@ def without_comparisons(result: CheckResult) -> CheckResult:
 def output_reasons(match: Match, waivers: Waivers) -> Iterator[Reason]:
     """Yield at most one reason for each check with stored outputs."""
     for new in (result for result in match.report.checks if result.outputs):
-        found = (
-            reason
-            for earlier in match.baselines
-            for old in earlier.report.checks
-            if (old.id, old.revision) == (new.id, new.revision)
-            for reason in _compare(earlier, old, match, new, waivers)
-        )
+        olds = _counterparts(match.baselines, new) or _counterparts(match.in_reserve, new)
+        found = (r for earlier, old in olds for r in _compare(earlier, old, match, new, waivers))
         if reasons := worst_first(found):
             yield reasons[0]
+
+
+def _counterparts(
+    baselines: Sequence[BaselineDevice], new: CheckResult
+) -> list[tuple[BaselineDevice, CheckResult]]:
+    return [
+        (earlier, old)
+        for earlier in baselines
+        for old in earlier.report.checks
+        if (old.id, old.revision) == (new.id, new.revision)
+    ]
+
+
+def _stricter(first: StoredOutput, second: StoredOutput) -> StoredOutput:
+    """A tolerance that was widened after the baseline must not let the candidate through."""
+    return replace(first, rtol=min(first.rtol, second.rtol), atol=min(first.atol, second.atol))
 
 
 def _compare(
@@ -53,7 +64,8 @@ def _compare(
 
     for name, digest in new.artifacts.items():
         described = (result.outputs.get(name) for result in (new, old))
-        output = next((each for each in described if each and each.dtype), None)
+        typed = [each for each in described if each and each.dtype]
+        output = _stricter(typed[0], typed[-1]) if typed else None
         if old.artifacts.get(name) == digest or name not in new.outputs:
             continue
         if name not in old.artifacts:
@@ -61,7 +73,7 @@ def _compare(
         elif output:
             try:
                 before = load_artifact(earlier.run.folder, old.artifacts[name])
-                failure = _mismatch(new, output, before, load_artifact(match.run.folder, digest))
+                failure = mismatch(new, output, before, load_artifact(match.run.folder, digest))
             except (ReportError, TypeError, ValueError) as error:
                 yield not_compared(str(error))
             else:
@@ -86,7 +98,7 @@ def _drift(failure: CheckResult | None, match: Match, waivers: Waivers) -> Itera
         yield waivers.apply(reason, match.device, failure)
 
 
-def _mismatch(
+def mismatch(
     new: CheckResult, output: StoredOutput, before: bytes, after: bytes
 ) -> CheckResult | None:
     if output.dtype == JSON:

@@ -7,7 +7,13 @@ from gpuconform.report.model import FAILING, OF_THE_SET_UP, CheckResult, Missing
 from gpuconform.report.sub_cases import part_named
 from gpuconform.report.verdict import Code, Effect
 from gpuconform.verdict.baselines import Match, best_of, lacked_free_memory
-from gpuconform.verdict.checks.failures import examples_differ, how_worse, went_further
+from gpuconform.verdict.checks.failures import (
+    examples_differ,
+    fails_otherwise,
+    how_worse,
+    says_otherwise,
+    went_further,
+)
 from gpuconform.verdict.policy.rules import Policy
 from gpuconform.verdict.policy.waivers import known_issue_for, quirk_for
 from gpuconform.verdict.wording import what_happened
@@ -25,23 +31,27 @@ def precedent(old: CheckResult, new: CheckResult, part: CheckResult) -> CheckRes
     """Return how a baseline fared in one part of a candidate's result."""
     if not new.sub_cases or old.outcome in ("skip", "error"):
         return old
-    if old.outcome in FAILING and not old.sub_cases:
+    if new.is_users and part.sub_case and not (old.sub_cases or old.passed_sub_cases):
+        if old.outcome in FAILING or part.outcome == "skip":
+            return None  # The baseline does not show how this part fared.
+    elif old.outcome in FAILING and not old.sub_cases:
         # It stopped at its first failure, so only the candidate's first can be held against it.
         return old if part.sub_case == (new.sub_case or "") else part
     return part_named(old, part.sub_case or "")
 
 
 def fittest(results: Sequence[CheckResult], new: CheckResult) -> CheckResult | None:
-    """Choose among several baselines. A failure that any of them had is not a new one."""
+    """Choose among several baselines. The same failure in any of them is not a new one."""
     if len(results) < 2:
         return results[0] if results else None
 
     def fitness(old: CheckResult) -> tuple[bool, ...]:
         both_fail = old.outcome in FAILING and new.outcome in FAILING
+        is_alike = both_fail and not (how_worse(old, new) or fails_otherwise(old, new))
         return (
             old.revision == new.revision,
-            both_fail and not how_worse(old, new),
-            both_fail,
+            is_alike and not says_otherwise(old, new),
+            is_alike,
             old.outcome == "pass",
             old.outcome in FAILING,
             old.outcome != "error",
@@ -93,6 +103,15 @@ class Table:
             return self._regression(Code.CHECK_REGRESSED, "passed, and now", old, new)
         if worse := how_worse(old, new):
             return self._regression(Code.CHECK_WORSENED, f"got worse ({worse}), and now", old, new)
+        if other := fails_otherwise(old, new):
+            lead = f"fails in another way ({other}), and now"
+            if self._is_known_of_both(new):
+                return Transition(Code.KNOWN_ISSUE, Effect.WARNING, f"{lead} {what_happened(new)}")
+            return self._regression(Code.CHECK_WORSENED, lead, old, new)
+        if says_otherwise(old, new):
+            text = f"failed in the baseline too, but with other output: now it {what_happened(new)}"
+            advice = "Mend it on the old driver, or name its `junit` file so that each test counts."
+            return Transition(Code.FAILS_OTHERWISE, Effect.INCONCLUSIVE, text, advice)
         if not _became_steady(olds, old, new):
             return None
         lead = "failed only now and then, and now steadily"

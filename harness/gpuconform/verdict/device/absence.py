@@ -12,6 +12,7 @@ _VISIBILITY = {
     "amd": ("ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"),
     "intel": ("ZE_AFFINITY_MASK",),
 }
+VISIBILITY_VARIABLES = [name for names in _VISIBILITY.values() for name in names]
 _NO_DEVICE = {"", "-1", "none", "void", "NoDevFiles"}
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec.structs import asdict, replace
 
+from gpuconform.errors import InputError
 from gpuconform.report.identity import hardware_model
 from gpuconform.report.model import RunInfo
 from gpuconform.report.store import Run
@@ -45,6 +46,19 @@ def baseline_reasons(baseline: Run, candidate: Run) -> Iterator[Reason]:
         )
         advice = "Run the candidate with the baseline's options."
         yield Reason(Code.SETTINGS_DIFFER, Effect.INCONCLUSIVE, message, advice=advice)
+
+
+def require_order(matches: Sequence[Match]) -> None:
+    """A rollback is later than its baseline, and a late baseline has the older driver."""
+    for match in (each for each in matches if each.baselines and each.device.backend != "host"):
+        run, old, new = match.latest.run, match.latest.report.device, match.device
+        went_back = parse_version(new.driver_version) < parse_version(old.driver_version)
+        if went_back and match.run.info.started < run.info.started:
+            raise InputError(
+                f"the sides are swapped: the candidate {match.run.folder} is earlier than the "
+                f"baseline {run.folder}, and has the older driver ({new.driver_version}, against "
+                f"{old.driver_version}). Give the baselines first, and the candidate last"
+            )
 
 
 def left_out(baseline: Run) -> Reason:

@@ -46,7 +46,14 @@ def losses(
                 text += f", by {1 - after[name] / before[name]:.1%}"
             if wanders and not _is_lower(after[name], before[name], tolerance):
                 text, effect = f"{text}, within the memory_tolerance", Effect.WARNING
-            yield Reason(Code.LIMIT_LOWERED, effect, text, new.id, f"limit.{name}")
+            factor = _fall(before[name], after[name])
+            yield Reason(Code.LIMIT_LOWERED, effect, text, new.id, f"limit.{name}", factor=factor)
+
+
+def _fall(before: Any, after: Any) -> float:
+    if isinstance(after, list | tuple):
+        return max(map(_fall, before, after))
+    return float(before / max(after, 1))
 
 
 def _readable(name: str, before: Any, after: Any) -> tuple[str, str]:

@@ -100,6 +100,7 @@ def _areas_without_pass(report: DeviceReport, waivers: Waivers, policy: Policy) 
         return result.outcome == "skip"
 
     passed = {result.area for result in report.checks if result.outcome == "pass"}
+    passed |= {each.area for each in report.checks if each.is_command and each.passed_sub_cases}
     rest = (result for result in report.checks if result.area not in passed)
     return sorted({result.area for result in rest if not accounted_for(result)})
 

@@ -90,7 +90,9 @@ class Group:
         lead = f"pooled over {counted(speed.candidate_count, 'runner')}, "
         if speed.status == "slower":
             message = lead + describe_slowdown(speed)
-            reason = Reason(Code.SLOWER, Effect.NO_GO, message, subject=speed.id)
+            reason = Reason(
+                Code.SLOWER, Effect.NO_GO, message, subject=speed.id, factor=speed.ratio
+            )
             waived = [self._waivers.apply(reason, m.device) for m, _ in self.measured[speed.id]]
             return worst_first(waived)[0]
         if speed.low and speed.low > _NOTABLE_RATIO:

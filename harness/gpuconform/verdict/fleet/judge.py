@@ -5,6 +5,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from gpuconform.report.account import Account, Entry, Item, Scope, State
+from gpuconform.report.model import DeviceInfo
 from gpuconform.report.text import counted, listed, printable
 from gpuconform.report.verdict import (
     Code,
@@ -19,13 +21,16 @@ from gpuconform.report.verdict import (
 )
 from gpuconform.speed.model import FALSE_ALARM_RATE
 from gpuconform.verdict import headline
+from gpuconform.verdict.account import BY_DECISION, left_over
 from gpuconform.verdict.fleet.group import Group
 from gpuconform.verdict.fleet.members import GroupIndex
 from gpuconform.verdict.fleet.pool import Hardware, Pool
 from gpuconform.verdict.fleet.runners import Outcome, Runner, gate_runners
 from gpuconform.verdict.fleet.selection import RunIndex, RunnerSelection
+from gpuconform.verdict.machines import tell_apart
 from gpuconform.verdict.policy.rules import Policy
 from gpuconform.verdict.policy.waivers import Waivers
+from gpuconform.verdict.speed.floors import require_matching_devices
 
 _RATE_FOR_EACH_HALF = FALSE_ALARM_RATE / 2
 """The runners' own tests share one half of the false alarms, and the pooled tests the other."""
@@ -33,8 +38,8 @@ _RANKS = {decision: rank for rank, decision in enumerate(Decision)}
 
 
 def judge_fleet(
-    baselines: Path,
-    candidates: Path,
+    baselines: Path | str,
+    candidates: Path | str,
     policy: Policy,
     canary: Sequence[str] = (),
     autoscaled: bool = False,
@@ -45,6 +50,7 @@ def judge_fleet(
     the verdict to the runners that it names. With ``autoscaled``, no name is expected to return.
     """
     before, after = RunIndex(baselines), RunIndex(candidates)
+    before.by_runner, after.by_runner = tell_apart(before.runs, after.runs)
     return _Fleet(before, after, RunnerSelection(before, after, canary, autoscaled), policy).judge()
 
 
@@ -61,6 +67,8 @@ class _Fleet:
         self._waivers = Waivers(policy)
         self._groups = GroupIndex()
         self._reasons: list[Reason] = []
+        self._account = Account()
+        self._devices: dict[tuple[str, str], DeviceInfo] = {}
         self._unreadable = baselines.unreadable + candidates.unreadable
         self._tested: set[Hardware] = set()
         self._pooled: list[str] = []
@@ -80,11 +88,16 @@ class _Fleet:
             for name in chosen_runners.missing
         ]
         runners += map(self._admit, chosen_runners.reported, outcomes)
+        require_matching_devices(self._policy, list(self._devices.values()))
         groups = self._judge_groups()
         reasons = [*self._of_the_fleet(), *self._reasons, *self._waivers.review()]
         reasons += [_lead_reason(group) for group in groups if group.decision is not Decision.GO]
+        self._close_account(runners, groups)
+        if decide(reasons) is Decision.GO:
+            reasons += left_over(self._account, reasons)
         reasons = worst_first(reasons)
         return FleetVerdict(
+            account=self._account,
             decision=decide(reasons),
             headline=_first_line(reasons, groups, self._extent(len(runners))),
             reasons=reasons,
@@ -94,6 +107,39 @@ class _Fleet:
             **self._policy.record(),
         )
 
+    def _close_account(self, runners: list[RunnerVerdict], groups: list[GroupVerdict]) -> None:
+        """What a noisy or busy runner left open is compared, if its peers answered for it."""
+        answered = {
+            (runner, reason.subject)
+            for group in groups
+            for reason in group.reasons
+            if reason.effect is Effect.WARNING
+            for runner in reason.runners
+        }
+        blocked = {
+            runner
+            for reason in (*self._reasons, *(r for group in groups for r in group.reasons))
+            if reason.effect in (Effect.NO_GO, Effect.INCONCLUSIVE)
+            for runner in reason.runners
+        }
+
+        def is_answered(entry: Entry) -> bool:
+            if entry.item is Item.BENCHMARK:
+                return not answered.isdisjoint(
+                    (entry.runner, s) for s in (entry.name, "speed.busy")
+                )
+            return entry.item is Item.DEVICE and entry.runner not in blocked
+
+        account = self._account
+        open_ones = (each for each in account.entries if each.state is State.UNACCOUNTED)
+        account.restate((entry, State.COMPARED) for entry in open_ones if is_answered(entry))
+        heard = {runner for runner, _ in answered} - blocked
+        for runner in runners:
+            state = State.COMPARED if runner.name in heard else BY_DECISION[runner.decision]
+            account.enter(Item.MACHINE, state, runner.name, runner=runner.name)
+        for name in self._chosen.left_out:
+            account.enter(Item.MACHINE, Scope.NOT_IN_CANARY, name)
+
     def _admit(self, runner: Runner, outcome: Outcome) -> RunnerVerdict:
         """Put a runner's devices in their groups. What fits no group goes to the fleet."""
         self._waivers.used |= outcome.used_waivers
@@ -102,6 +148,8 @@ class _Fleet:
         ungrouped = list(map(_unreadable, outcome.unreadable))
         for verdict, devices in outcome.gated:
             self._groups.add(outcome.runner, verdict, devices, outcome.shared_errors)
+            self._account.add(verdict.account, outcome.runner)
+            self._devices |= {(device.id, device.name): device for device in devices.values()}
             (grouped if verdict.devices else ungrouped).extend(verdict.reasons)
         self._reasons += [replace(reason, runners=[outcome.runner]) for reason in ungrouped]
         if outcome.is_unmatched:

@@ -22,6 +22,7 @@ from gpuconform.verdict.speed.timings import speed_of, timings_of
 from gpuconform.verdict.wording import slowdown
 
 _ABOUT_SPEED = {Code.SLOWER, Code.SPEED_UNCLEAR, Code.SPEED_NOT_JUDGED, Code.BUSY, Code.THROTTLED}
+_ABOUT_SPEED |= {Code.SPEED_CONFOUNDED}
 
 
 class NewRunner:
@@ -43,8 +44,11 @@ class NewRunner:
     def amend(self, verdict: GateVerdict, false_alarm_rate: float) -> None:
         tail = false_alarm_rate / max(1, sum(map(len, self._timings.values())))
         reports = {report.device.id: report for report in self._run.devices}
+        sizes = {b.id for report in self._run.devices for b in report.benchmarks if b.is_size}
         verdict.reasons = [
-            self._allowing_for_size(r) for r in verdict.reasons if r.code not in _ABOUT_SPEED
+            self._allowing_for_size(reason)
+            for reason in verdict.reasons
+            if reason.code not in _ABOUT_SPEED or reason.subject in sizes
         ]
         for device in verdict.devices:
             device.speeds = []
@@ -76,10 +80,8 @@ class NewRunner:
         return reasons
 
     def _speeds(self, old: DeviceInfo, new: DeviceInfo, tail: float) -> Iterator[Speed]:
-        other_software = changes.inside_timing(self._stand_in.info, self._run.info, new)
         for problem, timing in self._timings[new.id].items():
-            peers = self._pool.peers(old, problem)
-            if peers and not (other_software and problem.host_clock):
+            if peers := self._pool.peers(old, problem):
                 shared = peers.spread(tail) / math.sqrt(peers.units + 1)
                 self.shared_errors[new.id, problem.id] = shared
                 change = Change(
@@ -102,7 +104,13 @@ class NewRunner:
             if speed.status == "slower":
                 effect = Effect.NO_GO if trusted else Effect.INCONCLUSIVE
                 message = f"{describe_slowdown(speed)}, {pooled}"
-                yield Reason(Code.SLOWER, effect, message, device.id, speed.id)
+                reason = Reason(Code.SLOWER, effect, message, device.id, speed.id)
+                reason.factor = speed.ratio
+                other = changes.inside_timing(self._stand_in.info, self._run.info, device)
+                if other and speed.host_clock:
+                    reason.code, reason.effect = Code.SPEED_CONFOUNDED, Effect.INCONCLUSIVE
+                    reason.message += f", but {listed(other)} changed too"
+                yield reason
             elif self._may_be_gross(speed, device.kind):
                 message = f"{speed.id} may be up to {slowdown(speed.high or 1)} slower, {pooled}"
                 advice = "Add baselines of more machines of this model, or more new runners."

@@ -69,9 +69,9 @@ def _gate_runner(
             outcome.gated.append(_pared_down(verdict, [*baselines, candidate]))
         elif pool and not runner.baselines and (folder := pool.stand_in(candidate)):
             stand_in = load_run(folder)
-            verdict = gate.weigh([stand_in], candidate)
             new_runner = NewRunner(candidate, stand_in, pool, policy, gate.waivers)
-            new_runner.amend(verdict, false_alarm_rate)
+            amend = partial(new_runner.amend, false_alarm_rate=false_alarm_rate)
+            verdict = gate.weigh([stand_in], candidate, amend)
             outcome.shared_errors |= new_runner.shared_errors
             outcome.gated.append(_pared_down(verdict, [stand_in, candidate]))
         elif not runner.baselines:

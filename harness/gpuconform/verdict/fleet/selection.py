@@ -1,29 +1,31 @@
 """Which runners a fleet's verdict is about, and which of them failed to report."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from gpuconform.errors import InputError
 from gpuconform.report.folders import find_runs
-from gpuconform.report.store import ReportError, load_info
+from gpuconform.report.store import ReportError
 from gpuconform.report.text import counted, listed
 from gpuconform.report.verdict import Code, Effect, Reason
 from gpuconform.verdict.fleet.pool import Hardware, Pool
 from gpuconform.verdict.fleet.runners import Runner
+from gpuconform.verdict.machines import Sighting, sighted
 from gpuconform.verdict.policy.exemption import names
 
 
 class RunIndex:
     """The runs under a folder, by their runners."""
 
-    def __init__(self, root: Path) -> None:
-        self.by_runner: dict[str, list[Path]] = defaultdict(list)
+    def __init__(self, root: Path | str) -> None:
+        self.by_runner: dict[str, list[Path]] = {}
+        """Filled in once both sides are known."""
+        self.runs: list[Sighting] = []
         self.unreadable: list[str] = []
         """Messages, each of which names a file."""
         for folder in find_runs([root], self.unreadable):
             try:
-                self.by_runner[load_info(folder).runner].append(folder)
+                self.runs.append(sighted(folder))
             except ReportError as error:
                 self.unreadable.append(str(error))
 
@@ -38,6 +40,8 @@ class RunnerSelection:
         known = before.keys() | after.keys()
         if not all(canary):
             raise InputError("--runner is empty: give a runner's name")
+        shared = {name.partition(" (")[0] for name in known} - known
+        canary = [f"{name} (*)" if name in shared else name for name in canary]
         chosen = {name for name in known if not canary or names(tuple(canary), name)}
         unknown = {
             pattern

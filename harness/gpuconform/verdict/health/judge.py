@@ -8,6 +8,7 @@ from statistics import median, median_low
 from msgspec.structs import replace
 
 from gpuconform.errors import InputError
+from gpuconform.report.account import Account, Item, Scope, State
 from gpuconform.report.folders import without_cycle_collection
 from gpuconform.report.identity import board_name
 from gpuconform.report.text import counted, listed, number, printable
@@ -26,7 +27,9 @@ from gpuconform.report.verdict import (
 )
 from gpuconform.speed.model import FALSE_ALARM_RATE
 from gpuconform.verdict import headline
+from gpuconform.verdict.account import BY_DECISION, stated
 from gpuconform.verdict.health.peers import Outlier, Reading, outliers_among, readings
+from gpuconform.verdict.health.results import odd_results
 from gpuconform.verdict.health.samples import DeviceSample, SampledRuns, sample_runs
 from gpuconform.verdict.policy.rules import Policy
 from gpuconform.verdict.policy.waivers import Waivers
@@ -38,7 +41,7 @@ _RATE = FALSE_ALARM_RATE / 2
 """For each of a device's two tests: against other machines, and within its own."""
 
 
-def judge_health(paths: Sequence[Path], policy: Policy) -> HealthVerdict:
+def judge_health(paths: Sequence[Path | str], policy: Policy) -> HealthVerdict:
     """Judge the runs under ``paths``, each of which is a run or a folder of runs."""
     return Health(sample_runs(paths, policy), policy).verdict()
 
@@ -54,19 +57,39 @@ class Health:
         self._lags: list[Lag] = []
         self.found: dict[str, list[Reason]] = defaultdict(list)
         """The reasons of each runner."""
+        self._account = Account()
         for run in survey.runs:
             self.found[run.runner] += run.reasons
+            self._account.add(run.account, run.runner)
+        for runner, reason in odd_results(survey.runs, self._waivers, self._account):
+            self.found[runner].append(reason)
         samples = [sample for run in survey.runs for sample in run.samples]
         self._tail = _RATE / max(1, sum(len(sample.timings) for sample in samples))
         self._models = [self._judge_model(alike) for alike in survey.by_model().values()]
         self._any_judged = any(sample.judged for sample in samples)
         for sample in samples:
             self.found[sample.runner] += self._remarks(sample)
+        self._close_account(samples)
+
+    def _close_account(self, samples: list[DeviceSample]) -> None:
+        lagging = {(lag.runner, lag.device, lag.benchmark) for lag in self._lags}
+        for sample in samples:
+            place = sample.device.id, sample.runner
+            own = [reason for reason in self.found[sample.runner] if reason.device == place[0]]
+            slow = [reason for reason in own if reason.code in (Code.OUTLIER, Code.FLOOR_MISSED)]
+            for name in (problem.id for problem in sample.timings):
+                is_lagging = (sample.runner, sample.device.id, name) in lagging
+                ending = stated([r for r in slow if r.subject == name or is_lagging])
+                ending = ending or (State.COMPARED if sample.judged else Scope.NO_PEER)
+                self._account.enter(Item.BENCHMARK, ending, name, *place)
+        for runner, reasons in self.found.items():
+            self._account.enter(Item.MACHINE, BY_DECISION[decide(reasons)], runner, runner=runner)
 
     def verdict(self) -> HealthVerdict:
         reasons = worst_first([*self._of_the_survey(), *_merged(self.found)])
         runners = [_runner_verdict(name, own) for name, own in sorted(self.found.items())]
         return HealthVerdict(
+            account=self._account,
             decision=decide(reasons),
             headline=self._first_line(reasons, runners),
             reasons=reasons,
@@ -162,7 +185,8 @@ def _slower(lag: Lag) -> Reason:
         f"{lag.benchmark} is {slowdown(lag.ratio)} slower than on {lag.peers} "
         f"({number(lag.value)} against {number(lag.typical)} {lag.unit})"
     )
-    return Reason(Code.OUTLIER, Effect.NO_GO, message, lag.device, lag.benchmark, CHECK_THE_MACHINE)
+    reason = Reason(Code.OUTLIER, Effect.NO_GO, message, lag.device, lag.benchmark)
+    return replace(reason, advice=CHECK_THE_MACHINE, factor=lag.ratio)
 
 
 def _merged(found: dict[str, list[Reason]]) -> Iterator[Reason]:

@@ -8,19 +8,23 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from gpuconform.report.account import Account, Item, State
 from gpuconform.report.figures import why_device_is_exempt
 from gpuconform.report.folders import find_runs, read_each
 from gpuconform.report.model import DeviceInfo, ProfileName
 from gpuconform.report.store import Run
 from gpuconform.report.verdict import Code, Effect, Reason
 from gpuconform.speed.model import Estimate
+from gpuconform.verdict.baselines import devices_of, unmatched
+from gpuconform.verdict.device.absence import VISIBILITY_VARIABLES, explain_absence
+from gpuconform.verdict.machines import Sighting, tell_apart
 from gpuconform.verdict.policy.rules import Policy
 from gpuconform.verdict.single_run import judge_run
 from gpuconform.verdict.speed.conditions import Conditions, conditions_of
-from gpuconform.verdict.speed.floors import Floors
+from gpuconform.verdict.speed.floors import Floors, require_matching_devices
 from gpuconform.verdict.speed.timings import Model, Problem, bare, model_of, timings_of
 
-_OF_NO_CONCERN = (Code.KNOWN_ISSUE, Code.WAIVER_UNUSED)
+_OF_NO_CONCERN = (Code.KNOWN_ISSUE, Code.WAIVER_UNUSED, Code.UNFIT_BASELINE)
 
 
 @dataclass(eq=False, slots=True)
@@ -55,6 +59,9 @@ class SampledRun:
     reasons: list[Reason]
     samples: list[DeviceSample]
     """The devices whose speed counts."""
+    account: Account
+    outline: Run
+    """With its devices, and only the checks that stored results."""
 
 
 @dataclass
@@ -71,24 +78,49 @@ class SampledRuns:
         return found
 
 
-def sample_runs(paths: Sequence[Path], policy: Policy) -> SampledRuns:
-    """Read the runs under the paths. A runner's later run replaces one of the same scope."""
+def sample_runs(paths: Sequence[Path | str], policy: Policy) -> SampledRuns:
+    """Read the runs under the paths. A machine's later run replaces one of the same scope."""
     survey = SampledRuns()
-    latest: dict[tuple[str, str], str] = {}
     folders = find_runs(paths, survey.unreadable)
-    for found in read_each(folders, partial(_examine, policy), survey.unreadable):
-        survey.runs.append(found)
-        key = found.runner, found.scope
-        latest[key] = max(latest.get(key, ""), found.started)
-    current = [run for run in survey.runs if run.started == latest[run.runner, run.scope]]
-    survey.runs, survey.superseded = current, len(survey.runs) - len(current)
+    runs = list(read_each(folders, partial(_examine, policy), survey.unreadable))
+    require_matching_devices(policy, [d for run in runs for d in devices_of(run.outline)])
+    (machines,) = tell_apart([Sighting(run.outline.folder, run.outline.info) for run in runs])
+    by_folder = {run.outline.folder: run for run in runs}
+    for name, own_folders in machines.items():
+        own = sorted((by_folder[folder] for folder in own_folders), key=lambda run: run.started)
+        for run in own:
+            run.runner = name
+            for sample in run.samples:
+                sample.runner = name
+        latest = {run.scope: run.started for run in own}
+        survey.runs += [run for run in own if run.started == latest[run.scope]]
+        _note_lost_devices(own)
+    survey.superseded = len(runs) - len(survey.runs)
     return survey
+
+
+def _note_lost_devices(runs: list[SampledRun]) -> None:
+    """Hold against a machine's last run each GPU that an earlier one like it had."""
+    *earlier, last = runs
+    now, lost = last.outline, {}
+    for before in (run.outline for run in earlier):
+        variables = (each.info.environment.variables for each in (before, now))
+        allotted = [[own.get(name) for name in VISIBILITY_VARIABLES] for own in variables]
+        for device in unmatched(before, now) if allotted[0] == allotted[1] else ():
+            reason = explain_absence(device, before, now)
+            if reason.code is Code.DEVICE_VANISHED and device.kind != "cpu":
+                which = device.pci_address or device.uuid or device.id
+                message = f"{device.name} ({which}) is gone: it was there on {before.info.started}"
+                lost[device.id] = replace(reason, message=message)
+    last.reasons += lost.values()
+    for name in lost:
+        last.account.enter(Item.DEVICE, State.WORSE, name, name)
 
 
 def _examine(policy: Policy, run: Run) -> SampledRun:
     floors = Floors(run, policy)
-    alone = judge_run(run, replace(policy, expect=())).reasons
-    reasons = [_weighed(reason) for reason in alone if reason.code not in _OF_NO_CONCERN]
+    alone = judge_run(run, replace(policy, expect=()))
+    reasons = [_weighed(reason) for reason in alone.reasons if reason.code not in _OF_NO_CONCERN]
     samples = [
         DeviceSample(
             run.info.runner,
@@ -102,8 +134,20 @@ def _examine(policy: Policy, run: Run) -> SampledRun:
         for report in run.devices
         if report.device.id in floors.judged or not why_device_is_exempt(report.device, run)
     ]
+    reports = [
+        replace(
+            report,
+            device=replace(bare(report.device), description=report.device.description),
+            checks=[replace(each, stderr="") for each in report.checks if each.outputs],
+            benchmarks=[],
+            telemetry=[],
+        )
+        for report in run.devices
+    ]
+    outline = Run(run.folder, replace(run.info, expected_checks={}), reports)
+    reasons += floors.reasons
     return SampledRun(
-        run.info.runner, run.info.started, _scope(run), reasons + floors.reasons, samples
+        run.info.runner, run.info.started, _scope(run), reasons, samples, alone.account, outline
     )
 
 

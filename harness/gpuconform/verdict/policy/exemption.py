@@ -17,6 +17,7 @@ from gpuconform.target import backend_named
 Text = Annotated[str, Meta(min_length=1)]
 Patterns = Text | Annotated[tuple[Text, ...], Meta(min_length=1)]
 Excusable = Literal["fail", "crash", "timeout", "skip", "missing"]
+PLACEHOLDER = "Say why this is acceptable."
 _OF_A_FAILURE = ("outcome", "kind", "status", "worst_error", "sub_case", "wrong_share")
 
 
@@ -35,11 +36,15 @@ class Exemption(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
     worst_error: Annotated[float, Meta(gt=0)] | None = None
     sub_case: Patterns | None = None
     wrong_share: Annotated[float, Meta(gt=0, le=1)] | None = None
+    factor: Annotated[float, Meta(gt=1)] | None = None
+    """The most times slower, larger or lower that the subject may become."""
     expires: date | None = None
     skip: bool = False
     """Whether it is a quirk: the check is not run on this driver, and is reported as skipped."""
 
     def __post_init__(self) -> None:
+        if self.reason.strip(" .").lower() in ("", PLACEHOLDER.strip(".").lower()):
+            raise ValueError("`reason` is still the placeholder: say why the fault is acceptable")
         for name in _alternatives(self.backend or ()):
             backend_named(name)
         if self.skip and any(getattr(self, key) for key in _OF_A_FAILURE):
@@ -55,12 +60,19 @@ class Exemption(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
     def label(self) -> str:
         return ", ".join(_alternatives(self.check))
 
-    def covers(self, subject: str, device: DeviceInfo, result: CheckResult | None) -> bool:
+    def covers(
+        self,
+        subject: str,
+        device: DeviceInfo,
+        result: CheckResult | None,
+        factor: float | None = None,
+    ) -> bool:
         """``result`` is absent where the subject is a slowdown, a limit or a capability."""
         return (
             _matches(self.check, subject)
             and self.covers_device(device)
             and (result is not None if self.skip else self._covers_result(result))
+            and (self.factor is None or (factor is not None and factor <= self.factor))
             and not self.expired
         )
 

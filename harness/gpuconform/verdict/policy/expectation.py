@@ -87,10 +87,13 @@ class Expectation(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True)
     def label(self) -> str:
         return self.benchmark if isinstance(self.benchmark, str) else ", ".join(self.benchmark)
 
-    def applies_to(self, device: DeviceInfo, profile: ProfileName) -> bool:
+    def names_device(self, device: DeviceInfo) -> bool:
         known_as = device.id, device.name, device.model, board_name(device)
+        return self.device is None or any(names(self.device, name) for name in known_as)
+
+    def applies_to(self, device: DeviceInfo, profile: ProfileName) -> bool:
         return (
-            (self.device is None or any(names(self.device, name) for name in known_as))
+            self.names_device(device)
             and self.backend in (None, device.backend)
             and self.profile in (None, profile)
             and self.partition == device.partition

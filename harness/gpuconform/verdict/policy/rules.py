@@ -18,7 +18,8 @@ from gpuconform.verdict.policy.exemption import Exemption, Patterns, names
 from gpuconform.verdict.policy.expectation import Expectation
 
 Share = Annotated[float, Meta(ge=0, le=1)]
-Slowdown = Annotated[float, Meta(gt=0, le=100)]
+Slowdown = Annotated[float, Meta(gt=0)]
+_MOST_GROSS = 5
 
 
 class PolicyError(InputError):
@@ -27,11 +28,21 @@ class PolicyError(InputError):
 
 class BenchmarkPolicy(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
     id: Patterns
-    threshold: Annotated[float, Meta(ge=0, le=100)]
+    threshold: Annotated[float, Meta(ge=0)]
+
+    def __post_init__(self) -> None:
+        _require_fraction("threshold", self.threshold, 1)
+
+
+def _require_fraction(key: str, value: float, limit: float) -> None:
+    if not value < limit:
+        raise ValueError(
+            f"`{key}` is a fraction below {limit}: for {value:g}%, write {value / 100:g}"
+        )
 
 
 class SpeedPolicy(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
-    threshold: Share = 0.05
+    threshold: Annotated[float, Meta(ge=0)] = 0.05
     gross_gpu: Slowdown = 0.15
     gross_host: Slowdown = 0.5
     gross_cpu: Slowdown = 1.0
@@ -41,6 +52,11 @@ class SpeedPolicy(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True)
     across_machines: bool = False
     required: bool = False
     benchmarks: tuple[BenchmarkPolicy, ...] = field(default=(), name="benchmark")
+
+    def __post_init__(self) -> None:
+        _require_fraction("threshold", self.threshold, 1)
+        for key in ("gross_gpu", "gross_host", "gross_cpu"):
+            _require_fraction(key, getattr(self, key), _MOST_GROSS)
 
     def of(self, benchmark_id: str) -> "SpeedPolicy":
         """Return the policy with the threshold of the last entry that names this benchmark."""
@@ -99,9 +115,9 @@ class _Retired(Struct, forbid_unknown_fields=True):
     retired: dict[str, str]
 
 
-def load_policy(path: Path | None) -> Policy:
+def load_policy(path: Path | str | None) -> Policy:
     """Read a policy file. Without one, the defaults hold."""
-    return Policy() if path is None else read_toml(path, Policy, PolicyError)
+    return Policy() if path is None else read_toml(Path(path), Policy, PolicyError)
 
 
 @cache

@@ -10,9 +10,18 @@ from gpuconform.report.identity import lineage
 from gpuconform.report.model import CheckResult, DeviceInfo
 from gpuconform.report.sub_cases import failing_parts
 from gpuconform.report.verdict import Code, Effect, Reason
-from gpuconform.verdict.policy.exemption import Exemption
+from gpuconform.verdict.checks.failures import (
+    ERROR_GROWTH,
+    MEANINGLESS_ERROR,
+    STATUS_TELLS,
+    is_lenient,
+    widest_like,
+)
+from gpuconform.verdict.policy.exemption import PLACEHOLDER, Exemption
 from gpuconform.verdict.policy.rules import Policy, known_issues
 from gpuconform.versions import parse_version
+
+_ROOM_FOR_NOISE = 1.1
 
 
 def known_issue_for(result: CheckResult, device: DeviceInfo, policy: Policy) -> str | None:
@@ -32,7 +41,9 @@ def quirk_for(check_id: str, device: DeviceInfo, policy: Policy) -> str | None:
     return next((quirk.reason for quirk in quirks if quirk.covers(check_id, device, unrun)), None)
 
 
-def waiver_for(subject: str, device: DeviceInfo, parts: Sequence[CheckResult] = ()) -> str:
+def waiver_for(
+    subject: str, device: DeviceInfo, parts: Sequence[CheckResult] = (), factor: float | None = None
+) -> str:
     """Write the narrowest waiver that accepts a finding on this model and driver."""
     signatures = [part.signature for part in parts]
     version = ".".join(map(str, parse_version(device.driver_version)))
@@ -43,12 +54,27 @@ def waiver_for(subject: str, device: DeviceInfo, parts: Sequence[CheckResult] = 
         "driver": [version and f"=={version}"],
         "kind": [signature.kind if signature else None for signature in signatures],
     }
+    keys["status"] = [s.status if s and s.kind in STATUS_TELLS else None for s in signatures]
     if not all(signatures):
         keys["outcome"] = [part.outcome for part in parts]
     given = {key: list(dict.fromkeys(values)) for key, values in keys.items() if all(values)}
     table = {key: values if values[1:] else values[0] for key, values in given.items() if values}
-    table["reason"] = "Say why this is acceptable."
-    return f"[[waiver]]\n{toml_table(table)}"
+    return f"[[waiver]]\n{toml_table(table | _bounds(parts, factor) | {'reason': PLACEHOLDER})}"
+
+
+def _bounds(parts: Sequence[CheckResult], factor: float | None) -> dict[str, Any]:
+    """Return what was seen, with the room that a repeated run needs."""
+    signatures = [part.signature for part in parts if part.signature]
+    errors = [each.worst_error for each in signatures if each.worst_error]
+    shares = [each.extent.share for each in signatures if each.extent]
+    bounds = {}
+    if factor:
+        bounds["factor"] = factor * _ROOM_FOR_NOISE
+    if parts and len(errors) == len(parts) and max(errors) <= MEANINGLESS_ERROR:
+        bounds["worst_error"] = ERROR_GROWTH * max(errors)
+    if parts and len(shares) == len(parts) and not any(part.varies for part in parts):
+        bounds["wrong_share"] = min(widest_like(max(shares)), 1)
+    return {key: float(f"{value:.3g}") for key, value in bounds.items() if value}
 
 
 def toml_table(table: dict[str, Any]) -> str:
@@ -65,25 +91,28 @@ class Waivers:
         self.used: set[Exemption] = set()
 
     def covering(
-        self, subject: str, device: DeviceInfo, result: CheckResult | None = None
+        self,
+        subject: str,
+        device: DeviceInfo,
+        result: CheckResult | None = None,
+        factor: float | None = None,
     ) -> str | None:
-        found = [waiver for waiver in self._waivers if waiver.covers(subject, device, result)]
+        found = [each for each in self._waivers if each.covers(subject, device, result, factor)]
         self.used.update(found)
         return found[0].reason if found else None
 
     def apply(
         self, reason: Reason, device: DeviceInfo, result: CheckResult | None = None
     ) -> Reason:
-        """Regression a reason into a note if a waiver covers it, and else offer one for a NO-GO."""
+        """Turn a reason into a note if a waiver covers it, and else offer one for a NO-GO."""
         if reason.subject is None:
             return reason
-        if waived := self.covering(reason.subject, device, result):
+        if waived := self.covering(reason.subject, device, result, reason.factor):
             return replace(reason, effect=Effect.NOTE, waived=waived, advice=None)
         if reason.effect is not Effect.NO_GO:
             return reason
-        return replace(
-            reason, waiver=waiver_for(reason.subject, device, [result] if result else [])
-        )
+        parts = [result] if result else []
+        return replace(reason, waiver=waiver_for(reason.subject, device, parts, reason.factor))
 
     def covering_absence(self, check_id: str, device: DeviceInfo) -> str | None:
         found = [waiver for waiver in self._waivers if waiver.covers_absence(check_id, device)]
@@ -101,18 +130,6 @@ class Waivers:
                 message = f"the waiver for {waiver.label} matched nothing"
                 advice = "Remove it if the fault is gone, or else correct its keys."
                 yield Reason(Code.WAIVER_UNUSED, unused_effect, message, advice=advice)
-
-
-_KINDS = {"accepted", "wrong-status", "below-minimum"}
-
-
-def is_lenient(part: CheckResult) -> bool:
-    """Tell whether a failure is in how invalid input is met, or in a stated minimum."""
-    if part.area == "custom":
-        return False  # A user's own check says what that user needs.
-    if part.outcome in ("crash", "timeout"):
-        return part.invalid_input
-    return part.outcome == "fail" and part.signature is not None and part.signature.kind in _KINDS
 
 
 def is_tolerated(part: CheckResult, device: DeviceInfo, policy: Policy) -> bool:

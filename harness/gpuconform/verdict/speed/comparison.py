@@ -26,13 +26,12 @@ from gpuconform.verdict.policy.waivers import Waivers
 from gpuconform.verdict.speed import conditions, timings
 from gpuconform.verdict.wording import slowdown
 
+_LIKE_FOR_LIKE = "Keep the baseline's libraries (`tox -- --baseline`) and its name (--runner)."
 _LEAST_PAIRS = 4
 _TICK_SECONDS = 1e-6
 """Of a GPU's events."""
 _SPREAD_TAIL = 0.001
 """The chance that the baselines agree better than their runs usually do."""
-
-OTHER_MACHINE = "the baseline is from another machine"
 
 
 class SpeedComparison:
@@ -44,25 +43,40 @@ class SpeedComparison:
         self._baselines = _fittest_baselines(match, policy)
         self._current = timed(match.report)
         self._earlier: dict[str, list[Benchmark]] = defaultdict(list)
+        self._source: dict[str, BaselineDevice] = {}
         for earlier in self._baselines:
             for benchmark in timed(earlier.report).values():
                 self._earlier[benchmark.id].append(benchmark)
+                self._source.setdefault(benchmark.id, earlier)
+        self._fall_back([e for e in match.baselines + match.in_reserve if e not in self._baselines])
         self._exemption = (
             why_speed_is_not_judged(match.device, match.run) or self._why_not_comparable()
         )
-        self._software = self._baselines[0].software_inside_timing if self._baselines else []
         comparable = [b for b in self._current.values() if b.primary and self._counterparts(b)]
-        ours = [b for b in comparable if not b.command]  # None of our software runs in a command.
-        self._across_software = [b.id for b in ours if self._software and self._by_host(b)]
         self.judged = set() if self._exemption else {b.id for b in comparable}
-        self.judged.difference_update(self._across_software)
+
+    def _fall_back(self, others: Sequence[BaselineDevice]) -> None:
+        """A better baseline that lacks a benchmark must not take it out of the judgement."""
+        for earlier in (e for e in others if e.run.info.profile == self.match.run.info.profile):
+            for name, old in timed(earlier.report).items():
+                new = self._current.get(name)
+                if new and same_problem(old, new) and not self._counterparts(new):
+                    self._earlier[name], self._source[name] = [old], earlier
+
+    def _confounder(self, name: str) -> str | None:
+        """Name what else than the driver has changed, and could explain a slowdown."""
+        earlier, new = self._source[name], self._current[name]
+        if not (earlier.same_machine or self._policy.across_machines):
+            return "the baseline may be from another machine"
+        # None of our software runs in a command.
+        if earlier.software_inside_timing and self._by_host(new) and not new.command:
+            return f"{listed(earlier.software_inside_timing)} changed too"
+        return None
 
     @property
     def why_not_judged(self) -> str | None:
         if self.judged:
             return None
-        if self._across_software and not self._exemption:
-            return f"{listed(self._software)} changed"
         return self._exemption or "no primary benchmark was measured on both sides"
 
     def speeds(self, tail: float) -> list[Speed]:
@@ -71,9 +85,9 @@ class SpeedComparison:
         return [self._compare(old, new, tail) for old, new in sides if old]
 
     def reasons(self, speeds: Sequence[Speed], waivers: Waivers) -> list[Reason]:
+        device = self.match.device
         if self._exemption:
             return []
-        device = self.match.device
         upsets = [waivers.apply(r, device) for r in self._upsets(self.match.report, "candidate")]
         earlier = self._upsets(self._baselines[0].report, "baseline")
         # Throttling can only hide a slowdown. A busy host can feign one too: its cores never
@@ -81,7 +95,7 @@ class SpeedComparison:
         feigning = [waivers.apply(r, device) for r in earlier if r.code is Code.BUSY]
         trusted = all(reason.waived for reason in upsets + feigning)
         others = [*earlier, *self._not_compared()]
-        others += [*self._without_baseline(), *self._not_judged_across_software()]
+        others += self._without_baseline()
         others += filter(None, (self._finding(s, trusted) for s in speeds if s.judged))
         return upsets + [waivers.apply(reason, device) for reason in others]
 
@@ -101,8 +115,6 @@ class SpeedComparison:
             return "the device has no baseline"
         if self._baselines[0].run.info.profile != self.match.run.info.profile:
             return "the baseline has another profile"
-        if not (self._baselines[0].same_machine or self._policy.across_machines):
-            return OTHER_MACHINE
         return None
 
     def _counterparts(self, new: Benchmark) -> list[Benchmark]:
@@ -166,7 +178,13 @@ class SpeedComparison:
         device = self.match.device
         if speed.status == "slower":
             effect = Effect.NO_GO if trusted else Effect.INCONCLUSIVE
-            return Reason(Code.SLOWER, effect, describe_slowdown(speed), device.id, speed.id)
+            reason = Reason(Code.SLOWER, effect, describe_slowdown(speed), device.id, speed.id)
+            reason.factor = speed.ratio
+            if confounder := self._confounder(speed.id):
+                reason.code, reason.effect = Code.SPEED_CONFOUNDED, Effect.INCONCLUSIVE
+                reason.message += f", but {confounder}"
+                reason.advice = _LIKE_FOR_LIKE
+            return reason
         if speed.high is None:
             return self._unclear(speed.id, "ran in too few processes", "Repeat the run.")
         if speed.high > self._policy.of(speed.id).gross_ratio(device.kind, speed.host_clock):
@@ -202,11 +220,6 @@ class SpeedComparison:
                 yield self._unclear(new.id, "has no samples in the baseline", "Add a baseline run.")
         if excused:
             yield self._not_judged(excused, "the baseline has no like measurement")
-
-    def _not_judged_across_software(self) -> Iterator[Reason]:
-        if self._across_software:
-            why = f"{listed(self._software)} changed, which the host's clock times too"
-            yield self._not_judged(self._across_software, why)
 
     def _not_judged(self, names: list[str], why: str) -> Reason:
         which = listed(names, len(names))

@@ -1,19 +1,32 @@
 """Holding a run's benchmarks to the policy's ``[[expect]]`` tables."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from gpuconform.report.figures import Figure, figures, why_device_is_exempt
-from gpuconform.report.model import Benchmark, DeviceReport
+from gpuconform.report.model import Benchmark, DeviceInfo, DeviceReport
 from gpuconform.report.store import Run
 from gpuconform.report.text import counted, listed, number
 from gpuconform.report.verdict import Code, Effect, Reason
 from gpuconform.verdict.policy.exemption import names
 from gpuconform.verdict.policy.expectation import Expectation, parse_unit
-from gpuconform.verdict.policy.rules import Policy
+from gpuconform.verdict.policy.rules import Policy, PolicyError
 from gpuconform.verdict.speed.conditions import conditions_of
 from gpuconform.verdict.speed.timings import depends_on_host
 
 CHECK_THE_MACHINE = "Check its cooling, its power limit and its PCIe link."
+
+
+def require_matching_devices(policy: Policy, devices: Sequence[DeviceInfo]) -> None:
+    """Refuse a floor that can judge nothing. One policy may serve several models, so a floor is
+    no mistake where another holds these devices to the same benchmark."""
+    is_met = [(floor, any(map(floor.names_device, devices))) for floor in policy.expect]
+    held = {floor.label for floor, matches in is_met if matches}
+    for floor in (each for each in policy.expect if devices and each.label not in held):
+        found = listed(sorted({device.model for device in devices}), 8)
+        raise PolicyError(
+            f"the floor for {floor.label} has `device` = {floor.device!r}, which matches none of "
+            f"the devices: {found}"
+        )
 
 
 class Floors:

@@ -6,8 +6,19 @@ from statistics import median
 from gpuconform.report.figures import measured, same_problem
 from gpuconform.report.model import Benchmark, DeviceReport
 from gpuconform.report.verdict import Code, Effect, Reason
+from gpuconform.verdict.baselines import Match
 
 _MIB = 2**20
+
+
+def against_baselines(match: Match, threshold: int) -> Iterator[Reason]:
+    """Growth since a run of another machine may be the machine's."""
+    here = [each.report for each in match.baselines if each.same_machine]
+    for reason in growth(here or [e.report for e in match.baselines], match.report, threshold):
+        if not here:
+            reason.code, reason.effect = Code.SPEED_CONFOUNDED, Effect.INCONCLUSIVE
+            reason.message += ", but the baseline is from another machine"
+        yield reason
 
 
 def growth(
@@ -21,7 +32,9 @@ def growth(
             before, after = _bytes(old), _bytes([new])
             if after - before > threshold:
                 message = f"{new.id} grew from {before / _MIB:,.0f} to {after / _MIB:,.0f} MiB"
-                yield Reason(Code.MORE_MEMORY, Effect.NO_GO, message, report.device.id, new.id)
+                reason = Reason(Code.MORE_MEMORY, Effect.NO_GO, message, report.device.id, new.id)
+                reason.factor = after / max(before, _MIB)
+                yield reason
 
 
 def _bytes(benchmarks: Sequence[Benchmark]) -> float:

@@ -9,7 +9,7 @@ from gpuconform.report.model import Benchmark
 from gpuconform.report.store import Run
 from gpuconform.report.verdict import Speed
 from gpuconform.speed import model
-from gpuconform.verdict.baselines import Match, match_devices
+from gpuconform.verdict.baselines import Match, choose_baselines
 from gpuconform.verdict.policy.rules import Policy, SpeedPolicy
 from gpuconform.verdict.speed.comparison import SpeedComparison, tail_for_each
 from gpuconform.verdict.speed.timings import by_host_clock, depends_on_host, level_of
@@ -42,7 +42,8 @@ def suspects(baselines: Sequence[Run], candidate: Run, policy: Policy) -> dict[s
     Whatever looks slower at first is timed again, so a NO-GO can come only from the one
     test on all processes. Asking until the answer suits would raise the false alarms.
     """
-    comparisons = [SpeedComparison(m, policy.speed) for m in match_devices(baselines, candidate)]
+    matches, _ = choose_baselines(baselines, candidate)
+    comparisons = [SpeedComparison(match, policy.speed) for match in matches]
     tail = tail_for_each(comparisons, model.FALSE_ALARM_RATE)
     found = {
         each.match.device.id: sorted(

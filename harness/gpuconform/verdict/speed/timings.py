@@ -43,7 +43,7 @@ class Problem(Struct, frozen=True, gc=False):
     """The CPU's model, where the host's clock times a GPU."""
 
     def value(self, level: float) -> float:
-        """Regression the logarithm of seconds into a figure in the benchmark's unit."""
+        """Turn the logarithm of seconds into a figure in the benchmark's unit."""
         return in_unit(math.exp(level), self.unit, self.work)
 
 

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from gpuconform.report.text import counted
 from gpuconform.report.verdict import Decision, FleetVerdict, GroupVerdict, Reason, worst_first
+from gpuconform.views.content.account import account_summary, account_table
 from gpuconform.views.content.document import (
     DECISION_TONES,
     Cell,
@@ -25,10 +26,15 @@ def fleet_document(fleet: FleetVerdict) -> Document:
         kind="Fleet",
         headline=fleet.headline,
         tone=DECISION_TONES[fleet.decision],
-        summary=[_runner_summary(fleet), *map(_group_summary, fleet.groups)],
+        summary=[
+            _runner_summary(fleet),
+            *map(_group_summary, fleet.groups),
+            *account_summary(fleet),
+        ],
         findings=findings(_reasons(fleet)),
         tables=[
             *speed_tables(speeds, fleet.slowdown_threshold, "Runners"),
+            account_table(fleet.account),
             Table("Runners", ["Runner", "Verdict on its own", "Worst reason"], runners),
         ],
     )

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from gpuconform.report.store import Run
 from gpuconform.report.text import counted, listed
 from gpuconform.report.verdict import Decision, DeviceVerdict, GateVerdict
+from gpuconform.views.content.account import account_summary, account_table
 from gpuconform.views.content.changes import sides
 from gpuconform.views.content.document import (
     DECISION_TONES,
@@ -47,6 +48,7 @@ def gate_document(gate: GateVerdict, candidate: Run) -> Document:
             Cell(gate.speed_summary),
             _change_summary(changes),
             *_check_summary(gate),
+            *account_summary(gate),
             *_coverage(gate),
         ],
         findings=findings(gate.reasons, candidate),
@@ -56,6 +58,7 @@ def gate_document(gate: GateVerdict, candidate: Run) -> Document:
             _change_table("Numeric drift", drift),
             _other_checks(gate),
             _devices(gate),
+            account_table(gate.account),
             _runs(gate),
         ],
     )

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from gpuconform.report.text import counted, listed, number
 from gpuconform.report.verdict import Decision, HealthVerdict, Lag, ModelHealth
+from gpuconform.views.content.account import account_summary, account_table
 from gpuconform.views.content.document import DECISION_TONES, Cell, Document, Table, cells
 from gpuconform.views.content.findings import RUN_LABELS, findings
 from gpuconform.views.content.speeds import times_as_fast
@@ -27,10 +28,15 @@ def health_document(health: HealthVerdict) -> Document:
         kind="Health",
         headline=health.headline,
         tone=DECISION_TONES[health.decision],
-        summary=[Cell(f"runners: {tally}"), *map(_model_summary, health.models)],
+        summary=[
+            Cell(f"runners: {tally}"),
+            *map(_model_summary, health.models),
+            *account_summary(health),
+        ],
         findings=findings(reasons, labels=RUN_LABELS),
         tables=[
             Table("Slower than their peers", header, list(map(_lag_row, health.lags))),
+            account_table(health.account),
             Table("Runners", ["Runner", "State", "Worst reason"], runners),
             _ranges(health.models),
         ],

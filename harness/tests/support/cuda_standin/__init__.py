@@ -1,4 +1,27 @@
-"""A stand-in for libcuda, beneath the real cuda-bindings. docs/cuda.md lists its settings."""
+"""A stand-in for libcuda, beneath the real cuda-bindings. Its settings, with their defaults:
+
+STANDIN_SMALL_WORK: size the work as for a simulator (unset)
+STANDIN_DEVICES, STANDIN_MEMORY_MIB: the number of GPUs, and the memory of each (1, 256)
+STANDIN_FIRST_UUID_BYTE, STANDIN_MIG: the first GPU's UUID; a MIG profile (160, unset)
+STANDIN_ARCHITECTURE: the compute capability (90)
+STANDIN_API_VERSION, STANDIN_NEWEST_PTX: the CUDA version; the newest PTX, such as 87 (13000, that
+    version's)
+STANDIN_INIT: the status of cuInit, or crash (0)
+STANDIN_CONTEXT: the status of creating a context (0)
+STANDIN_FAULT_<kernel>: a sticky status, crash, hang or lost (it does nothing) when that kernel runs
+    (unset)
+STANDIN_LINKS, STANDIN_LINK_<i>_<j>: every link, or that of GPUs i < j: nvlink, pcie (no atomics),
+    none or corrupt (nvlink)
+STANDIN_ATTRIBUTE_<number>: the value of a device attribute (a small Hopper GPU's)
+STANDIN_CUBIN_EDITION: a mark on the linker's cubins; those with another mark are refused (none)
+STANDIN_WRONG_ALGORITHM: which of cuBLASLt's two algorithms miscounts (none)
+STANDIN_NCCL: put a model of NCCL in CuPy's place; wrong makes it miscount (unset)
+STANDIN_CONTEXT_MS: how long creating a context takes (0)
+STANDIN_FREE_NOISE_MIB: how far free memory wanders (2)
+STANDIN_LEAKS_CODE: unloaded modules keep their memory (unset)
+STANDIN_FAULT: the same fault for every kernel (unset)
+STANDIN_TOOLKIT: a folder with CUDA 13's headers and nvJitLink (the installed ones)
+"""
 
 import hashlib
 import os

@@ -1,0 +1,90 @@
+"""Faults for which the baseline itself was NO-GO. Having had them before excuses nothing."""
+
+from collections.abc import Iterator, Sequence
+
+from gpuconform.report.model import FAILING, Fault
+from gpuconform.report.sub_cases import failing_parts
+from gpuconform.report.verdict import Code, Effect, Reason, Speed, worst_first
+from gpuconform.verdict.baselines import BaselineDevice, Match, devices_of, was_rejected
+from gpuconform.verdict.device import limits
+from gpuconform.verdict.policy.rules import Policy
+from gpuconform.verdict.policy.waivers import Waivers
+from gpuconform.verdict.speed import memory_use
+
+_OF_OUTCOMES = (Code.CHECK_REGRESSED, Code.CHECK_WORSENED, Code.CHECK_FAILED)
+_OF_SIZE = (Code.SLOWER, Code.MORE_MEMORY)
+_JUDGED_ANEW = (Code.REQUIREMENT_UNMET, Code.FLOOR_MISSED, Code.HARDWARE_ERROR, Code.DEVICE_DIED)
+_ADVICE = "Gate against the last run that was accepted, or accept the fault with a waiver."
+
+
+def faults_in(reasons: Sequence[Reason]) -> list[Fault]:
+    """Return what a run must remember of the gate that it was given."""
+    return [
+        Fault(
+            code=reason.inherited or reason.code,
+            message=reason.message,
+            device=reason.device,
+            subject=reason.subject,
+            factor=reason.factor,
+        )
+        for reason in reasons
+        if reason.effect is Effect.NO_GO
+    ]
+
+
+def remaining(
+    match: Match, speeds: Sequence[Speed], policy: Policy, waivers: Waivers
+) -> Iterator[Reason]:
+    """Yield each fault of the rejected baselines that the candidate does not show to be gone."""
+    device, seen = match.device, set()
+    for earlier in (each for each in match.baselines if was_rejected(each.run)):
+        recorded = earlier.run.info.verdict
+        assert recorded
+        if not recorded.faults:
+            message = f"the baseline was rejected, and has lost its reasons: {recorded.headline}"
+            yield Reason(Code.FAULT_REMAINS, Effect.INCONCLUSIVE, message, device.id, None, _ADVICE)
+        for fault in recorded.faults:
+            if (fault.code, fault.subject) in seen or not _concerns(fault, earlier, match):
+                continue
+            seen.add((fault.code, fault.subject))
+            ratio = next((s.ratio for s in speeds if s.id == fault.subject and s.judged), 1.0)
+            factor = fault.factor and fault.factor * (ratio if fault.code == Code.SLOWER else 1)
+            if _is_gone(fault, earlier, match, policy, factor):
+                continue
+            lead = "the baseline was NO-GO, and its fault remains: "
+            message = lead + fault.message.removeprefix(lead)
+            reason = Reason(Code.FAULT_REMAINS, Effect.NO_GO, message, device.id, fault.subject)
+            reason.advice, reason.factor, reason.inherited = _ADVICE, factor, fault.code
+            results = [each for each in match.report.checks if each.id == fault.subject]
+            failures = [part for each in results for part in failing_parts(each)]
+            standing = [part for part in failures if not part.known_issue] or failures[:1]
+            standing = standing or results * (fault.code not in _OF_SIZE)
+            weighed = [waivers.apply(reason, device, part) for part in standing]
+            yield worst_first(weighed or [waivers.apply(reason, device)])[0]
+
+
+def _concerns(fault: Fault, earlier: BaselineDevice, match: Match) -> bool:
+    if fault.code == Code.DEVICE_VANISHED:
+        is_first = match.report is match.run.devices[0]
+        return is_first and len(devices_of(match.run)) <= len(devices_of(earlier.run))
+    return fault.code not in _JUDGED_ANEW and fault.device == earlier.report.device.id
+
+
+def _is_gone(
+    fault: Fault, earlier: BaselineDevice, match: Match, policy: Policy, factor: float | None
+) -> bool:
+    outcomes = [result.outcome for result in match.report.checks if result.id == fault.subject]
+    if fault.code in _OF_OUTCOMES:
+        return not FAILING.intersection(outcomes)
+    if fault.code == Code.CHECK_NOW_SKIPPED:
+        return "skip" not in outcomes
+    if fault.code == Code.SLOWER:
+        return factor is not None and factor <= policy.speed.of(str(fault.subject)).slow_ratio
+    # The rest are gone if going back to the baseline would lose as much again.
+    now = BaselineDevice(match.run, match.report, earlier.same_machine)
+    regained = [
+        *limits.losses(now, earlier.report.device, policy.memory_tolerance_for(match.device.kind)),
+        *limits.lost_links(match.report, earlier.report),
+        *memory_use.growth([match.report], earlier.report, policy.memory_growth_bytes),
+    ]
+    return any(r.subject == fault.subject and r.effect is Effect.NO_GO for r in regained)
