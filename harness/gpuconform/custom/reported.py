@@ -9,7 +9,6 @@ from typing import Literal, NamedTuple
 from xml.etree import ElementTree
 
 from gpuconform.custom.figures import FigureError
-from gpuconform.report.text import clipped
 
 
 class Test(NamedTuple):
@@ -43,7 +42,7 @@ def _test_case(case: ElementTree.Element) -> Test:
     name = "::".join(dict.fromkeys(filter(None, [case.get("classname"), case.get("name", "?")])))
     for tag in ("failure", "error", "skipped"):
         if (found := case.find(f"{{*}}{tag}")) is not None:
-            message = clipped((found.get("message") or found.text or tag).strip(), 500)
+            message = (found.get("message") or found.text or tag).strip()[:500]
             return Test(name, "skip" if tag == "skipped" else "fail", message)
     is_disabled = case.get("status") in ("notrun", "disabled")  # GoogleTest's and CTest's words.
     return Test(name, "skip", "it is disabled") if is_disabled else Test(name, "pass")
@@ -80,7 +79,7 @@ def _dcgm_test(name: str, cells: list[str]) -> Test:
     if statuses == {"Pass"}:
         return Test(name, "pass")
     is_skipped = bool(statuses) and statuses <= {"Skip", "Not Run"}
-    return Test(name, "skip" if is_skipped else "fail", clipped("; ".join(cells), 500))
+    return Test(name, "skip" if is_skipped else "fail", "; ".join(cells)[:500])
 
 
 _PROGRESS = re.compile(r"([\d.]+)% +proc'd: (.*?)errors:")

@@ -1,1 +1,1 @@
-"""Which of OpenCL the suite checks. The tables are here, and docs/reference/coverage.md has the shares."""
+"""Which of OpenCL the suite checks: the tables behind docs/reference/coverage.md."""

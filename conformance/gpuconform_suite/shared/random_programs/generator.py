@@ -39,7 +39,7 @@ _DRAWS_PER_STATEMENT = 6
 
 
 class Plan(NamedTuple):
-    """All that decides a program, beside the device's limits. docs/internals/compiler.md has more."""
+    """All that decides a program, beside the device's limits. See docs/internals/compiler.md."""
 
     seed: int | str
     shape: str
