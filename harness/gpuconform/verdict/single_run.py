@@ -13,8 +13,8 @@ from gpuconform.report.text import counted, listed
 from gpuconform.report.verdict import Code, Effect, Reason, Verdict, decide, worst_first
 from gpuconform.verdict.account import BY_DECISION, Inventory, left_over
 from gpuconform.verdict.baselines import Match, lacked_free_memory
-from gpuconform.verdict.checks.failures import is_lenient
 from gpuconform.verdict.device import hardware, validity
+from gpuconform.verdict.failures import is_lenient
 from gpuconform.verdict.policy.rules import Policy
 from gpuconform.verdict.policy.waivers import (
     Waivers,

@@ -7,7 +7,7 @@ from gpuconform.report.model import FAILING, OF_THE_SET_UP, CheckResult, Missing
 from gpuconform.report.sub_cases import part_named
 from gpuconform.report.verdict import Code, Effect
 from gpuconform.verdict.baselines import Match, best_of, lacked_free_memory
-from gpuconform.verdict.checks.failures import (
+from gpuconform.verdict.failures import (
     examples_differ,
     fails_otherwise,
     how_worse,

@@ -10,7 +10,7 @@ from gpuconform.report.identity import lineage
 from gpuconform.report.model import CheckResult, DeviceInfo
 from gpuconform.report.sub_cases import failing_parts
 from gpuconform.report.verdict import Code, Effect, Reason
-from gpuconform.verdict.checks.failures import (
+from gpuconform.verdict.failures import (
     ERROR_GROWTH,
     MEANINGLESS_ERROR,
     STATUS_TELLS,
