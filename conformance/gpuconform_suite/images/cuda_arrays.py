@@ -98,7 +98,7 @@ def visit(
     cuda: CudaDevice, source: Source, name: str, data: Buffer, image: Any, points: NDArray[Any]
 ) -> None:
     """Launch a thread for each point, with a texture or a surface object."""
-    on_device, count = cuda.upload(points), len(points)
+    on_device, count = cuda.upload(points.ravel()), len(points)
     packed = cuda.api.pack(data, np.uint64(int(image)), on_device, np.uint32(count))
     shape = Launch(Dim3(divide_ceil(count, 64)), Dim3(64))
     cuda.api.launch(cuda.kernel(source, name).handle, shape, cuda.stream, packed)

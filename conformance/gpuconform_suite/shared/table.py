@@ -218,4 +218,4 @@ def _batches(forms: Batch, size: int) -> list[Batch]:
 def _upload(device: KernelDevice, vectors: Array, stride: int) -> Buffer:
     """A vector of three takes the room of four. The spare lane repeats the first."""
     spare = vectors[:, : stride - vectors.shape[1]]
-    return device.upload(np.hstack([vectors, spare]))
+    return device.upload(np.hstack([vectors, spare]).ravel())

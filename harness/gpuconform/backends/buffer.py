@@ -39,13 +39,15 @@ class Buffer(DeviceObject, ABC):
         return self._origin or (self, 0)
 
     def write(self, array: NDArray[Any], offset: int = 0) -> None:
-        """Copy an array to a byte offset: by columns if it is Fortran-ordered, else by rows."""
+        """Copy an array to a byte offset, in C order. A Fortran-ordered one is refused."""
         require_array(array)
+        if not array.flags.c_contiguous and _is_by_columns(array):
+            raise InputError(
+                "the array is Fortran-ordered, and a buffer has no shape: pass "
+                "array.ravel('F') to store it by columns, or array.ravel('C') by rows"
+            )
         offset, nbytes = self._range(offset, array.nbytes)
         if nbytes:
-            steps = [step for step, n in zip(array.strides, array.shape, strict=True) if n > 1]
-            if steps[1:] and all(0 < first < second for first, second in pairwise(steps)):
-                array = array.T
             self._write(np.ascontiguousarray(array).reshape(-1).view(np.uint8), offset)
 
     def read(
@@ -125,3 +127,9 @@ class Buffer(DeviceObject, ABC):
 
     @abstractmethod
     def _view(self, offset: int, nbytes: int) -> Self: ...
+
+
+def _is_by_columns(array: NDArray[Any]) -> bool:
+    """``a.T`` is as likely meant to be reordered as ``asfortranarray(a)`` is to be kept."""
+    steps = [step for step, size in zip(array.strides, array.shape, strict=True) if size > 1]
+    return len(steps) > 1 and all(0 < first < second for first, second in pairwise(steps))

@@ -40,7 +40,7 @@ class Guarded:
     def holding(cls, device: KernelDevice, array: NDArray[Any]) -> Self:
         """Return a guarded copy of an array, for a kernel that updates it in place."""
         guarded = cls(device, array.dtype, array.shape)
-        guarded.buffer.write(np.ascontiguousarray(array))
+        guarded.buffer.write(array.ravel())
         return guarded
 
     def read(self) -> NDArray[Any]:

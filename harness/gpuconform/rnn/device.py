@@ -101,7 +101,7 @@ class DeviceEngine(Engine[DeviceMatrix]):
         return DeviceMatrix(buffer, dtype, columns, range(rows), range(columns))
 
     def write(self, target: DeviceMatrix, values: Array) -> None:
-        target.buffer.write(values, target.byte_offset)
+        target.buffer.write(values.ravel(), target.byte_offset)
 
     def read(self, source: DeviceMatrix) -> Array:
         values = np.empty((len(source.rows), source.stride), source.dtype)

@@ -69,7 +69,9 @@ def test_equal_content_shares_a_program(opencl, kernel):
     )
 
 
-def test_upload_keeps_the_order_of_an_array(opencl):
+def test_upload_never_guesses_the_order_of_an_array(opencl):
     rows = np.arange(12, dtype=np.uint8).reshape(3, 4)
-    for array in (rows, rows[:2, :3], np.asfortranarray(rows), np.asfortranarray(rows)[:2]):
-        assert opencl.upload(array).read().tolist() == array.ravel("K").tolist()
+    assert opencl.upload(rows[:2, :2]).read().tolist() == [0, 1, 4, 5]
+    for array in (rows.T, np.asfortranarray(rows), np.asfortranarray(rows)[:2]):
+        with pytest.raises(InputError, match="by columns"):
+            opencl.upload(array)

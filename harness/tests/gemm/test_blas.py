@@ -22,7 +22,7 @@ def call(handle, opencl):
 
     def make(function, shape=(), **changes):
         sizes = {"types": types.FLOAT, "m": 2, "n": 4, "k": 3} | dict(shape)
-        a, b, c, d = (opencl.upload(x.T) for x in (A, B, C, C * np.nan))
+        a, b, c, d = (opencl.upload(x.ravel("F")) for x in (A, B, C, C * np.nan))
         arguments = {"handle": handle, "alpha": 2, "a": a, "b": b, "beta": 3, "c": c}
         if function is blas.gemm_ex:
             arguments["d"] = c if changes.pop("aliased", False) else d
@@ -115,6 +115,6 @@ def test_int8x4_takes_the_documented_layout(handle, opencl):
     for i, depth in np.ndindex(m, k):
         packed[depth % 4 + 4 * (i + depth // 4 * m)] = a[i, depth]
     d = opencl.allocate(4 * m * n)
-    inputs = opencl.upload(packed), opencl.upload(b.T.astype(np.int8))
+    inputs = opencl.upload(packed), opencl.upload(b.ravel("F").astype(np.int8))
     blas.gemm(handle, GemmProblem(types.INT8X4, m, n, k), 1, *inputs, 0, d)
     np.testing.assert_array_equal(d.read(np.int32).reshape(n, m).T, a @ b)

@@ -74,7 +74,7 @@ def test_an_output_that_overlaps_an_input_is_refused(opencl, handle):
 
 def test_blocks_of_one_matrix_do_not_overlap(opencl, handle):
     matrix = np.random.default_rng(0).integers(-3, 4, (16, 16)).astype(np.float32)
-    buffer = opencl.upload(matrix.T)
+    buffer = opencl.upload(matrix.ravel("F"))
     update = GemmProblem(types.FLOAT, 8, 8, 8, lda=16, ldb=16, ldc=16, alpha=-1, beta=1)
     handle.plan(update).run(Operand(buffer, 8), Operand(buffer, 128), Operand(buffer, 136))
     matrix[8:, 8:] -= matrix[8:, :8] @ matrix[:8, 8:]

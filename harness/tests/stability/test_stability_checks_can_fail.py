@@ -22,7 +22,7 @@ def test_one_dropped_launch_in_thousands_is_caught(opencl, monkeypatch, check):
 
 
 def with_old_binary(monkeypatch, binary):
-    monkeypatch.setattr(test_old_binaries, "baseline_artifacts", lambda _: [binary])
+    monkeypatch.setattr(test_old_binaries, "baseline_artifacts", lambda *_, **__: [binary])
     return evidence.begin("stability.saved_binary_runs_or_is_refused")
 
 
