@@ -33,21 +33,23 @@ class Noise:
         """Return the true seconds of one benchmark in one run."""
         return 1e-3 * slowdown * self.rng.lognormal(0, self.between_runs)
 
-    def processes(self, level: float) -> list[list[float]]:
-        typical = level * self.rng.lognormal(0, self.between_processes, (PROCESSES, 1))
-        delays = self.rng.exponential(0.01, (PROCESSES, self.samples))
+    def processes(self, level: float, count: int = PROCESSES) -> list[list[float]]:
+        typical = level * self.rng.lognormal(0, self.between_processes, (count, 1))
+        delays = self.rng.exponential(0.01, (count, self.samples))
         delays[:, 0] = 0
         seconds: list[list[float]] = (typical * (1 + delays)).round(8).tolist()
         return seconds
 
-    def benchmark(self, name: str, level: float, by_host: bool = False) -> Benchmark:
+    def benchmark(
+        self, name: str, level: float, by_host: bool = False, count: int = PROCESSES
+    ) -> Benchmark:
         return Benchmark(
             id=name,
             unit="GB/s",
             work=1.0,
             primary=True,
             clock="host" if by_host else "device",
-            samples=self.processes(level),
+            samples=self.processes(level, count),
         )
 
 

@@ -27,7 +27,7 @@ from gpuconform.checks.sub_cases import Ledger
 from gpuconform.checks.telemetry import watching
 from gpuconform.errors import InputError
 from gpuconform.masking import masked, remember
-from gpuconform.process.serving import Aborted, serve
+from gpuconform.process.serving import Aborted, next_request, serve
 from gpuconform.report.model import CheckResult, Signature
 from gpuconform.report.results import PYTEST_NODE, WHOLE_SUITE, without_secrets
 from gpuconform.report.sub_cases import as_sub_case
@@ -101,7 +101,10 @@ class Worker:
         elif self._job.mode == "list":
             self._send(protocol.Listed(planned))
         elif self._is_open or (self._stand_aside() if is_command else self._open_device()):
-            self._run_all({p.id: item for p, item in zip(planned, items, strict=True)})
+            by_id = {p.id: item for p, item in zip(planned, items, strict=True)}
+            self._run_all(by_id)
+            while self._job.has_sequel and self._take_sequel():
+                self._run_all(by_id)
         return True
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -142,6 +145,11 @@ class Worker:
         if last:
             os._exit(0)
 
+    def _take_sequel(self) -> bool:
+        self._job = next_request(Job)
+        context.configure(self._job.options, self._job.target)
+        return self._open_device()
+
     def _stand_aside(self) -> bool:
         """Leave the device to the commands: our context would take memory, or shut them out."""
         options, target = self._job.options, self._job.target
@@ -172,11 +180,18 @@ class Worker:
             hint = "if its run had --custom or --disruptive, give that again"
             self._send(Aborted("input", f"this device has no check {unknown[0]}: {hint}"))
             return
-        items = [by_id[name] for name in self._job.checks]
+        names, waits_before = self._job.checks, self._job.waits_before
+        pause = names.index(waits_before) if waits_before else len(names)
+        items = [by_id[name] for name in names]
+        steps = list(zip(items, [*items[1:], None], strict=True))
+        if self._run_watched(steps[:pause]) and waits_before and next_request(bool):
+            self._run_watched(steps[pause:])
+
+    def _run_watched(self, steps: list[tuple[pytest.Item, pytest.Item | None]]) -> bool:
+        if not steps:
+            return True
         with watching(self._job, lambda telemetry: self._send(protocol.Measured(telemetry))):
-            for item, following in zip(items, [*items[1:], None], strict=True):
-                if not self._run(item, following):
-                    break
+            return all(self._run(item, following) for item, following in steps)
 
     def _run(self, item: pytest.Item, following: pytest.Item | None) -> bool:
         """Run one check, and tell whether the device's context survived it."""

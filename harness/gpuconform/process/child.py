@@ -101,7 +101,7 @@ class Child:
         self._decoder = msgspec.json.Decoder(answers)
         self._unread = bytearray()
         self._stderr = bytearray()
-        their_request, requests = os.pipe()
+        their_request, self._requests = os.pipe()
         self._answers, theirs = os.pipe()
         self._errors, their_errors = os.pipe()
         streams = their_request, theirs, their_errors
@@ -121,7 +121,12 @@ class Child:
             self._process.start(environment, numa_node)
         else:
             bind(self.pid, numa_node)
-        threading.Thread(target=_send, args=[request, requests], daemon=True).start()
+        self.send(request)
+
+    def send(self, request: object) -> None:
+        """Send a further request only once the child has read the last."""
+        line = msgspec.json.encode(request) + b"\n"
+        threading.Thread(target=_send, args=[line, os.dup(self._requests)], daemon=True).start()
 
     @property
     def pid(self) -> int:
@@ -172,6 +177,7 @@ class Child:
         if isinstance(self._process, Forked):
             self._process.close()
         self._selector.close()
+        os.close(self._requests)
         os.close(self._answers)
         os.close(self._errors)
 
@@ -215,6 +221,6 @@ def _spawn(
     )
 
 
-def _send(request: object, descriptor: int) -> None:
+def _send(line: bytes, descriptor: int) -> None:
     with suppress(BrokenPipeError), os.fdopen(descriptor, "wb") as pipe:
-        pipe.write(msgspec.json.encode(request))
+        pipe.write(line)

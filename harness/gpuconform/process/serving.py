@@ -1,4 +1,4 @@
-"""The child's end of the link to the runner: a request on stdin, JSON lines on a pipe."""
+"""The child's end of the link to the runner: JSON lines on stdin, and on a pipe."""
 
 import os
 import resource
@@ -6,7 +6,8 @@ import signal
 import sys
 import traceback
 from collections.abc import Callable
-from typing import Any, Literal, NoReturn, TypeVar
+from pathlib import Path
+from typing import Any, BinaryIO, Literal, NoReturn, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -26,8 +27,19 @@ class Aborted(Struct, tag=True):
     message: str
 
 
+_requests: BinaryIO
+
+
+def next_request(kind: type[Request]) -> Request:
+    """Wait for what the runner sends next. If it has hung up, there is nothing left to do."""
+    if not (line := _requests.readline()):
+        os._exit(0)
+    return msgspec.json.decode(line, type=kind)
+
+
 def serve(kind: type[Request], work: Callable[[Request, Callable[[Any], None]], None]) -> NoReturn:
     """Read the request, do the work and exit, without giving a driver's exit handlers a turn."""
+    global _requests
     parent, descriptor = map(int, sys.argv[1:3])
     die_with(parent)
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # pytest would turn it into an orderly exit.
@@ -35,13 +47,16 @@ def serve(kind: type[Request], work: Callable[[Request, Callable[[Any], None]], 
     os.chdir(os.environ.pop(FOLDER_VARIABLE, os.curdir))
     os.set_inheritable(descriptor, False)
     channel = os.fdopen(descriptor, "wb")
+    _requests = os.fdopen(os.dup(0), "rb")
+    with Path(os.devnull).open("rb") as nothing:  # Whatever else reads stdin must not wait for us.
+        os.dup2(nothing.fileno(), 0)
 
     def send(message: Any) -> None:
         channel.write(msgspec.json.encode(message) + b"\n")
         channel.flush()
 
     try:
-        work(msgspec.json.decode(sys.stdin.buffer.read(), type=kind), send)
+        work(next_request(kind), send)
     except Exception as error:
         traceback.print_exc()
         send(Aborted("harness", f"{type(error).__name__}: {error}"))

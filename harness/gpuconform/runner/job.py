@@ -98,6 +98,10 @@ class Job(Struct, kw_only=True):
     timed: bool = False
     """Whether there are benchmarks among the checks, so that telemetry is wanted."""
     repeat: Repeat = FIRST_TIME
+    waits_before: str | None = None
+    """The check before which the worker reports its telemetry, and waits for a ``True``."""
+    has_sequel: bool = False
+    """Whether the worker then waits for a job on another device of its driver."""
 
 
 class Planned(Struct):

@@ -41,6 +41,7 @@ class RunOptions(Struct, kw_only=True):
     """How long to hunt for compiler bugs on each device."""
     soak: float | None = None
     """In minutes."""
+    fail_fast: bool = False
     pairs: int | None = None
     variables: dict[str, str] = {}
     """What ``ab`` adds to the environment for this side."""

@@ -8,7 +8,7 @@ import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from dataclasses import replace as changed
 from datetime import UTC, datetime
 from pathlib import Path
@@ -24,7 +24,16 @@ from gpuconform.process.forks import ForkServers
 from gpuconform.report import selection, store, trust
 from gpuconform.report.figures import why_speed_is_not_judged
 from gpuconform.report.folders import require_outside_runs
-from gpuconform.report.model import AREAS, FORMAT, DeviceInfo, DeviceReport, Given, Note, RunInfo
+from gpuconform.report.model import (
+    AREAS,
+    FORMAT,
+    Benchmark,
+    DeviceInfo,
+    DeviceReport,
+    Given,
+    Note,
+    RunInfo,
+)
 from gpuconform.report.store import Run
 from gpuconform.runner import environment, machine, setting, workload
 from gpuconform.runner.budget import most_workers
@@ -33,6 +42,7 @@ from gpuconform.runner.discovery.prober import Discovery, Prober
 from gpuconform.runner.job import Planned, Target
 from gpuconform.runner.locks import Locks
 from gpuconform.runner.options import RunOptions
+from gpuconform.runner.schedule.alarm import Alarm, Certain
 from gpuconform.runner.schedule.lane import Lane
 from gpuconform.runner.schedule.loop import PATIENCE, ROUNDS, Loop
 from gpuconform.runner.schedule.recorder import Excuse, Progress, Quirk, Recorder
@@ -55,6 +65,10 @@ class RunHooks:
     """The benchmarks that have too few processes from a quiet machine."""
     suspects: Callable[[Run], Chosen]
     """The benchmarks to measure again."""
+    is_calm: Callable[[Benchmark, DeviceReport], bool] = lambda *_: False
+    certain: Certain = lambda *_: None
+    promise: Mapping[str, float] = field(default_factory=dict)
+    """By area: the higher, the sooner it runs."""
 
 
 def execute(
@@ -140,18 +154,28 @@ def _prepared(
         run = _open_run(options, asked.as_given(), found, checks)
         options.run_folder = str(run.folder.resolve())
         baselines = hooks.baselines_of([device.info for device in found.devices])
+        alarm = Alarm(run, hooks.certain, progress.say, stop if options.fail_fast else None)
         lanes = []
         for device, report in zip(found.devices, run.devices, strict=True):
             info = device.info
             report.baselines = device.target.baselines = baselines.get(info.id, [])
             recorder = Recorder(
-                report, run.folder, config.scratch, hooks.excuse, hooks.quirk, progress
+                report,
+                run.folder,
+                config.scratch,
+                hooks.excuse,
+                hooks.quirk,
+                progress,
+                alarm.consider,
             )
             rounds = _rounds(info, run, options)
             lanes.append(Lane(checks[info.backend], rounds, Supervisor(device, config), recorder))
+            if options.profile == "standard" and not options.pairs:
+                lanes[-1].is_calm = hooks.is_calm
             shared = f"; {info.in_use}, so we keep to one context" if info.in_use else ""
             progress.say(f"{info.id}: {info.name}, driver {info.driver_version}{shared}")
-        yield run, Schedule(lanes, config, locks, progress)
+        alarm.consider()
+        yield run, Schedule(lanes, config, locks, progress, hooks.promise)
 
 
 def _rounds(device: DeviceInfo, run: Run, options: RunOptions) -> int:

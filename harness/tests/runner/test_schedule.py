@@ -238,33 +238,81 @@ def test_a_bad_number_of_workers_is_refused(monkeypatch, text):
         most_workers()
 
 
-def test_eight_gpus_take_turns_only_for_the_hosts_clock(tmp_path):
-    """A turn is the time of one process, whether one GPU takes it or all that meet."""
+def test_eight_gpus_start_together_and_take_turns_only_for_the_hosts_clock(tmp_path):
     clocks = {"benchmarks.main": "device", "benchmarks.minor": "host", "benchmarks.peer": "device"}
-    turns, active, rounds = [], [], 12
-    meetings = [threading.Barrier(n, lambda: turns.append("all"), 20) for n in (7, 8)]
+    active, relays, crews, rounds = [], [], [], 3
+    meetings = [threading.Barrier(n, partial(crews.append, n), 20) for n in (7, 8)]
 
-    def run(checks, sink, *_):
-        if isinstance(sink, Recorder):
-            assert not active
-            turns.append("one")
-        else:
-            assert [check.id for check in checks] == ["benchmarks.main"]
-            active.append(sink)
-            meetings["all" in turns].wait()
-            active.remove(sink)
+    def run(checks, sink, _repeat, _helpers, turn=None, relay=None):
+        relays.extend(filter(None, [relay]))
         for check in checks:
+            if turn and check in turn.checks:
+                turn.wait()
+                sink = turn.sink
+            active.append(check.id)
+            if isinstance(sink, Recorder):
+                time.sleep(0.002)
+                assert active == [check.id]
+            else:
+                assert check.id == "benchmarks.main"
+                meetings[bool(crews)].wait()
             benchmark = Benchmark(id=check.id, unit="s", samples=[[1.0]], clock=clocks[check.id])
             sink.finished(check.result(outcome="pass", message=""), benchmark)
-        sink.measured(Telemetry(foreign_cpu_share=0.0 if isinstance(sink, Recorder) else 0.9))
+            sink.measured(Telemetry(foreign_cpu_share=0.0 if isinstance(sink, Recorder) else 0.9))
+            active.remove(check.id)
 
     lanes = [lane(tmp_path, reports.gpu(n), Mock(run=run), rounds) for n in range(8)]
-    peer = Planned("benchmarks.peer", "benchmarks", "", 1, False, alone=True, timed=True)
     for each in lanes:
-        each.checks = [*CHECKS[2:], peer]
+        each.checks = [
+            Planned(name, "benchmarks", "", 1, True, alone="peer" in name, timed=True)
+            for name in clocks
+        ]
     schedule(*lanes, workers=8).run()
-    assert turns == ["one"] * 8 + ["all"] * rounds
+    assert crews == [7, 8, 8]
+    assert (len(relays), len(set(relays))) == (8 * rounds, rounds)
     for report in (each.recorder.report for each in lanes):
-        processes = {b.id: len(b.samples) for b in report.benchmarks}
-        assert processes == dict.fromkeys(clocks, 1) | {"benchmarks.main": rounds}
+        assert {b.id: len(b.samples) for b in report.benchmarks} == dict.fromkeys(clocks, rounds)
         assert not any(reading.foreign_cpu_share for reading in report.telemetry)
+
+
+@pytest.mark.parametrize(
+    ("noisy_at", "processes"), [((), 6), (range(2, 99), 14), (range(6, 99), 14), ((6, 7), 8)]
+)
+def test_a_benchmark_stops_once_it_is_calm(tmp_path, noisy_at, processes):
+    only = lane(tmp_path, reports.cpu(), Supervisor(), rounds=14)
+    only.is_calm = lambda benchmark, _: len(benchmark.samples) not in noisy_at
+    schedule(only).run()
+    assert len(only.recorder.report.benchmarks[0].samples) == processes
+    after_the_last_area = only.supervisor.processes[::-1].index(["memory.a"])
+    assert after_the_last_area >= 3
+
+
+def test_progress_ends_at_the_total_that_it_began_with(tmp_path):
+    progress = Mock()
+    only = lane(tmp_path, reports.cpu(), Supervisor(lambda _, n: "fail" if n == 1 else "pass"), 14)
+    only.recorder = Recorder(
+        only.recorder.report, tmp_path, tmp_path, lambda *_: None, lambda *_: None, progress
+    )
+    only.is_calm = lambda *_: True
+    plan = Loop(Schedule([only], Mock(stop=Stop(), budget=1), MagicMock(), progress))
+    plan.run()
+    plan.measure_again({only.device_id: ["benchmarks.main"]})
+    ((_, total),) = (call.args for call in progress.planned.mock_calls)
+    assert sum(call.args[1] for call in progress.advanced.mock_calls) == pytest.approx(total)
+
+
+@pytest.mark.parametrize(
+    ("fail_fast", "order"),
+    [(False, ["compiler", "memory", "launch"]), (True, ["memory", "launch", "compiler"])],
+)
+def test_promising_areas_run_first_but_for_one_that_would_end_the_run_late(
+    tmp_path, fail_fast, order
+):
+    gpu = reports.gpu(0)
+    gpu.description = {"device_memory_size": 2**32}
+    only = lane(tmp_path, gpu, Supervisor(), rounds=1)
+    only.checks = planned("launch.a", "memory.a", "compiler.a")
+    promise = {"memory": 3, "launch": 2, "compiler": 1}
+    config = Mock(stop=Stop(), budget=2, options=Mock(fail_fast=fail_fast))
+    Schedule([only], config, MagicMock(), Mock(), promise)._run_shared(order, True, [only])
+    assert [ids[0] for ids in only.supervisor.processes if ids] == [f"{a}.a" for a in order]

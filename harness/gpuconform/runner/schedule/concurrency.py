@@ -3,6 +3,7 @@
 Checks spend most of their time in a compiler, on one core.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -54,6 +55,13 @@ def cost_of(checks: Iterable[Planned]) -> float:
     return sum({check.area: area_of(check).cost for check in checks}.values())
 
 
+def work_of(checks: Sequence[Planned]) -> dict[str, float]:
+    """Share out each area's cost among its checks. Benchmarks count by the round."""
+    untimed = [check for check in checks if not check.timed]
+    counts = Counter(check.area for check in untimed)
+    return {check.id: area_of(check).cost / counts[check.area] for check in untimed}
+
+
 def in_two_stages(areas: list[str]) -> list[list[str]]:
     """Put first the areas that build the benchmarks' programs, and cheap ones to run meanwhile."""
     costs = {name: declared()[name].cost for name in areas}
@@ -84,17 +92,28 @@ def bundles(checks: Sequence[Planned], most: int | None = None) -> list[list[Pla
 
 def at_once(work: Callable[[T], None], items: Sequence[T], threads: int, stop: Stop) -> None:
     """Work through the items in order on several threads. The first error stops them all."""
+
+    def unless_stopped(item: T) -> None:
+        stop.check()
+        work(item)
+
+    on_threads(unless_stopped, items, stop, threads)
+
+
+def on_threads(
+    work: Callable[[T], None], items: Sequence[T], stop: Stop, threads: int | None = None
+) -> None:
+    """Begin every item, even after an error, since the others may be waiting for it."""
     errors: list[Exception] = []
 
     def attempt(item: T) -> None:
         try:
-            stop.check()
             work(item)
         except Exception as error:
             errors.append(error)
             stop.request(str(error))
 
-    with ThreadPoolExecutor(max(threads, 1)) as pool:
+    with ThreadPoolExecutor(max(len(items) if threads is None else threads, 1)) as pool:
         list(pool.map(attempt, items))
     if errors:
         raise errors[0]

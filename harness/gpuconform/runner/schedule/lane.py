@@ -4,10 +4,19 @@ import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from gpuconform.report.model import Benchmark, CheckResult, DeviceInfo, Missing, Telemetry
+from gpuconform.report.model import (
+    Benchmark,
+    CheckResult,
+    DeviceInfo,
+    DeviceReport,
+    Missing,
+    Telemetry,
+)
 from gpuconform.runner.job import Planned
 from gpuconform.runner.schedule.recorder import Recorder
 from gpuconform.runner.schedule.supervisor import DeviceDiedError, Supervisor
+from gpuconform.speed.model import LEAST_UNITS
+from gpuconform.speed.stopping import share_of_least
 
 
 @dataclass
@@ -20,6 +29,8 @@ class Lane:
     recorder: Recorder
     lock: threading.Lock = field(default_factory=threading.Lock)
     """Held by whichever of the device's threads uses the recorder."""
+    is_calm: Callable[[Benchmark, DeviceReport], bool] = lambda *_: False
+    """Tells whether a benchmark can do with the least number of processes."""
 
     @property
     def device(self) -> DeviceInfo:
@@ -32,6 +43,35 @@ class Lane:
     def in_areas(self, areas: Iterable[str]) -> list[Planned]:
         """Return the checks of these areas that may run beside other devices' work."""
         return [c for c in self.checks if c.area in areas and not (c.alone or c.timed)]
+
+    def due_in_round(self, number: int) -> list[Planned]:
+        """Return every benchmark in the first round, and later the primary ones that have passed.
+
+        One that is calm so far keeps to a few rounds, which span the run as all of them do.
+        """
+        if number == 0:
+            return [check for check in self.checks if check.timed]
+        if number >= self.rounds:
+            return []
+        return self._short_of(share_of_least(number, self.rounds))
+
+    def still_owed(self) -> list[Planned]:
+        """Return what proved noisy late, and what the user wants more processes of."""
+        if self.rounds == 1 or self.recorder.report.died:
+            return []
+        short = self._short_of(LEAST_UNITS)
+        return [c for c in short if c.repeats or self.recorder.processes_of(c) < self.rounds]
+
+    def _short_of(self, least: int) -> list[Planned]:
+        """A user's workload has its own rules for the number of its processes."""
+        report = self.recorder.report
+        benchmarks = {each.id: each for each in report.benchmarks}
+
+        def has_enough(check: Planned) -> bool:
+            own = benchmarks.get(check.id) if check.shipped and not check.command else None
+            return bool(own and len(own.samples) >= least and self.is_calm(own, report))
+
+        return [check for check in self.recorder.due(self.checks) if not has_enough(check)]
 
     def where(self, test: Callable[[CheckResult], bool]) -> list[Planned]:
         """Return the checks whose result so far passes a test."""

@@ -10,10 +10,10 @@ from itertools import count
 from gpuconform.report.model import ProfileName
 from gpuconform.runner.job import Planned
 from gpuconform.runner.schedule.lane import Lane
-from gpuconform.runner.schedule.stages import Chosen, Due, Schedule, due_in_round, still_owed
+from gpuconform.runner.schedule.stages import Chosen, Due, Schedule
 
 ROUNDS: dict[ProfileName, int] = {"smoke": 1, "standard": 14, "full": 32}
-"""Fresh processes per primary benchmark: one process understates the noise between runs."""
+"""Fresh processes per primary benchmark that is not calm: one understates the noise."""
 PAIRS: dict[ProfileName, int] = {"smoke": 1, "standard": 24, "full": 48}
 EXTRA_ROUNDS = 12
 PATIENCE: dict[ProfileName, float] = {"smoke": 0, "standard": 90, "full": math.inf}
@@ -41,11 +41,13 @@ class Loop:
         for at, stage in enumerate(stages):
             stage()
             for number in range(at * rounds // len(stages), (at + 1) * rounds // len(stages)):
-                self._round(number, [partial(due_in_round, number)] * len(self._sides))
+                self._round(number, [partial(Lane.due_in_round, number=number)] * len(self._sides))
+                for side in self._sides:
+                    side.end_round(number)
         for number in count():
-            if not any(still_owed(lane) for side in self._sides for lane in side.lanes):
+            if not any(lane.still_owed() for side in self._sides for lane in side.lanes):
                 break
-            self._round(number, [still_owed] * len(self._sides))
+            self._round(number, [Lane.still_owed] * len(self._sides))
         for side in self._sides:
             side.finish()
 
@@ -67,8 +69,8 @@ class Loop:
             for lane in candidate.lanes
             for _, device_id in lane.recorder.report.baselines
         }
-        dues = [side.again(earlier, rounds, why) for side in baselines]
-        dues.append(candidate.again(chosen, rounds, why))
+        dues = [side.again(earlier, why) for side in baselines]
+        dues.append(candidate.again(chosen, why))
         for number in range(rounds):
             self._round(number, dues)
 

@@ -22,12 +22,14 @@ from gpuconform.report.results import JSON, disagreement, without_secrets
 from gpuconform.report.sub_cases import summed_up, view
 from gpuconform.runner import machine
 from gpuconform.runner.job import Planned
-from gpuconform.runner.schedule.repeats import combined
+from gpuconform.runner.schedule.repeats import combined, was_killed
 
 
 class Progress(Protocol):
-    def planned(self, device_id: str, steps: int) -> None:
-        """The device has this many more checks and measurements ahead of it."""
+    def planned(self, device_id: str, work: float) -> None:
+        """Called once, with all of the device's work, in about the seconds of a CPU."""
+
+    def advanced(self, device_id: str, work: float) -> None: ...
 
     def started(self, device_id: str, check_id: str) -> None: ...
 
@@ -58,6 +60,7 @@ class Recorder:
         excuse: Excuse,
         quirk: Quirk,
         progress: Progress,
+        alarm: Callable[[str, CheckResult], None] = lambda *_: None,
     ) -> None:
         self.report = report
         self.last_started: str | None = None
@@ -68,6 +71,8 @@ class Recorder:
         self._excuse = excuse
         self._quirk = quirk
         self._progress = progress
+        self._alarm = alarm
+        self._work: dict[str, float] = {}
         self._places: dict[str, int] = {}
         self._unsaved_since: float | None = None
         self._benchmarking = False
@@ -83,6 +88,14 @@ class Recorder:
                 self._add(check.result(outcome="skip", message=reason, missing=Missing.QUIRK))
         return [check for check in checks if check.id not in self._places]
 
+    def expect(self, work: dict[str, float], besides: float) -> None:
+        """Announce the work that each check's first result completes, and any other."""
+        self._work = work
+        self._progress.planned(self.report.device.id, sum(work.values()) + besides)
+
+    def processes_of(self, check: Planned) -> int:
+        return len(self._durations[check.id])
+
     def due(self, checks: Sequence[Planned], allowance: int = 1) -> list[Planned]:
         """Return the primary benchmarks that have passed so far, and may have another process."""
         results = ((check, self.result_of(check.id)) for check in checks if check.primary)
@@ -93,10 +106,6 @@ class Recorder:
         """Return the checks behind these doubtful benchmarks, which may take twice as long."""
         ids = {known.check_id for known in self.report.benchmarks if known.id in benchmark_ids}
         return self.due([check for check in checks if check.id in ids], allowance=2)
-
-    def owed(self, checks: Sequence[Planned]) -> list[Planned]:
-        """Return the checks that have had fewer processes than the user asked for."""
-        return [] if self.report.died else self.due([check for check in checks if check.repeats])
 
     def started(self, check: Planned) -> None:
         self.last_started, self.last_started_at = check.id, time.monotonic()
@@ -122,7 +131,10 @@ class Recorder:
             for each in benchmark if isinstance(benchmark, list) else [benchmark]:
                 self._add_samples(each)
         self._unsaved_since = self._unsaved_since or time.monotonic()
+        self._progress.advanced(self.report.device.id, self._work.pop(result.id, 0))
         self._progress.finished(self.report.device.id, result)
+        if not was_killed(result):
+            self._alarm(self.report.device.id, result)
 
     def measured(self, telemetry: Telemetry) -> None:
         self.report.telemetry.append(telemetry)

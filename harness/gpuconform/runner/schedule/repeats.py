@@ -37,7 +37,7 @@ def left_out_of_repeat(result: CheckResult) -> dict[str, int]:
 
 def combined(first: CheckResult, again: CheckResult) -> CheckResult:
     """Return the result that stands. A failure in either process is a failure."""
-    if _was_killed(first) and not _was_killed(again):
+    if was_killed(first) and not was_killed(again):
         return again
     if first.outcome not in FAILING:
         if again.outcome in ("pass", "skip"):
@@ -61,7 +61,7 @@ def _teaches_little(part: CheckResult) -> bool:
     return bool(part.recurrence or part.outcome == "timeout" or is_known_loss)
 
 
-def _was_killed(result: CheckResult) -> bool:
+def was_killed(result: CheckResult) -> bool:
     """No driver sends SIGKILL. Unless it recurs, it is the machine's doing."""
     signatures = [part.signature for part in failing_parts(result)]
     return bool(signatures) and all(s and s.status == "SIGKILL" for s in signatures)

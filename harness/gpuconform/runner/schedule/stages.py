@@ -1,8 +1,9 @@
 """The steps of one run: its stages of checks, and its rounds of benchmarks."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import zip_longest
 
 from gpuconform.report.identity import hardware_names
 from gpuconform.report.model import AREAS
@@ -17,15 +18,19 @@ from gpuconform.runner.schedule.repeats import (
     is_worth_repeating,
     repeat_of,
 )
+from gpuconform.runner.schedule.sharing import Relay, Turns
 from gpuconform.runner.schedule.supervisor import (
     DeviceDiedError,
     NotOpenedError,
     Sink,
+    Turn,
     WorkerConfig,
+    cannot_be_killed,
 )
 
 _PROCESSES_PER_SERVER = 2
 """Of one benchmark. Forks share Python's addresses, and a rare layout slows it for good."""
+_SECONDS_A_BENCHMARK = 0.15
 
 Chosen = dict[str, list[str]]
 """Benchmark ids by device id."""
@@ -35,13 +40,20 @@ Due = Callable[[Lane], list[Planned]]
 
 
 class Schedule:
-    """The run's devices divide its budget of processes."""
+    """The run's devices divide its budget of processes. Areas of more ``promise`` run sooner."""
 
     def __init__(
-        self, lanes: list[Lane], config: WorkerConfig, locks: Locks, progress: Progress
+        self,
+        lanes: list[Lane],
+        config: WorkerConfig,
+        locks: Locks,
+        progress: Progress,
+        promise: Mapping[str, float] | None = None,
     ) -> None:
         self.lanes = lanes
         self._locks = locks
+        self._promise = promise or {}
+        self._fails_fast = config.options.fail_fast
         self._progress = progress
         self._stop, self._forks, self._budget = config.stop, config.forks, config.budget
         self._workers = max(config.budget // max(len(_by_hardware(lanes)), 1), 1)
@@ -55,8 +67,8 @@ class Schedule:
         """Announce the work, and return the stages of checks: at least one."""
         for lane in self.lanes:
             lane.checks = lane.recorder.without_quirks(lane.checks)
-            repeats = sum(check.primary for check in lane.checks) * (lane.rounds - 1)
-            self._progress.planned(lane.device_id, len(lane.checks) + repeats)
+            timed = sum(_work_in_round(number, lane) for number in range(lane.rounds))
+            lane.recorder.expect(concurrency.work_of(lane.checks), timed)
         checks = [check for lane in self.lanes for check in lane.in_areas(AREAS)]
         spreads = self.rounds > 1 and any(c.primary for lane in self.lanes for c in lane.checks)
         shares_devices = self._budget > 1
@@ -64,7 +76,8 @@ class Schedule:
         apart = _areas([c for c in checks if not (shares_devices and concurrency.may_share(c))])
         # With nothing to spread, few processes are cheapest: each loads the compiler anew.
         sharing = concurrency.in_two_stages(shared) if spreads else [shared]
-        turns = [[area] for area in apart] if spreads and apart else [apart]
+        by_promise = sorted(apart, key=self._promise_of, reverse=True)
+        turns = [[area] for area in by_promise] if spreads and apart else [apart]
         return [
             *(
                 partial(self._side_by_side, partial(self._run_shared, a, spreads))
@@ -77,28 +90,45 @@ class Schedule:
     def benchmark(self, due: Due) -> None:
         """Give each benchmark that is due one more process.
 
-        Those that a GPU's own clock times run on all GPUs at once. A benchmark's clock is known
-        only once it has run, so a new one runs on the first GPU alone.
+        A benchmark's clock is known only once it has run, so a new one runs on one GPU alone.
         """
-        self._vary_addresses(due)
+        wanted = [(lane, checks) for lane in self.lanes if (checks := due(lane))]
+        if not wanted:
+            return
+        self._vary_addresses(wanted)
         gpus = [lane for lane in self.lanes if lane.device.kind != "cpu"]
-        may_join = gpus if len(_by_hardware(gpus)) > 1 else []
-        together: dict[str, list[Planned]] = {}
+        may_join = gpus if len(_by_hardware(gpus)) > 1 and self._budget > 1 else []
+        joint: dict[str, list[Planned]] = {}
+        with self._locks.for_benchmarks():
+            for lane, checks in wanted:
+                own = [check for check in checks if not _is_of_links(check)]
+                if _timed_by_device(lane, may_join) is not None:
+                    joint[lane.device_id] = [check for check in own if not check.alone]
+                    own = [check for check in own if check.alone]
+                self._supervise(lane, own)
+            for crew in _crews([gpu for gpu in gpus if joint.get(gpu.device_id)], self._budget):
+                work = partial(self._join, Turns(len(crew)), joint, gpus)
+                concurrency.on_threads(work, crew, self._stop)
+            with Relay() as relay:
+                for lane, checks in wanted:
+                    self._supervise(lane, list(filter(_is_of_links, checks)), relay=relay)
         for lane in self.lanes:
-            known = _timed_by_device(lane, may_join)
-            checks = due(lane)
-            together[lane.device_id] = [c for c in checks if c.id in known and not c.alone]
-            if in_turn := [check for check in checks if check not in together[lane.device_id]]:
-                with self._locks.for_benchmarks():
-                    self._supervise(lane, in_turn)
+            if child := relay.abandoned().get(lane.device_id):
+                self._give_up(lane, cannot_be_killed(child))
 
-        def take_turns(lanes: list[Lane]) -> None:
-            for lane in lanes:
-                self._supervise(lane, together[lane.device_id], BesideOthers(lane))
+    def _join(
+        self, turns: Turns, checks: dict[str, list[Planned]], gpus: list[Lane], lane: Lane
+    ) -> None:
+        """One worker times by the GPU's clock beside the others, and then the rest in its turn."""
+        with turns.joined() as wait:
+            own, known = checks[lane.device_id], _timed_by_device(lane, gpus) or ()
+            turn = Turn([check for check in own if check.id not in known], wait, lane.recorder)
+            first = [check for check in own if check.id in known]
+            self._supervise(lane, [*first, *turn.checks], BesideOthers(lane), turn=turn)
 
-        if groups := list(_by_hardware([g for g in gpus if together[g.device_id]]).values()):
-            with self._locks.for_benchmarks():
-                concurrency.at_once(take_turns, groups, self._budget, self._stop)
+    def end_round(self, number: int) -> None:
+        for lane in self.lanes:
+            self._progress.advanced(lane.device_id, _work_in_round(number, lane))
 
     def finish(self) -> None:
         """Run what needs the machine to itself, and try each failure again."""
@@ -106,18 +136,20 @@ class Schedule:
             self._run(lane, [check for check in lane.checks if check.alone and not check.timed])
         self._side_by_side(self._confirm_failures, each=2)
 
-    def again(self, chosen: Chosen, rounds: int, why: str) -> Due:
+    def again(self, chosen: Chosen, why: str) -> Due:
         """Announce more rounds of some benchmarks, and return what is due in each."""
         for lane in self.lanes:
             if lane.rounds > 1 and (count := len(chosen.get(lane.device_id, ()))):
                 what = counted(count, "benchmark")
                 self._progress.say(f"{lane.device_id}: measuring {what} again, {why}")
-                self._progress.planned(lane.device_id, count * rounds)
         return partial(_due_again, chosen)
 
-    def _vary_addresses(self, due: Due) -> None:
+    def _promise_of(self, area: str) -> float:
+        return self._promise.get(area, 0)
+
+    def _vary_addresses(self, due: list[tuple[Lane, list[Planned]]]) -> None:
         """Change the fork servers if a benchmark that is due has had its share of them."""
-        wanted = [(lane.device_id, check.id) for lane in self.lanes for check in due(lane)]
+        wanted = [(lane.device_id, check.id) for lane, checks in due for check in checks]
         if self._forks and any(self._served[each] >= _PROCESSES_PER_SERVER for each in wanted):
             self._forks.close()
             self._served.clear()
@@ -141,7 +173,8 @@ class Schedule:
                 for lane, checks in due
                 for bundle in concurrency.bundles(checks, None if by_area else slots)
             ]
-            tasks.sort(key=lambda task: concurrency.cost_of(task[1]), reverse=True)
+            long = sum(concurrency.cost_of(bundle) for _, bundle in tasks) / slots / 2
+            tasks.sort(key=partial(self._urgency, long), reverse=True)
             helpers = concurrency.helpers_at(
                 sharing[0].device, self._workers, min(slots, len(tasks))
             )
@@ -149,6 +182,12 @@ class Schedule:
                 concurrency.at_once(partial(self._share, helpers), tasks, slots, self._stop)
             for lane, checks in due:
                 self._run(lane, [c for c in checks if not lane.recorder.result_of(c.id)])
+
+    def _urgency(self, long: float, task: tuple[Lane, list[Planned]]) -> tuple[float, ...]:
+        """A ``long`` task would end the stage late if it waited, unless the run may end sooner."""
+        cost = concurrency.cost_of(task[1])
+        is_pressing = cost > long and not self._fails_fast
+        return cost * is_pressing, max(self._promise_of(c.area) for c in task[1]), cost
 
     def _share(self, helpers: int, task: tuple[Lane, list[Planned]]) -> None:
         """Run a bundle, and repeat its known issues while their programs are in its cache.
@@ -165,7 +204,7 @@ class Schedule:
                 supervisor.run(checks, SharingTheDevice(lane), helpers=helpers)
                 with lane.lock:
                     known = [c for c in lane.where(is_known_and_worth_repeating) if c in checks]
-                    repeat = self._announce_repeat(lane, known)
+                    repeat = _repeat(lane, known)
                 supervisor.run(known, SharingTheDevice(lane), repeat, helpers)
         except NotOpenedError:
             pass  # It may admit one process at a time. The checks are tried again, alone.
@@ -178,11 +217,7 @@ class Schedule:
         """Repeat each failure in a fresh process, on the input that showed it."""
         for lane in lanes:
             failed = lane.where(is_worth_repeating)
-            self._run(lane, failed, self._announce_repeat(lane, failed))
-
-    def _announce_repeat(self, lane: Lane, failed: Sequence[Planned]) -> Repeat:
-        self._progress.planned(lane.device_id, len(failed))
-        return repeat_of(list(filter(None, (lane.recorder.result_of(c.id) for c in failed))))
+            self._run(lane, failed, _repeat(lane, failed))
 
     def _run(self, lane: Lane, checks: Sequence[Planned], repeat: Repeat = FIRST_TIME) -> None:
         if checks:
@@ -196,12 +231,14 @@ class Schedule:
         checks: Sequence[Planned],
         sink: Sink | None = None,
         repeat: Repeat = FIRST_TIME,
+        turn: Turn | None = None,
+        relay: Relay | None = None,
     ) -> None:
-        if lane.recorder.report.died:
+        if lane.recorder.report.died or not checks:
             return
         try:
             helpers = concurrency.helpers_at(lane.device, self._workers, 1)
-            lane.supervisor.run(checks, sink or lane.recorder, repeat, helpers)
+            lane.supervisor.run(checks, sink or lane.recorder, repeat, helpers, turn, relay)
         except DeviceDiedError as error:
             self._give_up(lane, error)
         lane.recorder.save()
@@ -221,16 +258,25 @@ class Schedule:
         concurrency.at_once(work, groups, self._budget // max(self._workers, each), self._stop)
 
 
-def due_in_round(number: int, lane: Lane) -> list[Planned]:
-    """Return every benchmark in the first round, and later the primary ones that have passed."""
-    if number == 0:
-        return [check for check in lane.checks if check.timed]
-    return lane.recorder.due(lane.checks) if number < lane.rounds else []
+def _repeat(lane: Lane, failed: Sequence[Planned]) -> Repeat:
+    return repeat_of(list(filter(None, (lane.recorder.result_of(c.id) for c in failed))))
 
 
-def still_owed(lane: Lane) -> list[Planned]:
-    """Return the benchmarks for which the user asked for more processes than there are rounds."""
-    return lane.recorder.owed(lane.checks) if lane.rounds > 1 else []
+def _work_in_round(number: int, lane: Lane) -> float:
+    count = sum(check.primary if number else check.timed for check in lane.checks)
+    return _SECONDS_A_BENCHMARK * count * (number < lane.rounds)
+
+
+def _is_of_links(check: Planned) -> bool:
+    """Such a benchmark opens other GPUs too, so one process serves them all."""
+    return check.alone and check.primary and check.shipped and not check.command
+
+
+def _crews(lanes: Sequence[Lane], most: int) -> Iterator[list[Lane]]:
+    """Yield the lanes that may work at once. Two drivers of one GPU never do."""
+    for layer in zip_longest(*_by_hardware(lanes).values()):
+        present = list(filter(None, layer))
+        yield from (present[start : start + most] for start in range(0, len(present), most))
 
 
 def _due_again(chosen: Chosen, lane: Lane) -> list[Planned]:
@@ -250,11 +296,15 @@ def _by_hardware(lanes: Sequence[Lane]) -> dict[str, list[Lane]]:
     return groups
 
 
-def _timed_by_device(lane: Lane, gpus: Sequence[Lane]) -> set[str]:
-    """Return the benchmarks that the device's clock timed on this GPU, or else on its like."""
-    if not any(gpu is lane for gpu in gpus):
-        return set()
+def _timed_by_device(lane: Lane, gpus: Sequence[Lane]) -> set[str] | None:
+    """Return the benchmarks that the device's clock timed on this GPU, or else on its like.
+
+    It is ``None`` for another device, or if none of them has run a benchmark. A size is left
+    out, as it may come from the same new process as a time by the host's clock.
+    """
     kind = lane.device.backend, lane.device.family
     alike = [gpu for gpu in gpus if (gpu.device.backend, gpu.device.family) == kind]
-    clocks = {b.id: b.clock for gpu in (*alike, lane) for b in gpu.recorder.report.benchmarks}
-    return {name for name, clock in clocks.items() if clock == "device"}
+    found = {b.id: b for gpu in (*alike, lane) for b in gpu.recorder.report.benchmarks}
+    if not (found and any(gpu is lane for gpu in gpus)):
+        return None
+    return {name for name, b in found.items() if b.clock == "device" and not b.is_size}

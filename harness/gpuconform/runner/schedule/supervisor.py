@@ -2,11 +2,13 @@
 
 import os
 from collections import Counter, deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import groupby
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from msgspec.structs import replace
 
@@ -24,6 +26,7 @@ from gpuconform.runner.job import FIRST_TIME, Event, Job, Planned, Repeat, Setti
 from gpuconform.runner.options import RunOptions
 from gpuconform.runner.schedule.concurrency import area_of
 from gpuconform.runner.schedule.journal import Journal
+from gpuconform.runner.schedule.sharing import Relay
 
 WORKER = "gpuconform.checks.worker"
 _STICKY = "sticky error"
@@ -55,6 +58,15 @@ class Sink(Protocol):
     def measured(self, telemetry: Telemetry) -> None: ...
 
     def idle(self) -> None: ...
+
+
+class Turn(NamedTuple):
+    """The last checks of a list, which need the machine to themselves."""
+
+    checks: Sequence[Planned]
+    wait: Callable[[], None]
+    sink: Sink
+    """Takes their results."""
 
 
 @dataclass(frozen=True)
@@ -115,6 +127,8 @@ class Supervisor:
         self._config = config
         self._in_a_row: Counter[str] = Counter()
         self._folder = device.info.id
+        self._has_failed = False
+        """Whether a check has, in the latest worker."""
         # No more of our processes than the budget can be ahead in the queue for a context.
         self._queue_seconds = _CONTEXT_SECONDS * (config.budget - 1) * (device.info.kind != "cpu")
 
@@ -130,6 +144,8 @@ class Supervisor:
         sink: Sink,
         repeat: Repeat = FIRST_TIME,
         helpers: int = 1,
+        turn: Turn | None = None,
+        relay: Relay | None = None,
     ) -> None:
         """Give the sink one result for each check, or raise ``DeviceDiedError``."""
         target = replace(self._device.target, info=self._device.info, helpers=helpers)
@@ -139,6 +155,7 @@ class Supervisor:
         ):
             remaining = deque(Journal(c, repeat.skipped.get(c.id)) for c in batch)
             while remaining:
+                later = (j.planned.id for j in remaining if turn and j.planned in turn.checks)
                 job = Job(
                     mode="run",
                     target=target if alone else visibility.narrowed(target),
@@ -148,20 +165,37 @@ class Supervisor:
                     shipped=shipped,
                     timed=any(each.planned.timed for each in remaining),
                     repeat=replace(repeat, skipped={j.planned.id: j.skipped for j in remaining}),
+                    waits_before=next(later, None),
+                    has_sequel=relay is not None,
                 )
-                self._employ_worker(job, remaining, sink)
+                with nullcontext(relay) if relay else Relay() as holder:
+                    self._employ_worker(job, remaining, sink, turn, holder)
 
-    def _employ_worker(self, job: Job, remaining: deque[Journal], sink: Sink) -> None:
-        with self._config.start(job, self._folder) as child:
-            seconds = self._config.startup_seconds + self._queue_seconds
-            answer = child.receive(seconds, idle=sink.idle)
-            if isinstance(answer, Aborted) and answer.blame == "tenant":
-                _skip_as_busy(remaining, answer.message, sink)
-            elif self._is_ready(answer, child):
-                while remaining and self._follow(child, remaining, sink):
-                    pass
+    def _employ_worker(
+        self, job: Job, remaining: deque[Journal], sink: Sink, turn: Turn | None, relay: Relay
+    ) -> None:
+        child = relay.worker_for(job, partial(self._config.start, job, self._folder))
+        answer = child.receive(self._config.startup_seconds + self._queue_seconds, idle=sink.idle)
+        is_fit = self._has_failed = False
+        if isinstance(answer, Aborted) and answer.blame == "tenant":
+            _skip_as_busy(remaining, answer.message, sink)
+        else:
+            is_fit = self._is_ready(answer, child)
+        while remaining and is_fit:
+            if turn and (first := remaining[0].planned.id) == job.waits_before:
+                if first != job.checks[0]:
+                    self._await_telemetry(child, sink)
+                turn.wait()
+                sink = turn.sink
+                child.send(True)
+            is_fit = self._follow(child, remaining, sink)
+        # What a failed check left behind must not fall on the next device.
+        if is_fit and job.has_sequel and not self._has_failed:
+            relay.keep(job, child, self._device.info.id)
+            return
+        relay.close()
         if child.abandoned:
-            raise DeviceDiedError(f"worker {child.pid} cannot be killed, and was abandoned")
+            raise cannot_be_killed(child)
 
     def _is_ready(self, answer: object, child: Child) -> bool:
         info = self._device.info
@@ -190,6 +224,7 @@ class Supervisor:
         ending = self._await_result(child, journal, sink)
         if isinstance(ending, protocol.Finished):
             result = journal.completed(ending.result, child.take_stderr())
+            self._has_failed |= result.outcome not in ("pass", "skip")
             sink.finished(result, ending.benchmark if result.outcome == "pass" else None)
             remaining.popleft()
             if ending.last or not remaining:
@@ -251,6 +286,10 @@ class Supervisor:
             error = NotOpenedError if kind == "start" else DeviceDiedError
             self._in_a_row.clear()
             raise error(cause_of_death.strip())
+
+
+def cannot_be_killed(child: Child) -> DeviceDiedError:
+    return DeviceDiedError(f"worker {child.pid} cannot be killed, and was abandoned")
 
 
 def _in_a_row(cause: str, what: str) -> str:

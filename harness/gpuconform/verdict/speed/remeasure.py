@@ -4,20 +4,45 @@ import math
 from collections.abc import Sequence
 from statistics import median
 
+from msgspec.structs import replace
+
 from gpuconform.report.figures import timed, why_speed_is_not_judged
-from gpuconform.report.model import Benchmark
+from gpuconform.report.model import Benchmark, DeviceReport
 from gpuconform.report.store import Run
 from gpuconform.report.verdict import Speed
-from gpuconform.speed import model
+from gpuconform.speed import model, stopping
 from gpuconform.verdict.baselines import Match, choose_baselines
 from gpuconform.verdict.policy.rules import Policy, SpeedPolicy
 from gpuconform.verdict.speed.comparison import SpeedComparison, tail_for_each
-from gpuconform.verdict.speed.timings import by_host_clock, depends_on_host, level_of
+from gpuconform.verdict.speed.conditions import disturbances
+from gpuconform.verdict.speed.timings import (
+    by_host_clock,
+    clock_of,
+    depends_on_host,
+    level_of,
+    processes,
+)
 
 _DISTURBED_RATIO = 1.4
 """Of a calibration loop to any benchmark's fastest. Wide vectors lower the clock by a tenth."""
 _ROOM_FOR_NOISE = 4
 """Standard errors of a ratio that must fit below a gross slowdown for a GO to be likely."""
+
+
+def is_calm(benchmark: Benchmark, report: DeviceReport, policy: Policy) -> bool:
+    """Tell whether a benchmark can do with few processes. No baseline plays a part.
+
+    Among few, one throttled process would be too large a share, so then the run goes on.
+    """
+    if any(disturbances(report, replace(policy.speed, busy_share=1.0), "run")):
+        return False
+    if benchmark.is_size:
+        return True
+    device = report.device
+    own, by_host = policy.speed.of(benchmark.id), by_host_clock(benchmark, device)
+    found = processes([benchmark], depends_on_host(by_host, device))
+    is_whole = len(found) == len(benchmark.samples)
+    return is_whole and stopping.is_calm(found, own.slow_ratio, clock_of(by_host, device, own).run)
 
 
 def disturbed(run: Run) -> dict[str, list[str]]:
