@@ -61,6 +61,7 @@ class Kernel(ABC):
     required_group: Dim3 | None = None
     """The only group shape that the kernel may be launched with, if it names one."""
     _valid_launch: Launch | None = None
+    _last_cover: tuple[tuple[int, int | None], Launch] | None = None
 
     @property
     def arity(self) -> int:
@@ -82,21 +83,25 @@ class Kernel(ABC):
         elements = whole_number("elements", elements, LaunchError)
         if group is not None and (group := whole_number("group", group, LaunchError)) < 1:
             raise LaunchError(f"a group cannot have {group} work-items")
-        if not elements:
-            return
+        if elements:
+            # Launches repeat, and working out the shape is a large part of each.
+            last = self._last_cover
+            if last is None or last[0] != (elements, group):
+                last = self._last_cover = (elements, group), self._covering(elements, group)
+            self.launch(last[1], *arguments)
+
+    def _covering(self, elements: int, group: int | None) -> Launch:
         if required := self.required_group:
-            shape = Launch(Dim3(divide_ceil(elements, required.x)), required)
-        else:
-            limit = min(self.group_size_limit, group or self.group_size_limit)
-            shape = calculate_dimensionality(self.device.description, elements, limit)
-        self.launch(shape, *arguments)
+            return Launch(Dim3(divide_ceil(elements, required.x)), required)
+        limit = min(self.group_size_limit, group or self.group_size_limit)
+        return calculate_dimensionality(self.device.description, elements, limit)
 
     def without_local_memory(self, arguments: Sequence[Argument]) -> Sequence[Argument]:
         """Reserve and take out the local memory for which a foreign kernel has no parameter."""
         return arguments
 
     def set_arguments(self, *arguments: Argument) -> None:
-        if len(arguments) != self.arity:
+        if len(arguments) != len(self.signature):
             raise ArgumentError(f"{self.name} takes {self.arity} arguments, not {len(arguments)}")
         for index, argument in enumerate(arguments):
             self.set_argument(index, argument)

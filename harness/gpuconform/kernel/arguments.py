@@ -18,6 +18,7 @@ from gpuconform.target.statuses import ClStatus
 
 _LOCAL_OFFSET_SIZE = 4
 _REMEMBERED_SHAPES = 256
+_BY_VALUE = np.generic, np.ndarray
 # NumPy's kinds of scalar that have the right size for a parameter, but not its meaning.
 _MISTAKEN_SCALARS = {Kind.INT32: "fc", Kind.INT64: "fc", Kind.FLOAT: "iu", Kind.DOUBLE: "iuc"}
 
@@ -58,13 +59,16 @@ class ArgumentList:
 
     def validated(self, index: int, argument: object) -> Value:
         """Return the copy to keep, or raise ``ArgumentError``."""
-        index = whole_number("index", index, ArgumentError)
+        if type(index) is not int:
+            index = whole_number("index", index, ArgumentError)
         value: Value
         shape: tuple[object, ...]
         if isinstance(argument, DeviceObject):
-            value, shape = argument, (index, argument.kind, argument.access)
-        elif isinstance(argument, np.generic | np.ndarray):
-            value = argument.tobytes()
+            value, shape = argument, (index, id(argument.kind), argument.access)
+        elif isinstance(argument, _BY_VALUE):
+            # A scalar's own tobytes first makes an array of it.
+            is_number = isinstance(argument, np.number)
+            value = argument.data.tobytes() if is_number else argument.tobytes()
             shape = (index, type(argument), argument.dtype, len(value))
         else:
             return self._checked(index, argument, self._copy(index, argument))
@@ -85,7 +89,7 @@ class ArgumentList:
         return value[lane * size : (lane + 1) * size]
 
     def require_specified(self) -> None:
-        if not self.specified:
+        if len(self.values) != len(self.signature):
             unset = next(i for i in range(len(self.signature)) if i not in self.values)
             raise self._error(unset, Fault(ClStatus.INVALID_KERNEL_ARGS, "it is not set"))
 
