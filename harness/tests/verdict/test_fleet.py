@@ -2,7 +2,8 @@ import pytest
 
 from gpuconform.errors import InputError
 from gpuconform.report.model import Telemetry
-from gpuconform.verdict import Policy, judge_fleet
+from gpuconform.verdict import Policy, gate, judge_fleet
+from gpuconform.verdict.fleet.thinning import thinned
 from gpuconform.verdict.policy.exemption import Exemption
 from support.reports import benchmark, check, gpu, host, report, run, save
 from support.verdicts import blocking, warnings
@@ -135,6 +136,19 @@ def test_corrupt_report_is_named_and_does_not_stop_the_rest(fleet, tmp_path, nam
 def test_later_run_of_a_runner_does_not_hide_an_earlier_one(fleet, tmp_path):
     save(runner(0, "580.1", outcome="fail"), tmp_path / "new" / "a-first-try")
     assert fleet(1).decision == "NO-GO"
+
+
+def test_many_alike_baselines_are_thinned_but_an_odd_one_still_excuses(tmp_path):
+    olds = [runner(0, "570.1", outcome="fail" if day == 3 else "pass") for day in range(1, 29)]
+    for day, old in enumerate(olds, 1):
+        old.info.started, old.info.run_id = f"2001-02-{day:02}T00:00:00+00:00", f"day-{day}"
+        save(old, tmp_path / "old" / str(day))
+    days = sorted(int(each.info.run_id[4:]) for each in thinned(olds, Policy().speed))
+    assert days == [1, 3, *range(22, 29)]
+    new = runner(0, "580.1", outcome="fail")
+    save(new, tmp_path / "new")
+    verdict = judge_fleet(tmp_path / "old", tmp_path / "new", Policy())
+    assert verdict.decision == gate(olds, new, Policy()).decision == "GO"
 
 
 def test_folder_without_runs_is_bad_input(tmp_path):

@@ -43,13 +43,13 @@ class Group:
         self._policy = policy
         self._waivers = waivers
         self._runners = len({member.runner for member in members})
-        self.measured = pooling.measurements(members)
+        self.measured = pooling.measured_by(members)
 
     def judge(self, tail: float) -> GroupVerdict:
         """``tail`` is the chance of a false alarm that each pooled benchmark is allowed."""
         pooled = {
-            name: pooling.pool(found, tail, self._policy.of(name))
-            for name, found in self.measured.items()
+            name: pooling.pool(pooling.measurements(name, members), tail, self._policy.of(name))
+            for name, members in self.measured.items()
         }
         shared = list(filter(None, map(self._shared_slowdown, pooled.values())))
         explained = {reason.subject for reason in shared if reason.code is Code.SLOWER}
@@ -93,7 +93,7 @@ class Group:
             reason = Reason(
                 Code.SLOWER, Effect.NO_GO, message, subject=speed.id, factor=speed.ratio
             )
-            waived = [self._waivers.apply(reason, m.device) for m, _ in self.measured[speed.id]]
+            waived = [self._waivers.apply(reason, m.device) for m in self.measured[speed.id]]
             return worst_first(waived)[0]
         if speed.low and speed.low > _NOTABLE_RATIO:
             threshold = slowdown(self._policy.slow_ratio)

@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from gpuconform.report.account import Account, Entry, Item, Scope, State
+from gpuconform.report.folders import without_cycle_collection
 from gpuconform.report.model import DeviceInfo
 from gpuconform.report.text import counted, listed, printable
 from gpuconform.report.verdict import (
@@ -183,6 +184,7 @@ class _Fleet:
             return f"a canary of {judged:,} of {counted(judged + left_out, 'runner')}"
         return counted(judged, "runner")
 
+    @without_cycle_collection()
     def _judge_groups(self) -> list[GroupVerdict]:
         groups = [
             Group(key, members, self._policy.speed, self._waivers)

@@ -3,15 +3,20 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import NamedTuple
 
 from gpuconform.report.model import DeviceInfo
 from gpuconform.report.verdict import Code, DeviceVerdict, Effect, GateVerdict, Reason, Speed
+from gpuconform.verdict.speed.packed import Packed
 
 ABSENT = "absent"
 """In place of the driver version of a device that one side lacks."""
 
 DISTURBANCES = {Code.BUSY, Code.THROTTLED}
+
+_FIGURES = [name for name in Speed.__struct_fields__ if name != "id"]
+_figures_of = attrgetter(*_FIGURES)
 
 Finding = tuple[Code, Effect, str | None]
 
@@ -41,10 +46,13 @@ class Member:
     examples: list[Example]
     disturbed: bool
     """Whether it was busy or throttled, so that its timings stay out of the pool."""
-    speeds: list[Speed]
-    """Only the judged ones."""
+    speeds: Packed[str]
+    """The judged ones that have an interval, by benchmark."""
     shared_errors: Mapping[tuple[str, str], float] = field(default_factory=dict)
     """For a new runner, by device and benchmark: the error of the pooled baselines."""
+
+    def speed(self, name: str) -> Speed:
+        return Speed(id=name, **dict(zip(_FIGURES, self.speeds[name], strict=True)))
 
 
 def finding_of(reason: Reason) -> Finding:
@@ -76,7 +84,8 @@ class GroupIndex:
                 for reason in by_device[device.id] + by_device[None]
             ]
             disturbed = any(e.reason.code in DISTURBANCES and not e.reason.waived for e in examples)
-            member = Member(runner, devices[device.id], examples, disturbed, device.speeds)
+            speeds = Packed({s.id: _figures_of(s) for s in device.speeds if s.high is not None})
+            member = Member(runner, devices[device.id], examples, disturbed, speeds)
             member.shared_errors = shared_errors or {}
             self._members[key].append(member)
 

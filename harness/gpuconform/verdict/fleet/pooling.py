@@ -22,14 +22,18 @@ LEAST_RUNNERS = 3
 Measurement = tuple[Member, Speed]
 
 
-def measurements(members: Sequence[Member]) -> dict[str, list[Measurement]]:
-    """Return the undisturbed measurements by benchmark."""
+def measured_by(members: Sequence[Member]) -> dict[str, list[Member]]:
+    """Return the undisturbed devices by benchmark."""
     found = defaultdict(list)
     for member in members:
-        for speed in () if member.disturbed else member.speeds:
-            if speed.high is not None:
-                found[speed.id].append((member, speed))
+        for name in () if member.disturbed else member.speeds:
+            found[name].append(member)
     return found
+
+
+def measurements(name: str, members: Sequence[Member]) -> list[Measurement]:
+    """Unpack one benchmark's figures. All of them at once would not fit a large fleet's memory."""
+    return [(member, member.speed(name)) for member in members]
 
 
 def pool(found: Sequence[Measurement], tail: float, policy: SpeedPolicy) -> Speed:
@@ -60,11 +64,12 @@ def pool(found: Sequence[Measurement], tail: float, policy: SpeedPolicy) -> Spee
 
 
 def outliers(
-    measured: dict[str, list[Measurement]], tail: float, policy: SpeedPolicy
+    measured: dict[str, list[Member]], tail: float, policy: SpeedPolicy
 ) -> Iterator[Reason]:
     """Flag devices that are slower than their peers, whether or not the upgrade made them so."""
     lags: dict[tuple[str, str], list[tuple[float, str]]] = defaultdict(list)
-    for name, found in measured.items():
+    for name, members in measured.items():
+        found = measurements(name, members)
         for member, ratio in _laggards(found, tail / len(found), policy.of(name)):
             lags[member.runner, member.device.id].append((ratio, name))
     for (runner, device_id), behind in lags.items():
@@ -86,6 +91,7 @@ def _laggards(
     clock = clock_of(found[0][1].host_clock, found[0][0].device, policy)
     for alike in by_size.values():
         peers = Peers.at([level.value for _, level in alike], clock)
-        for member, level in alike:
+        least = peers.centre + math.log(policy.slow_ratio)
+        for member, level in (each for each in alike if each[1].value > least):
             if (ratio := peers.against(level, tail)).lower(tail) > policy.slow_ratio:
                 yield member, model.exp(ratio.value)

@@ -13,6 +13,7 @@ from gpuconform.report.verdict import GateVerdict
 from gpuconform.verdict.baselines import devices_of
 from gpuconform.verdict.fleet.new_runners import NewRunner
 from gpuconform.verdict.fleet.pool import Hardware, Pool, hardware_of
+from gpuconform.verdict.fleet.thinning import thinned
 from gpuconform.verdict.policy.exemption import Exemption
 from gpuconform.verdict.policy.rules import Policy
 from gpuconform.verdict.speed.timings import bare
@@ -60,8 +61,9 @@ def _gate_runner(
     policy: Policy, false_alarm_rate: float, pool: Pool | None, runner: Runner
 ) -> Outcome:
     gate = Gate(policy, false_alarm_rate)
+    gate.only_judged = True
     outcome = Outcome(runner.name, gate.waivers.used)
-    baselines = list(_readable(runner.baselines, outcome.unreadable))
+    baselines = thinned(list(_readable(runner.baselines, outcome.unreadable)), policy.speed)
     for candidate in _readable(runner.candidates, outcome.unreadable):
         outcome.hardware.add(hardware_of(candidate))
         if baselines:

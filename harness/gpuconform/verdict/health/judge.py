@@ -100,9 +100,9 @@ class Health:
         )
 
     def _judge_model(self, samples: list[DeviceSample]) -> ModelHealth:
-        by_problem = readings(samples)
-        behind = defaultdict(list)
-        for problem, found in by_problem.items():
+        behind, ranges = defaultdict(list), []
+        for problem, found in readings(samples):
+            ranges.append(_range(problem, found))
             for each in outliers_among(
                 problem, found, self._tail, self._policy.speed.of(problem.id)
             ):
@@ -119,7 +119,7 @@ class Health:
             runners=len({sample.runner for sample in samples}),
             devices=len({sample.identity for sample in samples}),
             judged=len({sample.identity for sample in samples if sample.judged}),
-            benchmarks=[_range(problem, found) for problem, found in by_problem.items()],
+            benchmarks=ranges,
         )
 
     def _slow_device(

@@ -30,12 +30,14 @@ class Outlier(NamedTuple):
     processes: int
 
 
-def readings(samples: Sequence[DeviceSample]) -> dict[Problem, list[Reading]]:
+def readings(samples: Sequence[DeviceSample]) -> Iterator[tuple[Problem, list[Reading]]]:
+    """Unpack one problem's figures at a time."""
     found = defaultdict(list)
     for sample in samples:
-        for problem, timing in sample.timings.items():
-            found[problem].append((sample, timing))
-    return found
+        for problem in sample.timings:
+            found[problem].append(sample)
+    for problem, own in found.items():
+        yield problem, [(sample, Estimate(*sample.timings[problem])) for sample in own]
 
 
 def outliers_among(

@@ -14,7 +14,6 @@ from gpuconform.report.folders import find_runs, read_each
 from gpuconform.report.model import DeviceInfo, ProfileName
 from gpuconform.report.store import Run
 from gpuconform.report.verdict import Code, Effect, Reason
-from gpuconform.speed.model import Estimate
 from gpuconform.verdict.baselines import devices_of, unmatched
 from gpuconform.verdict.device.absence import VISIBILITY_VARIABLES, explain_absence
 from gpuconform.verdict.machines import Sighting, tell_apart
@@ -22,6 +21,7 @@ from gpuconform.verdict.policy.rules import Policy
 from gpuconform.verdict.single_run import judge_run
 from gpuconform.verdict.speed.conditions import Conditions, conditions_of
 from gpuconform.verdict.speed.floors import Floors, require_matching_devices
+from gpuconform.verdict.speed.packed import Packed
 from gpuconform.verdict.speed.timings import Model, Problem, bare, model_of, timings_of
 
 _OF_NO_CONCERN = (Code.KNOWN_ISSUE, Code.WAIVER_UNUSED, Code.UNFIT_BASELINE)
@@ -35,7 +35,8 @@ class DeviceSample:
     profile: ProfileName
     device: DeviceInfo
     model: Model
-    timings: dict[Problem, Estimate]
+    timings: Packed[Problem]
+    """The fields of an ``Estimate``."""
     conditions: Conditions
     judged: bool
     """Whether a floor or its peers have had their say on its speed."""
@@ -127,7 +128,7 @@ def _examine(policy: Policy, run: Run) -> SampledRun:
             run.info.profile,
             bare(report.device),
             model_of(report.device),
-            timings_of(report, run),
+            Packed(timings_of(report, run)),
             conditions_of(report, policy.speed),
             report.device.id in floors.judged,
         )

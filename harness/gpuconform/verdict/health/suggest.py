@@ -12,7 +12,7 @@ from gpuconform.errors import InputError
 from gpuconform.report.identity import board_name
 from gpuconform.report.text import counted, listed, one_line
 from gpuconform.report.verdict import Code, Effect, Reason
-from gpuconform.speed.model import Peers
+from gpuconform.speed.model import Estimate, Peers
 from gpuconform.verdict.health.judge import Health
 from gpuconform.verdict.health.samples import DeviceSample, sample_runs
 from gpuconform.verdict.policy.expectation import parse_unit
@@ -92,7 +92,7 @@ def _scope(sample: DeviceSample) -> _Scope:
 
 
 def _bound(problem: Problem, samples: Sequence[DeviceSample], policy: Policy) -> float:
-    timings = [sample.timings[problem] for sample in samples]
+    timings = [Estimate(*sample.timings[problem]) for sample in samples]
     levels = [timing.value for timing in timings]
     peers = Peers.at(levels, clock_of(problem.host_clock, samples[0].device, policy.speed))
     typical = (timing._replace(value=peers.centre) for timing in timings)

@@ -79,9 +79,10 @@ class SpeedComparison:
             return None
         return self._exemption or "no primary benchmark was measured on both sides"
 
-    def speeds(self, tail: float) -> list[Speed]:
+    def speeds(self, tail: float, only_judged: bool = False) -> list[Speed]:
         """``tail`` is the chance of a false alarm that each benchmark is allowed."""
-        sides = ((self._counterparts(new), new) for new in self._current.values())
+        wanted = (b for b in self._current.values() if b.id in self.judged or not only_judged)
+        sides = ((self._counterparts(new), new) for new in wanted)
         return [self._compare(old, new, tail) for old, new in sides if old]
 
     def reasons(self, speeds: Sequence[Speed], waivers: Waivers) -> list[Reason]:
@@ -127,7 +128,8 @@ class SpeedComparison:
         device = self.match.device
         problem = timings.problem_of(new, device)
         speed = timings.speed_of(problem, self._change(old, new), tail, self._policy, device.kind)
-        return replace(speed, judged=new.id in self.judged)
+        speed.judged = new.id in self.judged
+        return speed
 
     def _change(self, old: list[Benchmark], new: Benchmark) -> Change:
         clock = timings.clock_of(self._by_host(new), self.match.device, self._policy)
@@ -152,10 +154,14 @@ class SpeedComparison:
         return pairs if len(pairs) >= _LEAST_PAIRS else []
 
     def _processes(self, benchmarks: list[Benchmark]) -> list[Process]:
+        with_controls = self._same_python and self._depends_on_host(benchmarks[0])
+        return timings.processes(benchmarks, with_controls)
+
+    @cached_property
+    def _same_python(self) -> bool:
         """The calibration loop is Python's, and says nothing between two versions of it."""
         runs = [self.match.run, *(earlier.run for earlier in self._baselines)]
-        same_python = len({run.info.environment.system.get("python") for run in runs}) == 1
-        return timings.processes(benchmarks, same_python and self._depends_on_host(benchmarks[0]))
+        return len({run.info.environment.system.get("python") for run in runs}) == 1
 
     def _depends_on_host(self, benchmark: Benchmark) -> bool:
         return timings.depends_on_host(self._by_host(benchmark), self.match.device)

@@ -25,10 +25,11 @@ def growth(
     baselines: Sequence[DeviceReport], report: DeviceReport, threshold: int
 ) -> Iterator[Reason]:
     """Yield each gating figure whose median grew by more than ``threshold`` bytes."""
+    if not any(each.is_size for each in report.benchmarks):
+        return
     earlier = [each for baseline in baselines for each in measured(baseline).values()]
-    for new in measured(report).values():
-        old = [each for each in earlier if each.id == new.id and same_problem(each, new)]
-        if new.is_size and new.primary and old:
+    for new in (each for each in measured(report).values() if each.is_size and each.primary):
+        if old := [each for each in earlier if each.id == new.id and same_problem(each, new)]:
             before, after = _bytes(old), _bytes([new])
             if after - before > threshold:
                 message = f"{new.id} grew from {before / _MIB:,.0f} to {after / _MIB:,.0f} MiB"

@@ -116,4 +116,4 @@ def _doubtful(comparison: SpeedComparison, tail: float, policy: SpeedPolicy) -> 
         gross = own.gross_ratio(comparison.match.device.kind, speed.host_clock)
         return speed.ratio > own.slow_ratio or (speed.high or math.inf) > gross
 
-    return {speed.id for speed in comparison.speeds(tail) if speed.judged and is_doubtful(speed)}
+    return {speed.id for speed in comparison.speeds(tail, only_judged=True) if is_doubtful(speed)}
