@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from gpuconform.errors import InputError
 from gpuconform.report.model import FAILING, CheckResult
 from gpuconform.report.store import Run
 from gpuconform.report.verdict import Code, Effect
@@ -37,9 +38,11 @@ class EarlyVerdict:
             for report in run.devices
         ]
         part, policy = Run(run.folder, run.info, reports), self._policy
-        verdict = (
-            gate(self._baselines, part, policy) if self._baselines else judge_run(part, policy)
-        )
+        baselines = self._baselines
+        try:
+            verdict = gate(baselines, part, policy) if baselines else judge_run(part, policy)
+        except InputError:
+            return None  # The run is still worth having, and its own verdict will say this.
         for reason in (each for each in verdict.reasons if each.effect is Effect.NO_GO):
             is_own = result and (reason.device, reason.subject) == (device_id, result.id)
             if reason.code in (_OF_CHECKS if is_own else () if result else _OF_DEVICES):
