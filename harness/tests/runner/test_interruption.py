@@ -57,7 +57,7 @@ def test_a_full_disk_stops_the_run_and_keeps_what_was_saved(shell, monkeypatch):
         custom=[str(shell.folder / "test_own.py")],
         out=str(shell.folder / "run"),
     )
-    hooks = RunHooks(lambda *_: None, lambda *_: None, lambda _: {}, lambda _: {}, lambda _: {})
+    hooks = RunHooks(*[lambda *_: None] * 3, *[lambda _: {}] * 3)
 
     fill_disk_after_the_second_check(monkeypatch)
 
