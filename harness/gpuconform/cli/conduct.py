@@ -12,8 +12,10 @@ from gpuconform.report.model import DeviceInfo, RecordedVerdict
 from gpuconform.report.store import Run, save_info
 from gpuconform.runner.options import RunOptions
 from gpuconform.runner.run import RunHooks, execute
+from gpuconform.verdict.early import EarlyVerdict, promise_of_areas
 from gpuconform.verdict.inherited import faults_in
 from gpuconform.verdict.speed.floors import require_matching_devices
+from gpuconform.verdict.speed.remeasure import is_calm
 from gpuconform.views import publish
 
 SIDES = ("baseline", "candidate")
@@ -26,7 +28,7 @@ def conduct(sides: Sequence[RunOptions], baselines: list[Run], policy: verdict.P
         shown = [SideProgress(progress, name) for name in SIDES] if sides[1:] else [progress]
         *earlier, candidate = execute(
             list(zip(sides, shown, strict=True)),
-            lambda before: _hooks([*baselines, *before], expecting),
+            lambda before: _hooks([*baselines, *before], expecting, sides[-1].fail_fast),
             stop_on_signals(),
         )
     for run in earlier:
@@ -34,8 +36,13 @@ def conduct(sides: Sequence[RunOptions], baselines: list[Run], policy: verdict.P
     return _conclude(candidate, [*baselines, *earlier], expecting, Console())
 
 
-def _hooks(baselines: list[Run], policy: verdict.Policy) -> RunHooks:
+def _hooks(baselines: list[Run], policy: verdict.Policy, fail_fast: bool) -> RunHooks:
     return RunHooks(
+        is_calm=partial(is_calm, policy=policy),
+        certain=EarlyVerdict(baselines, policy).certain
+        if baselines or fail_fast
+        else lambda *_: None,
+        promise=promise_of_areas(baselines),
         excuse=partial(verdict.known_issue_for, policy=policy),
         quirk=partial(verdict.quirk_for, policy=policy),
         admit=partial(require_matching_devices, policy),

@@ -58,6 +58,9 @@ def run(
         float | None, Option(metavar="MINUTES", help="Also keep each device under verified load.")
     ] = None,
     trust: TrustOption = False,
+    fail_fast: Annotated[
+        bool, Option("--fail-fast", help="End the run as soon as it is certain to fail.")
+    ] = False,
 ) -> None:
     """Test every device, and write a run folder."""
     from gpuconform.cli.conduct import conduct
@@ -84,6 +87,7 @@ def run(
         workload=str(workload.resolve()) if workload else None,
         custom=absolute(custom),
         minutes=minutes,
+        fail_fast=fail_fast,
     )
     options.runner = options.runner if runner is None else runner
     if baselines:

@@ -146,8 +146,14 @@ def _read(path: Path, kind: type[Stored]) -> Stored:
     if not data.strip():
         raise ReportError(f"{path} is empty")
     try:
-        _require_known_format(path, msgspec.json.decode(data, type=_Header).format)
-        return msgspec.json.decode(data, type=kind)
+        try:
+            stored = msgspec.json.decode(data, type=kind)
+        except msgspec.ValidationError:
+            _require_known_format(path, msgspec.json.decode(data, type=_Header).format)
+            raise
+        header = stored if hasattr(stored, "format") else msgspec.json.decode(data, type=_Header)
+        _require_known_format(path, header.format)
+        return stored
     except msgspec.ValidationError as error:
         raise ReportError(f"{path} is not a gpuconform report: {error}") from None
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:

@@ -59,6 +59,8 @@ class Gate:
     def __init__(self, policy: Policy, false_alarm_rate: float = FALSE_ALARM_RATE) -> None:
         self.waivers = Waivers(policy)
         self._policy = policy
+        self.only_judged = False
+        """Whether to leave out the speeds that have no say, which a fleet does not show."""
         self._false_alarm_rate = false_alarm_rate
 
     def weigh(
@@ -155,7 +157,7 @@ class Gate:
         self, comparison: SpeedComparison, verdict: DeviceVerdict, tail: float
     ) -> Iterator[Reason]:
         device = comparison.match.device
-        verdict.speeds = comparison.speeds(tail)
+        verdict.speeds = comparison.speeds(tail, self.only_judged)
         verdict.speed_not_judged = comparison.why_not_judged
         if worst := not_ruled_out(verdict.speeds):
             verdict.slowdown_not_ruled_out = worst.high
