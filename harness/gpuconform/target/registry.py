@@ -1,10 +1,10 @@
-"""Every backend: our three, and those that other distributions add through an entry point."""
+"""Every backend: our four, and those that other distributions add through an entry point."""
 
 from functools import cache
 from importlib.metadata import entry_points
 
 from gpuconform.errors import InputError
-from gpuconform.target import icd
+from gpuconform.target import icd, ptx_compiler
 from gpuconform.target.backend import BackendRecord, Refusals
 from gpuconform.target.dialect import CUDA_C, OPENCL_C
 from gpuconform.target.statuses import ClStatus, CuStatus
@@ -53,6 +53,13 @@ OPENCL = BackendRecord(
     ),
     telemetry="gpuconform.backends.telemetry",
 )
+SASS = BackendRecord(
+    name="sass",
+    package="gpuconform.backends.sass",
+    kinds=("accelerator",),
+    drivers=ptx_compiler.named,
+    selecting=ptx_compiler.selecting,
+)
 HOST = BackendRecord(
     name="host", package="gpuconform.backends.host", kinds=("cpu",), drivers=lambda: ["host"]
 )
@@ -62,7 +69,7 @@ HOST = BackendRecord(
 def registry() -> dict[str, BackendRecord]:
     """Return the backends by name, in the order in which their devices are listed."""
     added = [entry.load() for entry in sorted(entry_points(group=ENTRY_POINT_GROUP), key=str)]
-    return {record.name: record for record in (CUDA, OPENCL, *added, HOST)}
+    return {record.name: record for record in (CUDA, OPENCL, SASS, *added, HOST)}
 
 
 def backend_named(name: str) -> BackendRecord:

@@ -43,7 +43,7 @@ def require_whole(image: bytes) -> None:
 def parameter_sizes(image: bytes, kernel: str) -> tuple[int, ...]:
     """Return the bytes of each of a kernel's parameters, for drivers that cannot be asked."""
     sizes = {}
-    for attribute, payload in _records(_section_named(image, f".nv.info.{kernel}")):
+    for attribute, payload in _records(section_named(image, f".nv.info.{kernel}")):
         if attribute in (_SMALL_PARAMETER, _LARGE_PARAMETER):
             ordinal, bits = _PARAMETER.unpack_from(payload)
             sizes[ordinal] = bits >> 18 if attribute == _SMALL_PARAMETER else bits & 0xFFFF
@@ -67,7 +67,7 @@ def _sections(image: bytes) -> list[_Section]:
     return [_Section(*_SECTION.unpack_from(image, start + index * step)) for index in range(count)]
 
 
-def _section_named(image: bytes, name: str) -> bytes:
+def section_named(image: bytes, name: str) -> bytes:
     if image.startswith(_ELF64):
         sections = _sections(image)
         names = sections[_HEADER.unpack_from(image)[-1]].offset

@@ -1,0 +1,1 @@
+"""Whether NVIDIA's compiler keeps the meaning of generated PTX."""
