@@ -38,17 +38,26 @@ class Campaign:
             numbers = range(start, min(start + MODULE_SIZE, count))
             sub_case(f"module {numbers[0]}-{numbers[-1]}", self._judge, numbers)
             for number in filter(self._errors.__contains__, numbers):
-                sub_case(f"program {number}", self._report, [number])
+                sub_case(f"program {number}", self._report, number)
         self._sum_up()
 
-    def repeat(self, name: str) -> None:
-        def again(numbers: range) -> None:
-            self._judge(numbers)
-            self._report(numbers if name.startswith("program") else [])
+    def repeat(self, names: Sequence[str]) -> None:
+        """Run some sub-cases again. Single programs share a module, which the first one builds."""
+        programs = [numbers_named(name)[0] for name in names if name.startswith("program")]
 
-        sub_case(name, again, numbers_named(name))
+        def again(number: int) -> None:
+            if number not in self._errors:
+                start = programs.index(number)
+                self._judge(programs[start : start + _MOST_SHRUNK])
+            self._report(number)
 
-    def _judge(self, numbers: range) -> None:
+        for name in names:
+            if name.startswith("program"):
+                sub_case(name, again, numbers_named(name)[0])
+            else:
+                sub_case(name, self._judge, numbers_named(name))
+
+    def _judge(self, numbers: Sequence[int]) -> None:
         programs = [draw(self._theme, self._seed, number) for number in numbers]
         failures: dict[int, Failure] = {}
         for number, program, outcome in zip(
@@ -67,7 +76,7 @@ class Campaign:
 
     def _error(self, failure: Failure, status: str) -> NonconformanceError:
         program, fault = failure
-        message = f"{fault.message}, after:\n{text.statements(program)}{fault.evidence}"
+        message = f"in `{text.statements(program)}` {fault.message}\n{fault.evidence}".strip()
         error = NonconformanceError(
             fault.kind, message, expected=fault.expected, actual=fault.actual
         )
@@ -77,8 +86,8 @@ class Campaign:
             error.element = getattr(self._bench.outcomes([program])[0], "element", None)
         return error
 
-    def _report(self, numbers: Sequence[int]) -> None:
-        for error in filter(None, map(self._errors.get, numbers)):
+    def _report(self, number: int) -> None:
+        if error := self._errors[number]:
             raise error
 
     def _sum_up(self) -> None:

@@ -48,6 +48,9 @@ class Theme(NamedTuple):
     """The forms of each opcode. A program has at least one of them."""
     others: Families
     has_control_flow: bool = False
+    is_chain: bool = False
+    """Whether each step takes the result of the last, and only the final one is stored. A compiler
+    merges instructions only where nothing else needs the values between them."""
     architecture: int = 50
     """The first that has all of its instructions."""
 
@@ -86,9 +89,13 @@ def _themes() -> dict[str, Theme]:
         _families(floats.arithmetic(of), floats.comparisons(of), floats.conversions(of))
         for of in (F32, F64)
     ]
+    extremes = [each for each in common if each[0].opcode in ("min", "max")]
+    signs = [each for each in common if each[0].opcode in ("neg", "abs", "not", "add", "sub")]
     packed = _families(integers.pairs(), integers.dot_products())
     return {
         "arithmetic": Theme(sums, common),
+        "extremes": Theme(extremes, signs, is_chain=True),
+        "chains": Theme(common + tests[:1], sums + bitwise + tests + casts[:1], is_chain=True),
         "bits": Theme(bitwise, bitwise + common),
         "predicates": Theme(tests, tests + common),
         "control_flow": Theme(tests + common, common + bitwise + sums, has_control_flow=True),
@@ -134,7 +141,7 @@ def input_rows() -> list[Values]:
 
 class _Drawing:
     def __init__(self, theme: Theme, random: Random) -> None:
-        self._random = random
+        self._random, self._is_chain = random, theme.is_chain
         families = random.choices(theme.own, k=random.randint(1, 3))
         families += random.choices(theme.others, k=random.randint(1, 3))
         self._forms = [random.choice(each) for each in families for _ in range(2)]
@@ -145,9 +152,22 @@ class _Drawing:
         self._latest: dict[str, str] = {}
 
     def program(self) -> Program:
+        if self._is_chain:
+            return self._chain()
         body = self._body(self._random.randint(6, 20), depth=0)
         written = {each.result for each in walk(body) if isinstance(each, Step)}
         return Program(body, tuple(sorted(written)))
+
+    def _chain(self) -> Program:
+        steps = [self._step()]
+        for _ in range(self._random.randint(3, 11)):
+            step, last = self._step(), steps[-1].result
+            kinds = step.form.operands.lower()
+            if places := [n for n, kind in enumerate(kinds) if HELD_IN.get(kind) == last[0]]:
+                operands = list(step.operands)
+                operands[self._random.choice(places)] = last
+                steps.append(step._replace(operands=tuple(operands)))
+        return Program(tuple(steps), (steps[-1].result,))
 
     def _body(self, length: int, depth: int) -> Body:
         return tuple(self._statement(depth) for _ in range(length))
@@ -185,8 +205,8 @@ class _Drawing:
         share = 0 if kind.isupper() else 0.7 if kind == "a" else self._constants
         if letter is None or random.random() < share:
             return self._constant(kind, bits)
-        is_chained = letter in self._latest and random.random() < 0.3
-        return self._latest[letter] if is_chained else self._register(letter)
+        takes_latest = letter in self._latest and not self._is_chain and random.random() < 0.3
+        return self._latest[letter] if takes_latest else self._register(letter)
 
     def _constant(self, kind: str, bits: int) -> Operand:
         """``bits`` is the width of the instruction."""

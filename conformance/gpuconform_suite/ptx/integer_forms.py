@@ -60,7 +60,8 @@ def arithmetic(bits: int, signed: bool) -> Iterator[Form]:
 def narrow_and_saturating() -> Iterator[Form]:
     for name, rule in (("add", operator.add), ("sub", operator.sub)):
         clamped = _on(32, True, lambda a, b, rule=rule: saturated(rule(a, b), 32, True))
-        yield Form(f"{name}.sat.s32", "r", "rr", clamped)
+        least = Corner("least", lambda a, b: 1 << 31 in (a, b))
+        yield Form(f"{name}.sat.s32", "r", "rr", clamped, corner=least)
     for sign, (half, shift) in product("su", (("lo", 0), ("hi", 16))):
         rule = _on(24, sign == "s", lambda a, b, c=0, shift=shift: (a * b >> shift) + c, 2)
         yield Form(f"mul24.{half}.{sign}32", "r", "rr", rule)

@@ -1,4 +1,4 @@
-"""This area writes PTX itself, and has no CUDA C."""
+"""This area writes PTX itself, so it has no CUDA C to list."""
 
 from collections.abc import Iterator
 

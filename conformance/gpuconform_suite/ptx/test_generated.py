@@ -48,8 +48,7 @@ def test_generated(device: Device, bench: Bench, theme: str, seed: int) -> None:
         skip_for(f"sm_{THEMES[theme].architecture}")
     campaign, ledger = Campaign(bench, theme, seed), sub_cases.current()
     if names := list(filter(None, [ledger.only] if ledger.only else ledger.repeated)):
-        for name in names:
-            campaign.repeat(name)
+        campaign.repeat(names)
     else:
         most = pick(50, 2000, 10_000)
         simulated = most if bench.is_interpreted else pick(20, 100, 500)

@@ -50,15 +50,17 @@ def module(programs: Sequence[Program], architecture: int) -> str:
 
 
 def statements(program: Program) -> str:
-    return "".join(f"    {line}\n" for line in _lines(program.body, itertools.count()))
+    """Return a program on one line, for a message."""
+    return " ".join(_lines(program.body, itertools.count()))
 
 
 def _kernel(name: str, program: Program) -> str:
     labels = 1 + sum(not isinstance(each, Step) for each in walk(program.body))
     loads = "".join(f"    {line};\n" for each in program.inputs() for line in _load(each))
     stores = "".join(f"    {line};\n" for each in program.outputs for line in _store(each))
+    body = "".join(f"    {line}\n" for line in _lines(program.body, itertools.count()))
     opening = _OPENING.format(name=name, labels=labels, row_bytes=_ROW_BYTES)
-    return f"{opening}{loads}{statements(program)}{stores}    ret;\n}}\n"
+    return f"{opening}{loads}{body}{stores}    ret;\n}}\n"
 
 
 def _load(register: str) -> list[str]:

@@ -16,6 +16,7 @@ from gpuconform.device.identity import Backend
 from gpuconform.masking import masked
 from gpuconform.runner.job import Planned, Target
 from gpuconform.runner.options import PROFILES, RunOptions
+from gpuconform.target import backend_named
 
 PLANNED = pytest.StashKey[Planned]()
 LEDGER = pytest.StashKey[Ledger]()
@@ -82,6 +83,8 @@ def is_measured(item: pytest.Item) -> bool:
 def applies(item: pytest.Item, target: Target, options: RunOptions) -> bool:
     """Tell whether the check exists for this backend at this depth."""
     backend = target.backend
+    if (only := backend_named(backend).only_areas) and item.stash[PLANNED].area not in only:
+        return False
     if PROFILES.index(item.stash[PLANNED].profile) > PROFILES.index(options.profile):
         return False
     if item.get_closest_marker("disruptive") and not options.disruptive:

@@ -39,7 +39,7 @@ def count_row(area, smoke, standard):
     """Return an area's cells in the table of checks: smoke / standard, for each backend."""
     counts = (
         [Counter(check.area for check in listing[backend])[area] for listing in (smoke, standard)]
-        for backend in BACKENDS
+        for backend in ("cuda", "opencl", "host")
     )
     return f"| {' | '.join(f'{few} / {many}' for few, many in counts)} |"
 

@@ -104,8 +104,8 @@ class Instruction:
         if kind in "wn" and _INTEGER.fullmatch(text):
             value = int(text, 16) & WORD
             return lambda _: value
-        if kind == "W" and _INTEGER.fullmatch(text) and int(text, 16) in range(2**31):
-            return lambda _: int(text, 16)
+        if kind == "W" and _INTEGER.fullmatch(text):  # A constant is the high word of a pair.
+            return lambda _: (int(text, 16) & WORD) << 32
         if kind in "nN" and text[0] in "-~":
             # An adder negates by inverting and adding one, so that -0 carries.
             read, top = self._stored(text[1:], bits), (1 << bits) - (text[0] == "~")
