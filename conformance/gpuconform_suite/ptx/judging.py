@@ -2,13 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from functools import cache, cached_property
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuconform.backends import Buffer, DriverError
+from gpuconform.backends import DriverError
 from gpuconform.backends.sass.decoding import NotInterpretedError
 from gpuconform.backends.sass.driver import SassDevice
 from gpuconform.backends.sass.machine import FaultError, MachineCode
@@ -101,17 +101,14 @@ class GpuBench(Bench):
         self._device = device
         self.architecture = 10 * device.capability[0] + device.capability[1]
 
-    @cached_property
-    def _inputs(self) -> Buffer:
-        return self._device.upload(input_cells())
-
     def _outcomes(self, programs: Sequence[Program]) -> list[Outcome]:
         module = self._device.build(Format.PTX, text.module(programs, self.architecture).encode())
         out = Guarded(self._device, np.uint64, (len(programs), *input_cells().shape))
+        inputs = self._device.upload(input_cells())
         block = Launch(Dim3(1), Dim3(THREADS))
         for index in range(len(programs)):
             kernel = module.kernel(text.kernel_name(index))
-            kernel.launch(block, out.buffer, self._inputs, np.uint32(index * THREADS))
+            kernel.launch(block, out.buffer, inputs, np.uint32(index * THREADS))
         return list(map(compared, programs, out.read()))
 
 

@@ -84,7 +84,9 @@ def list_devices() -> Listing:
 def open_device(index: int) -> SassDevice:
     path = Path(os.environ[COMPILER_VARIABLE])
     if path.is_dir():
-        found = {library.resolve() for library in path.rglob(_JIT_NAME)}
+        # A driver package has a second, of 32 bits, in a folder of its own.
+        libraries = list(path.glob(_JIT_NAME)) or path.rglob(_JIT_NAME)
+        found = {library.resolve() for library in libraries}
         if len(found) != 1:
             raise DriverUnavailableError(f"{path} holds {len(found)} files {_JIT_NAME}, not one")
         path = found.pop()
