@@ -16,7 +16,7 @@ from gpuconform.report.trust import is_own, require_trust
 from gpuconform.runner.options import RunOptions
 
 SAVED_BINARY = "stability.saved_binary_runs_or_is_refused"
-_SELECTORS = "an id, or cuda, opencl, host, gpu, cpu"
+_SELECTORS = "an id, or cuda, opencl, sass, host, gpu, cpu"
 
 
 def _located(paths: list[Path] | None) -> list[Path]:

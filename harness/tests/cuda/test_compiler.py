@@ -50,7 +50,9 @@ extern "C" __global__ void k(float *out, const __half *in, std::int32_t *count, 
 
 
 @pytest.mark.parametrize("compiler", COMPILERS, ids=lambda compiler: compiler.name)
-@pytest.mark.parametrize("area", [area for area in AREAS if area not in ("custom", "libraries")])
+@pytest.mark.parametrize(
+    "area", [area for area in AREAS if area not in ("custom", "libraries", "ptx")]
+)
 def test_every_program_compiles(area, compiler):
     """Where a driver's compiler is not installed, NVRTC's own assembler takes its target."""
     programs = list(import_module(f"gpuconform_suite.{area}.programs").cuda_programs())

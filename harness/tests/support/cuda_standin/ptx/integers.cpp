@@ -52,6 +52,8 @@ i128 product24(const Inputs &in)
     return in.as(1, narrow) * in.as(2, narrow) >> (in.has(Mod::hi) ? 16 : 0);
 }
 
+i128 rectified(const Inputs &in, i128 value) { return in.has(Mod::relu) && value < 0 ? 0 : value; }
+
 int bit_length(u64 value) { return value ? 64 - __builtin_clzll(value) : 0; }
 
 i128 find_bit(const Inputs &in)
@@ -149,8 +151,8 @@ const std::map<std::string, Handler> RULES{
     RULE("sad", std::max(in[1] - in[2], in[2] - in[1]) + in[3]),
     RULE("abs", std::max(in[1], -in[1])),
     RULE("neg", -in[1]),
-    RULE("min", std::min(in[1], in[2])),
-    RULE("max", std::max(in[1], in[2])),
+    RULE("min", rectified(in, std::min(in[1], in[2]))),
+    RULE("max", rectified(in, std::max(in[1], in[2]))),
     RULE("and", in[1] & in[2]),
     RULE("or", in[1] | in[2]),
     RULE("xor", in[1] ^ in[2]),
