@@ -17,8 +17,10 @@ from gpuconform_suite.compiler.pool import Pool
 from gpuconform_suite.compiler.themes import Draw
 from gpuconform_suite.shared.random_programs.verify import (
     Failure,
+    diagnosed,
     failure_of,
     fault_in,
+    known_causes,
     limits_of,
     manner,
     shrunk,
@@ -49,7 +51,7 @@ class Campaign:
     ) -> None:
         """``leaders`` holds the shrunk failures of all of a run's campaigns."""
         self._device, self._pool, self._leaders, self._effort = device, pool, leaders, effort
-        self._limits = limits_of(device)
+        self._limits, self._causes = limits_of(device), known_causes()
         self._failures: dict[str, Failure] = {}
         self._finds: list[str] = []
         self._shrunk = 0
@@ -74,7 +76,11 @@ class Campaign:
 
     def _attempt(self, draw: Draw) -> Failure | None:
         plan = draw.plan()
-        return failure_of(plan, self._limits, lambda limits: self._pool.attempt((plan, limits)))
+        awaits_hang = not ("guards" in plan.features and "guarded-barrier" in self._causes)
+        failure = failure_of(
+            plan, self._limits, lambda limits: self._pool.attempt((plan, limits), awaits_hang)
+        )
+        return failure and diagnosed(failure, self._causes, self._pool.attempt)
 
     def _report(self, draw: Draw, result: Callable[[], Failure | None]) -> None:
         if (failure := result()) is None:
@@ -118,5 +124,5 @@ def _error(failure: Failure) -> NonconformanceError:
     error = NonconformanceError(
         KIND, failure.description(), expected=expected or "a result", actual=actual or how
     )
-    error.signature.status = how
+    error.signature.status, error.signature.cause = how, failure.cause
     return error

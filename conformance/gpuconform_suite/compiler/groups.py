@@ -10,12 +10,13 @@ from gpuconform_suite.shared.random_programs.statements import (
     Call,
     Leave,
     Loop,
+    Outlined,
     Switch,
     walk,
 )
 from gpuconform_suite.shared.random_programs.verify import Failure, manner
 
-_CONSTRUCTS = {Branch: "branch", Loop: "loop", Switch: "switch", Barrier: "barrier"}
+_CONSTRUCTS = {Branch: "branch", Loop: "loop", Switch: "switch", Outlined: "helper"}
 _ARRAYS = {"tile": "local memory", "row": "global memory", "a": "private array"}
 UNEXPLAINED = "like no shrunk program"
 
@@ -26,11 +27,12 @@ def traits(failure: Failure) -> frozenset[str]:
 
 
 def grouped(failures: Mapping[str, Failure], shrunk: Iterable[Failure]) -> dict[str, list[str]]:
-    """Put each failure with the simplest shrunk one whose every trait it has."""
+    """Put each failure under its cause, or with the simplest shrunk one whose traits it has."""
     leaders = sorted(set(map(traits, shrunk)), key=lambda each: (len(each), sorted(each)))
     groups: dict[str, list[str]] = {}
     for name, failure in failures.items():
-        leader = next(filter(traits(failure).issuperset, leaders), [UNEXPLAINED])
+        alike = next(filter(traits(failure).issuperset, leaders), [UNEXPLAINED])
+        leader = [failure.cause] if failure.cause else alike
         groups.setdefault(", ".join(sorted(leader)), []).append(name)
     return groups
 

@@ -13,15 +13,14 @@ from gpuconform.checks.context import current_target
 from gpuconform.checks.export import is_exporting
 from gpuconform.checks.isolated import Isolated, ProcessLostError
 from gpuconform_suite.shared.random_programs.frame import Limits
-from gpuconform_suite.shared.random_programs.generator import Plan
 from gpuconform_suite.shared.random_programs.program import Program
-from gpuconform_suite.shared.random_programs.verify import Fault, check_program, fault_in
+from gpuconform_suite.shared.random_programs.verify import Fault, Growable, check_program, fault_in
 
 T = TypeVar("T")
 _SECONDS, _BUSY_SECONDS = 40, 8
 """A program takes under a second. One that spins is found out sooner than one that waits."""
-_BUSY_SECONDS_OF_A_STEP = 2
-"""Of shrinking, where a hang only rejects the step."""
+_BUSY_SECONDS_IF_EXPECTED = 3
+"""Of a step of shrinking, which a hang only rejects, and where the driver is known to hang."""
 _BYTES_OF_A_PROCESS = 2**30
 
 
@@ -56,30 +55,30 @@ class Pool:
         return self._threads.submit(work, *arguments).result
 
     def attempt(
-        self, program: Program | tuple[Plan, Limits], awaits_hang: bool = True
+        self, program: Program | tuple[Growable, Limits], awaits_hang: bool = True
     ) -> Fault | None:
         """Return how a program fails. One that is given as a plan is grown in the other process."""
         if self._is_shut_out:
             return fault_in(self._device, _grown(program))
-        busy_seconds = _BUSY_SECONDS if awaits_hang else _BUSY_SECONDS_OF_A_STEP
-        return self._fault_of(partial(_check, program=program), busy_seconds)
+        return self._fault_of(partial(_check, program=program), awaits_hang)
 
-    def check(self, check: Callable[[KernelDevice], None]) -> None:
+    def check(self, check: Callable[[KernelDevice], None], awaits_hang: bool = True) -> None:
         """Run a check whose kernel may spin if it is miscompiled, and raise its fault."""
         if self._is_shut_out or is_exporting():
             check(self._device)
-        elif fault := self._threads.submit(self._fault_of, check, _BUSY_SECONDS).result():
+        elif fault := self._threads.submit(self._fault_of, check, awaits_hang).result():
             raise fault
 
-    def _fault_of(self, check: Callable[[KernelDevice], None], busy_seconds: float) -> Fault | None:
+    def _fault_of(self, check: Callable[[KernelDevice], None], awaits_hang: bool) -> Fault | None:
         process = self._process()
+        busy_seconds = _BUSY_SECONDS if awaits_hang else _BUSY_SECONDS_IF_EXPECTED
         try:
             process.call(_on_device, check, seconds=_SECONDS, busy_seconds=busy_seconds)
         except ProcessLostError as fault:
             # A program that failed earlier in that process may have written anywhere.
             is_in_doubt = self._own.is_tainted and fault.outcome == "crash"
             self._own.is_open = False
-            return self._fault_of(check, busy_seconds) if is_in_doubt else fault
+            return self._fault_of(check, awaits_hang) if is_in_doubt else fault
         except (AssertionError, DriverError) as fault:
             self._own.is_tainted = True
             if isinstance(fault, DriverError) and fault.sticky:
@@ -98,7 +97,7 @@ class Pool:
         return cast(Isolated, own.process)
 
 
-def _grown(program: Program | tuple[Plan, Limits]) -> Program:
+def _grown(program: Program | tuple[Growable, Limits]) -> Program:
     return program if isinstance(program, Program) else program[0].program(program[1])
 
 
@@ -110,5 +109,5 @@ def _on_device(check: Callable[[KernelDevice], None]) -> None:
     check(cast(KernelDevice, current_device()))
 
 
-def _check(device: KernelDevice, program: Program | tuple[Plan, Limits]) -> None:
+def _check(device: KernelDevice, program: Program | tuple[Growable, Limits]) -> None:
     check_program(device, _grown(program))

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from gpuconform.backends import KernelDevice
 from gpuconform.checks import (
+    STANDARD,
     clause,
     examples,
     made_of,
@@ -23,7 +24,7 @@ from gpuconform.checks import (
 )
 from gpuconform_suite.compiler.campaign import Campaign, Effort
 from gpuconform_suite.compiler.pool import Pool
-from gpuconform_suite.compiler.themes import THEMES, Draw, samples
+from gpuconform_suite.compiler.themes import CHAINS, THEMES, Draw, samples
 
 SEED = st.builds(lambda: secrets.randbits(32) if suite_options().minutes else suite_options().seed)
 """As an example, the seed is stored, and a gate sees when two runs had other programs."""
@@ -52,7 +53,13 @@ def hunted(theme: str, seed: int, seconds: float) -> Iterator[Draw]:
     cuda="CUDA Programming Guide, C++ Language Extensions",
 )
 @pytest.mark.parametrize(
-    "theme", [pytest.param(theme, marks=made_of(partial(samples, theme, 3))) for theme in THEMES]
+    "theme",
+    [
+        pytest.param(
+            theme, marks=[made_of(partial(samples, theme, 3)), *[STANDARD] * (theme in CHAINS)]
+        )
+        for theme in (*THEMES, *CHAINS)
+    ],
 )
 @examples(smoke=1, standard=1, full=1)
 @given(seed=SEED)
@@ -73,13 +80,13 @@ def test_generated(
             getattr(item, "module", None) is request.module for item in request.session.items
         )
         seconds = 60 * minutes / checks
-        effort = Effort(4 + int(seconds // 30), 150, min(seconds / 2, 40))
+        effort = Effort(4 + int(seconds // 30), 150, min(seconds / 2, 40), known=0)
         campaign(effort).run(hunted(theme, seed, seconds))
     else:
         count = sized(device, pick(4, 100, 1000), small_gpu=pick(2, 20, 200))
         effort = pick(
-            Effort(1, 6, 2, known=1),
-            Effort(1, 40, 20, known=1),
+            Effort(1, 6, 2, known=0),
+            Effort(1, 40, 20, known=0),
             Effort(8, 200, 120, hangs=True, known=4),
         )
         campaign(effort).run(Draw(theme, seed, number) for number in range(count))

@@ -13,6 +13,7 @@ from gpuconform.checks import (
     assert_exact,
     assert_within,
     clause,
+    evidence,
     made_of,
     needs,
     note,
@@ -21,6 +22,7 @@ from gpuconform.checks import (
     sized,
     sub_case,
 )
+from gpuconform.checks.known import known_loss
 from gpuconform.device import Dim3, Launch
 from gpuconform_suite.compiler.pool import Pool
 from gpuconform_suite.compiler.usual import KERNELS, source_of
@@ -62,7 +64,8 @@ def check_kernel(device: KernelDevice, name: str, way: int, size: int, optimise:
 def check_apart(device: KernelDevice, **case: Any) -> None:
     """In a process of its own, where a hang costs seconds and not the check's timeout."""
     with Pool(device) as pool:
-        pool.check(partial(check_kernel, **case))
+        is_known = known_loss(evidence.current().check_id, None)
+        pool.check(partial(check_kernel, **case), awaits_hang=not is_known)
 
 
 @needs("int64")

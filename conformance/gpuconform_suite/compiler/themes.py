@@ -4,6 +4,7 @@ from random import Random
 from typing import NamedTuple
 
 from gpuconform.loader import Source
+from gpuconform_suite.compiler.chains import Chain
 from gpuconform_suite.shared.random_programs.frame import Limits
 from gpuconform_suite.shared.random_programs.generator import Plan
 
@@ -43,6 +44,8 @@ THEMES = {
     "guarded_barriers": Theme(("barriers+guards", _SHARED), "branches loops arrays"),
     "untaken_returns": Theme(("barriers+branches+returns", _SHARED), "loops nested arrays"),
 }
+CHAINS = {"rewritten": ((1, 1), (3, 6)), "chained": ((2, 4), (1, 4))}
+"""The themes that start from usual kernels: the fewest and most stages, and rewrites."""
 
 
 class Draw(NamedTuple):
@@ -63,9 +66,13 @@ class Draw(NamedTuple):
         plan = self.plan()
         return " ".join([f"{self.seed}-{self.number}", plan.shape, *plan.features])
 
-    def plan(self) -> Plan:
-        key, theme = f"{self.theme} {self.seed} {self.number}", THEMES[self.theme]
+    def plan(self) -> Plan | Chain:
+        key = f"{self.theme} {self.seed} {self.number}"
         random = Random(key)
+        if self.theme in CHAINS:
+            length, rewrites = (random.randint(*bounds) for bounds in CHAINS[self.theme])
+            return Chain.drawn(f"{key} chain", self.number, length, rewrites)
+        theme = THEMES[self.theme]
         choices = [random.choice(each.split()) for each in theme.one_of_each]
         choices += random.sample(theme.some_of.split(), random.randint(0, 2))
         choices += ["unoptimised"] * (random.random() < 0.1)

@@ -7,11 +7,29 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gpuconform.backends import KernelDevice
-from gpuconform.checks import STANDARD, clause, examples, made_of, needs, pick, sized, sub_case
+from gpuconform.checks import (
+    STANDARD,
+    NonconformanceError,
+    clause,
+    examples,
+    made_of,
+    needs,
+    pick,
+    sized,
+    sub_case,
+    sub_cases,
+)
 from gpuconform_suite.integers.recipe import Recipe
 from gpuconform_suite.shared.random_programs.frame import Limits
 from gpuconform_suite.shared.random_programs.generator import Plan
-from gpuconform_suite.shared.random_programs.verify import failure_of, fault_in, limits_of, shrunk
+from gpuconform_suite.shared.random_programs.verify import (
+    diagnosed,
+    failure_of,
+    fault_in,
+    known_causes,
+    limits_of,
+    shrunk,
+)
 
 pytestmark = [
     needs("int64"),
@@ -33,7 +51,11 @@ def verify(device: KernelDevice, plan: Plan) -> None:
     limits = limits_of(device)
     limits = replace(limits, items=min(limits.items, sized(device, 32, interpreter=4)))
     if failure := failure_of(plan, limits, lambda limits: attempt(plan.program(limits))):
-        if not getattr(failure.fault, "sticky", False):
+        if isinstance(failure.fault, NonconformanceError):
+            failure = diagnosed(failure, known_causes(), attempt)
+            failure.fault.signature.cause = failure.cause  # type: ignore[union-attr]
+        is_replayed = sub_cases.current().only is not None
+        if (is_replayed or not failure.cause) and not getattr(failure.fault, "sticky", False):
             failure = shrunk(failure, attempt, builds=1000, seconds=pick(6, 15, 60))
         failure.fault.args = (failure.description(),)
         raise failure.fault

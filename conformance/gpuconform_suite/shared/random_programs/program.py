@@ -11,10 +11,11 @@ import numpy as np
 from gpuconform.device import Launch
 from gpuconform.loader import Source
 from gpuconform.scalars import Scalar
+from gpuconform_suite.shared.random_programs.expressions import Place
 from gpuconform_suite.shared.random_programs.idioms import HELPERS
 from gpuconform_suite.shared.random_programs.interpreter import Interpreter
 from gpuconform_suite.shared.random_programs.memory import Array, Memory
-from gpuconform_suite.shared.random_programs.statements import Assign, Block, block_text
+from gpuconform_suite.shared.random_programs.statements import Assign, Block, Outlined, block_text
 
 SYMBOL = "random_program"
 SPELLINGS = "compiler/spellings.h"
@@ -42,6 +43,8 @@ class Storage:
     space: Literal["private", "local", "global", "launch"]
     kind: Scalar
     length: int
+    contents: bytes = b""
+    """If given, these take the place of drawn ones."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,8 @@ class Program:
     attribute: str = ""
     has_local_size: bool = True
     """Without one, the driver splits the launch's only group as it likes."""
+    respellings: tuple[tuple[str, str], ...] = ()
+    """Patterns in the text, each with a replacement that means the same."""
 
     def text(self) -> str:
         used = self._used()
@@ -64,9 +69,13 @@ class Program:
         text = (
             f"KERNEL {self.attribute}void {SYMBOL}({parameters})\n{{\n{indent(lines, '    ')}}}\n"
         )
+        parts = (statement.helper() for statement in self.body if isinstance(statement, Outlined))
+        text = "\n".join([*dict.fromkeys(parts), text])
         for name, helper in reversed(HELPERS.items()):
             if re.search(rf"\b{name}\b", text):
                 text = f"{helper}\n{text}"
+        for pattern, replacement in self.respellings:
+            text = re.sub(pattern, replacement, text)
         return text
 
     def source(self) -> Source:
@@ -106,7 +115,9 @@ class Program:
         inputs = np.frombuffer(random.randbytes(4 * self._length("in")), "<u4")
         for array in self.arrays:
             cells = np.zeros((owners[array.space][-1] + 1, array.length), array.kind.dtype)
-            if array.space == "private":
+            if array.contents:
+                cells[:] = np.frombuffer(array.contents, array.kind.dtype)
+            elif array.space == "private":
                 cells[:] = inputs[gid, None] * np.arange(1, array.length + 1, dtype=np.uint32)
             elif array.space == "global":
                 cells.flat[:] = np.frombuffer(random.randbytes(4 * cells.size), "<u4")
@@ -117,6 +128,9 @@ class Program:
         for declaration in self.declarations:
             run.run(declaration.start)
         return run
+
+    def variable(self, name: str) -> Place:
+        return next(d.start[0].place for d in self.declarations if d.name == name)
 
     def _length(self, name: str) -> int:
         return next(array.length for array in self.arrays if array.name == name)

@@ -10,13 +10,13 @@ from gpuconform_suite.shared.random_programs.program import Program
 from gpuconform_suite.shared.random_programs.statements import (
     Assign,
     Block,
-    Branch,
     Call,
-    Leave,
     Loop,
     Statement,
-    Switch,
+    blocks_of,
+    jumps_out,
     walk,
+    with_block,
 )
 
 Step = Callable[[Block], Block]
@@ -48,7 +48,7 @@ class Shrinker:
         if candidate in self._tried or not self._may_go_on():
             return False
         self._tried.add(candidate)
-        if not (_is_defined(candidate) and self._fails(candidate)):
+        if not (is_defined(candidate) and self._fails(candidate)):
             return False
         self.program = candidate
         return True
@@ -82,12 +82,12 @@ class Shrinker:
         return block
 
     def _enter(self, statement: Statement, head: Block, tail: Block, within: Step) -> Statement:
-        for number, inner in enumerate(_blocks(statement)):
+        for number, inner in enumerate(blocks_of(statement)):
 
             def step(block: Block, outer: Statement = statement, number: int = number) -> Block:
-                return within((*head, _with_block(outer, number, block), *tail))
+                return within((*head, with_block(outer, number, block), *tail))
 
-            statement = _with_block(statement, number, self._drop_statements(inner, step))
+            statement = with_block(statement, number, self._drop_statements(inner, step))
         return statement
 
     def _simplify_expressions(self) -> None:
@@ -102,14 +102,10 @@ def _is_result(statement: Statement) -> bool:
     return isinstance(place, Element) and place.array == "out"
 
 
-def _is_defined(program: Program) -> bool:
-    for node, around in walk(program.body):
-        if isinstance(node, Leave) and node.jump != "return":
-            homes = (Loop, Switch) if node.jump == "break" else (Loop,)
-            if not any(isinstance(outer, homes) for outer in around):
-                return False
-        if isinstance(node, Element) and node.index.kind.is_float:
-            return False
+def is_defined(program: Program) -> bool:
+    indices = (node.index for node, _ in walk(program.body) if isinstance(node, Element))
+    if jumps_out(program.body) or any(index.kind.is_float for index in indices):
+        return False
     try:
         program.expected()
     except UndefinedError:
@@ -117,31 +113,8 @@ def _is_defined(program: Program) -> bool:
     return True
 
 
-def _blocks(statement: Statement) -> tuple[Block, ...]:
-    match statement:
-        case Branch():
-            return statement.then, statement.otherwise
-        case Switch():
-            return statement.cases
-        case Loop():
-            return (statement.body,)
-    return ()
-
-
-def _with_block(statement: Statement, number: int, block: Block) -> Statement:
-    blocks = (*_blocks(statement)[:number], block, *_blocks(statement)[number + 1 :])
-    match statement:
-        case Branch():
-            return Branch(statement.condition, *blocks)
-        case Switch():
-            return replace(statement, cases=blocks)
-        case Loop():
-            return replace(statement, body=block)
-    return statement
-
-
 def _contents(statement: Statement) -> list[Block]:
-    return [block for block in _blocks(statement) if block]
+    return [block for block in blocks_of(statement) if block]
 
 
 def _simpler(node: Any) -> Iterator[Any]:

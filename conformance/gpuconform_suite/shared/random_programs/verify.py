@@ -1,25 +1,35 @@
 """Comparing a device's run of a program with the interpreter's, and shrinking a failure."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from gpuconform.backends import DriverError, Kernel, KernelDevice
-from gpuconform.checks import Guarded, NonconformanceError, assert_exact, sized
+from gpuconform.checks import Guarded, NonconformanceError, assert_exact, evidence, sized
+from gpuconform.checks.context import current_target
 from gpuconform.kernel import NDRange
 from gpuconform.loader import Source
 from gpuconform.target import CUDA_C
+from gpuconform.verdict.policy.exemption import names
+from gpuconform.verdict.policy.rules import known_issues
+from gpuconform_suite.shared.random_programs.causes import CURES, cured
 from gpuconform_suite.shared.random_programs.frame import Limits
-from gpuconform_suite.shared.random_programs.generator import Plan
 from gpuconform_suite.shared.random_programs.program import SYMBOL, Program
 from gpuconform_suite.shared.random_programs.shrink import Shrinker
 
 Fault = NonconformanceError | DriverError
 Attempt = Callable[[Program], Fault | None]
 OUT_OF_RESOURCES = ("CL_OUT_OF_RESOURCES", "CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES")
+
+
+class Growable(Protocol):
+    """All that decides a program, beside the device's limits."""
+
+    def program(self, limits: Limits) -> Program: ...
 
 
 class GroupTooLargeError(Exception):
@@ -31,6 +41,7 @@ class Failure:
     program: Program
     fault: Fault
     is_shrunk: bool = False
+    cause: str | None = None
 
     def description(self) -> str:
         """Return the fault and, since a gate shows one line, the gist; then the whole kernel."""
@@ -38,6 +49,7 @@ class Failure:
         launch, text = program.launch, program.text()
         gist = " ".join(word for s in program.body for word in s.text().split())
         gist = f"; shrunk to {gist}" if self.is_shrunk else "; `replay --sub-case` shrinks it"
+        first += f"; right without its {self.cause}" if self.cause else ""
         scalars = (f"{name} = {v}" for name, v in program.arguments().items() if not np.ndim(v))
         size = f"{launch.blocks} groups of" if program.has_local_size else "no local size for"
         facts = [f"{size} {launch.threads} work-items", *scalars, *program.options]
@@ -106,7 +118,7 @@ def fault_in(device: KernelDevice, program: Program) -> Fault | None:
 
 
 def failure_of(
-    plan: Plan, limits: Limits, attempt: Callable[[Limits], Fault | None]
+    plan: Growable, limits: Limits, attempt: Callable[[Limits], Fault | None]
 ) -> Failure | None:
     """Try the plan's program, and grow it again for a smaller group if its kernel needs that."""
     try:
@@ -122,6 +134,26 @@ def failure_of(
     return Failure(plan.program(limits), fault) if fault else None
 
 
+def known_causes() -> list[str]:
+    """Return the causes that the known issues name for this check on this device."""
+    check_id, device = evidence.current().check_id, current_target().info
+    named = [
+        issue.cause
+        for issue in known_issues()
+        if issue.cause and device and names(issue.check, check_id) and issue.covers_device(device)
+    ]
+    return [cause for cause in CURES if any(names(patterns, cause) for patterns in named)]
+
+
+def diagnosed(failure: Failure, causes: Iterable[str], attempt: Attempt) -> Failure:
+    """Name the first of these causes without which the device runs the program rightly."""
+    for cause, program in cured(failure.program, causes):
+        with suppress(GroupTooLargeError):
+            if attempt(program) is None:
+                return replace(failure, cause=cause)
+    return failure
+
+
 def shrunk(failure: Failure, attempt: Attempt, builds: int, seconds: float) -> Failure:
     """Return the smallest program that is found to fail in the same way, within both limits."""
     deadline, smallest = time.monotonic() + seconds, failure
@@ -135,7 +167,7 @@ def shrunk(failure: Failure, attempt: Attempt, builds: int, seconds: float) -> F
             return False
         if fault is None or manner(fault) != manner(failure.fault):
             return False
-        smallest = Failure(program, fault, is_shrunk=True)
+        smallest = replace(failure, program=program, fault=fault, is_shrunk=True)
         return True
 
     wrong = getattr(failure.fault, "wrong", None)
