@@ -123,6 +123,8 @@ def test_library(opencl: OpenCLDevice, name: str) -> None:
 
     with installed(session(opencl, *routine.modules)):
         count = None if reaches("full") else sized(opencl, None, cpu=routine.on_a_cpu)
-        for kind, shape in routine.cases[:count]:
+        longest = sized(opencl, 2**20, interpreter=512)
+        for kind, lengths in routine.cases[:count]:
+            shape = tuple(min(length, longest) for length in lengths)
             if kind != "complex128" or "fp64" in opencl.capabilities:
                 sub_case(f"{kind}, {' x '.join(map(str, shape))}", check, kind, shape)

@@ -28,9 +28,12 @@ from support.reports import check, cpu
 def test_known_issues_get_little_shrinking(opencl, monkeypatch, driver, status, known, shrunk):
     fault = NonconformanceError("wrong-value", "wrong")
     fault.signature.status = status
-    pool = SimpleNamespace(
-        width=1, start=lambda *call: cache(partial(*call)), attempt=lambda *_, **__: fault
-    )
+
+    def attempt(program, awaits_hang=True):
+        is_straightened = "*runs" in getattr(program, "text", str)()
+        return None if is_straightened else fault
+
+    pool = SimpleNamespace(width=1, start=lambda *call: cache(partial(*call)), attempt=attempt)
     context.configure(RunOptions(), Target(backend="opencl", info=cpu(driver_version=driver)))
     record = SimpleNamespace(check_id="compiler.generated[guarded_barriers]")
     monkeypatch.setattr(evidence, "current", lambda: record)

@@ -1,5 +1,6 @@
 """Naming the cause of a failure, by a rewrite that takes one construct out and so mends it."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -72,6 +73,13 @@ def _with_volatile_array(program: Program) -> Program:
     return program if changed == program else _respelled(changed, _VOLATILE_POINTERS)
 
 
+def _with_volatile_loads(program: Program) -> Program:
+    """Only the variables that take a value from shared memory, since ``volatile`` has bugs too."""
+    loaded = sorted(set(re.findall(r"\b(v\d+) = .*\b(?:tile|row)\[", program.text())))
+    pairs = ((rf"(?m)^    (\w+ {name} =)", r"    volatile \1") for name in loaded)
+    return _respelled(program, *pairs) if has_barrier(program.body) else program
+
+
 def _with_volatile_variables(program: Program) -> Program:
     """A compiler must then keep each value that it has loaded, and cannot load it anew."""
     declared = r"(?m)^    (\w+ [vf]\d+ =|Record [rs] =|uint4 [pq] =|uint a\[|struct |union )"
@@ -83,10 +91,7 @@ CURES: dict[str, Cure] = {
     "return-and-barrier": _without_returns,
     "guarded-barrier": partial(straightened, is_chosen=_guards_barrier),
     "private-array": _with_volatile_array,
-    "load-across-barrier": _with_volatile_variables,
-    "sub-group-scan": lambda p: _respelled(
-        p, (r"sub_group_scan_inclusive_add(.*) - sub_.*;", r"\1;")
-    ),
+    "load-across-barrier": _with_volatile_loads,
     "choice-of-pointers": lambda p: _respelled(
         p, (r"\*\((.*) \? &(\w+) : &(\w+)\) = (.*);", r"if (\1) \2 = \4; else \3 = \4;")
     ),
@@ -94,9 +99,9 @@ CURES: dict[str, Cure] = {
     "nested-loop": partial(straightened, is_chosen=_nests_loop),
     "struct-copy": lambda p: _respelled(
         p,
-        (r"Record (t|taken) = ", r"Record \1; \1 = "),
-        (r"(?<!\S)(taken|\*theirs|[rst]) = (\*theirs|mine|[rst]);", _MEMBERWISE),
-        (r"\*theirs\.", "theirs->"),
+        (r"r = exchange\(r, &s\);", "{ Record t = r; r = s; s = t; } s.word ^= r.tag;"),
+        (r"Record t = ", "Record t; t = "),
+        (r"(?<!\S)([rst]) = ([rst]);", _MEMBERWISE),
     ),
     "compare-exchange": lambda p: _respelled(
         p,
@@ -108,11 +113,14 @@ CURES: dict[str, Cure] = {
     "volatile-load": lambda p: _respelled(p, (r"volatile (GLOBAL|SHARED)", r"\1")),
 }
 """By the name of the cause, in the order in which they are tried."""
+_STRONGER: dict[str, list[Cure]] = {"load-across-barrier": [_with_volatile_variables]}
+"""What is tried next where a cause's own cure is not enough."""
 
 
 def cured(program: Program, causes: Iterable[str]) -> Iterator[tuple[str, Program]]:
     """Yield the program without each cause that it has, nor those before: it may have several."""
     for cause in causes:
-        if (changed := CURES[cause](program)) != program and is_defined(changed):
-            program = changed
-            yield cause, program
+        for cure in (CURES[cause], *_STRONGER.get(cause, [])):
+            if (changed := cure(program)) != program and is_defined(changed):
+                program = changed
+                yield cause, program
