@@ -88,6 +88,8 @@ class Signature(Record, kw_only=True):
     worst_error: float | None = None
     """The largest error, as a multiple of what is allowed."""
     extent: Extent | None = None
+    cause: str | None = None
+    """The construct without which the failing program is right."""
 
     @property
     def ended_process(self) -> bool:

@@ -18,7 +18,7 @@ Text = Annotated[str, Meta(min_length=1)]
 Patterns = Text | Annotated[tuple[Text, ...], Meta(min_length=1)]
 Excusable = Literal["fail", "crash", "timeout", "skip", "missing"]
 PLACEHOLDER = "Say why this is acceptable."
-_OF_A_FAILURE = ("outcome", "kind", "status", "worst_error", "sub_case", "wrong_share")
+_OF_A_FAILURE = ("outcome", "kind", "status", "cause", "worst_error", "sub_case", "wrong_share")
 
 
 class Exemption(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
@@ -33,6 +33,7 @@ class Exemption(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
     outcome: Excusable | tuple[Excusable, ...] | None = None
     kind: Patterns | None = None
     status: Patterns | None = None
+    cause: Patterns | None = None
     worst_error: Annotated[float, Meta(gt=0)] | None = None
     sub_case: Patterns | None = None
     wrong_share: Annotated[float, Meta(gt=0, le=1)] | None = None
@@ -116,6 +117,7 @@ class Exemption(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
             and _matches(self.outcome, result.outcome if result else None)
             and _matches(self.kind, signature.kind)
             and _matches(self.status, signature.status)
+            and _matches(self.cause, signature.cause)
             and (self.worst_error is None or (error is not None and error <= self.worst_error))
         )
 
