@@ -13,6 +13,7 @@ from gpuconform.report.identity import hardware_names
 from gpuconform.report.model import DeviceInfo
 from gpuconform.runner import setting as environments
 from gpuconform.runner.job import Setting
+from gpuconform.target import backend_named
 
 _DEFAULT_SECONDS = 1800
 
@@ -68,6 +69,7 @@ class Placement:
     def _candidates(self) -> list[DeviceInfo]:
         """The host counts only where it is asked for, or is all that the run has."""
         devices = [info for _, info in self.setting.devices.values()]
+        devices = [each for each in devices if not backend_named(each.backend).only_areas]
         others = [device for device in devices if device.backend != "host"]
         return devices if "host" in self.command.entry.needs else others or devices
 
