@@ -64,7 +64,6 @@ SHAPES: dict[str, Callable[[LaunchState], NDRange]] = {
 REQUIRED_SHAPES = {
     "another_shape": one_group(2, 4),
     "too_few_axes": one_group(4),
-    "omitted": NDRange(2, (4, 2)),
 }
 
 

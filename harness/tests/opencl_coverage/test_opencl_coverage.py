@@ -12,11 +12,12 @@ from pathlib import Path
 import pytest
 
 from gpuconform.areas import SUITE_ROOT
-from gpuconform.backends.opencl import constants
 from gpuconform.backends.opencl.signatures import SIGNATURES
+from gpuconform.backends.opencl.table import FUNCTIONS, VALUES
 from gpuconform_fixtures import KERNELS
 from gpuconform_suite.concurrency.sub_group_calls import CALLS
 from gpuconform_suite.numerics.approximate import REDUCED
+from gpuconform_suite.runtime.table.cases import valid_cases
 from suite.snapshot import STORED
 from support.drivers import POCL
 
@@ -26,6 +27,11 @@ LANGUAGE_HEADER = Path("/usr/share/pocl/include/opencl-c.h")
 ENTRY_POINTS, BUILT_INS = (
     tomllib.loads((HERE / f"{name}.toml").read_text()) for name in ("entry_points", "built_ins")
 )
+ENTRY_POINTS["checked"] |= {
+    f"runtime.{'answers_of' if function.answers else 'valid_calls_of'}[{name[2:]}]": name[2:]
+    for name, function in FUNCTIONS.items()
+    if function.answers or valid_cases(name)
+}
 HEADER = ["-DCL_TARGET_OPENCL_VERSION=300", "-DCL_USE_DEPRECATED_OPENCL_1_0_APIS", "-w"]
 C_TYPES = {"p": "void *", "i": "int", "u": "unsigned", "q": "cl_ulong", "z": "size_t", "v": "void"}
 
@@ -65,8 +71,7 @@ def test_signatures_and_constants_are_those_of_the_headers():
         result, parameters = signature.split(" ")
         ours = f"{C_TYPES[result]} (*)({', '.join(map(C_TYPES.get, parameters))})"
         lines.append(f"static_assert(std::is_same_v<decltype(plain({name})), {ours}>);")
-    values = {name: value for name, value in vars(constants).items() if isinstance(value, int)}
-    lines += [f"static_assert(CL_{name} == {value});" for name, value in values.items()]
+    lines += [f"static_assert(CL_{name} == {each.value});" for name, each in VALUES.items()]
     compile_against_the_headers(*lines)
 
 

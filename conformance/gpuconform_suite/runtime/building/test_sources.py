@@ -21,6 +21,7 @@ from gpuconform.checks import (
     sub_case,
 )
 from gpuconform_suite.runtime.opencl_work import results_of
+from gpuconform_suite.runtime.table.cases import SWITCHES
 from gpuconform_suite.shared.opencl import api_of
 
 KERNEL = "kernel void {}(global uint *out) {{ out[0] = {}; }}\n"
@@ -34,11 +35,6 @@ DEFINES = {
     "spellings": ("  -D A=1 -DB=2   -D C -DD -D E=(1<<4) -DF=-1 ", "A+B+C+D+E+F", 20),
     "many": (" ".join(f"-D SETTING_{at}={at}" for at in range(500)), "SETTING_499+SETTING_1", 500),
 }
-SWITCHES = (
-    *("-cl-single-precision-constant", "-cl-denorms-are-zero", "-cl-opt-disable", "-cl-mad-enable"),
-    *("-cl-no-signed-zeros", "-cl-unsafe-math-optimizations", "-cl-finite-math-only"),
-    *("-cl-fast-relaxed-math", "-w", "-Werror", "-cl-kernel-arg-info"),
-)
 
 pytestmark = [clause("OpenCL API, Program Objects"), made_of(KERNEL, NAMES, AWKWARD, DEFINES)]
 

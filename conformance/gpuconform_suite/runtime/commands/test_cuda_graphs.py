@@ -5,15 +5,19 @@ from typing import Any
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from gpuconform.backends import Buffer
 from gpuconform.backends.cuda import libcuda
 from gpuconform.checks import (
+    STANDARD,
     CudaDevice,
     assert_equal,
     assert_exact,
     asynchronous,
     clause,
+    examples,
     made_of,
     needs,
 )
@@ -134,3 +138,51 @@ def test_graph_allocates_and_frees_at_each_launch(cuda: CudaDevice) -> None:
         api.cuDeviceGraphMemTrim(cuda.handle)
     api.cuGraphExecDestroy(instance)
     api.cuGraphDestroy(chain.graph)
+
+
+# A kernel node's target, source and increment. Odd nodes are switched, and the others changed.
+_NODES = st.tuples(st.integers(0, 2), st.integers(0, 2), st.integers(1, 99))
+_ACTIONS = st.sampled_from(["launch", "change", "launch", "change", "instantiate", "hold"])
+
+
+@STANDARD
+@examples(smoke=3, standard=20, full=300)
+@given(
+    nodes=st.lists(_NODES, min_size=1, max_size=6),
+    steps=st.lists(st.tuples(_ACTIONS, st.integers(0, 1), st.integers(0, 5), _NODES), max_size=16),
+)
+def test_instances_of_a_graph_follow_their_own_changes(
+    cuda: CudaDevice, nodes: list[tuple[int, int, int]], steps: list[Any]
+) -> None:
+    """Two instances are launched, changed and replaced in any order, with launches pending."""
+    api, chain, words = cuda.api, Chain(cuda), [Words(cuda, seed=seed) for seed in range(3)]
+    for target, source, increment in nodes:
+        chain.add_advance(words[target].buffer, words[source].buffer, increment)
+    instances = [api.cuGraphInstantiate(chain.graph, 0) for _ in range(2)]
+    models = [dict(enumerate(nodes)) for _ in instances]
+    endings = [("launch", which, 0, nodes[0]) for which in range(2)]
+    for action, which, place, node in (*steps, *endings):
+        instance, model, at = instances[which], models[which], place % len(nodes)
+        if action == "launch":
+            api.cuGraphLaunch(instance, cuda.stream)
+            for _, (target, source, increment) in sorted(model.items()):
+                words[target].expected = cuda_words.advanced(words[source].expected, increment)
+        elif action == "hold":
+            libcuda.delay(int(cuda.stream), HOLD_MICROSECONDS)
+        elif action == "instantiate":
+            api.cuGraphExecDestroy(instance)
+            instances[which] = api.cuGraphInstantiate(chain.graph, 0)
+            models[which] = dict(enumerate(nodes))
+        elif at % 2:
+            api.cuGraphNodeSetEnabled(instance, chain.nodes[at], at not in model)
+            models[which] = dict(model.items() ^ {(at, nodes[at])})
+        else:
+            model[at], buffers = node, [words[each].buffer for each in node[:2]]
+            packed = cuda_words.advance_arguments(cuda, buffers[0], buffers[1], node[2])
+            changed = kernel_node(cuda, packed.address)
+            api.cuGraphExecKernelNodeSetParams(instance, chain.nodes[at], changed)
+    for instance in instances:
+        api.cuGraphExecDestroy(instance)
+    api.cuGraphDestroy(chain.graph)
+    for number, each in enumerate(words):
+        each.verify(f"the words of buffer {number}")

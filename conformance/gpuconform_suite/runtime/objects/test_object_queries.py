@@ -1,14 +1,11 @@
-"""Platforms, contexts, queues, buffers and events are made by each call, and say what they are."""
+"""What a platform offers beside its devices: contexts by type, timers and extension functions."""
 
 import time
-from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
-import pytest
 
 from gpuconform.backends.opencl import constants as cl
-from gpuconform.backends.opencl.api import Api, Handle
 from gpuconform.checks import (
     OpenCLDevice,
     assert_equal,
@@ -22,40 +19,6 @@ from gpuconform_suite.shared.opencl import api_of
 WORDS = np.arange(1024, dtype=np.uint32)
 
 
-def expect(api: Api, kind: str, subject: Handle, answers: Mapping[str, int | Handle]) -> None:
-    """Ask about an object. Each key of ``answers`` names a constant."""
-
-    def check(name: str, wanted: int | Handle) -> None:
-        told = api.number(f"clGet{kind}Info", subject, _PARAMETERS[name])
-        if isinstance(wanted, Handle):  # Addresses differ between runs, so no message has one.
-            assert_equal(told == wanted.pointer, True, f"{name} is the object that was given")
-        else:
-            assert_equal(told, wanted, name)
-
-    for name, wanted in answers.items():
-        sub_case(name, check, name, wanted)
-
-
-_PARAMETERS = {
-    "context's devices": cl.CONTEXT_DEVICES,
-    "queue's context": cl.QUEUE_CONTEXT,
-    "queue's device": cl.QUEUE_DEVICE,
-    "queue's properties": cl.QUEUE_PROPERTIES,
-    "size": cl.MEM_SIZE,
-    "offset": cl.MEM_OFFSET,
-    "parent": cl.MEM_ASSOCIATED_MEMOBJECT,
-    "buffer's context": cl.MEM_CONTEXT,
-    "flags": cl.MEM_FLAGS,
-    "command": cl.EVENT_COMMAND_TYPE,
-    "event's queue": cl.EVENT_COMMAND_QUEUE,
-    "event's context": cl.EVENT_CONTEXT,
-}
-
-
-def round_trip(api: Api) -> None:
-    assert_exact(api.read(api.buffer(WORDS), np.uint32, WORDS.size), WORDS, "a buffer's contents")
-
-
 @clause("OpenCL API, Contexts")
 def test_context_from_a_type_has_the_device(opencl: OpenCLDevice) -> None:
     api = opencl.api
@@ -66,46 +29,12 @@ def test_context_from_a_type_has_the_device(opencl: OpenCLDevice) -> None:
     if count[0] > 1:  # The context would reach devices that the run may not have been given.
         skip_for("a platform on which it is the only device of its type")
     context = api.create("clCreateContextFromType", properties, kind & -kind, None, None)
-    expect(api, "Context", context, {"context's devices": api.device})
+    is_ours = api.number("clGetContextInfo", context, cl.CONTEXT_DEVICES) == api.device.pointer
+    sub_case("context's devices", assert_equal, is_ours, True, "its device is the one of that type")
     told = np.frombuffer(api.query("clGetContextInfo", context, cl.CONTEXT_PROPERTIES), np.uintp)
     assert_equal(tuple(told.tolist()) == properties, True, "the properties are those given")
-    round_trip(replace(api, context=context).with_new_queue())
-
-
-@clause("OpenCL API, Command-Queues")
-@pytest.mark.parametrize("call", ["CommandQueue", "CommandQueueWithProperties"])
-def test_queue_tells_how_it_was_made(opencl: OpenCLDevice, call: str) -> None:
-    api = api_of(opencl, (1, 1) if call == "CommandQueue" else (2, 0))
-    profiling = cl.QUEUE_PROFILING_ENABLE
-    listed = np.array([cl.QUEUE_PROPERTIES, profiling, 0], np.uint64)
-    properties = profiling if call == "CommandQueue" else listed
-    queue = api.create(f"clCreate{call}", api.context, api.device, properties)
-    answers = {"queue's context": api.context, "queue's device": api.device}
-    expect(api, "CommandQueue", queue, {**answers, "queue's properties": profiling})
-    round_trip(replace(api, queue=queue))
-
-
-@clause("OpenCL API, Memory Object Queries")
-@pytest.mark.parametrize("call", ["Buffer", "BufferWithProperties"])
-def test_buffer_tells_how_it_was_made(opencl: OpenCLDevice, call: str) -> None:
-    api = api_of(opencl, (1, 1) if call == "Buffer" else (3, 0))
-    flags, offset = cl.MEM_READ_ONLY | cl.MEM_COPY_HOST_PTR, opencl.view_alignment
-    words = np.arange(offset // 4 + 16, dtype=np.uint32)
-    leading = () if call == "Buffer" else (np.zeros(1, np.uint64),)
-    whole = api.create(f"clCreate{call}", api.context, *leading, flags, words.nbytes, words)
-    part = api.create("clCreateSubBuffer", whole, 0, cl.BUFFER_CREATE_TYPE_REGION, (offset, 64))
-    expect(api, "MemObject", whole, {"flags": flags, "buffer's context": api.context})
-    expect(api, "MemObject", part, {"size": 64, "offset": offset, "parent": whole})
-    assert_exact(api.read(part, np.uint32, 16), words[-16:], "the sub-buffer's contents")
-
-
-@clause("OpenCL API, Event Objects")
-def test_event_tells_its_command(opencl: OpenCLDevice) -> None:
-    api = opencl.api
-    event = api.enqueue("clEnqueueCopyBuffer", api.buffer(WORDS), api.buffer(WORDS), 0, 0, 64)
-    api.wait(event)
-    answers = {"event's queue": api.queue, "event's context": api.context}
-    expect(api, "Event", event, {**answers, "command": cl.COMMAND_COPY_BUFFER})
+    own = replace(api, context=context).with_new_queue()
+    assert_exact(own.read(own.buffer(WORDS), np.uint32, WORDS.size), WORDS, "a buffer's contents")
 
 
 @clause("OpenCL API, Querying Devices")

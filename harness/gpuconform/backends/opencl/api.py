@@ -72,7 +72,11 @@ class Api:
 
     def create(self, name: str, *arguments: Any) -> Handle:
         """Call a function that returns an object, and takes the address of its status last."""
-        return _owned(name, raw.create(name, *map(_to_c, arguments)))
+        return owned(name, self.address(name, *arguments))
+
+    def address(self, name: str, *arguments: Any) -> int:
+        """The same, for a pointer that is no object, or that the caller will release."""
+        return raw.create(name, *map(_to_c, arguments))
 
     def query(self, name: str, *arguments: Any) -> bytes:
         return raw.query(name, *map(_to_c, arguments))
@@ -93,7 +97,7 @@ class Api:
         """Enqueue a command, given the arguments between its queue and its wait list."""
         event = ctypes.c_void_p()
         self.call(name, self.queue, *arguments, len(after), list(after), ctypes.byref(event))
-        return _owned(name, event.value)
+        return owned(name, event.value)
 
     def run(self, name: str, *arguments: Any) -> None:
         """Enqueue a command, and wait for it."""
@@ -150,7 +154,7 @@ class Api:
                 self.call("clSetKernelArgSVMPointer", kernel, index, argument)
             else:
                 is_value = isinstance(argument, np.generic | np.ndarray)
-                value = np.array(argument if is_value else np.uintp(_address(argument)))
+                value = np.array(argument if is_value else np.uintp(address_of(argument)))
                 self.call("clSetKernelArg", kernel, index, value.nbytes, value)
 
     def launch(
@@ -171,13 +175,14 @@ class Api:
         self.wait(self.launch(kernel, items, *arguments, group=group))
 
 
-def _owned(creator: str, pointer: int | None) -> Handle:
+def owned(creator: str, pointer: int | None) -> Handle:
+    """Take over the object that a function has returned."""
     if not pointer:
         raise DriverError(creator, 0, "It reported success, and gave no object.", "opencl")
     return Handle(pointer, next(kind for word, kind in _KINDS.items() if word in creator))
 
 
-def _address(value: Any) -> int:
+def address_of(value: Any) -> int:
     if isinstance(value, np.ndarray):
         return int(value.ctypes.data)
     if isinstance(value, Buffer):
@@ -196,7 +201,7 @@ def _to_c(value: Any) -> Any:
         case [str(), *_]:
             return (ctypes.c_char_p * len(value))(*map(str.encode, value))
         case list():
-            return (ctypes.c_void_p * len(value))(*map(_address, value))
+            return (ctypes.c_void_p * len(value))(*map(address_of, value))
         case np.ndarray() | Buffer() | Kernel():
-            return Handle(_address(value))
+            return Handle(address_of(value))
     return value

@@ -1,0 +1,1 @@
+"""Random sequences of calls, each against a model of what the driver must then hold."""

@@ -1,0 +1,1 @@
+"""Checks that are generated from the table of OpenCL's API."""

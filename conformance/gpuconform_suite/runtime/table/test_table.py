@@ -1,0 +1,56 @@
+"""Each function takes what the table calls valid, refuses what it does not, and tells the truth.
+
+The table is no part of a revision: a new case is a new sub-case, and the others stay comparable.
+"""
+
+from collections.abc import Callable, Collection
+
+import pytest
+
+from gpuconform.backends.opencl.table import FUNCTIONS
+from gpuconform.checks import STANDARD, OpenCLDevice, clause, invalid_input, made_of
+from gpuconform_suite.runtime.table.calls import each_case, require_refusal, require_success
+from gpuconform_suite.runtime.table.cases import invalid_cases, query_cases, valid_cases
+from gpuconform_suite.runtime.table.protocol import require_room, require_whole_answer
+from gpuconform_suite.runtime.table.scene import PROBES
+
+pytestmark = made_of(PROBES)
+
+SMOKE = "clGetDeviceIDs", "clCreateCommandQueue", "clCreateBuffer", "clEnqueueCopyBuffer"
+
+
+def for_each_function(
+    has_cases: Callable[[str], object], in_smoke: Collection[str] = ()
+) -> pytest.MarkDecorator:
+    chosen = [
+        pytest.param(
+            name,
+            id=name.removeprefix("cl"),
+            marks=[clause(f"OpenCL API, {name}"), *[STANDARD] * (name not in in_smoke)],
+        )
+        for name in FUNCTIONS
+        if has_cases(name)
+    ]
+    return pytest.mark.parametrize("name", chosen)
+
+
+@for_each_function(valid_cases, SMOKE)
+def test_valid_calls_of(opencl: OpenCLDevice, name: str) -> None:
+    each_case(opencl, name, valid_cases(name), require_success)
+
+
+@invalid_input()
+@for_each_function(invalid_cases)
+def test_invalid_calls_of(opencl: OpenCLDevice, name: str) -> None:
+    each_case(opencl, name, invalid_cases(name), require_refusal)
+
+
+@for_each_function(lambda name: FUNCTIONS[name].answers)
+def test_answers_of(opencl: OpenCLDevice, name: str) -> None:
+    each_case(opencl, name, query_cases(name, ["", *FUNCTIONS[name].valid]), require_whole_answer)
+
+
+@invalid_input()
+@for_each_function(lambda name: FUNCTIONS[name].answers)
+def test_too_little_room_for(opencl: OpenCLDevice, name: str) -> None:
+    each_case(opencl, name, query_cases(name), require_room)
