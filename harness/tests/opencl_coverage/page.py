@@ -11,6 +11,7 @@ from pathlib import Path
 from gpuconform.areas import SUITE_ROOT
 from gpuconform.backends.opencl.table import FUNCTIONS, UNPROVOKED, UNTRIED, VALUES
 from gpuconform_suite.runtime.table.cases import (
+    cases_without_a_feature,
     constants_in,
     invalid_cases,
     queries_of,
@@ -45,6 +46,7 @@ def checked_values():
 def provoked_errors():
     """Where a case allows two statuses, it counts for the first."""
     pairs = {(name, case.statuses[0]) for name in FUNCTIONS for case in invalid_cases(name)}
+    pairs |= {(case.function, case.statuses[0]) for case in cases_without_a_feature()}
     return pairs | {(name, status) for name, each in FUNCTIONS.items() for status in each.elsewhere}
 
 
@@ -90,7 +92,7 @@ def section():
 
 
 def page():
-    return _SECTION.sub(lambda _: section(), PAGE.read_text())
+    return _SECTION.sub(lambda _: section(), PAGE.read_text(), count=1)
 
 
 if __name__ == "__main__":

@@ -32,7 +32,11 @@ def test_cases_name_only_what_exists(name):
     """A case that needs a feature which no driver at hand has would otherwise never be read."""
     function, cases = FUNCTIONS[name], [*valid_cases(name), *invalid_cases(name)]
     parameters = {each.name for each in function.parameters}
-    changes = [pairs(function.tells), *(case.changes for case in cases)]
+    changes = [
+        pairs(function.tells),
+        pairs(function.without or ""),
+        *(case.changes for case in cases),
+    ]
     assert {key for each in changes for key in each} <= {*parameters, *VALUES, "writes"}
     texts = [function.needs, *(each.default for each in function.parameters)]
     texts += [text for each in changes for text in each.values()]

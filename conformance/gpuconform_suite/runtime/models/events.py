@@ -21,6 +21,7 @@ from gpuconform_suite.runtime.opencl_work import Callback, complete, user_event
 
 _QUEUES, _GATES, _WORDS = 3, 3, 1024
 _UNORDERED = _QUEUES - 1
+_SETTLING_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
@@ -171,10 +172,17 @@ class _Run:
             message = f"command {early[0]} ended before a user event that holds it"
             raise NonconformanceError("early", message)
 
-    def ending(self, at: int, meanwhile: Callable[[], None] = lambda: None) -> int:
+    def settle(self, commands: list[int]) -> None:
+        """Give commands a moment to end. A driver may hold them with the rest of their batch."""
+        deadline = time.monotonic() + _SETTLING_SECONDS
+        for at in commands:
+            while self.api.status(self.events[at]) > cl.COMPLETE and time.monotonic() < deadline:
+                time.sleep(0.001)
+
+    def ending(self, at: int) -> int:
         """Return a command's last status. A call that blocks might wait for other commands too."""
         while (status := self.api.status(self.events[at])) > cl.COMPLETE:
-            meanwhile()
+            self.flush()
             time.sleep(0.002)
         return status
 
@@ -210,14 +218,13 @@ def fail_last(api: Api, graph: Graph, may_flush: bool) -> None:
     *others, last = graph.opening[graph.early :]
     run.open(others)
     waiters = {at for at, command in enumerate(graph.commands) if last in command.gates}
-    for at in range(len(run.events)) if may_flush else ():  # Or the outcome would be a race's.
-        if not waiters & {at, *run.before[at]}:
-            run.ending(at)
+    free = [at for at, before in enumerate(run.before) if not waiters & {at, *before}]
+    run.settle(free if may_flush else [])  # Or the outcome would be that of a race.
     complete(api, run.gates[last], -1)
     run.flush()
     for at in sorted(waiters):
         if not run.before[at] & waiters:
-            is_terminated = run.ending(at, run.flush) < 0
+            is_terminated = run.ending(at) < 0
             assert_equal(
                 is_terminated, True, "a command that waits for a failed event is terminated"
             )

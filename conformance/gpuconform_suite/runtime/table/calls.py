@@ -200,3 +200,12 @@ def require_refusal(device: OpenCLDevice, case: Case) -> None:
             scene.close()
             raise
         _ABANDONED.append(call)
+
+
+def require_refusal_if_lacking(device: OpenCLDevice, case: Case) -> None:
+    scene = Scene(device)
+    try:
+        getattr(scene, FUNCTIONS[case.function].needs)
+    except Lacking:
+        require_refusal(device, case)
+    scene.close()

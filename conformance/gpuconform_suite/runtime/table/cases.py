@@ -78,6 +78,14 @@ def invalid_cases(name: str) -> list[Case]:
     ]
 
 
+def cases_without_a_feature() -> list[Case]:
+    return [
+        Case(name, pairs(function.without), "3.0", ("INVALID_OPERATION",))
+        for name, function in FUNCTIONS.items()
+        if function.without is not None
+    ]
+
+
 def _implied_errors(function: Function) -> Iterator[tuple[str, str]]:
     names = [parameter.name for parameter in function.parameters]
     if (

@@ -13,6 +13,7 @@ from gpuconform.backends.opencl.api import Api, Handle
 from gpuconform.checks import OpenCLDevice, require, skip_for
 from gpuconform.loader import Source
 from gpuconform_suite.runtime.opencl_work import complete, user_event
+from gpuconform_suite.runtime.spirv import module
 
 PROBES = Source(Source.from_fixture("runtime/probes.ocl").text, prelude=False)
 _IGNORE = ctypes.CDLL(None).getpid  # A callback that needs no interpreter, however late it comes.
@@ -183,6 +184,14 @@ class Scene:
     @cached_property
     def spirv(self) -> int:
         return self._claim("SPIR-V", cl.DEVICE_IL_VERSION, since=(2, 1))
+
+    @cached_property
+    def module(self) -> NDArray[np.uint32]:
+        return module(0, self.api.limit(cl.DEVICE_ADDRESS_BITS))
+
+    @cached_property
+    def module_size(self) -> int:
+        return self.module.nbytes
 
     @cached_property
     def linker(self) -> int:

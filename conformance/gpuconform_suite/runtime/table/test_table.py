@@ -8,11 +8,22 @@ from collections.abc import Callable, Collection
 import pytest
 
 from gpuconform.backends.opencl.table import FUNCTIONS
-from gpuconform.checks import STANDARD, OpenCLDevice, clause, invalid_input, made_of
-from gpuconform_suite.runtime.table.calls import each_case, require_refusal, require_success
-from gpuconform_suite.runtime.table.cases import invalid_cases, query_cases, valid_cases
+from gpuconform.checks import STANDARD, OpenCLDevice, clause, invalid_input, made_of, sub_case
+from gpuconform_suite.runtime.table.calls import (
+    each_case,
+    require_refusal,
+    require_refusal_if_lacking,
+    require_success,
+)
+from gpuconform_suite.runtime.table.cases import (
+    cases_without_a_feature,
+    invalid_cases,
+    query_cases,
+    valid_cases,
+)
 from gpuconform_suite.runtime.table.protocol import require_room, require_whole_answer
 from gpuconform_suite.runtime.table.scene import PROBES
+from gpuconform_suite.shared.opencl import api_of
 
 pytestmark = made_of(PROBES)
 
@@ -54,3 +65,12 @@ def test_answers_of(opencl: OpenCLDevice, name: str) -> None:
 @for_each_function(lambda name: FUNCTIONS[name].answers)
 def test_too_little_room_for(opencl: OpenCLDevice, name: str) -> None:
     each_case(opencl, name, query_cases(name), require_room)
+
+
+@STANDARD
+@invalid_input()
+@clause("OpenCL API, OpenCL 3.0 Backwards Compatibility")
+def test_calls_of_missing_features_are_refused(opencl: OpenCLDevice) -> None:
+    api_of(opencl, (3, 0))
+    for case in cases_without_a_feature():
+        sub_case(case.function, require_refusal_if_lacking, opencl, case)

@@ -2,8 +2,9 @@
 
 from gpuconform.backends.opencl.table import VALUES
 
+globals().update({name: each.value for name, each in VALUES.items()})
+
 
 def __getattr__(name: str) -> int:
-    if name not in VALUES:
-        raise AttributeError(f"OpenCL has no constant CL_{name}")
-    return VALUES[name].value
+    """This also gives a type checker the type of the names above."""
+    raise AttributeError(f"OpenCL has no constant CL_{name}")

@@ -38,6 +38,7 @@ class Function(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
     returns: str = "i"
     since: str = "1.0"
     needs: str = ""
+    without: str | None = None
     makes: str = ""
     command: str = ""
     answers: str = ""
