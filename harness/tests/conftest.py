@@ -33,3 +33,9 @@ def opencl(tmp_path_factory):
 @pytest.fixture
 def shell(tmp_path):
     return Shell(tmp_path)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _away_from_the_users_data(tmp_path_factory):
+    """No test reads or writes the user's own store."""
+    os.environ["GPUCONFORM_STORE"] = str(tmp_path_factory.mktemp("store"))

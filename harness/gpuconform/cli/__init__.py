@@ -17,9 +17,11 @@ from gpuconform.cli.gate import gate
 from gpuconform.cli.health import health
 from gpuconform.cli.list_checks import list_checks
 from gpuconform.cli.metrics import metrics
+from gpuconform.cli.package import package
 from gpuconform.cli.qualify import qualify
 from gpuconform.cli.replay import replay
 from gpuconform.cli.run import run
+from gpuconform.cli.store import accept, history, prune
 from gpuconform.cli.terminal import outlast_readers
 from gpuconform.cli.tune import tune
 from gpuconform.errors import GpuconformError, InputError
@@ -31,8 +33,9 @@ INCONCLUSIVE = 3
 _TASKS: dict[str, dict[str, Callable[..., None]]] = {
     "Test a machine": {"devices": devices, "list": list_checks, "run": run, "qualify": qualify},
     "Judge an upgrade": {"gate": gate, "ab": ab, "fleet": fleet},
+    "Keep baselines": {"accept": accept, "history": history, "prune": prune},
     "Compare and monitor": {"compare": compare, "health": health, "metrics": metrics},
-    "Investigate and tune": {"replay": replay, "tune": tune},
+    "Investigate and tune": {"replay": replay, "package": package, "tune": tune},
 }
 
 

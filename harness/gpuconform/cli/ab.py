@@ -1,6 +1,5 @@
 """``gpuconform ab``."""
 
-import re
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
@@ -20,9 +19,9 @@ from gpuconform.cli.options import (
     WorkloadOption,
     absolute,
     parse_seed,
+    parse_variables,
     split_at_commas,
 )
-from gpuconform.errors import InputError
 from gpuconform.report.model import ProfileName
 
 _LEAST_PAIRS, _MOST_PAIRS = 4, 1000
@@ -72,7 +71,10 @@ def ab(
     from gpuconform.runner.schedule.loop import PAIRS
     from gpuconform.verdict import load_policy
 
-    sides = _variables("--baseline-env", baseline_env), _variables("--candidate-env", candidate_env)
+    sides = (
+        parse_variables("--baseline-env", baseline_env),
+        parse_variables("--candidate-env", candidate_env),
+    )
     options = RunOptions(
         devices=device or [],
         require=require or [],
@@ -94,15 +96,3 @@ def ab(
         for name, variables in zip(SIDES, sides, strict=True)
     )
     raise typer.Exit(conduct([replace(before, expect_driver=None), after], [], load_policy(policy)))
-
-
-def _variables(flag: str, settings: list[str] | None) -> dict[str, str]:
-    variables: dict[str, str] = {}
-    for text in settings or ():
-        name, equals, value = text.partition("=")
-        if not (equals and re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII)):
-            raise InputError(f"{flag} takes NAME=VALUE, not {text!r}")
-        if name in variables:
-            raise InputError(f"{flag} sets {name} twice")
-        variables[name] = value
-    return variables

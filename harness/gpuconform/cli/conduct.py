@@ -1,6 +1,6 @@
 """The pipeline of ``run`` and ``ab``: options → run → judge → publish."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from rich.console import Console
@@ -19,7 +19,13 @@ from gpuconform.views import publish
 SIDES = ("baseline", "candidate")
 
 
-def conduct(sides: Sequence[RunOptions], baselines: list[Run], policy: verdict.Policy) -> int:
+def conduct(
+    sides: Sequence[RunOptions],
+    baselines: list[Run],
+    policy: verdict.Policy,
+    minutes: float | None = None,
+    keep: Callable[[Run], None] | None = None,
+) -> int:
     """Make each side's run, judge the last against all before it, and return the exit status."""
     expecting = policy.expecting(sides[-1].expect_driver)
     with ConsoleProgress(Console(stderr=True)) as progress:
@@ -27,11 +33,14 @@ def conduct(sides: Sequence[RunOptions], baselines: list[Run], policy: verdict.P
         *earlier, candidate = execute(
             list(zip(sides, shown, strict=True)),
             lambda before: _hooks([*baselines, *before], expecting),
-            stop_on_signals(),
+            stop_on_signals(minutes),
         )
     for run in earlier:
         _conclude(run, [], policy, Console(quiet=True))
-    return _conclude(candidate, [*baselines, *earlier], expecting, Console())
+    status = _conclude(candidate, [*baselines, *earlier], expecting, Console())
+    if keep:
+        keep(candidate)
+    return status
 
 
 def _hooks(baselines: list[Run], policy: verdict.Policy) -> RunHooks:

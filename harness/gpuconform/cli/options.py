@@ -1,5 +1,6 @@
 """Options that several commands take."""
 
+import re
 import secrets
 import sys
 from pathlib import Path
@@ -49,6 +50,20 @@ DisruptiveOption = Annotated[
 TrustOption = Annotated[
     bool, Option("--trust", help="Run the manifests and binaries of a run that was made elsewhere.")
 ]
+GoodEnvOption = Annotated[
+    list[str] | None,
+    Option(
+        metavar="NAME=VALUE",
+        help="Selects a good driver, on which each script must find nothing. Repeatable.",
+    ),
+]
+StoreOption = Annotated[
+    str | None,
+    Option(
+        metavar="DIR|URL",
+        help="Where baselines are kept. Default: $GPUCONFORM_STORE, or your data directory.",
+    ),
+]
 WorkloadOption = Annotated[
     Path | None, Option(metavar="FILE", help="A rocBLAS or cuBLAS log, or a CSV, of GEMMs.")
 ]
@@ -79,6 +94,18 @@ def parse_seed(text: str | None, default: int) -> int:
     if not (text.isascii() and text.isdigit() and len(text) < 20 and int(text) < 2**63):
         raise InputError(f"--seed takes random, or a whole number below 2^63, not {text!r}")
     return int(text)
+
+
+def parse_variables(flag: str, settings: list[str] | None) -> dict[str, str]:
+    variables: dict[str, str] = {}
+    for text in settings or ():
+        name, equals, value = text.partition("=")
+        if not (equals and re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII)):
+            raise InputError(f"{flag} takes NAME=VALUE, not {text!r}")
+        if name in variables:
+            raise InputError(f"{flag} sets {name} twice")
+        variables[name] = value
+    return variables
 
 
 def with_paths_of(baseline: Run, options: RunOptions, trusted: bool) -> RunOptions:

@@ -10,15 +10,21 @@ from gpuconform.areas import reading
 from gpuconform.cli.options import (
     CustomOption,
     DisruptiveOption,
+    GoodEnvOption,
     TimeoutOption,
     TrustOption,
     absolute,
+    parse_variables,
+    taken_over,
 )
 from gpuconform.errors import InputError, write_error
 from gpuconform.report.model import FAILING, CheckResult
+from gpuconform.report.store import WORKLOAD, Run, load_run
 from gpuconform.report.sub_cases import parts
 from gpuconform.report.text import clipped, listed, printable
+from gpuconform.report.trust import require_trust
 from gpuconform.report.values import show_arguments
+from gpuconform.runner.options import RunOptions
 
 if TYPE_CHECKING:
     from gpuconform.runner.discovery.prober import Found
@@ -44,15 +50,11 @@ def replay(
         list[Path] | None,
         Option(metavar="DIR", help="For --export: a run on a good driver. Default: its baselines."),
     ] = None,
+    good_env: GoodEnvOption = None,
     trust: TrustOption = False,
 ) -> None:
     """Repeat a failure from its stored input. Exits 1 if it shows again, and 0 if not."""
-    from gpuconform.cli.options import taken_over
-    from gpuconform.cli.terminal import stop_on_signals
-    from gpuconform.report.store import WORKLOAD, load_run
-    from gpuconform.report.trust import require_trust
-    from gpuconform.runner.options import RunOptions
-    from gpuconform.runner.replay.replayer import Replayer, stored_failures
+    from gpuconform.runner.replay.replayer import stored_failures
     from gpuconform.runner.replay.vendor_report import vendor_report
 
     stored = load_run(run)
@@ -63,11 +65,45 @@ def replay(
         if path.exists():
             raise InputError(f"{path} exists already")
     good_runs = [load_run(folder) for folder in good or ()]
+    results, variables = [f.result for f in failures], parse_variables("--good-env", good_env)
+    replayer = replayer_for(stored, results, custom, timeout, disruptive, trust, variables)
+    outcomes = set()
+    for failure in failures:
+        target = replayer.device_for(failure, device)
+        _announce(failure, target)
+        result = (
+            _export(replayer, failure, target, export)
+            if export
+            else replayer.replay(failure, target)
+        )
+        if export and result.outcome in FAILING:
+            name = export.name if export.exists() else None
+            text = vendor_report(failure.narrowed(), result, target.info, name, good_runs)
+            _report_path(export).write_text(text, encoding="utf-8")
+            print(f"  report: {_report_path(export)}")
+        _tell(failure.result, result)
+        outcomes.add(result.outcome)
+    raise typer.Exit(1 if outcomes & FAILING else 0 if outcomes == {"pass"} else 3)
+
+
+def replayer_for(
+    stored: Run,
+    results: list[CheckResult],
+    custom: list[Path] | None,
+    timeout: float | None,
+    disruptive: bool,
+    trust: bool,
+    good: dict[str, str],
+) -> "Replayer":
+    """Return what repeats these results of a run, if what they hold may be executed."""
+    from gpuconform.cli.terminal import stop_on_signals
+    from gpuconform.runner.replay.replayer import Replayer
+
     workload = stored.folder / WORKLOAD
-    if not custom and any(failure.result.area in reading("custom") for failure in failures):
+    if not custom and any(result.area in reading("custom") for result in results):
         custom = taken_over(stored, stored.info.given.custom, "--custom", trust, [])
     # A stored input may be a whole program, or hold text that becomes part of one.
-    if inputs := [f.result.id for f in failures if any(p.counterexample for p in parts(f.result))]:
+    if inputs := [r.id for r in results if any(part.counterexample for part in parts(r))]:
         require_trust(stored, f"the stored input of {listed(inputs)}", trust)
     options = RunOptions(
         runner=stored.info.runner,
@@ -79,23 +115,7 @@ def replay(
         workload=str(workload.resolve()) if workload.exists() else None,
         custom=absolute(custom),
     ).checked()
-    replayer = Replayer(options, stop_on_signals())
-    outcomes = set()
-    for failure in failures:
-        target = replayer.device_for(failure, device)
-        _announce(failure, target)
-        result = (
-            _export(replayer, failure, target, export)
-            if export
-            else replayer.replay(failure, target)
-        )
-        if export and result.outcome in FAILING:
-            text = vendor_report(failure.narrowed(), result, target.info, export.name, good_runs)
-            _report_path(export).write_text(text, encoding="utf-8")
-            print(f"  report: {_report_path(export)}")
-        _tell(failure.result, result)
-        outcomes.add(result.outcome)
-    raise typer.Exit(1 if outcomes & FAILING else 0 if outcomes == {"pass"} else 3)
+    return Replayer(options, stop_on_signals(), good)
 
 
 def _report_path(script: Path) -> Path:
@@ -106,19 +126,19 @@ def _export(replayer: "Replayer", failure: "Failure", target: "Found", script: P
     """Keep the script only if it records the failure."""
     if target.info.backend == "host":
         raise InputError("a check on the host makes no driver calls to export")
+    if failure.result.is_command:
+        raise InputError("a command runs in a process of its own, whose calls cannot be exported")
     try:
         script.touch()
     except OSError as error:
         raise write_error(f"cannot write {script}", error) from None
-    result = None
-    try:
-        result = replayer.replay(failure.narrowed(), target, script)
-    finally:
-        if result and result.outcome in FAILING:
-            print(f"  script: {script}")
-        else:
-            script.unlink()
-            print("  no script: it is recorded from a failing replay", flush=True)
+    result = replayer.replay(failure.narrowed(), target, script)
+    if script.exists():
+        print(f"  script: {script}")
+    elif result.outcome in FAILING:
+        print("  no script: the calls that could be recorded do not show the fault", flush=True)
+    else:
+        print("  no script: it is recorded from a failing replay", flush=True)
     return result
 
 

@@ -1,9 +1,11 @@
 """``gpuconform run``."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
+from msgspec.structs import replace
 from typer import Option
 
 from gpuconform.cli.gate import ExpectDriverOption, PolicyOption
@@ -15,6 +17,7 @@ from gpuconform.cli.options import (
     OnlyOption,
     RequireOption,
     RunnerOption,
+    StoreOption,
     TimeoutOption,
     TrustOption,
     WorkloadOption,
@@ -22,7 +25,10 @@ from gpuconform.cli.options import (
     parse_seed,
     split_at_commas,
 )
+from gpuconform.errors import InputError
 from gpuconform.report.model import ProfileName
+
+_MOST_MINUTES = 100_000
 
 
 def run(
@@ -58,25 +64,43 @@ def run(
         float | None, Option(metavar="MINUTES", help="Also keep each device under verified load.")
     ] = None,
     trust: TrustOption = False,
+    store: StoreOption = None,
+    gated: Annotated[
+        bool | None,
+        Option(
+            "--gate/--no-gate",
+            help="Insist on an accepted baseline, or use none. Default: use it if there is one.",
+            show_default=False,
+        ),
+    ] = None,
+    time_limit: Annotated[
+        float | None, Option(metavar="MINUTES", help="Stop then, with a report that is no GO.")
+    ] = None,
 ) -> None:
-    """Test every device, and write a run folder."""
+    """Test every device, write a run folder, and gate it against the accepted baseline."""
+    from gpuconform.cli import accepted
     from gpuconform.cli.conduct import conduct
     from gpuconform.cli.options import with_paths_of, without_foreign_code
     from gpuconform.report.soak import require_minutes
     from gpuconform.report.store import load_run
     from gpuconform.runner.options import DEFAULT_SEED, RunOptions
+    from gpuconform.store.choice import Wish
+    from gpuconform.store.shelf import Store
     from gpuconform.verdict import load_policy
 
-    baselines = [load_run(folder) for folder in baseline or ()]
-    earlier = baselines[0].info if baselines else None
+    if baseline and gated is False:
+        raise InputError("--no-gate cannot go with --baseline")
+    if time_limit is not None and not 0 < time_limit <= _MOST_MINUTES:
+        raise InputError(f"--time-limit takes minutes, above 0 and up to {_MOST_MINUTES:,}")
+    baselines, rules = [load_run(folder) for folder in baseline or ()], load_policy(policy)
     options = RunOptions(
         devices=device or [],
         require=require or [],
         expect_driver=expect_driver,
-        profile=profile or (earlier.profile if earlier else "standard"),
+        profile=profile or "standard",
         areas=split_at_commas(only),
         keyword=keyword,
-        seed=parse_seed(seed, earlier.seed if earlier else DEFAULT_SEED),
+        seed=parse_seed(seed, DEFAULT_SEED),
         timeout=timeout,
         out=str(out) if out else None,
         disruptive=disruptive,
@@ -86,7 +110,17 @@ def run(
         minutes=minutes,
     )
     options.runner = options.runner if runner is None else runner
+    keep = None
+    if not baselines and (gated or (gated is None and minutes is None)):
+        shelf, asked = Store(store), replace(options, custom=[], workload=None, soak=None).checked()
+        wish = Wish(profile, None if seed is None else options.seed, asked.selection())
+        if found := accepted.accepted_baseline(shelf, options.runner, wish, required=bool(gated)):
+            baselines, keep = [found], partial(accepted.keep, shelf)
+            rules = accepted.with_drift(rules, shelf, found)
+            options = options if wish.is_narrowed else accepted.with_selection_of(found, options)
     if baselines:
+        options.profile = profile or baselines[0].info.profile
+        options.seed = baselines[0].info.seed if seed is None else options.seed
         options = with_paths_of(baselines[0], options, trust)
         options = options if trust else without_foreign_code(baselines, options)
-    raise typer.Exit(conduct([options.checked()], baselines, load_policy(policy)))
+    raise typer.Exit(conduct([options.checked()], baselines, rules, time_limit, keep))

@@ -27,8 +27,13 @@ def _unfailing(stream: TextIO) -> TextIO:
     return io.TextIOWrapper(buffer, stream.encoding, "backslashreplace", line_buffering=True)
 
 
-def stop_on_signals() -> Stop:
+def stop_on_signals(minutes: float | None = None) -> Stop:
+    """Return a stop that a signal requests, or the end of a time limit."""
     stop = Stop()
+    if minutes:
+        reason = f"stopped at the time limit of {minutes:g} minutes"
+        signal.signal(signal.SIGALRM, lambda *_: stop.request(reason))
+        signal.setitimer(signal.ITIMER_REAL, minutes * 60)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         # Under nohup, a hang-up is meant to be ignored.
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:

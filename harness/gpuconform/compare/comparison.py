@@ -8,6 +8,8 @@ from gpuconform.report.figures import Figure, figures, geometric_mean, same_prob
 from gpuconform.report.model import CheckResult, DeviceInfo, DeviceReport
 from gpuconform.report.standings import Regression, RelativeSpeed
 from gpuconform.report.store import Run
+from gpuconform.verdict.policy.rules import SpeedPolicy
+from gpuconform.verdict.speed.conditions import disturbances
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,11 @@ class Column:
     @property
     def device(self) -> DeviceInfo:
         return self.report.device
+
+    @property
+    def disturbances(self) -> list[str]:
+        found = disturbances(self.report, SpeedPolicy(), "run") if self.figures else ()
+        return [reason.message for reason in found]
 
     def speed_against(self, other: "Column", benchmark_id: str) -> float | None:
         """Return how many times as fast this device is, if both solved the same problem."""

@@ -1,14 +1,18 @@
 """Working out what a comparison comes to."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from gpuconform.compare.comparison import Column, Comparison, category_of, relative_speeds
 from gpuconform.compare.history import broken_checks, histories
 from gpuconform.compare.odd_one import odd_one_out
 from gpuconform.report.figures import geometric_mean
-from gpuconform.report.model import FAILING
+from gpuconform.report.model import FAILING, CheckResult
 from gpuconform.report.standings import Capability, FailedCheck, Measured, Standing, Standings
 from gpuconform.report.states import results_of, tally
+from gpuconform.report.sub_cases import failing_parts
+from gpuconform.report.verdict import Harm
+from gpuconform.verdict.failures import harm_of
 
 _ALIKE = 1.15
 _ALIKE_IN_NOISE = 1.5
@@ -18,7 +22,9 @@ _ALIKE_IN_NOISE = 1.5
 def sum_up(comparison: Comparison) -> Standings:
     columns = comparison.columns
     devices = [_standing(comparison, number, each) for number, each in enumerate(columns, start=1)]
-    failures = sorted(_failures(comparison), key=lambda each: (each.known, not each.passes_on))
+    failures = sorted(
+        _failures(comparison), key=lambda each: (each.known, each.harm.rank, not each.passes_on)
+    )
     capabilities = list(_capabilities(columns))
     turns = [each for history in histories(columns) for each in broken_checks(history)]
     turns += comparison.slowdowns
@@ -35,6 +41,9 @@ def sum_up(comparison: Comparison) -> Standings:
             devices, failures, capabilities, _ALIKE_IN_NOISE if is_noisy else _ALIKE
         ),
         history=sorted(turns, key=lambda each: (bool(each.fixed_in), not each.confirmed)),
+        ranking=[
+            each.number for each in sorted(devices, key=lambda d: [d.harms.get(h, 0) for h in Harm])
+        ],
     )
 
 
@@ -43,6 +52,7 @@ def _standing(comparison: Comparison, number: int, column: Column) -> Standing:
     categories = relative_speeds(column, reference)
     covers_most = 2 * len(categories) > len(set(map(category_of, reference.figures)))
     counts = tally(results_of(column.run, column.report))
+    harms = Counter(_harm(result) for result in column.report.checks if result.outcome in FAILING)
     return Standing(
         number=number,
         label=column.label,
@@ -56,6 +66,8 @@ def _standing(comparison: Comparison, number: int, column: Column) -> Standing:
         checks={state.name: count for state, count in counts.items()},
         overall=geometric_mean([c.ratio for c in categories.values()]) if covers_most else None,
         categories=categories,
+        harms={harm: harms[harm] for harm in Harm if harms[harm]},
+        disturbed=column.disturbances,
         benchmarks={
             name: Measured(
                 value=figure.value,
@@ -67,6 +79,11 @@ def _standing(comparison: Comparison, number: int, column: Column) -> Standing:
     )
 
 
+def _harm(*results: CheckResult) -> Harm:
+    parts = (part for result in results for part in failing_parts(result) or [result])
+    return min(map(harm_of, parts), key=lambda harm: harm.rank)
+
+
 def _failures(comparison: Comparison) -> Iterator[FailedCheck]:
     for name, results in comparison.outcomes().items():
         ran = {number: result for number, result in enumerate(results, start=1) if result}
@@ -76,6 +93,7 @@ def _failures(comparison: Comparison) -> Iterator[FailedCheck]:
                 id=name,
                 fails_on=list(failed),
                 passes_on=[number for number, result in ran.items() if result.outcome == "pass"],
+                harm=_harm(*failed.values()),
                 known=bool(first.known_issue),
                 message=first.message.strip().partition("\n")[0],
             )

@@ -346,6 +346,20 @@ class Fault(Record, kw_only=True):
     device: str | None = None
     subject: str | None = None
     factor: float | None = None
+    accepted: str | None = None
+    """In a baseline of the store: who accepted it, when and why."""
+
+
+class Acceptance(Record, kw_only=True):
+    """What ``accept`` adds to the store's copy of a run."""
+
+    by: str
+    at: str
+    reason: str = ""
+    serials: list[str] = field(default_factory=list)
+    """Those of the run's GPUs, which tell apart the machines that share a name."""
+    faults: list[Fault] = field(default_factory=list)
+    """Its own, and those of earlier baselines that it still has."""
 
 
 class RecordedVerdict(Record, kw_only=True):
@@ -399,3 +413,4 @@ class RunInfo(Record, kw_only=True):
     given: Given = field(default_factory=Given)
     seal: str = ""
     """Shows to the user who made the run, on that machine, that it is their own."""
+    accepted: Acceptance | None = None

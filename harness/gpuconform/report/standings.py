@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from gpuconform.report.model import FORMAT
+from gpuconform.report.verdict import Harm
 
 
 class RelativeSpeed(Struct, kw_only=True):
@@ -36,6 +37,10 @@ class Standing(Struct, kw_only=True):
     """The geometric mean over the categories, if it shares most of the reference's."""
     categories: dict[str, RelativeSpeed]
     benchmarks: dict[str, Measured]
+    harms: dict[Harm, int] = {}
+    """How many of its failed checks, known or not, do each harm. The worst is first."""
+    disturbed: list[str] = []
+    """What disturbed its benchmarks."""
 
 
 class FailedCheck(Struct, kw_only=True):
@@ -46,6 +51,7 @@ class FailedCheck(Struct, kw_only=True):
     known: bool
     """Whether every one of the failures is a known issue."""
     message: str
+    harm: Harm = Harm.WRONG_RESULTS
 
 
 class Capability(Struct, kw_only=True):
@@ -80,9 +86,11 @@ class Standings(Struct, kw_only=True):
     against: int
     devices: list[Standing]
     failures: list[FailedCheck]
-    """New ones first, and those that another device passes before those that none does."""
+    """New ones first; then by harm, and those that another device passes first."""
     capabilities: list[Capability]
     """Those that differ."""
     odd_one_out: OddOne | None
     history: list[Regression]
     """What is still bad comes first."""
+    ranking: list[int] = []
+    """The devices, the least harmful first."""

@@ -128,6 +128,13 @@ def write_atomically(path: Path, data: bytes) -> None:
         partial.unlink(missing_ok=True)
 
 
+def safe_name(name: str) -> str:
+    """Return a run's id, if it can be the name of a file."""
+    if not _SAFE_NAME.fullmatch(name):
+        raise ReportError(f"the run has an impossible id: {name!r}")
+    return name
+
+
 def _inside(folder: Path, name: str) -> Path:
     if not _SAFE_NAME.fullmatch(name):
         raise ReportError(f"the report in {folder.parent} names an impossible file: {name!r}")
@@ -142,7 +149,11 @@ def _read_bytes(path: Path) -> bytes:
 
 
 def _read(path: Path, kind: type[Stored]) -> Stored:
-    data = _read_bytes(path)
+    return decode(_read_bytes(path), kind, path)
+
+
+def decode(data: bytes, kind: type[Stored], path: Path | str) -> Stored:
+    """Read a stored record. ``path`` names it in errors."""
     if not data.strip():
         raise ReportError(f"{path} is empty")
     try:
@@ -154,7 +165,7 @@ def _read(path: Path, kind: type[Stored]) -> Stored:
         raise ReportError(f"{path} is truncated or not JSON: {error}") from None
 
 
-def _require_known_format(path: Path, version: int) -> None:
+def _require_known_format(path: Path | str, version: int) -> None:
     if version > FORMAT:
         raise ReportError(
             f"{path} has report format {version}, and this gpuconform reads up to {FORMAT}: "

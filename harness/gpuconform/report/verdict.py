@@ -92,6 +92,7 @@ class Code(StrEnum):
     WAIVER_EXPIRED = "waiver-expired"
     WAIVER_UNUSED = "waiver-unused"
     NEW_DEVICE = "new-device"
+    FAULT_ACCEPTED = "fault-accepted"
     KNOWN_ISSUE = "known-issue"
     SPEED_NOT_JUDGED = "speed-not-judged"
     REMARK = "remark"
@@ -121,7 +122,59 @@ class Reason(Struct):
     subjects: list[str] = field(default_factory=list)
     """In place of ``subject``, where it concerns several checks."""
     inherited: str | None = None
-    """For a fault that remains from a rejected baseline: the code that it had there."""
+    """For a fault that remains from a baseline: the code that it had there."""
+    sub_cases: list[str] = field(default_factory=list)
+    """All of the subject's sub-cases that it concerns."""
+    accepted: str | None = None
+    """For a fault that was accepted with the baseline: by whom, when and why."""
+    bounds: dict[str, float] = field(default_factory=dict)
+    """For an accepted fault: a waiver's bounds, as the baseline sets them."""
+
+
+class Harm(StrEnum):
+    """What a fault does to those who use the device, worst first."""
+
+    MACHINE = "machine"
+    OWN_WORK = "own-work"
+    WRONG_RESULTS = "wrong-results"
+    CRASH = "crash"
+    LOST_FEATURE = "lost-feature"
+    SLOWDOWN = "slowdown"
+    ERROR_CODE = "error-code"
+
+    @property
+    def rank(self) -> int:
+        return list(Harm).index(self)
+
+    @property
+    def words(self) -> str:
+        return {
+            Harm.OWN_WORK: "your own work",
+            Harm.WRONG_RESULTS: "silent wrong results",
+            Harm.CRASH: "crash or hang",
+            Harm.ERROR_CODE: "error code or query",
+        }.get(self, self.value.replace("-", " "))
+
+
+class Cause(Struct, kw_only=True):
+    """The NO-GO reasons that one fault of a driver is known or likely to explain."""
+
+    harm: Harm
+    summary: str
+    """The known issue's sentence, or else the first reason's message."""
+    known: bool
+    link: str | None = None
+    fixed_in: str | None = None
+    workaround: str | None = None
+    subjects: list[str]
+    waiver: str | None = None
+    """One waiver for all of it, as TOML."""
+    reasons: list[Reason]
+    """A reason whose sub-cases have several causes is divided among them."""
+
+    @property
+    def title(self) -> str:
+        return f"{self.harm.words}: {self.summary}" if self.known else self.summary
 
 
 ChangeKind = Literal[
@@ -209,6 +262,8 @@ class RunSummary(Struct, kw_only=True):
     runner: str
     started: str
     profile: str
+    accepted: str | None = None
+    """For a baseline of the store: by whom and when."""
 
 
 class Verdict(Struct, kw_only=True):
@@ -222,6 +277,8 @@ class Verdict(Struct, kw_only=True):
     """The first line, which begins with the decision (for a single run: PASS, FAIL…)."""
     reasons: list[Reason]
     """Worst first."""
+    causes: list[Cause] = field(default_factory=list)
+    """Of a run or a gate: its NO-GO reasons by cause, the most harmful first."""
     account: Account = field(default_factory=Account)
     guidance: str = ""
     """What to make of a first run on a driver that has no known issues."""

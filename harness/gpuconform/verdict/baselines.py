@@ -91,7 +91,7 @@ class Match:
 
 
 def was_rejected(run: Run) -> bool:
-    recorded = run.info.verdict
+    recorded = None if run.info.accepted else run.info.verdict
     return bool(recorded and recorded.baselines and recorded.decision == Decision.NO_GO)
 
 

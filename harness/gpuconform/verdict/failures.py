@@ -3,6 +3,7 @@
 import re
 
 from gpuconform.report.model import CheckResult, Examples, Signature
+from gpuconform.report.verdict import Harm
 
 ERROR_GROWTH = 2.0
 MEANINGLESS_ERROR = 1e6
@@ -20,6 +21,16 @@ _MILDER_KINDS = {
 
 
 _LENIENT_KINDS = {"accepted", "wrong-status", "below-minimum"}
+_HARMS = {
+    "exit": Harm.CRASH,
+    "leak": Harm.SLOWDOWN,
+    **dict.fromkeys(("driver-error", "exception", "no-program"), Harm.LOST_FEATURE),
+    **dict.fromkeys(("not-called", "launch-does-not-fit"), Harm.LOST_FEATURE),
+    **dict.fromkeys(("wrong-time", "called", "fault-unreported"), Harm.ERROR_CODE),
+}
+"""By the kind of a signature. Any other kind is taken for the worst, a wrong result."""
+_AREAS_OF_QUERIES = {"runtime", "loading", "arguments"}
+"""In these, a wrong value that is no element of an output is the answer to a query."""
 STATUS_TELLS = {"driver-error", "exception", "exit"}
 """The kinds in which another status is another fault. Corrupt memory ends in any signal."""
 _INCIDENTAL = re.compile(r"0x\w+|\d+(?:[.:/-]\d+)+\w*|\d{4,}|\d+ ?m?s\b|/\S*(?:tmp|gpuconform-)\S*")
@@ -33,6 +44,22 @@ def is_lenient(part: CheckResult) -> bool:
     if part.outcome in ("crash", "timeout"):
         return part.invalid_input
     return part.outcome == "fail" and bool(part.signature and part.signature.kind in _LENIENT_KINDS)
+
+
+def harm_of(part: CheckResult) -> Harm:
+    """Say what a failure would do to a program."""
+    signature = part.signature or Signature(kind="")
+    if part.is_users:
+        return Harm.OWN_WORK
+    if part.outcome in ("crash", "timeout") or signature.ended_process:
+        return Harm.CRASH
+    if is_lenient(part) or part.invalid_input or part.area == "description":
+        return Harm.ERROR_CODE
+    if signature.kind == "miscompiled":  # Its status says how.
+        return Harm.WRONG_RESULTS if signature.status == "wrong-value" else Harm.LOST_FEATURE
+    if signature.kind == "wrong-value" and not signature.extent and part.area in _AREAS_OF_QUERIES:
+        return Harm.ERROR_CODE
+    return _HARMS.get(signature.kind, Harm.WRONG_RESULTS)
 
 
 def fails_otherwise(old: CheckResult, new: CheckResult) -> str | None:

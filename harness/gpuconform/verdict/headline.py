@@ -3,9 +3,11 @@
 import textwrap
 from collections.abc import Iterable, Sequence
 
+from msgspec.structs import replace
+
 from gpuconform.report.model import RunInfo
 from gpuconform.report.text import counted, listed
-from gpuconform.report.verdict import Decision, DeviceVerdict, Reason
+from gpuconform.report.verdict import Cause, Decision, DeviceVerdict, Reason
 from gpuconform.verdict.device import validity
 from gpuconform.verdict.speed.comparison import not_ruled_out
 from gpuconform.verdict.wording import slowdown
@@ -20,9 +22,12 @@ _LEFT_OUT = {
 
 
 def first_line(
-    decision: Decision, devices: Sequence[DeviceVerdict], reasons: Sequence[Reason] = ()
+    decision: Decision,
+    devices: Sequence[DeviceVerdict],
+    reasons: Sequence[Reason] = (),
+    causes: Sequence[Cause] = (),
 ) -> str:
-    """Name the decision and both drivers; then the first reason, or what qualifies a GO."""
+    """Name the decision and both drivers; then the worst cause, or what qualifies a GO."""
     moves = dict.fromkeys(
         f"{device.family} {device.driver_before or 'absent'} → {device.driver_after or 'absent'}"
         for device in devices
@@ -37,7 +42,10 @@ def first_line(
     )
     parts = [", ".join(moves) or _unchanged(devices)]
     if reasons and decision is not Decision.GO:
-        return f"{decision}: {parts[0]}: {cause(reasons[0])}"
+        first = replace(reasons[0], message=causes[0].title) if causes else reasons[0]
+        return f"{decision}: {parts[0]}: {cause(first)}"
+    if accepted := {reason.subject or reason.message for reason in reasons if reason.accepted}:
+        parts.append(counted(len(accepted), "accepted fault"))
     parts += waived(reasons) + validity.in_headline(reasons)
     if not any(device.kind == "gpu" and device.candidate_id for device in devices):
         parts.append("no GPU tested")

@@ -1,4 +1,4 @@
-"""Faults for which the baseline itself was NO-GO. Having had them before excuses nothing."""
+"""Faults for which the baseline itself was NO-GO. Only accepting them excuses them."""
 
 from collections.abc import Iterator, Sequence
 
@@ -8,7 +8,7 @@ from gpuconform.report.verdict import Code, Effect, Reason, Speed, worst_first
 from gpuconform.verdict.baselines import BaselineDevice, Match, devices_of, was_rejected
 from gpuconform.verdict.device import limits
 from gpuconform.verdict.policy.rules import Policy
-from gpuconform.verdict.policy.waivers import Waivers
+from gpuconform.verdict.policy.waivers import Waivers, bounds_of
 from gpuconform.verdict.speed import memory_use
 
 _OF_OUTCOMES = (Code.CHECK_REGRESSED, Code.CHECK_WORSENED, Code.CHECK_FAILED)
@@ -19,17 +19,52 @@ _ADVICE = "Gate against the last run that was accepted, or accept the fault with
 
 def faults_in(reasons: Sequence[Reason]) -> list[Fault]:
     """Return what a run must remember of the gate that it was given."""
-    return [
-        Fault(
-            code=reason.inherited or reason.code,
-            message=reason.message,
-            device=reason.device,
-            subject=reason.subject,
-            factor=reason.factor,
-        )
-        for reason in reasons
-        if reason.effect is Effect.NO_GO
-    ]
+    return [_fault(reason) for reason in reasons if reason.effect is Effect.NO_GO]
+
+
+def still_accepted(reasons: Sequence[Reason]) -> list[Fault]:
+    return [_fault(reason) for reason in reasons if reason.accepted]
+
+
+def accepted(match: Match, speeds: Sequence[Speed], policy: Policy) -> Iterator[Reason]:
+    """List the accepted faults that are not mended. The baseline's results are their bounds."""
+    for earlier in match.baselines[:1]:
+        acceptance = earlier.run.info.accepted
+        for fault in acceptance.faults if acceptance else ():
+            factor = _factor_now(fault, speeds)
+            if _concerns(fault, earlier, match) and not _is_gone(
+                fault, earlier, match, policy, factor
+            ):
+                results = (each for each in earlier.report.checks if each.id == fault.subject)
+                parts = [part for each in results for part in failing_parts(each)]
+                yield Reason(
+                    Code.FAULT_ACCEPTED,
+                    Effect.NOTE,
+                    fault.message,
+                    match.device.id,
+                    fault.subject,
+                    factor=factor,
+                    inherited=fault.code,
+                    accepted=fault.accepted,
+                    bounds=bounds_of(parts, None)
+                    | ({"factor": fault.factor} if fault.factor else {}),
+                )
+
+
+def _fault(reason: Reason) -> Fault:
+    return Fault(
+        code=reason.inherited or reason.code,
+        message=reason.message,
+        device=reason.device,
+        subject=reason.subject,
+        factor=reason.factor,
+        accepted=reason.accepted,
+    )
+
+
+def _factor_now(fault: Fault, speeds: Sequence[Speed]) -> float | None:
+    ratio = next((s.ratio for s in speeds if s.id == fault.subject and s.judged), 1.0)
+    return fault.factor and fault.factor * (ratio if fault.code == Code.SLOWER else 1)
 
 
 def remaining(
@@ -47,8 +82,7 @@ def remaining(
             if (fault.code, fault.subject) in seen or not _concerns(fault, earlier, match):
                 continue
             seen.add((fault.code, fault.subject))
-            ratio = next((s.ratio for s in speeds if s.id == fault.subject and s.judged), 1.0)
-            factor = fault.factor and fault.factor * (ratio if fault.code == Code.SLOWER else 1)
+            factor = _factor_now(fault, speeds)
             if _is_gone(fault, earlier, match, policy, factor):
                 continue
             lead = "the baseline was NO-GO, and its fault remains: "
@@ -76,6 +110,8 @@ def _is_gone(
     outcomes = [result.outcome for result in match.report.checks if result.id == fault.subject]
     if fault.code in _OF_OUTCOMES:
         return not FAILING.intersection(outcomes)
+    if fault.code == Code.NUMERIC_DRIFT and fault.accepted:
+        return True  # The new bits are the baseline's now.
     if fault.code == Code.CHECK_NOW_SKIPPED:
         return "skip" not in outcomes
     if fault.code == Code.SLOWER:

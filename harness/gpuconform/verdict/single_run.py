@@ -10,11 +10,12 @@ from gpuconform.report.model import FAILING, CheckResult, DeviceInfo, DeviceRepo
 from gpuconform.report.store import Run
 from gpuconform.report.sub_cases import failing_parts, parts
 from gpuconform.report.text import counted, listed
-from gpuconform.report.verdict import Code, Effect, Reason, Verdict, decide, worst_first
+from gpuconform.report.verdict import Code, Effect, Harm, Reason, Verdict, decide, worst_first
 from gpuconform.verdict.account import BY_DECISION, Inventory, left_over
 from gpuconform.verdict.baselines import Match, lacked_free_memory
+from gpuconform.verdict.causes import causes_of
 from gpuconform.verdict.device import hardware, validity
-from gpuconform.verdict.failures import is_lenient
+from gpuconform.verdict.failures import harm_of, is_lenient
 from gpuconform.verdict.policy.rules import Policy
 from gpuconform.verdict.policy.waivers import (
     Waivers,
@@ -56,6 +57,7 @@ def judge_run(run: Run, policy: Policy) -> Verdict:
         decision=decision,
         headline=headline,
         reasons=worst_first(reasons),
+        causes=causes_of(worst_first(reasons), run),
         account=account,
         guidance=_guidance(run, reasons),
         **policy.record(),
@@ -123,7 +125,21 @@ def _failure(result: CheckResult, device: DeviceInfo, waivers: Waivers, policy: 
         reason = Reason(Code.LENIENT, Effect.WARNING, message, device.id, result.id, advice)
         return replace(reason, sub_case=first.sub_case)
     reason = Reason(Code.CHECK_FAILED, Effect.NO_GO, message, device.id, result.id)
-    return replace(reason, sub_case=first.sub_case, waiver=waiver_for(result.id, device, unknown))
+    reason.sub_cases = [part.sub_case or "" for part in unknown if result.sub_cases]
+    waiver = waiver_for([result.id], [device], unknown)
+    return replace(reason, sub_case=first.sub_case, waiver=waiver)
+
+
+def _known_wrong(run: Run, reasons: list[Reason]) -> list[str]:
+    known = {(r.device, r.subject) for r in reasons if r.code is Code.KNOWN_ISSUE}
+    wrong = {
+        result.id
+        for report in run.devices
+        for result in report.checks
+        if (report.device.id, result.id) in known
+        and Harm.WRONG_RESULTS in map(harm_of, failing_parts(result))
+    }
+    return [f"known {Harm.WRONG_RESULTS.words} in {counted(len(wrong), 'check')}"] * bool(wrong)
 
 
 def _tally(run: Run, reasons: list[Reason]) -> str:
@@ -142,5 +158,5 @@ def _tally(run: Run, reasons: list[Reason]) -> str:
     has_gpu = any(report.device.kind == "gpu" for report in run.devices)
     devices = counted(len(run.devices), "device") + ("" if has_gpu else "; no GPU tested")
     unfit = [f"unfit as a baseline: {r.message}" for r in reasons if r.code is Code.UNFIT_BASELINE]
-    remarks = validity.in_headline(reasons) + unfit[:1]
+    remarks = _known_wrong(run, reasons) + validity.in_headline(reasons) + unfit[:1]
     return "; ".join([f"{', '.join(parts)}, on {devices}", *remarks])

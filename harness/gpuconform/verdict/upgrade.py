@@ -22,6 +22,7 @@ from gpuconform.speed.model import FALSE_ALARM_RATE
 from gpuconform.verdict import changes, headline, inherited
 from gpuconform.verdict.account import BY_DECISION, Inventory, left_over
 from gpuconform.verdict.baselines import Match, choose_baselines, devices_of, other_runs, unmatched
+from gpuconform.verdict.causes import causes_of
 from gpuconform.verdict.checks.drift import Drift
 from gpuconform.verdict.checks.edits import Edits
 from gpuconform.verdict.checks.outcomes import OutcomeComparison
@@ -95,7 +96,7 @@ class Gate:
             **self._policy.record(),
         )
         amend(verdict)
-        _close_account(verdict, matches)
+        _close_account(verdict, matches, candidate)
         return verdict
 
     def _present(self, matches: Sequence[Match], baselines: Sequence[Run]) -> Iterator[Judged]:
@@ -108,6 +109,7 @@ class Gate:
             reasons = list(self._correctness(match, verdict, did_not_load))
             reasons += self._speed(comparison, verdict, tail)
             reasons += inherited.remaining(match, verdict.speeds, self._policy, self.waivers)
+            reasons += inherited.accepted(match, verdict.speeds, self._policy)
             edits = Edits(match)
             verdict.changes += edits.changes
             reasons = edits.weigh(reasons, self.waivers)
@@ -172,7 +174,7 @@ class Gate:
             yield self.waivers.apply(busy, device)
 
 
-def _close_account(verdict: GateVerdict, matches: Sequence[Match]) -> None:
+def _close_account(verdict: GateVerdict, matches: Sequence[Match], candidate: Run) -> None:
     """Give every item its state. GO is what remains if none is worse or unaccounted for."""
     account, reasons = verdict.account, verdict.reasons
     for match, device in zip(matches, verdict.devices, strict=False):
@@ -187,7 +189,10 @@ def _close_account(verdict: GateVerdict, matches: Sequence[Match]) -> None:
         is_new = state is State.COMPARED and not device.baseline_id
         account.enter(Item.DEVICE, Scope.NEW_DEVICE if is_new else state, device.id, device.id)
     verdict.decision = decide(reasons)
-    verdict.headline = headline.first_line(verdict.decision, verdict.devices, reasons)
+    verdict.causes = causes_of(reasons, candidate, matches)
+    verdict.headline = headline.first_line(
+        verdict.decision, verdict.devices, reasons, verdict.causes
+    )
 
 
 def _run_reasons(baselines: Sequence[Run], candidate: Run, policy: Policy) -> list[Reason]:
@@ -230,10 +235,12 @@ def _blank_verdict(
 
 
 def _summary(run: Run) -> RunSummary:
+    accepted = run.info.accepted
     return RunSummary(
         folder=str(run.folder),
         run_id=run.info.run_id,
         runner=run.info.runner,
         started=run.info.started,
         profile=run.info.profile,
+        accepted=f"accepted by {accepted.by} on {accepted.at[:10]}" if accepted else None,
     )

@@ -16,11 +16,14 @@ from gpuconform.report.folders import require_outside_runs
 from gpuconform.report.store import Run, write_atomically
 from gpuconform.report.text import printable
 from gpuconform.report.verdict import Decision, FleetVerdict, GateVerdict, HealthVerdict, Verdict
+from gpuconform.store.trends import History
 from gpuconform.views.content.compare import cautions, comparison_document, comparison_headline
 from gpuconform.views.content.document import Cell, Document, Table, cells
+from gpuconform.views.content.findings import findings
 from gpuconform.views.content.fleet import fleet_document, group_name
 from gpuconform.views.content.gate import gate_document
 from gpuconform.views.content.health import health_document
+from gpuconform.views.content.machines import history_document
 from gpuconform.views.content.outcomes import area_matrix
 from gpuconform.views.content.overview import Topic, legend, speed_table, topics
 from gpuconform.views.content.run import run_document
@@ -88,9 +91,10 @@ def write_run_views(run: Run, verdict: Verdict, gate: GateVerdict | None = None)
 def write_verdict(folder: Path, verdict: Verdict, candidate: Run | None = None) -> Path:
     """Write a verdict as JSON, Markdown, JUnit and a page, and return the page."""
     stem, (document, parts) = folder / verdict.kind, _content(verdict, candidate)
+    each_reason = findings(verdict.reasons, candidate) if verdict.causes else document.findings
     write_file(stem.with_suffix(".json"), verdict_json(verdict))
     write_file(stem.with_suffix(".md"), render_markdown(document, _SUMMARY_ROWS))
-    write_file(stem.with_suffix(".xml"), verdict_junit(verdict, document.findings, parts))
+    write_file(stem.with_suffix(".xml"), verdict_junit(verdict, each_reason, parts))
     write_file(stem.with_suffix(".html"), render_page(document))
     return stem.with_suffix(".html")
 
@@ -104,6 +108,25 @@ def write_comparison(paths: list[Path], comparison: Comparison) -> None:
             raise InputError(f"cannot tell the format of {path}: end it in one of {suffixes}")
     for path in paths:
         write_file(path, _COMPARISON_FORMATS[path.suffix.lower()](comparison))
+
+
+def publish_history(history: History, out: Path | None, as_json: bool) -> None:
+    renderers: dict[str, Callable[[], str | bytes]] = {
+        ".html": lambda: render_page(history_document(history)),
+        ".md": lambda: render_markdown(history_document(history)),
+        ".json": lambda: msgspec.json.encode(history) + b"\n",
+    }
+    if out:
+        require_outside_runs(out)
+        if out.suffix.lower() not in renderers:
+            suffixes = ", ".join(renderers)
+            raise InputError(f"cannot tell the format of {out}: end it in one of {suffixes}")
+        write_file(out, renderers[out.suffix.lower()]())
+        show_path(Console(stderr=as_json), out)
+    if as_json:
+        print(msgspec.json.encode(history).decode())
+    elif not out:
+        print_tables(Console(), history_document(history))
 
 
 def verdict_json(verdict: Verdict) -> bytes:

@@ -1,9 +1,7 @@
 """Running a stored failure again, on any driver."""
 
-import subprocess
-import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -17,15 +15,15 @@ from gpuconform.report.store import Run
 from gpuconform.report.sub_cases import failing_parts, parts
 from gpuconform.runner.discovery.devices import discover
 from gpuconform.runner.discovery.prober import Found, Prober
-from gpuconform.runner.environment import child_environment
 from gpuconform.runner.job import Planned, Repeat, Setting
 from gpuconform.runner.locks import Locks
 from gpuconform.runner.options import RunOptions
 from gpuconform.runner.replay.shorten import shorter_scripts
+from gpuconform.runner.replay.trial import Trial, ending_of, tests_the_fault
 from gpuconform.runner.schedule.supervisor import Supervisor, WorkerConfig
 from gpuconform.runner.setting import survey
 
-_HANG_SECONDS, _TRIAL_SECONDS = 30, 180
+_TRIES_OF_A_RACE = 5
 
 
 @dataclass(frozen=True)
@@ -37,6 +35,10 @@ class Failure:
     """The one sub-case to repeat."""
     run_devices: Sequence[str] = ()
     """The ids of all of its run's, which a command of the whole machine holds."""
+
+    @property
+    def is_recordable(self) -> bool:
+        return self.device.backend != "host" and not self.result.is_command
 
     def narrowed(self) -> "Failure":
         """Return the first failing sub-case alone: one that is no known issue, if there is any."""
@@ -66,7 +68,12 @@ def stored_failures(
 
 
 class Replayer:
-    def __init__(self, options: RunOptions, stop: Stop) -> None:
+    def __init__(
+        self, options: RunOptions, stop: Stop, good: Mapping[str, str] | None = None
+    ) -> None:
+        """``good`` are the variables that select a driver without the faults."""
+        self._good = good or {}
+        self.is_disruptive = options.disruptive
         self._options = options
         self._stop = stop
         self._devices = discover(prober=Prober(stop=stop)).devices
@@ -79,8 +86,30 @@ class Replayer:
         present = ", ".join(found.info.id for found in self._devices)
         raise InputError(f"no device matches {selector or failure.device.id}; there are: {present}")
 
+    def same_driver(self, stored: DeviceInfo) -> Found | None:
+        wanted = stored.id, stored.driver_version
+        return next(
+            (f for f in self._devices if (f.info.id, f.info.driver_version) == wanted), None
+        )
+
+    def trial(self, device: Found) -> Trial:
+        return Trial(device, self._stop, self._good)
+
     def replay(self, failure: Failure, device: Found, script: Path | None = None) -> CheckResult:
-        """Run the check on its stored input, and write its driver calls to ``script``."""
+        """Run the check on its stored input. A ``script`` is kept only if it shows the fault."""
+        is_kept = False
+        try:
+            result = self._replay(failure, device, script)
+            if script and script.exists() and result.outcome in FAILING:
+                seen = msgspec.structs.replace(result, recurrence=failure.result.recurrence)
+                with Locks(self._stop, print).for_checks(device.info):
+                    is_kept = _settle(script, seen, self.trial(device))
+            return result
+        finally:
+            if script and not is_kept:
+                script.unlink(missing_ok=True)
+
+    def _replay(self, failure: Failure, device: Found, script: Path | None) -> CheckResult:
         stored, sink = failure.result, _OneResult()
         # Each sub-case of a property has its own example, and the run's seed gives them all again.
         has_one_input = stored.counterexample is not None and len(stored.sub_cases) < 2
@@ -102,8 +131,6 @@ class Replayer:
                 script=str(script.resolve()) if script else None,
             )
             Supervisor(device, config).run([_planned(stored, device, config)], sink, repeat)
-            if script and sink.result.outcome in FAILING:
-                _shorten(script, device, sink.result, Path(scratch, "script"))
         return sink.result
 
     def _setting(self, failure: Failure, device: Found) -> Setting:
@@ -112,23 +139,17 @@ class Replayer:
         return survey([(f.target, f.info) for f in (device, *others)])
 
 
-def _shorten(script: Path, device: Found, result: CheckResult, scratch: Path) -> None:
-    """Keep the shortest form of the script that shows the fault, or else all that was recorded."""
+def _settle(script: Path, result: CheckResult, trial: Trial) -> bool:
+    """Leave the shortest form of the script that shows the fault, and tell whether any does."""
     whole = script.read_text(encoding="utf-8")
-    environment = child_environment(device.target, scratch)
-    trial = scratch / "trial.py"
-    seconds = _HANG_SECONDS if result.outcome == "timeout" else _TRIAL_SECONDS
-    for text in shorter_scripts(whole):
-        trial.write_text(text, encoding="utf-8")
-        command = [sys.executable, "-P", str(trial), str(device.target.index)]
-        try:
-            ran = subprocess.run(command, env=environment, capture_output=True, timeout=seconds)
-            shows = ran.returncode < 0 if result.outcome == "crash" else ran.returncode == 1
-        except subprocess.TimeoutExpired:
-            shows = result.outcome == "timeout"
-        if shows:
-            script.write_text(text, encoding="utf-8")
-            return
+    if not tests_the_fault(whole, result):
+        return False
+    is_steady = result.recurrence != "intermittent"
+    for text in [*shorter_scripts(whole), *[whole] * (1 if is_steady else _TRIES_OF_A_RACE)]:
+        script.write_text(text, encoding="utf-8")
+        if trial.tells_apart(script.resolve(), ending_of(result)):
+            return True
+    return False
 
 
 def _planned(stored: CheckResult, device: Found, config: WorkerConfig) -> Planned:

@@ -1,7 +1,7 @@
 """A bug report in Markdown, ready to paste into a vendor's tracker."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,44 +11,107 @@ from gpuconform.report.model import CheckResult, DeviceInfo
 from gpuconform.report.store import Run, load_run
 from gpuconform.report.sub_cases import part_named
 from gpuconform.report.text import printable
+from gpuconform.report.verdict import Cause, Code, GateVerdict
 from gpuconform.runner import environment
 from gpuconform.runner.replay.replayer import Failure
 from gpuconform.versions import parse_version
 
+SCRIPT = "reproduce.py"
+
 
 def vendor_report(
-    failure: Failure, result: CheckResult, device: DeviceInfo, script: str, good: Sequence[Run] = ()
+    failure: Failure,
+    result: CheckResult,
+    device: DeviceInfo,
+    script: str | None,
+    good: Sequence[Run] = (),
 ) -> str:
     """Describe ``result``, the replay of a failure. The host is not named."""
-    here = environment.capture()
-    good_drivers = _good_drivers(failure, device, good)
-    facts = {
-        "Device": device.name,
-        "Driver": device.driver_version,
-        "Last good driver": max(good_drivers, key=parse_version, default="not known"),
-        **{f"Driver's {name}": v for name, v in device.driver_details.items()},
-        **device.toolchain,
-        "System": ", ".join(here.system[key] for key in ("os", "machine")),
-        "Rule": result.clause,
-        "Expected": result.expected or "no failure",
-        "Got": result.actual or result.message.partition("\n")[0],
-    }
-    width = max(map(len, facts)) + 1
-    table = "\n".join(
-        f"{f'{name}:':<{width}} {' '.join(v.split())}" for name, v in facts.items() if v
-    )
-    needs = "NumPy and pyopencl" if device.backend == "opencl" else "NumPy"
+    last_good = max(_good_drivers(failure, device, good), key=parse_version, default=None)
     parts = [
-        _fenced(table),
+        _table(_of_device(device, last_good, environment.capture().system) | _of_result(result)),
         "### What happens",
         _fenced(result.message),
-        "### To reproduce",
-        f"The attached script needs only {needs}. It exits 1, or crashes, while the fault shows.",
-        _fenced(f"python {script} [DEVICE_NUMBER]"),
+        *_to_reproduce(script, needs_of(device)),
         f"Found by gpuconform {__version__}, in this check:",
         _fenced(", ".join(filter(None, [result.id, failure.sub_case]))),
     ]
     return "\n\n".join(parts) + "\n"
+
+
+def cause_report(
+    cause: Cause, run: Run, gate: GateVerdict | None, failure: Failure | None, needs: str | None
+) -> str:
+    """Describe a cause, by the ``failure`` that its script repeats if it has one."""
+    device_id = failure.device.id if failure else cause.reasons[0].device
+    device = next((each.device for each in run.devices if each.device.id == device_id), None)
+    before = (each.driver_before for each in gate.devices if each.id == device_id) if gate else ()
+    is_new = any(reason.code is not Code.CHECK_WORSENED for reason in cause.reasons)
+    last_good = next(iter(before), None) if is_new else None
+    facts = {"Harm": cause.harm.words, "Upstream": cause.link, "Fixed in": cause.fixed_in}
+    facts |= _of_device(device, last_good, run.info.environment.system) if device else {}
+    facts |= _of_result(failure.result) if failure else {}
+    parts = [
+        _fenced(cause.summary),
+        _table(facts),
+        *(["### What happens", _fenced(failure.result.message)] if failure else []),
+        *_to_reproduce(SCRIPT if needs else None, needs),
+        f"Found by gpuconform {__version__}, in:",
+        _fenced("\n".join(dict.fromkeys(reason.message for reason in cause.reasons))),
+    ]
+    return "\n\n".join(parts) + "\n"
+
+
+def contents(items: Sequence[tuple[str, Cause, str | None]], tried_on_good: bool) -> str:
+    """Write a package's first page. An item is a folder, its cause and what its script needs."""
+    also = ", and found nothing on a good one" * tried_on_good
+    parts = ["# Driver faults", f"Each script showed its fault on the faulty driver{also}."]
+    for name, cause, needs in items:
+        script = f"`{SCRIPT}` needs {needs}." if needs else "It has no script."
+        parts += [f"## [{name}]({name}/report.md)", _fenced(cause.summary), script]
+    return "\n\n".join(parts) + "\n"
+
+
+def needs_of(device: DeviceInfo) -> str:
+    """Name what a script of recorded calls needs."""
+    return "NumPy and pyopencl" if device.backend == "opencl" else "NumPy"
+
+
+def _of_device(
+    device: DeviceInfo, last_good: str | None, system: Mapping[str, str]
+) -> dict[str, str | None]:
+    return {
+        "Device": device.name,
+        "Driver": device.driver_version,
+        "Last good driver": last_good or "not known",
+        **{f"Driver's {name}": v for name, v in device.driver_details.items()},
+        **device.toolchain,
+        "System": ", ".join(system[key] for key in ("os", "machine") if key in system),
+    }
+
+
+def _of_result(result: CheckResult) -> dict[str, str | None]:
+    return {
+        "Rule": result.clause,
+        "Expected": result.expected or "no failure",
+        "Got": result.actual or result.message.partition("\n")[0],
+    }
+
+
+def _table(facts: Mapping[str, str | None]) -> str:
+    width = max(map(len, facts)) + 1
+    lines = (f"{f'{name}:':<{width}} {' '.join(v.split())}" for name, v in facts.items() if v)
+    return _fenced("\n".join(lines))
+
+
+def _to_reproduce(script: str | None, needs: str | None) -> list[str]:
+    if not script:
+        return []
+    return [
+        "### To reproduce",
+        f"The attached script needs only {needs}. It exits 1, or crashes, while the fault shows.",
+        _fenced(f"python {script} [DEVICE_NUMBER]"),
+    ]
 
 
 def _good_drivers(failure: Failure, device: DeviceInfo, given: Sequence[Run]) -> Iterator[str]:

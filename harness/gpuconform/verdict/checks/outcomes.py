@@ -73,10 +73,11 @@ class OutcomeComparison:
             message = f"{naming(affected)} {first.text}"
             reason = Reason(first.code, first.effect, message, device.id, new.id, first.advice)
             reason.sub_case = part.sub_case or None
+            reason.sub_cases = [each.sub_case or "" for each in affected if new.sub_cases]
             if waived:
                 reason = replace(reason, effect=Effect.NOTE, waived=waived, advice=None)
             elif first.effect is Effect.NO_GO:
-                reason.waiver = waiver_for(new.id, device, affected)
+                reason.waiver = waiver_for([new.id], [device], affected)
             yield reason
 
     def _list(self, old: CheckResult | None, new: CheckResult, has_reason: bool) -> None:

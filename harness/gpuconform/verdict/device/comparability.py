@@ -39,6 +39,8 @@ def baseline_reasons(baseline: Run, candidate: Run) -> Iterator[Reason]:
         yield Reason(Code.DISCOVERY_FAILED, Effect.WARNING, message)
     yield from changes.reasons(old, new)
     shared_areas = set(old.suite_areas) & set(new.suite_areas)
+    if set(old.selection.custom) <= set(new.selection.custom):  # Each added check is judged.
+        new = replace(new, selection=replace(new.selection, custom=old.selection.custom))
     for change in differences("system", _settings(old, shared_areas), _settings(new, shared_areas)):
         message = (
             f"the runs differ in {change.name}: {change.before or 'not given'} in the baseline, "
@@ -74,7 +76,10 @@ def upgrade_reasons(matches: Sequence[Match]) -> Iterator[Reason]:
     if pairs and not any(c.kind == "driver" for pair in pairs for c in device_changes(*pair)):
         message = "both sides have the same driver, so no upgrade was judged"
         advice = "If one was meant, give --expect-driver to make this NO-GO."
-        yield Reason(Code.DRIVER_UNCHANGED, Effect.WARNING, message, advice=advice)
+        unchanged = Reason(Code.DRIVER_UNCHANGED, Effect.WARNING, message, advice=advice)
+        # Between upgrades, a machine is expected to have the driver that was accepted.
+        if not all(match.latest.run.info.accepted for match in deciding):
+            yield unchanged
     for old, new in pairs:
         if parse_version(new.driver_version) < parse_version(old.driver_version):
             message = f"the driver went back, from {old.driver_version} to {new.driver_version}"
@@ -137,7 +142,7 @@ def _gap(earlier: BaselineDevice, match: Match) -> str | None:
     if missing := [name for name in old.expected_checks.get(backend, ()) if name not in done]:
         return f"it has no result for {counted(len(missing), 'check')}: {listed(missing)}"
     areas = set(old.suite_areas)
-    wanted = sum(result.area in areas for result in match.report.checks)
+    wanted = sum(result.area in areas and not result.is_users for result in match.report.checks)
     is_like = (old.profile, old.selection) == (new.profile, new.selection)
     if is_like and wanted > max(_MOST_GROWTH * len(done), _FEW_CHECKS):
         return f"it has only {len(done):,} of the candidate's {counted(wanted, 'check')}"

@@ -26,6 +26,10 @@ class Exemption(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
 
     check: Patterns
     reason: Text
+    link: Annotated[str, Meta(pattern=r"^https?://\S+$")] | None = None
+    """Of a known issue: the upstream report or fix."""
+    fixed_in: Text | None = None
+    workaround: Text | None = None
     backend: Backend | tuple[Backend, ...] | None = None
     family: Patterns | None = None
     device: Patterns | None = None

@@ -42,15 +42,18 @@ def quirk_for(check_id: str, device: DeviceInfo, policy: Policy) -> str | None:
 
 
 def waiver_for(
-    subject: str, device: DeviceInfo, parts: Sequence[CheckResult] = (), factor: float | None = None
+    subjects: Sequence[str],
+    devices: Sequence[DeviceInfo],
+    parts: Sequence[CheckResult] = (),
+    factor: float | None = None,
 ) -> str:
-    """Write the narrowest waiver that accepts a finding on this model and driver."""
+    """Write the narrowest waiver that accepts findings on these models, which have one driver."""
     signatures = [part.signature for part in parts]
-    version = ".".join(map(str, parse_version(device.driver_version)))
+    version = ".".join(map(str, parse_version(devices[0].driver_version)))
     keys: dict[str, list[str | None]] = {
-        "check": [subject],
+        "check": [*subjects],
         "sub_case": [part.sub_case for part in parts],
-        "device": [device.model],
+        "device": [device.model for device in devices],
         "driver": [version and f"=={version}"],
         "kind": [signature.kind if signature else None for signature in signatures],
     }
@@ -59,10 +62,10 @@ def waiver_for(
         keys["outcome"] = [part.outcome for part in parts]
     given = {key: list(dict.fromkeys(values)) for key, values in keys.items() if all(values)}
     table = {key: values if values[1:] else values[0] for key, values in given.items() if values}
-    return f"[[waiver]]\n{toml_table(table | _bounds(parts, factor) | {'reason': PLACEHOLDER})}"
+    return f"[[waiver]]\n{toml_table(table | bounds_of(parts, factor) | {'reason': PLACEHOLDER})}"
 
 
-def _bounds(parts: Sequence[CheckResult], factor: float | None) -> dict[str, Any]:
+def bounds_of(parts: Sequence[CheckResult], factor: float | None) -> dict[str, Any]:
     """Return what was seen, with the room that a repeated run needs."""
     signatures = [part.signature for part in parts if part.signature]
     errors = [each.worst_error for each in signatures if each.worst_error]
@@ -112,7 +115,7 @@ class Waivers:
         if reason.effect is not Effect.NO_GO:
             return reason
         parts = [result] if result else []
-        return replace(reason, waiver=waiver_for(reason.subject, device, parts, reason.factor))
+        return replace(reason, waiver=waiver_for([reason.subject], [device], parts, reason.factor))
 
     def covering_absence(self, check_id: str, device: DeviceInfo) -> str | None:
         found = [waiver for waiver in self._waivers if waiver.covers_absence(check_id, device)]

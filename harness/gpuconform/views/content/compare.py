@@ -7,12 +7,18 @@ from gpuconform.compare.summing_up import sum_up
 from gpuconform.report.figures import Figure, same_problem
 from gpuconform.report.model import FAILING, CheckResult, in_words
 from gpuconform.report.states import Tone, results_of, state_of, tally
-from gpuconform.report.text import counted, pairs
+from gpuconform.report.text import counted, listed, pairs
 from gpuconform.views.content.document import Cell, Document, Table, cells
 from gpuconform.views.content.gemm_sizes import gemm_table
 from gpuconform.views.content.history import history_table
 from gpuconform.views.content.outcomes import tally_cell
-from gpuconform.views.content.overview import failure_table, speed_table, topics, turn_table
+from gpuconform.views.content.overview import (
+    failure_table,
+    harm_table,
+    speed_table,
+    topics,
+    turn_table,
+)
 from gpuconform.views.content.properties import property_table, split_properties
 from gpuconform.views.content.speeds import times_as_fast
 
@@ -34,6 +40,7 @@ def comparison_document(comparison: Comparison) -> Document:
             _devices(columns),
             turn_table(standings),
             history_table(columns),
+            harm_table(standings),
             failure_table(standings),
             property_table("Capabilities and limits that differ", labels, differing),
             _disagreeing_checks(comparison),
@@ -57,6 +64,10 @@ def cautions(comparison: Comparison) -> list[Cell]:
     texts = [f"{run.folder} did not finish." for run in runs if not run.complete]
     texts += [f"{run.folder} has no device." for run in runs if not run.devices]
     texts += [f"{c.label} died: {c.report.died}" for c in comparison.columns if c.report.died]
+    disturbed = [column for column in comparison.columns if column.disturbances]
+    for column in disturbed[:1]:
+        labels = listed([each.label for each in disturbed])
+        texts.append(f"Speeds are unreliable on {labels}: {column.disturbances[0]}.")
     if len({(run.info.profile, run.info.seed) for run in runs}) > 1:
         texts.append("The runs differ in profile or seed, so their checks saw different inputs.")
     return [Cell(text, "warn") for text in texts]

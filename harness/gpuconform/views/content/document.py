@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from gpuconform.report.states import Tone
 from gpuconform.report.text import listed
-from gpuconform.report.verdict import Decision, Reason
+from gpuconform.report.verdict import Cause, Decision, Reason
 
 DECISION_TONES: dict[Decision, Tone] = {
     Decision.GO: "good",
@@ -60,13 +60,24 @@ class Finding:
     """What other devices say of the same check or benchmark, in other words or figures."""
     facts: dict[str, str]
     command: str | None
+    cause: Cause | None = None
+    """For a NO-GO. The reason is then its first, and the others are ``similar``."""
+
+    @property
+    def title(self) -> str:
+        if not self.cause:
+            return self.reason.message
+        count = len(self.cause.subjects)
+        more = f" (and {count - 1:,} more)" if count > 1 and not self.cause.known else ""
+        return self.cause.title + more
 
     @property
     def where(self) -> str:
         """A fleet's messages name their runners themselves."""
         if self.reason.runners:
             return ""
-        more = f", similarly on {len(self.similar):,} more" if self.similar else ""
+        others = {reason.device for reason in self.similar}.difference(self.places)
+        more = f", similarly on {len(others):,} more" if others else ""
         return listed(self.places, 2) + more
 
 

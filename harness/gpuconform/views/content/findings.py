@@ -5,17 +5,20 @@ import shlex
 import shutil
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
+
+import msgspec
 
 from gpuconform.report.model import FAILING, CheckResult
 from gpuconform.report.states import Tone
 from gpuconform.report.store import Run
 from gpuconform.report.sub_cases import part_named
-from gpuconform.report.text import clipped
+from gpuconform.report.text import clipped, listed, pairs
 from gpuconform.report.values import show_arguments
-from gpuconform.report.verdict import Code, Effect, Reason
+from gpuconform.report.verdict import Cause, Effect, Reason
 from gpuconform.views.content.document import Finding
 
 GATE_LABELS = {effect: effect.value for effect in Effect}
@@ -29,6 +32,7 @@ _TONES: dict[Effect, Tone] = {
 }
 _BLOCKING_BEFORE_A_WARNING = 2
 _LONGEST_FACT = 2000
+_MOST_SUBJECTS = 12
 _Failures = dict[tuple[str | None, str | None], CheckResult]
 
 
@@ -78,13 +82,50 @@ def findings(
     for group in alike.values():
         first = group[0]
         facts, command = _explain(first, failures, run) if run else ({}, None)
-        advice = {"Waived": first.waived, "Advice": first.advice}
+        advice = {
+            "Waived": first.waived,
+            "Fault": first.accepted,
+            "Bounds": pairs(first.bounds),
+            "Advice": first.advice,
+        }
         facts = facts | {label: text for label, text in advice.items() if text}
-        label, tone = labels[first.effect], _TONES[first.effect]
+        label, tone = "accepted" if first.accepted else labels[first.effect], _TONES[first.effect]
         places = _places([reason for reason in group if reason.message == first.message])
         similar = [reason for reason in group if reason.message != first.message]
         merged.append(Finding(first, label, tone, places, similar, facts, command))
     return merged
+
+
+def by_cause(
+    causes: Sequence[Cause],
+    reasons: list[Reason],
+    run: Run,
+    labels: Mapping[Effect, str] = GATE_LABELS,
+) -> list[Finding]:
+    """Give a finding for each cause, and then those of the reasons that have none."""
+    others = [each for each in reasons if each.effect is not Effect.NO_GO or not causes]
+    return [_of_cause(cause, run, labels) for cause in causes] + findings(others, run, labels)
+
+
+def _of_cause(cause: Cause, run: Run, labels: Mapping[Effect, str]) -> Finding:
+    lead = cause.reasons[0]
+    alike = [each for each in cause.reasons if each.message == lead.message]
+    first = findings(alike, run, labels)[0]
+    facts = {
+        "Harm": None if cause.known else cause.harm.words,
+        "Shown by": listed(cause.subjects, _MOST_SUBJECTS) if cause.subjects[1:] else None,
+        "Symptom": lead.message if cause.known else None,
+        "Upstream": cause.link,
+        "Fixed in": cause.fixed_in,
+        "Workaround": cause.workaround,
+    }
+    return replace(
+        first,
+        reason=msgspec.structs.replace(lead, waiver=cause.waiver),
+        similar=[each for each in cause.reasons if each.message != lead.message],
+        facts={label: text for label, text in facts.items() if text} | first.facts,
+        cause=cause,
+    )
 
 
 def shortlist(found: list[Finding], count: int) -> list[Finding]:
@@ -93,10 +134,11 @@ def shortlist(found: list[Finding], count: int) -> list[Finding]:
     The first of each kind goes in before the second of any, so that a hundred failed checks do
     not hide that a benchmark slowed down too. Notes take what room is left.
     """
-    seen: Counter[tuple[Effect, Code]] = Counter()
+    seen: Counter[tuple[Effect, str]] = Counter()
     ranks = []
     for position, finding in enumerate(found):
-        effect, code = finding.reason.effect, finding.reason.code
+        effect = finding.reason.effect
+        code = finding.cause.harm if finding.cause else finding.reason.code
         repeats = seen[effect, code]
         seen[effect, code] += 1
         minor = effect is Effect.NOTE or (repeats > 0 and effect not in BLOCKING)

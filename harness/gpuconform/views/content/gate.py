@@ -15,7 +15,7 @@ from gpuconform.views.content.document import (
     cells,
     decision_cell,
 )
-from gpuconform.views.content.findings import findings
+from gpuconform.views.content.findings import by_cause
 from gpuconform.views.content.speeds import percent_change, speed_tables
 
 _CHECK_LISTS = {
@@ -45,13 +45,14 @@ def gate_document(gate: GateVerdict, candidate: Run) -> Document:
         headline=gate.headline,
         tone=DECISION_TONES[gate.decision],
         summary=[
+            *(Cell(f"baseline {r.run_id}, {r.accepted}") for r in gate.baselines if r.accepted),
             Cell(gate.speed_summary),
             _change_summary(changes),
             *_check_summary(gate),
             *account_summary(gate),
             *_coverage(gate),
         ],
-        findings=findings(gate.reasons, candidate),
+        findings=by_cause(gate.causes, gate.reasons, candidate),
         tables=[
             *speed_tables(speeds, gate.slowdown_threshold, "Processes"),
             _change_table("What changed", others),

@@ -28,7 +28,7 @@ class Topic:
 
 def topics(standings: Standings) -> list[Topic]:
     names = short_names(standings.devices)
-    found = [_fastest(standings, names)]
+    found = [_fastest(standings, names), _by_harm(standings, names)]
     if odd := standings.odd_one_out:
         found.append(Topic(Cell(f"Odd one out: {names[odd.device]}: {'; '.join(odd.reasons)}"), []))
     found += [_history(standings.history), _failures(standings.failures)]
@@ -71,6 +71,7 @@ def speed_table(standings: Standings, most_rows: int | None = None) -> Table:
     for first, *others in groups.values():
         group = [first, *others]
         name = f"{len(group)} × {first.model} {first.driver}" if others else names[first.number]
+        name = f"(disturbed) {name}" if any(each.disturbed for each in group) else name
         overall = _ratio_cell([each.overall for each in group if each.overall], exact=True)
         rows.append(cells(name, overall, *(_category_cell(group, each) for each in categories)))
     caption = f"Times as fast as device {standings.against}."
@@ -78,6 +79,13 @@ def speed_table(standings: Standings, most_rows: int | None = None) -> Table:
         caption += " ~ compares rates at different sizes."
     shown = rows if len(devices) > 1 else []
     return Table("Relative speed", ["Device", "overall", *categories], shown, caption)
+
+
+def harm_table(standings: Standings) -> Table:
+    ranked = [standings.devices[number - 1] for number in standings.ranking]
+    rows = [cells(each.label, _harms(each) or "none") for each in ranked]
+    shown = rows if any(each.harms for each in ranked) else []
+    return Table("Harm", ["Device", "Failed checks"], shown, "The least harmful device is first.")
 
 
 def failure_table(standings: Standings) -> Table:
@@ -132,7 +140,21 @@ def _fastest(standings: Standings, names: dict[int, str]) -> Topic | None:
     margin = f"{times_as_fast(best / next_best)} than device {second}"
     if round(best / next_best, 2) == 1:
         margin = f"level with device {second}"
+    if standings.devices[first - 1].disturbed or standings.devices[second - 1].disturbed:
+        margin += ", in a disturbed run"
     return Topic(Cell(f"Fastest overall: {names[first]}, {margin}"), [])
+
+
+def _by_harm(standings: Standings, names: dict[int, str]) -> Topic | None:
+    ranked = [standings.devices[number - 1] for number in standings.ranking]
+    if all(each.harms == ranked[0].harms for each in ranked):
+        return None
+    items = [f"{names[each.number]}: {_harms(each) or 'no failure'}" for each in ranked]
+    return Topic(Cell(f"Least harm first: {_numbers(standings.ranking)}"), items)
+
+
+def _harms(device: Standing) -> str:
+    return ", ".join(f"{harm.words} ({count:,})" for harm, count in device.harms.items())
 
 
 def _failures(failures: Sequence[FailedCheck]) -> Topic:

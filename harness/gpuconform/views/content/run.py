@@ -10,7 +10,7 @@ from gpuconform.report.store import Run
 from gpuconform.report.text import counted, number, pairs
 from gpuconform.report.verdict import Code, GateVerdict, Reason, Verdict
 from gpuconform.views.content.document import DECISION_TONES, Bar, Cell, Document, Table, cells
-from gpuconform.views.content.findings import RUN_LABELS, findings
+from gpuconform.views.content.findings import RUN_LABELS, by_cause, findings
 from gpuconform.views.content.outcomes import tally_cell
 from gpuconform.views.content.peer_matrix import peer_matrix
 from gpuconform.views.content.properties import property_table, split_properties
@@ -34,7 +34,9 @@ def run_document(run: Run, verdict: Verdict, gate: GateVerdict | None = None) ->
         guidance=lead.guidance,
         link="gate" if gate else None,
         summary=on_its_own + _summary(run) + soak_summary(run),
-        findings=findings(gate.reasons, run) if gate else findings(news, run, RUN_LABELS),
+        findings=by_cause(gate.causes, gate.reasons, run)
+        if gate
+        else by_cause(verdict.causes, news, run, RUN_LABELS),
         tables=[
             _known_issues(known),
             peer_matrix(run),

@@ -52,7 +52,7 @@ def _findings(found: list[Finding]) -> list[str]:
 
 def _finding(finding: Finding) -> str:
     lead = f"**{finding.label}** {escape(finding.where)}".rstrip()
-    lines = [f"- {lead}: {escape(finding.reason.message)}"]
+    lines = [f"- {lead}: {escape(finding.title)}"]
     lines += [f"  - {label}: {escape(text)}" for label, text in finding.facts.items()]
     if finding.command:
         lines.append(f"  - Replay: {_code(finding.command)}")

@@ -37,7 +37,10 @@ def print_verdict(console: Console, document: Document) -> None:
     if any(
         f.reason.effect in BLOCKING and f not in shown for f in document.findings[:SCREEN_LINES]
     ):
-        lines, _ = _fitted(document, width, with_waiver=False)
+        lines, shown = _fitted(document, width, with_waiver=False)
+    causes = [finding for finding in document.findings if finding.cause]
+    if any(finding not in shown for finding in causes):
+        lines = _causes_in_brief(document, causes, width)
     console.print(*lines, sep="\n", soft_wrap=True)
 
 
@@ -61,6 +64,24 @@ def _fitted(document: Document, width: int, with_waiver: bool) -> tuple[list[Tex
         if count <= 1 or _height(lines, width) <= SCREEN_LINES:
             break
     return lines, shown
+
+
+def _causes_in_brief(document: Document, causes: list[Finding], width: int) -> list[Text]:
+    """Explain the worst cause, and give the others as many lines each as there is room for."""
+    first = causes[0]
+    head = [_headline(document), *wrapped(document.guidance, width, indent=0, most=5)]
+    head += _finding_lines(first, width) + _explanation(first, width)
+    tail = [_WAIVERS_ELSEWHERE] * any(finding.reason.waiver for finding in causes)
+    tail += _summary(document.summary[:2], width)
+    room = max(SCREEN_LINES - _height(head + tail, width) - 1, 1)
+    others = shortlist(causes, room + 1)[1:]
+    for at, finding in enumerate(others):
+        most = min(room // (len(others) - at), 3)
+        head += (lines := _finding_lines(finding, width, most, finding.where != first.where))
+        room -= len(lines)
+    if rest := left_out(document.findings, [first, *others]):
+        head.append(Text(f"  {rest}", "dim"))
+    return head + tail
 
 
 def _screen(document: Document, shown: list[Finding], width: int, with_waiver: bool) -> list[Text]:
@@ -87,20 +108,21 @@ def _headline(document: Document) -> Text:
     return Text(one_line(document.headline), f"bold {STYLES[document.tone]}")
 
 
-def _finding_lines(finding: Finding, width: int) -> list[Text]:
-    lead = f"{finding.label} {finding.where}".rstrip()
-    lines = wrapped(f"{lead}: {finding.reason.message}", width, indent=2, most=4)
+def _finding_lines(finding: Finding, width: int, most: int = 4, placed: bool = True) -> list[Text]:
+    lead = f"{finding.label} {finding.where * placed}".rstrip()
+    lines = wrapped(f"{lead}: {finding.title}", width, indent=2, most=most)
     lines[0].stylize(STYLES[finding.tone], 2, 2 + len(finding.label))
     return lines
 
 
 def _explanation(finding: Finding, width: int) -> list[Text]:
     lines = []
-    for label in ("Input", "Clause"):
+    is_known = finding.cause and finding.cause.known
+    for label in ("Shown by", "Fixed in", "Workaround", *["Input", "Clause"] * (not is_known)):
         if label in finding.facts:
             lines += wrapped(f"{label.lower()}: {finding.facts[label]}", width, 4, most=1)
-    command = printable(finding.command or "").replace("\n", r"\n")
-    return [*lines, Text(f"    {command}", "cyan")]
+    whole = filter(None, [finding.facts.get("Upstream"), finding.command])
+    return lines + [Text("    " + printable(text).replace("\n", r"\n"), "cyan") for text in whole]
 
 
 def _waiver(toml: str) -> list[Text]:

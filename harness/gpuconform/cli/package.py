@@ -1,0 +1,65 @@
+"""``gpuconform package``."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from gpuconform.cli.gate import PolicyOption
+from gpuconform.cli.options import (
+    CustomOption,
+    DisruptiveOption,
+    GoodEnvOption,
+    TrustOption,
+    parse_variables,
+)
+from gpuconform.errors import InputError
+from gpuconform.report.text import counted, one_line
+
+
+def package(
+    run: Annotated[Path, Argument(help="The run folder that was NO-GO, or failed.")],
+    out: Annotated[Path, Option(metavar="DIR", help="A new or empty folder.")],
+    baseline: Annotated[
+        list[Path] | None,
+        Option(metavar="DIR", help="Gate against this run. Default: the run's own gate."),
+    ] = None,
+    good_env: GoodEnvOption = None,
+    policy: PolicyOption = None,
+    custom: CustomOption = None,
+    disruptive: DisruptiveOption = False,
+    trust: TrustOption = False,
+) -> None:
+    """Write a report and a tried script for each cause, to send to the vendor."""
+    from gpuconform import verdict
+    from gpuconform.cli.replay import replayer_for
+    from gpuconform.report.store import load_run, load_verdict
+    from gpuconform.report.verdict import GateVerdict
+    from gpuconform.runner.replay.package import Packer
+    from gpuconform.runner.replay.vendor_report import contents
+    from gpuconform.runner.run import require_unused
+
+    stored, rules, gate = load_run(run), verdict.load_policy(policy), None
+    good = parse_variables("--good-env", good_env)
+    require_unused(out)
+    if baseline:
+        gate = verdict.gate(list(map(load_run, baseline)), stored, rules)
+    elif (stored.folder / "gate.json").exists():
+        found = load_verdict(stored.folder / "gate.json")
+        gate = found if isinstance(found, GateVerdict) else None
+    causes = (gate or verdict.judge_run(stored, rules)).causes
+    if not causes:
+        raise InputError(f"{run} has no cause of a NO-GO to report: give --baseline to gate it")
+    subjects = {subject for cause in causes for subject in cause.subjects}
+    results = [each for report in stored.devices for each in report.checks if each.id in subjects]
+    replayer = replayer_for(stored, results, custom, None, disruptive, trust, good)
+    lines = []
+    for folder, cause, needs in Packer(stored, gate, replayer).pack(causes, out):
+        lines.append((folder.name, cause, needs))
+        tried = "its script shows it" + ", and not on the good driver" * bool(good)
+        print(one_line(f"{folder}: {cause.title}"))
+        print(f"  {tried if needs else 'a report alone: no script showed it here'}", flush=True)
+    (out / "README.md").write_text(contents(lines, bool(good)), encoding="utf-8")
+    scripts = sum(bool(needs) for *_, needs in lines)
+    typer.echo(one_line(f"{counted(len(lines), 'report')}, {counted(scripts, 'script')}: {out}"))

@@ -1,0 +1,76 @@
+"""Running a script for the vendor, to see that it shows its fault before it is handed over."""
+
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from gpuconform.process.child import Stop
+from gpuconform.report.model import CheckResult
+from gpuconform.runner.discovery.prober import Found
+from gpuconform.runner.environment import child_environment
+
+_HANG_SECONDS, _TRIAL_SECONDS = 30, 300
+_OF_DATA = ("wrong-value", "inaccurate", "miscompiled", "assertion", "out-of-bounds", "not-atomic")
+
+
+@dataclass(frozen=True)
+class Trial:
+    device: Found
+    stop: Stop
+    good: Mapping[str, str]
+    """The variables that select a driver without the fault, if one is installed."""
+
+    def tells_apart(self, script: Path, outcome: str = "fail") -> bool:
+        """Tell whether a script ends so on this driver, and finds nothing on the good one."""
+        if self._ending(script, outcome, {}) != outcome:
+            return False
+        return not self.good or self._ending(script, "pass", self.good) == "pass"
+
+    def _ending(self, script: Path, awaited: str, variables: Mapping[str, str]) -> str:
+        self.stop.check()
+        target = self.device.target
+        with (
+            tempfile.TemporaryDirectory(prefix="gpuconform-", ignore_cleanup_errors=True) as cache,
+            subprocess.Popen(
+                [sys.executable, "-P", str(script), str(target.index)],
+                env={**child_environment(target, Path(cache)), **variables},
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+            ) as process,
+        ):
+            try:
+                status = process.wait(_HANG_SECONDS if awaited == "timeout" else _TRIAL_SECONDS)
+            except subprocess.TimeoutExpired:
+                for each in [*psutil.Process(process.pid).children(recursive=True), process]:
+                    with suppress(psutil.NoSuchProcess):
+                        each.kill()
+                return "timeout"
+        return "crash" if status < 0 else {0: "pass", 1: "fail"}.get(status, "error")
+
+
+def ending_of(result: CheckResult) -> str:
+    """Return how a script ends that shows this failure."""
+    if result.outcome == "fail" and result.signature and result.signature.ended_process:
+        return "timeout" if result.signature.status == "timeout" else "crash"
+    return result.outcome
+
+
+def tests_the_fault(script: str, result: CheckResult) -> bool:
+    """A script that only finds everything as it was may find that on a sound driver too.
+
+    It does so if the fault lay in another process, a callback or a time, none of which it records.
+    """
+    test = script.rstrip().rpartition("\n")[2]
+    if not test.startswith("judge_answers(") or ending_of(result) != "fail":
+        return True
+    has_outputs = not test.endswith(", [])")
+    if not has_outputs:
+        return not test.startswith("judge_answers({}")
+    is_of_data = bool(result.signature and result.signature.kind in _OF_DATA)
+    return is_of_data and result.area != "runtime"

@@ -1,0 +1,98 @@
+"""What is said of the store's history."""
+
+from datetime import UTC, datetime
+
+from gpuconform.report.text import counted, number, pairs
+from gpuconform.store.trends import ChangePoint, History, InForce, Series
+from gpuconform.views.content.document import Cell, Document, Table, cells
+from gpuconform.views.content.speeds import percent_change
+
+_LEVELS = "▁▂▃▄▅▆▇█"
+_MOST_MARKS = 24
+_LEAST_RANGE = 0.1
+"""Of the fastest time, so that noise does not fill the height."""
+
+
+def history_document(history: History) -> Document:
+    machines = history.machines
+    runs = counted(sum(machine.runs for machine in machines), "run")
+    baselines = [(m.runner, each) for m in machines for each in m.baselines]
+    series = [(m.runner, each) for m in machines for each in m.benchmarks]
+    drivers = [
+        cells(
+            Cell(m.runner, note=each.device),
+            each.driver,
+            each.first_run[:10],
+            each.last_run[:10],
+            pairs(each.decisions),
+        )
+        for m in machines
+        for each in m.drivers
+    ]
+    faults = [
+        cells(Cell(runner, note=fault.device or ""), Cell(fault.message, note=fault.accepted or ""))
+        for runner, each in baselines
+        for fault in each.accepted.faults
+    ]
+    flaky = [
+        cells(
+            Cell(each.check, note=f"{m.runner}, {each.device}"),
+            each.driver,
+            Cell(f"{each.failures / each.runs:.0%}", "warn", f"{each.failures} of {each.runs}"),
+        )
+        for m in machines
+        for each in m.flaky
+    ]
+    changes = [_change(*item, point) for item in series for point in item[1].change_points]
+    return Document(
+        kind="History",
+        headline=f"{runs} of {counted(len(machines), 'machine')}",
+        summary=cells(f"in the store {history.store}"),
+        tables=[
+            Table(
+                "Baselines",
+                ["Machine", "Age", "Accepted", "Reason"],
+                [_baseline(*item) for item in baselines],
+            ),
+            Table("Accepted faults", ["Machine", "Fault"], faults),
+            Table("Drivers", ["Machine", "Driver", "First run", "Last run", "Verdicts"], drivers),
+            Table("Flaky checks", ["Check", "Driver", "Runs that failed"], flaky),
+            Table("Change points", ["Benchmark", "Date", "Time", "Driver"], changes),
+            Table(
+                "Benchmarks by date",
+                ["Benchmark", "Time by date", "Latest"],
+                [_course(*item) for item in series],
+                "Taller is slower.",
+                folded=len(machines) > 1,
+            ),
+        ],
+    )
+
+
+def _baseline(runner: str, baseline: InForce) -> list[Cell]:
+    age = datetime.now(UTC) - datetime.fromisoformat(baseline.started)
+    return cells(
+        Cell(runner, note=f"{baseline.profile}, {baseline.run_id}"),
+        counted(age.days, "day"),
+        Cell(baseline.accepted.at[:10], note=baseline.accepted.by),
+        baseline.accepted.reason,
+    )
+
+
+def _name(runner: str, series: Series) -> Cell:
+    return Cell(series.benchmark, note=f"{runner}, {series.device}")
+
+
+def _change(runner: str, series: Series, point: ChangePoint) -> list[Cell]:
+    change = Cell(percent_change(point.ratio), "bad" if point.ratio > 1 else "good")
+    return cells(_name(runner, series), point.date, change, point.driver or "unchanged")
+
+
+def _course(runner: str, series: Series) -> list[Cell]:
+    stride = -(-len(series.seconds) // _MOST_MARKS)
+    shown = series.seconds[::-stride][::-1]
+    low = min(shown)
+    step = max(max(shown) - low, _LEAST_RANGE * low) / (len(_LEVELS) - 1)
+    marks = "".join(_LEVELS[round((each - low) / step)] for each in shown)
+    course = Cell(marks, note=f"{series.dates[0]} to {series.dates[-1]}")
+    return cells(_name(runner, series), course, f"{number(series.seconds[-1] * 1e3)} ms")
