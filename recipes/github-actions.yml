@@ -3,21 +3,31 @@
 #
 #   [{"runner": "gpu-01", "require": "cuda=1"}, {"runner": "gpu-02", "require": "cuda=8"}]
 #
-# Start it once on the old driver with no baseline. After the upgrade, start it again with the
-# id of that first workflow run. A matrix holds at most 256 runners.
+# Set the variable GPUCONFORM_STORE to a folder or a URL that outlasts the runners' disks. Start the
+# workflow once with `accept`. From then on each night, and each upgrade, is gated against that
+# run. To judge the runners together as well, give the id of a workflow run on the old driver.
+# A matrix holds at most 256 runners.
 #
 # The optional repository variables GPUCONFORM_POLICY and GPUCONFORM_CUSTOM are paths in the
 # repository: a policy file, and your own checks.
 name: GPU driver gate
 
 on:
+  schedule:
+    - cron: "17 2 * * *"
   workflow_dispatch:
     inputs:
       driver:
         description: The driver version that every runner must have now
-        required: true
+        required: false
+      accept:
+        description: Make each run its runner's baseline, if it is the first or a GO
+        type: boolean
+      reason:
+        description: With this, a run that is no GO is accepted too
+        required: false
       baseline:
-        description: The id of the workflow run on the old driver. Leave empty to record one.
+        description: The id of a workflow run on the old driver, to use in place of the store
         required: false
       canary:
         description: Some of the entries of GPU_RUNNERS, as a JSON list, to test only those
@@ -26,6 +36,7 @@ on:
 env:
   POLICY: ${{ vars.GPUCONFORM_POLICY }}
   CUSTOM: ${{ vars.GPUCONFORM_CUSTOM }}
+  GPUCONFORM_STORE: ${{ vars.GPUCONFORM_STORE }}
 
 permissions:
   actions: read
@@ -43,6 +54,7 @@ jobs:
       GPU_RUNNER: ${{ matrix.runner }}
       REQUIRE: ${{ matrix.require }}
       DRIVER: ${{ inputs.driver }}
+      GATED: ${{ !inputs.accept && !inputs.baseline && 'yes' || '' }}
     steps:
       - uses: actions/checkout@v4
 
@@ -61,7 +73,7 @@ jobs:
       # Apart from the test, because pip and tox fail with 1, which is the status of a NO-GO.
       - name: Install
         run: |
-          set --
+          set -- --runner "$GPU_RUNNER"
           [ ! -d "baselines/$GPU_RUNNER" ] || set -- --baseline "baselines/$GPU_RUNNER"
           if ! { python3 -m venv .venv && .venv/bin/pip install tox && .venv/bin/tox --notest -- "$@"; }; then
             echo "INCONCLUSIVE: the install failed, so nothing was tested" | tee -a "$GITHUB_STEP_SUMMARY"
@@ -72,13 +84,21 @@ jobs:
         env:
           TOX_SKIP_PKG_INSTALL: "true"
         run: |
-          set -- --runner "$GPU_RUNNER" --require "$REQUIRE" --expect-driver "$DRIVER"
+          set -- --runner "$GPU_RUNNER" --require "$REQUIRE"
+          [ -z "$DRIVER" ] || set -- "$@" --expect-driver "$DRIVER"
+          [ -z "$GATED" ] || set -- "$@" --gate
           [ -z "$POLICY" ] || set -- "$@" --policy "$POLICY"
           [ -z "$CUSTOM" ] || set -- "$@" --custom "$CUSTOM"
           if [ -d "baselines/$GPU_RUNNER" ]; then
             set -- "$@" --trust --baseline "baselines/$GPU_RUNNER"
           fi
           .venv/bin/tox -- "$@" --out "runs/$GPU_RUNNER"
+
+      - name: Accept the run
+        if: ${{ !cancelled() && inputs.accept }}
+        env:
+          REASON: ${{ inputs.reason }}
+        run: .tox/run/bin/gpuconform accept "runs/$GPU_RUNNER" --by "$GITHUB_ACTOR" --reason "$REASON"
 
       - name: Show the verdict
         if: always()
@@ -90,7 +110,7 @@ jobs:
             fi
           done
 
-      - name: Keep the run, with its JUnit, as the baseline of the next upgrade
+      - name: Keep the run, with its JUnit
         if: always()
         uses: actions/upload-artifact@v4
         with:

@@ -1,17 +1,26 @@
 # Copy to .gitlab-ci.yml in your copy of gpuconform, and list your runners in the matrix.
-# Run a pipeline on the old driver with no BASELINE. After the upgrade, run another with the id
-# of that first pipeline. A matrix holds at most 200 runners.
+# Set the CI/CD variable GPUCONFORM_STORE to a folder or a URL that outlasts the runners' disks.
+# Run a pipeline once with ACCEPT, and add a nightly one under Build > Pipeline schedules. From then
+# on each night, and each upgrade, is gated against that run. To judge the runners together as well,
+# give the id of a pipeline on the old driver. A matrix holds at most 200 runners.
 workflow:
   rules:
-    - if: $DRIVER
+    - if: $CI_PIPELINE_SOURCE == "schedule"
+    - if: $DRIVER || $ACCEPT
 
 variables:
   DRIVER:
     value: ""
     description: The driver version that every runner must have now
+  ACCEPT:
+    value: ""
+    description: Any value makes each run its runner's baseline, if it is the first or a GO
+  REASON:
+    value: ""
+    description: With this, a run that is no GO is accepted too
   BASELINE:
     value: ""
-    description: The id of the pipeline on the old driver. Leave empty to record one.
+    description: The id of a pipeline on the old driver, to use in place of the store
   CANARY:
     value: ""
     description: The only runners to test, separated by commas. Leave empty for all.
@@ -54,7 +63,7 @@ test:
   before_script:
     - |
       case ",${CANARY:-$GPU_RUNNER}," in *",$GPU_RUNNER,"*) ;; *) exit 0 ;; esac
-      set --
+      set -- --runner "$GPU_RUNNER"
       [ ! -d "baselines/$GPU_RUNNER" ] || set -- --baseline "baselines/$GPU_RUNNER"
       if ! { python3 -m venv .venv && .venv/bin/pip install tox &&
         TOX_SKIP_PKG_INSTALL=false .venv/bin/tox --notest -- "$@"; }; then
@@ -63,13 +72,19 @@ test:
       fi
   script:
     - |
-      set -- --runner "$GPU_RUNNER" --require "$REQUIRE" --expect-driver "$DRIVER"
+      set -- --runner "$GPU_RUNNER" --require "$REQUIRE"
+      [ -z "$DRIVER" ] || set -- "$@" --expect-driver "$DRIVER"
+      [ -n "$ACCEPT$BASELINE" ] || set -- "$@" --gate
       [ -z "$POLICY" ] || set -- "$@" --policy "$POLICY"
       [ -z "$CUSTOM" ] || set -- "$@" --custom "$CUSTOM"
       if [ -d "baselines/$GPU_RUNNER" ]; then
         set -- "$@" --trust --baseline "baselines/$GPU_RUNNER"
       fi
-      .venv/bin/tox -- "$@" --out "runs/$GPU_RUNNER"
+      status=0
+      .venv/bin/tox -- "$@" --out "runs/$GPU_RUNNER" || status=$?
+      [ -z "$ACCEPT" ] ||
+        .tox/run/bin/gpuconform accept "runs/$GPU_RUNNER" --by "$GITLAB_USER_LOGIN" --reason "$REASON"
+      [ "$status" = 0 ] || exit "$status"
   # The gate's JUnit says what the job exits with. The run's also lists what failed before.
   after_script:
     - |
@@ -82,11 +97,13 @@ test:
     reports:
       junit: verdict.xml
 
-# Job artifacts expire. The package registry keeps the runs as the next upgrade's baseline.
+# Job artifacts expire. The package registry keeps an upgrade's runs for a later BASELINE.
 keep runs:
   stage: judge
   image: python:3.12
-  when: always
+  rules:
+    - if: $CI_PIPELINE_SOURCE != "schedule"
+      when: always
   script:
     - |
       tar --create --gzip --file runs.tar.gz --directory runs .

@@ -1,4 +1,5 @@
 # Judges the nodes' runs: the upgrade if there is a baseline, and else their health.
+# Given BASELINES_OF, it only makes sure that the store knows those nodes.
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -24,10 +25,13 @@ spec:
             - { name: POLICY, value: "${POLICY}" }
             - { name: CANARY, value: "${CANARY}" }
             - { name: AUTOSCALED, value: "${AUTOSCALED}" }
+            - { name: GPUCONFORM_STORE, value: "${STORE}" }
+            - { name: BASELINES_OF, value: "${BASELINES_OF}" }
           command:
             - sh
             - -ec
             - |
+              [ -z "$BASELINES_OF" ] || exec gpuconform history $BASELINES_OF
               set -- "$OUT/runs" --out "$OUT/verdict"
               [ -z "$POLICY" ] || set -- "$@" --policy "$POLICY"
               [ -n "$BASELINE" ] || exec gpuconform health "$@"

@@ -1,4 +1,4 @@
-# Tests one node. cluster.sh fills in each ${NAME}, and creates one such Job for each node.
+# Tests one node. jobs.sh fills in each ${NAME}, and creates one such Job for each node.
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -38,6 +38,9 @@ spec:
             - { name: BASELINE, value: "${BASELINE}" }
             - { name: POLICY, value: "${POLICY}" }
             - { name: CUSTOM, value: "${CUSTOM}" }
+            - { name: GPUCONFORM_STORE, value: "${STORE}" }
+            - { name: GATED, value: "${GATED}" }
+            - { name: ACCEPT, value: "${ACCEPT}" }
           command:
             - sh
             - -ec
@@ -45,10 +48,16 @@ spec:
               set -- --runner "$NODE" --require "cuda=$GPUS" --expect-driver "$DRIVER"
               [ -z "$POLICY" ] || set -- "$@" --policy "$POLICY"
               [ -z "$CUSTOM" ] || set -- "$@" --custom "$CUSTOM"
+              [ -z "$GATED" ] || set -- "$@" --gate
               if [ -n "$BASELINE" ] && [ -d "$BASELINE/runs/$NODE" ]; then
-                set -- "$@" --trust --baseline "$BASELINE/runs/$NODE"
+                set -- "$@" --baseline "$BASELINE/runs/$NODE"
               fi
-              exec gpuconform run "$@" --out "$OUT/runs/$NODE"
+              [ -n "$ACCEPT" ] || exec gpuconform run "$@" --trust --out "$OUT/runs/$NODE"
+              status=0
+              gpuconform run "$@" --trust --out "$OUT/runs/$NODE" || status=$?
+              # This takes a first run or a GO. Anything else needs someone's reason.
+              gpuconform accept "$OUT/runs/$NODE" --by kubernetes || [ "$status" != 0 ] || status=3
+              exit "$status"
           resources:
             # No CPU limit: a throttled host would slow the benchmarks that use its clock.
             requests: { cpu: "4", memory: 16Gi }

@@ -2,6 +2,7 @@
 #SBATCH --job-name=gpuconform
 #SBATCH --nodes=1
 #SBATCH --exclusive
+#SBATCH --mem=0
 #SBATCH --time=1:00:00
 #SBATCH --no-requeue
 # Tests one node. partition.sh submits it, and sets REQUIRE, DRIVER, OUT and BASELINE.

@@ -19,6 +19,7 @@ from gpuconform.cli.list_checks import list_checks
 from gpuconform.cli.metrics import metrics
 from gpuconform.cli.package import package
 from gpuconform.cli.qualify import qualify
+from gpuconform.cli.remeasure import remeasure
 from gpuconform.cli.replay import replay
 from gpuconform.cli.run import run
 from gpuconform.cli.store import accept, history, prune
@@ -32,7 +33,7 @@ INCONCLUSIVE = 3
 
 _TASKS: dict[str, dict[str, Callable[..., None]]] = {
     "Test a machine": {"devices": devices, "list": list_checks, "run": run, "qualify": qualify},
-    "Judge an upgrade": {"gate": gate, "ab": ab, "fleet": fleet},
+    "Judge an upgrade": {"gate": gate, "remeasure": remeasure, "ab": ab, "fleet": fleet},
     "Keep baselines": {"accept": accept, "history": history, "prune": prune},
     "Compare and monitor": {"compare": compare, "health": health, "metrics": metrics},
     "Investigate and tune": {"replay": replay, "package": package, "tune": tune},

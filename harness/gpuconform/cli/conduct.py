@@ -28,19 +28,28 @@ def conduct(
 ) -> int:
     """Make each side's run, judge the last against all before it, and return the exit status."""
     expecting = policy.expecting(sides[-1].expect_driver)
-    with ConsoleProgress(Console(stderr=True)) as progress:
-        shown = [SideProgress(progress, name) for name in SIDES] if sides[1:] else [progress]
-        *earlier, candidate = execute(
-            list(zip(sides, shown, strict=True)),
-            lambda before: _hooks([*baselines, *before], expecting),
-            stop_on_signals(minutes),
-        )
+    *earlier, candidate = make_runs(sides, baselines, expecting, minutes)
     for run in earlier:
-        _conclude(run, [], policy, Console(quiet=True))
-    status = _conclude(candidate, [*baselines, *earlier], expecting, Console())
+        conclude(run, [], policy, Console(quiet=True))
+    status = conclude(candidate, [*baselines, *earlier], expecting, Console())
     if keep:
         keep(candidate)
     return status
+
+
+def make_runs(
+    sides: Sequence[RunOptions],
+    baselines: list[Run],
+    policy: verdict.Policy,
+    minutes: float | None = None,
+) -> list[Run]:
+    with ConsoleProgress(Console(stderr=True)) as progress:
+        shown = [SideProgress(progress, name) for name in SIDES] if sides[1:] else [progress]
+        return execute(
+            list(zip(sides, shown, strict=True)),
+            lambda before: _hooks([*baselines, *before], policy),
+            stop_on_signals(minutes),
+        )
 
 
 def _hooks(baselines: list[Run], policy: verdict.Policy) -> RunHooks:
@@ -54,7 +63,7 @@ def _hooks(baselines: list[Run], policy: verdict.Policy) -> RunHooks:
     )
 
 
-def _conclude(run: Run, baselines: list[Run], policy: verdict.Policy, console: Console) -> int:
+def conclude(run: Run, baselines: list[Run], policy: verdict.Policy, console: Console) -> int:
     standing = verdict.judge_run(run, policy)
     gated = verdict.gate(baselines, run, policy) if baselines else None
     final = gated or standing

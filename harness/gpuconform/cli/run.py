@@ -69,7 +69,7 @@ def run(
         bool | None,
         Option(
             "--gate/--no-gate",
-            help="Insist on an accepted baseline, or use none. Default: use it if there is one.",
+            help="Insist on the store's baseline, or ignore it. Default: use it if there is one.",
             show_default=False,
         ),
     ] = None,
@@ -88,8 +88,6 @@ def run(
     from gpuconform.store.shelf import Store
     from gpuconform.verdict import load_policy
 
-    if baseline and gated is False:
-        raise InputError("--no-gate cannot go with --baseline")
     if time_limit is not None and not 0 < time_limit <= _MOST_MINUTES:
         raise InputError(f"--time-limit takes minutes, above 0 and up to {_MOST_MINUTES:,}")
     baselines, rules = [load_run(folder) for folder in baseline or ()], load_policy(policy)

@@ -87,7 +87,7 @@ class Twice:
     def _one(self, name: str, options: list[str], deadline: float) -> Run:
         folder = self._scratch / name
         print(f"qualify: the run {name}", file=sys.stderr, flush=True)
-        command = [sys.executable, "-P", "-m", "gpuconform", "run", f"--out={folder}"]
+        command = [sys.executable, "-P", "-m", "gpuconform", "run", "--no-gate", f"--out={folder}"]
         process = subprocess.Popen([*command, *self._options, *options], stdout=subprocess.DEVNULL)
         try:
             while process.poll() is None:

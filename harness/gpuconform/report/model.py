@@ -414,3 +414,5 @@ class RunInfo(Record, kw_only=True):
     seal: str = ""
     """Shows to the user who made the run, on that machine, that it is their own."""
     accepted: Acceptance | None = None
+    remeasures: str | None = None
+    """The id of the run of which this is a copy, with some benchmarks measured again."""

@@ -37,7 +37,7 @@ class _Symptom(NamedTuple):
 
     @property
     def key(self) -> Hashable:
-        """Without a known issue, one check's parameters, or one kind of loss, go together."""
+        """Without a known issue, one area's failures, or one kind of loss, go together."""
         reason = self.reason
         driver = self.device and (self.device.family, self.device.driver_version)
         if self.issue:
@@ -45,7 +45,7 @@ class _Symptom(NamedTuple):
         if self.harm is Harm.MACHINE:
             return reason.code, reason.subject or reason.message
         check = str(reason.subject)
-        topic = check if self.harm is Harm.OWN_WORK else check.partition("[")[0]
+        topic = check if self.harm is Harm.OWN_WORK else check.partition(".")[0]
         return driver, self.harm, topic if self.parts else (reason.inherited or reason.code)
 
 

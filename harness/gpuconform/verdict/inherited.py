@@ -26,6 +26,11 @@ def still_accepted(reasons: Sequence[Reason]) -> list[Fault]:
     return [_fault(reason) for reason in reasons if reason.accepted]
 
 
+def accepted_subjects(match: Match) -> set[str | None]:
+    acceptances = (earlier.run.info.accepted for earlier in match.baselines[:1])
+    return {fault.subject for each in acceptances if each for fault in each.faults}
+
+
 def accepted(match: Match, speeds: Sequence[Speed], policy: Policy) -> Iterator[Reason]:
     """List the accepted faults that are not mended. The baseline's results are their bounds."""
     for earlier in match.baselines[:1]:

@@ -126,7 +126,12 @@ class Gate:
         outcomes = OutcomeComparison(match, verdict, self.waivers, did_not_load)
         yield from outcomes.reasons()
         yield from validity.device_reasons(
-            match.run, match.report, self.waivers, Effect.NO_GO, policy
+            match.run,
+            match.report,
+            self.waivers,
+            Effect.NO_GO,
+            policy,
+            inherited.accepted_subjects(match),
         )
         earlier_reports = [earlier.report for earlier in match.baselines]
         disruptive = match.run.info.selection.disruptive

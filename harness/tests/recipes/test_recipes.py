@@ -24,10 +24,12 @@ STAND_INS = {
         [[ $1 != run ]] && exit "$FLEET_STATUS"
         while [[ $1 != --out ]]; do shift; done
         [[ $RUN_STATUS == killed ]] && exit 1
+        [[ $RUN_STATUS != 1 ]] || echo "NO-GO: 570 to 580: wrong results"
         mkdir -p "$2" && touch "$2/index.html"
         exit "$RUN_STATUS"
     """,
     ".venv/bin/tox": 'shift; exec gpuconform run "$@"',
+    ".tox/run/bin/gpuconform": 'exec gpuconform "$@"',
     "bin/pip": "exit 1",
     "bin/python3": "exit 1",
     "bin/kubectl": """
@@ -39,6 +41,7 @@ STAND_INS = {
                 echo "$JUDGE_CODE" || echo "$NODE_CODE";;
         esac
     """,
+    "bin/scontrol": 'echo "$*" >> calls/scontrol',
     "bin/sinfo": 'printf "$NODES"',
     "bin/sbatch": """
         while [[ $1 != *.sbatch ]]; do
@@ -221,6 +224,42 @@ def test_gitlab_publishes_the_gates_junit_where_there_is_one(shell, tmp_path):
 def test_slurm_is_not_go_while_a_node_without_a_baseline_is_out(shell, tmp_path):
     (tmp_path / "old/runs/n1").mkdir(parents=True)
     assert shell(PARTITION, BASELINE="old", NODES=r"n1 idle\nn2 inval\n") == 3
+
+
+@pytest.mark.parametrize(
+    ("state", "run_status", "status", "update"),
+    [
+        ("drained gpuconform: upgrade", "0", 0, "State=RESUME"),
+        ("drained gpuconform: upgrade", "1", 1, "State=DRAIN Reason=gpuconform: NO-GO: 570 to"),
+        ("down gpuconform: upgrade", "3", 3, "State=DRAIN Reason=gpuconform: exit status 3"),
+        ("draining gpuconform: upgrade", "0", 2, None),
+        ("drained a fan is broken", "0", 2, None),
+    ],
+)
+def test_slurm_resumes_a_node_only_on_go(shell, tmp_path, state, run_status, status, update):
+    script, calls = f"'{RECIPES}/slurm/resume.sh'", tmp_path / "calls"
+    assert shell(script, NODE="n1", NODES=state, RUN_STATUS=run_status) == status
+    if update:
+        assert (calls / "scontrol").read_text().startswith(f"update NodeName=n1 {update}")
+        assert parsed(calls / "run-here")["gated"]
+    else:
+        assert not any(calls.iterdir())
+
+
+def test_a_night_insists_on_the_store_and_expects_no_driver(shell, tmp_path):
+    for script in (GITHUB_STEPS["Test the devices"]["run"], GITLAB["test"]["script"][0]):
+        assert shell(script, DRIVER="", GATED="yes") == 0
+        options = parsed(tmp_path / "calls/run-here")
+        assert (options["gated"], options["expect_driver"]) == (True, None)
+
+
+def test_a_pipeline_accepts_its_run_in_its_users_name(shell, tmp_path):
+    given = {"ACCEPT": "1", "REASON": "it's $fine", "GITHUB_ACTOR": "us", "GITLAB_USER_LOGIN": "us"}
+    for script in (GITHUB_STEPS["Accept the run"]["run"], GITLAB["test"]["script"][0]):
+        assert shell(script, **given) == 0
+        options = parsed(call := tmp_path / "calls/accept-here")
+        assert (options["by"], options["reason"]) == ("us", "it's $fine")
+        call.unlink()
 
 
 CLUSTER = f"'{RECIPES}/kubernetes/cluster.sh'"

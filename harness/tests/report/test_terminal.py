@@ -32,7 +32,7 @@ def test_a_disaster_fits_one_screen_and_shows_each_kind_of_reason(width):
     lines = gate_lines(crowded_run(checks=100), after, width)
     assert sum(-(-len(line) // width) for line in lines) <= 22
     text = " ".join(" ".join(lines).split())
-    assert text.index("now fails") < text.index("slower") < text.index("more (")
+    assert text.index("now fails") < text.index("slow") < text.index("changed: ")
 
 
 def test_the_first_line_has_the_verdict_and_both_drivers_however_long_they_are():

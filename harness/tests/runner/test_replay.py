@@ -112,3 +112,20 @@ def test_replay_says_when_it_cannot_use_the_stored_input(shell):
     assert shell(*shell.own_checks(source)).returncode == 1
     replay = shell("replay", "run", "--custom", "test_own.py")
     assert (replay.returncode, "the stored input was not used" in replay.stdout) == (1, True)
+
+
+def test_each_script_of_a_package_tells_the_drivers_apart(failed):
+    good = ("--good-env", "POCL_EXTRA_BUILD_FLAGS=")
+    process = failed("package", "run", "--out", "package", *good, **FAULTY)
+    assert "2 reports, 2 scripts" in process.stdout
+    for script in failed.folder.glob("package/*/reproduce.py"):
+        assert run_script(failed, script, **FAULTY) == (1, "REPRODUCED")
+        assert "To reproduce" in script.with_name("report.md").read_text()
+
+
+def test_a_script_that_tests_nothing_is_not_handed_over(shell):
+    source = "def test_elsewhere(device): device.upload(np.zeros(4)); assert False"
+    assert shell(*shell.own_checks(source, "opencl")).returncode == 1
+    process = shell("replay", "run", "--export", "bug.py")
+    assert (process.returncode, "no script" in process.stdout) == (1, True)
+    assert not (shell.folder / "bug.py").exists()

@@ -20,11 +20,15 @@ from gpuconform.loader import Source
 
 
 class Shell:
-    """A scratch folder in which commands see one OpenCL driver, and locks of their own."""
+    """A scratch folder in which commands see one OpenCL driver, and their own store and locks."""
 
     def __init__(self, folder):
         self.folder = folder
-        self.variables = {"OCL_ICD_VENDORS": POCL, "GPUCONFORM_LOCK_DIR": str(folder / "locks")}
+        self.variables = {
+            "OCL_ICD_VENDORS": POCL,
+            "GPUCONFORM_LOCK_DIR": str(folder / "locks"),
+            "GPUCONFORM_STORE": str(folder / "store"),
+        }
 
     def start(self, *arguments, **variables):
         return subprocess.Popen(

@@ -1,6 +1,8 @@
 """Whether a run tested what it set out to. This holds with or without a baseline."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
+
+from msgspec.structs import replace
 
 from gpuconform.report.model import FAILING, CheckResult, DeviceReport, Missing
 from gpuconform.report.selection import parse_requirement, unmet_driver, unmet_requirements
@@ -49,6 +51,7 @@ def device_reasons(
     waivers: Waivers,
     missing_effect: Effect,
     policy: Policy | None = None,
+    accepted: Collection[str | None] = (),
 ) -> Iterator[Reason]:
     """A death or an interruption explains missing results, so then they are not listed."""
     device_id = report.device.id
@@ -60,7 +63,8 @@ def device_reasons(
         if missing := [check_id for check_id in expected if check_id not in done]:
             message = f"no result for {counted(len(missing), 'check')}: {listed(missing)}"
             yield Reason(Code.CHECK_MISSING, missing_effect, message, device_id)
-        for area in _areas_without_pass(report, waivers, policy or Policy()):
+        others = replace(report, checks=[r for r in report.checks if r.id not in accepted])
+        for area in _areas_without_pass(others, waivers, policy or Policy()):
             message = f"no check of the area {area} passed"
             yield Reason(Code.AREA_WITHOUT_PASS, Effect.INCONCLUSIVE, message, device_id)
 

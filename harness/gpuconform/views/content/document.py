@@ -67,9 +67,10 @@ class Finding:
     def title(self) -> str:
         if not self.cause:
             return self.reason.message
-        count = len(self.cause.subjects)
-        more = f" (and {count - 1:,} more)" if count > 1 and not self.cause.known else ""
-        return self.cause.title + more
+        subjects = self.cause.subjects
+        if self.cause.known:
+            return f"{self.cause.title} In {listed(subjects, 2)}"
+        return self.cause.title + f" (and {len(subjects) - 1:,} more)" * (len(subjects) > 1)
 
     @property
     def where(self) -> str:

@@ -10,6 +10,7 @@ from rich.text import Text
 
 from gpuconform.report.states import Tone
 from gpuconform.report.text import clipped, one_line, printable
+from gpuconform.report.verdict import Effect
 from gpuconform.views.content.document import Cell, Document, Finding, Table
 from gpuconform.views.content.findings import BLOCKING, left_out, shortlist
 
@@ -74,10 +75,14 @@ def _causes_in_brief(document: Document, causes: list[Finding], width: int) -> l
     tail = [_WAIVERS_ELSEWHERE] * any(finding.reason.waiver for finding in causes)
     tail += _summary(document.summary[:2], width)
     room = max(SCREEN_LINES - _height(head + tail, width) - 1, 1)
-    others = shortlist(causes, room + 1)[1:]
+    firsts = {finding.reason.effect: finding for finding in reversed(document.findings)}
+    doubts = [firsts[each] for each in (Effect.INCONCLUSIVE, Effect.WARNING) if each in firsts]
+    others = shortlist(causes + doubts, room + 1)[1:]
     for at, finding in enumerate(others):
-        most = min(room // (len(others) - at), 3)
-        head += (lines := _finding_lines(finding, width, most, finding.where != first.where))
+        most = min(room // (len(others) - at), 4)
+        head += (
+            lines := _finding_lines(finding, width, most, most > 1 and finding.where != first.where)
+        )
         room -= len(lines)
     if rest := left_out(document.findings, [first, *others]):
         head.append(Text(f"  {rest}", "dim"))
@@ -110,7 +115,12 @@ def _headline(document: Document) -> Text:
 
 def _finding_lines(finding: Finding, width: int, most: int = 4, placed: bool = True) -> list[Text]:
     lead = f"{finding.label} {finding.where * placed}".rstrip()
-    lines = wrapped(f"{lead}: {finding.title}", width, indent=2, most=most)
+    # A line that is cut short must still say what harm is meant.
+    harm = (
+        finding.cause.harm.words if finding.cause and not finding.cause.known and most < 3 else ""
+    )
+    text = ": ".join(filter(None, [lead, harm, finding.title]))
+    lines = wrapped(text, width, indent=2, most=most)
     lines[0].stylize(STYLES[finding.tone], 2, 2 + len(finding.label))
     return lines
 
@@ -118,7 +128,7 @@ def _finding_lines(finding: Finding, width: int, most: int = 4, placed: bool = T
 def _explanation(finding: Finding, width: int) -> list[Text]:
     lines = []
     is_known = finding.cause and finding.cause.known
-    for label in ("Shown by", "Fixed in", "Workaround", *["Input", "Clause"] * (not is_known)):
+    for label in ("Symptom", "Fixed in", "Workaround", *["Input", "Clause"] * (not is_known)):
         if label in finding.facts:
             lines += wrapped(f"{label.lower()}: {finding.facts[label]}", width, 4, most=1)
     whole = filter(None, [finding.facts.get("Upstream"), finding.command])

@@ -1,0 +1,44 @@
+"""Measuring doubtful benchmarks again into the same verdict."""
+
+import pytest
+
+from gpuconform.errors import InputError
+from gpuconform.report.model import Telemetry
+from gpuconform.verdict import Policy, gate
+from gpuconform.verdict.doubts import doubtful, with_second_measurement
+from support.reports import benchmark, gpu, report, run
+
+POLICY = Policy()
+STEADY = benchmark("benchmarks.steady")
+BASELINE = run(report(benchmarks=[benchmark(), STEADY]))
+
+
+def measured_again(first, second):
+    candidate = run(first)
+    before = gate([BASELINE], candidate, POLICY)
+    wanted = doubtful(candidate, before, POLICY.speed)
+    reports = with_second_measurement(candidate, run(second), wanted, POLICY.speed)
+    return before.decision, *wanted.values(), gate([BASELINE], run(*reports), POLICY).decision
+
+
+def test_more_processes_settle_only_what_was_unclear():
+    first = report(benchmarks=[benchmark(processes=1), STEADY])
+    found = measured_again(first, report(benchmarks=[benchmark()]))
+    assert found == ("INCONCLUSIVE", ["benchmarks.gemm"], "GO")
+
+
+def test_a_lucky_second_measurement_does_not_replace_the_first():
+    first = report(benchmarks=[benchmark(seconds=2e-3), STEADY])
+    assert measured_again(first, report(benchmarks=[benchmark()]))[-1] != "GO"
+
+
+def test_a_disturbed_measurement_is_replaced_whole():
+    busy = [Telemetry(other_processes=1)]
+    first = report(benchmarks=[benchmark(seconds=2e-3), STEADY], telemetry=busy)
+    assert measured_again(first, BASELINE.devices[0])[1:] == (["benchmarks.gemm", STEADY.id], "GO")
+
+
+def test_another_driver_is_refused():
+    first = report(benchmarks=[benchmark(seconds=2e-3), STEADY])
+    with pytest.raises(InputError, match="with the driver that the run had"):
+        measured_again(first, report(gpu(driver_version="1.0"), benchmarks=[benchmark()]))
