@@ -81,8 +81,8 @@ wave() {
 }
 
 selector=${SELECTOR:-nvidia.com/gpu.present=true}
-all=$(names "$selector") && due=$(names "$selector,$PASSED!=$DRIVER") ||
-    give_up "the nodes could not be listed"
+all=$(names "$selector") || give_up "the nodes could not be listed"
+due=$(names "$selector,$PASSED!=$DRIVER") || give_up "the nodes could not be listed"
 [[ -n $all ]] || refuse "no node matches the selector"
 read -ra nodes <<<"$due"
 IFS=, read -ra wanted <<<"${CANARY:-${nodes[0]:-}}"

@@ -40,6 +40,12 @@ class Files:
         names = (path.rstrip("/").rpartition("/")[2] for path in paths)
         return sorted(name for name in names if not name.startswith("."))
 
+    def holds_files(self, folder: str) -> bool:
+        """Some object stores go on listing a folder that has been emptied."""
+        with self._trying("list", folder):
+            found = self._system.find(f"{self._root}/{folder}", detail=True)
+        return any(each["size"] for each in found.values())
+
     def read(self, paths: Sequence[str]) -> dict[str, bytes]:
         """Return those that exist. An object store fetches them side by side."""
         whole = [f"{self._root}/{path}" for path in paths]

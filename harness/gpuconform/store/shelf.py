@@ -82,7 +82,8 @@ class Store:
         folder = f"{_home(runner)}/runs"
         for name in self._files.names(folder):
             with suppress(ValueError):  # Not a folder of ours.
-                if datetime.strptime(name[:15], "%Y%m%d-%H%M%S").replace(tzinfo=UTC) < moment:
+                began = datetime.strptime(name[:15], "%Y%m%d-%H%M%S").replace(tzinfo=UTC)
+                if began < moment and self._files.holds_files(f"{folder}/{name}"):
                     yield f"{folder}/{name}"
 
     def remove(self, path: str) -> None:

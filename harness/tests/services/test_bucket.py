@@ -84,5 +84,5 @@ def test_pruning_keeps_the_history(bucket, shell):
     store.record(built)
     prune = ("prune", "--older-than", 30, "--store", f"{bucket}/pruned")
     assert "Removed 1 run " in shell(*prune).stdout
-    assert "Removed 0 runs" in shell(*prune).stdout
+    assert "Removed 0 runs" in shell(*prune).stdout, s3fs.S3FileSystem().du(bucket, total=False)
     assert len(store.entries("runner-a")) == 1

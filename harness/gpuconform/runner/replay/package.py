@@ -43,7 +43,7 @@ class Packer:
             failures = list(self._failures(cause))
             needs, failure = self._standalone(failures, folder / SCRIPT)
             if not needs:
-                needs, failure = self._through_gpuconform(failures, folder)
+                needs, failure = self._through_gpuconform(cause, failures, folder)
             needs = needs or self._of_a_loss(cause, folder / SCRIPT)
             failure = failure or next(iter(failures), None)
             text = cause_report(cause, self.run, self.gate, failure, needs)
@@ -79,7 +79,7 @@ class Packer:
         return None, None
 
     def _through_gpuconform(
-        self, failures: list[Failure], folder: Path
+        self, cause: Cause, failures: list[Failure], folder: Path
     ) -> tuple[str | None, Failure | None]:
         """Where calls cannot be recorded, hand over the stored failure, without its host."""
         for failure in [each for each in failures if not each.result.is_users][:_MOST_TRIES]:
@@ -87,7 +87,10 @@ class Packer:
             words = [failure.result.id, "--device", failure.device.backend]
             words += [f"--sub-case={failure.sub_case}"] * bool(failure.sub_case)
             words += ["--disruptive"] * self.replayer.is_disruptive
-            if self._tried(folder / SCRIPT, failure.device.id, "replay", ARGUMENTS=words):
+            # Where the old driver failed in another way, only this way counts.
+            is_worse = any(reason.code is Code.CHECK_WORSENED for reason in cause.reasons)
+            values = {"ARGUMENTS": words, "SYMPTOM": failure.result.message[:80] * is_worse}
+            if self._tried(folder / SCRIPT, failure.device.id, "replay", **values):
                 return f"gpuconform {__version__}", failure
             shutil.rmtree(folder / "failure")
         return None, None

@@ -20,8 +20,8 @@ def history_document(history: History) -> Document:
     series = [(m.runner, each) for m in machines for each in m.benchmarks]
     drivers = [
         cells(
-            Cell(m.runner, note=each.device),
-            each.driver,
+            m.runner,
+            Cell(each.driver, note=each.device),
             each.first_run[:10],
             each.last_run[:10],
             pairs(each.decisions),
@@ -30,7 +30,7 @@ def history_document(history: History) -> Document:
         for each in m.drivers
     ]
     faults = [
-        cells(Cell(runner, note=fault.device or ""), Cell(fault.message, note=fault.accepted or ""))
+        cells(runner, Cell(fault.message, note=f"{fault.device}; {fault.accepted}"))
         for runner, each in baselines
         for fault in each.accepted.faults
     ]
@@ -72,7 +72,7 @@ def history_document(history: History) -> Document:
 def _baseline(runner: str, baseline: InForce) -> list[Cell]:
     age = datetime.now(UTC) - datetime.fromisoformat(baseline.started)
     return cells(
-        Cell(runner, note=f"{baseline.profile}, {baseline.run_id}"),
+        Cell(runner, note=baseline.profile),
         counted(age.days, "day"),
         Cell(baseline.accepted.at[:10], note=baseline.accepted.by),
         baseline.accepted.reason,

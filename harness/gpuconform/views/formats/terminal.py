@@ -28,7 +28,7 @@ STYLES: dict[Tone, str] = {
 }
 
 
-_WAIVERS_ELSEWHERE = Text("    waivers to paste: in --json, and the files of --out", "dim")
+_WAIVERS_ELSEWHERE = Text("    waivers to paste: in the report's files, and in --json", "dim")
 
 
 def print_verdict(console: Console, document: Document) -> None:
@@ -96,7 +96,7 @@ def _screen(document: Document, shown: list[Finding], width: int, with_waiver: b
     waivable = next((f for f in shown if f.reason.waiver), None)
     advised = set()
     for finding in shown:
-        lines += _finding_lines(finding, width)
+        lines += _finding_lines(finding, width, 1 if finding.reason.accepted else 4)
         if finding is explained:
             lines += _explanation(finding, width)
         if finding is waivable and document.kind != "Run":
