@@ -129,3 +129,12 @@ def test_a_script_that_tests_nothing_is_not_handed_over(shell):
     process = shell("replay", "run", "--export", "bug.py")
     assert (process.returncode, "no script" in process.stdout) == (1, True)
     assert not (shell.folder / "bug.py").exists()
+
+
+def test_a_command_gets_a_report_and_no_script(shell):
+    (shell.folder / "own.toml").write_text('[[command]]\nname = "ours"\nargv = ["false"]\n')
+    selection = ("--device", "opencl", "--only", "custom", "--custom", "own.toml", "-k", "ours")
+    assert shell("run", "--profile", "smoke", *selection, "--out", "run").returncode == 1
+    refused = shell("replay", "run", "--export", "bug.py")
+    assert (refused.returncode, "cannot be exported" in refused.stdout) == (2, True)
+    assert "1 report, 0 scripts" in shell("package", "run", "--out", "package").stdout

@@ -47,7 +47,8 @@ class Trial:
             try:
                 status = process.wait(_HANG_SECONDS if awaited == "timeout" else _TRIAL_SECONDS)
             except subprocess.TimeoutExpired:
-                for each in [*psutil.Process(process.pid).children(recursive=True), process]:
+                parent = psutil.Process(process.pid)
+                for each in [*parent.children(recursive=True), parent]:
                     with suppress(psutil.NoSuchProcess):
                         each.kill()
                 return "timeout"
