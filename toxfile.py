@@ -5,11 +5,13 @@ tox loads this file before anything is installed, so it uses only what tox itsel
 
 import argparse
 import ctypes
+import hashlib
 import json
 import logging
 import os
 import re
 import shlex
+import socket
 import subprocess
 import sys
 import tomllib
@@ -17,9 +19,11 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
 from packaging.requirements import Requirement
 from packaging.version import Version
+from platformdirs import user_cache_path, user_data_path
 from tox.config.loader.memory import MemoryLoader
 from tox.config.sets import EnvConfigSet
 from tox.plugin import impl
@@ -49,6 +53,7 @@ def tox_add_env_config(env_conf: EnvConfigSet, state: State) -> None:
         baselines = _baselines(state.conf.pos_args(ROOT) or ())
         cuda = cuda_requirements(gpus(), baselines)
         pins = cuda + baseline_libraries(baselines, cuda) + users_requirements()
+        pins += ["s3fs"] * os.environ.get("GPUCONFORM_STORE", "").startswith("s3://")
     elif extras := [name for name in factors if name in ("cuda12", "cuda13")]:
         pins = trial_requirements(extras[0], factors)
     else:
@@ -141,8 +146,21 @@ def _recorded(baselines: Sequence[Path], group: str) -> dict[str, Any]:
 def _baselines(arguments: Sequence[str]) -> list[Path]:
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--baseline", action="append", nargs="?", const="", default=[])
-    named = [ROOT / name for name in parser.parse_known_args(arguments)[0].baseline if name]
+    parser.add_argument("--runner", nargs="?", default=socket.gethostname())
+    parser.add_argument("--store", nargs="?", default=os.environ.get("GPUCONFORM_STORE"))
+    given = parser.parse_known_args(arguments)[0]
+    named = [ROOT / name for name in given.baseline if name]
+    named = named or ([] if "--no-gate" in arguments else _accepted(given.store, given.runner))
     return [path.parent if path.is_file() else path for path in named]  # Or its run.json.
+
+
+def _accepted(store: str | None, runner: str | None) -> list[Path]:
+    """Return the runner's last accepted run; of an object store, the last that was fetched."""
+    root = ROOT / Path(store).expanduser() if store else user_data_path("gpuconform") / "store"
+    if store and "://" in store:
+        root = user_cache_path("gpuconform") / hashlib.sha256(store.encode()).hexdigest()[:16]
+    home = root / "machines" / quote(runner or "", safe="")
+    return sorted(home.glob("baselines/*/run.json"))[-1:]
 
 
 @cache

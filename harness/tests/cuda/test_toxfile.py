@@ -9,6 +9,10 @@ from pathlib import Path
 
 import pytest
 
+from gpuconform.report.model import Acceptance
+from gpuconform.store.shelf import Store
+from support.reports import gpu, report, run, save
+
 ROOT = Path(__file__).parents[3]
 OLD = {"cuda-bindings": "12.8.0", "cupy": "13.4.1", "nvrtc": "12.8.93", "cublas": "12.8.4.1"}
 
@@ -53,6 +57,13 @@ def baseline_with(folder, toolchain):
 )
 def test_packages_suit_the_machine(dependencies, machine, cupy):
     assert [pin.partition("==")[0] for pin in dependencies(**machine) if "cupy" in pin] == cupy
+
+
+def test_the_accepted_baseline_keeps_its_versions_too(dependencies, tmp_path):
+    store, built = Store(str(tmp_path / "store")), run(report(gpu(toolchain=OLD)), runner="gpu 1")
+    built.folder = save(built, tmp_path / "run")
+    store.accept(built, Acceptance(by="us", at="2026-01-05"))
+    assert "cuda-bindings==12.8.0" in dependencies("--store", store.location, "--runner", "gpu 1")
 
 
 def test_baseline_keeps_its_versions_on_a_newer_driver(dependencies, tmp_path):
