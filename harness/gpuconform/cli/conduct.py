@@ -1,6 +1,6 @@
 """The pipeline of ``run`` and ``ab``: options → run → judge → publish."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from rich.console import Console
@@ -21,19 +21,37 @@ from gpuconform.views import publish
 SIDES = ("baseline", "candidate")
 
 
-def conduct(sides: Sequence[RunOptions], baselines: list[Run], policy: verdict.Policy) -> int:
+def conduct(
+    sides: Sequence[RunOptions],
+    baselines: list[Run],
+    policy: verdict.Policy,
+    minutes: float | None = None,
+    keep: Callable[[Run], None] | None = None,
+) -> int:
     """Make each side's run, judge the last against all before it, and return the exit status."""
     expecting = policy.expecting(sides[-1].expect_driver)
+    *earlier, candidate = make_runs(sides, baselines, expecting, minutes)
+    for run in earlier:
+        conclude(run, [], policy, Console(quiet=True))
+    status = conclude(candidate, [*baselines, *earlier], expecting, Console())
+    if keep:
+        keep(candidate)
+    return status
+
+
+def make_runs(
+    sides: Sequence[RunOptions],
+    baselines: list[Run],
+    policy: verdict.Policy,
+    minutes: float | None = None,
+) -> list[Run]:
     with ConsoleProgress(Console(stderr=True)) as progress:
         shown = [SideProgress(progress, name) for name in SIDES] if sides[1:] else [progress]
-        *earlier, candidate = execute(
+        return execute(
             list(zip(sides, shown, strict=True)),
-            lambda before: _hooks([*baselines, *before], expecting, sides[-1].fail_fast),
-            stop_on_signals(),
+            lambda before: _hooks([*baselines, *before], policy, sides[-1].fail_fast),
+            stop_on_signals(minutes),
         )
-    for run in earlier:
-        _conclude(run, [], policy, Console(quiet=True))
-    return _conclude(candidate, [*baselines, *earlier], expecting, Console())
 
 
 def _hooks(baselines: list[Run], policy: verdict.Policy, fail_fast: bool) -> RunHooks:
@@ -52,7 +70,7 @@ def _hooks(baselines: list[Run], policy: verdict.Policy, fail_fast: bool) -> Run
     )
 
 
-def _conclude(run: Run, baselines: list[Run], policy: verdict.Policy, console: Console) -> int:
+def conclude(run: Run, baselines: list[Run], policy: verdict.Policy, console: Console) -> int:
     standing = verdict.judge_run(run, policy)
     gated = verdict.gate(baselines, run, policy) if baselines else None
     final = gated or standing

@@ -10,6 +10,7 @@ from rich.text import Text
 
 from gpuconform.report.states import Tone
 from gpuconform.report.text import clipped, one_line, printable
+from gpuconform.report.verdict import Effect
 from gpuconform.views.content.document import Cell, Document, Finding, Table
 from gpuconform.views.content.findings import BLOCKING, left_out, shortlist
 
@@ -27,7 +28,7 @@ STYLES: dict[Tone, str] = {
 }
 
 
-_WAIVERS_ELSEWHERE = Text("    waivers to paste: in --json, and the files of --out", "dim")
+_WAIVERS_ELSEWHERE = Text("    waivers to paste: in the report's files, and in --json", "dim")
 
 
 def print_verdict(console: Console, document: Document) -> None:
@@ -37,7 +38,10 @@ def print_verdict(console: Console, document: Document) -> None:
     if any(
         f.reason.effect in BLOCKING and f not in shown for f in document.findings[:SCREEN_LINES]
     ):
-        lines, _ = _fitted(document, width, with_waiver=False)
+        lines, shown = _fitted(document, width, with_waiver=False)
+    causes = [finding for finding in document.findings if finding.cause]
+    if any(finding not in shown for finding in causes):
+        lines = _causes_in_brief(document, causes, width)
     console.print(*lines, sep="\n", soft_wrap=True)
 
 
@@ -63,6 +67,28 @@ def _fitted(document: Document, width: int, with_waiver: bool) -> tuple[list[Tex
     return lines, shown
 
 
+def _causes_in_brief(document: Document, causes: list[Finding], width: int) -> list[Text]:
+    """Explain the worst cause, and give the others as many lines each as there is room for."""
+    first = causes[0]
+    head = [_headline(document), *wrapped(document.guidance, width, indent=0, most=5)]
+    head += _finding_lines(first, width) + _explanation(first, width)
+    tail = [_WAIVERS_ELSEWHERE] * any(finding.reason.waiver for finding in causes)
+    tail += _summary(document.summary[:2], width)
+    room = max(SCREEN_LINES - _height(head + tail, width) - 1, 1)
+    firsts = {finding.reason.effect: finding for finding in reversed(document.findings)}
+    doubts = [firsts[each] for each in (Effect.INCONCLUSIVE, Effect.WARNING) if each in firsts]
+    others = shortlist(causes + doubts, room + 1)[1:]
+    for at, finding in enumerate(others):
+        most = min(room // (len(others) - at), 4)
+        head += (
+            lines := _finding_lines(finding, width, most, most > 1 and finding.where != first.where)
+        )
+        room -= len(lines)
+    if rest := left_out(document.findings, [first, *others]):
+        head.append(Text(f"  {rest}", "dim"))
+    return head + tail
+
+
 def _screen(document: Document, shown: list[Finding], width: int, with_waiver: bool) -> list[Text]:
     """Lay out a verdict. The headline and the command stay whole, to be grepped and copied."""
     lines = [_headline(document), *wrapped(document.guidance, width, indent=0, most=5)]
@@ -70,7 +96,7 @@ def _screen(document: Document, shown: list[Finding], width: int, with_waiver: b
     waivable = next((f for f in shown if f.reason.waiver), None)
     advised = set()
     for finding in shown:
-        lines += _finding_lines(finding, width)
+        lines += _finding_lines(finding, width, 1 if finding.reason.accepted else 4)
         if finding is explained:
             lines += _explanation(finding, width)
         if finding is waivable and document.kind != "Run":
@@ -87,20 +113,26 @@ def _headline(document: Document) -> Text:
     return Text(one_line(document.headline), f"bold {STYLES[document.tone]}")
 
 
-def _finding_lines(finding: Finding, width: int) -> list[Text]:
-    lead = f"{finding.label} {finding.where}".rstrip()
-    lines = wrapped(f"{lead}: {finding.reason.message}", width, indent=2, most=4)
+def _finding_lines(finding: Finding, width: int, most: int = 4, placed: bool = True) -> list[Text]:
+    lead = f"{finding.label} {finding.where * placed}".rstrip()
+    # A line that is cut short must still say what harm is meant.
+    harm = (
+        finding.cause.harm.words if finding.cause and not finding.cause.known and most < 3 else ""
+    )
+    text = ": ".join(filter(None, [lead, harm, finding.title]))
+    lines = wrapped(text, width, indent=2, most=most)
     lines[0].stylize(STYLES[finding.tone], 2, 2 + len(finding.label))
     return lines
 
 
 def _explanation(finding: Finding, width: int) -> list[Text]:
     lines = []
-    for label in ("Input", "Clause"):
+    is_known = finding.cause and finding.cause.known
+    for label in ("Symptom", "Fixed in", "Workaround", *["Input", "Clause"] * (not is_known)):
         if label in finding.facts:
             lines += wrapped(f"{label.lower()}: {finding.facts[label]}", width, 4, most=1)
-    command = printable(finding.command or "").replace("\n", r"\n")
-    return [*lines, Text(f"    {command}", "cyan")]
+    whole = filter(None, [finding.facts.get("Upstream"), finding.command])
+    return lines + [Text("    " + printable(text).replace("\n", r"\n"), "cyan") for text in whole]
 
 
 def _waiver(toml: str) -> list[Text]:
