@@ -12,6 +12,7 @@ from gpuconform.custom.arguments import as_tuple, resolve
 from gpuconform.custom.cases import Case, Output, Value
 from gpuconform.custom.commands import Command, checked
 from gpuconform.custom.manifest import FORMS, KernelEntry, Manifest, ManifestError
+from gpuconform.custom.recordings import load_recordings
 from gpuconform.device import Dim3, Launch
 from gpuconform.toml_files import read_toml
 from gpuconform_fixtures import ROOT
@@ -67,8 +68,12 @@ def _find(path: Path) -> list[Path]:
         manifests = [f for f in files if _is_toml(f) and f.name != "pyproject.toml"]
         if any(file.suffix == ".py" for file in files):
             manifests = list(filter(_is_meant_as_manifest, manifests))
-        if not manifests and not any(f.match(name) for f in files for name in _PYTEST_FILES):
-            raise ManifestError(f"{path} holds no manifest (*.toml) and no pytest file (test_*.py)")
+        has_tests = any(f.match(name) for f in files for name in _PYTEST_FILES)
+        if not (load_recordings([path]) or manifests or has_tests):
+            raise ManifestError(
+                f"{path} holds no manifest (*.toml) and no pytest file (test_*.py), "
+                "and is no recording that you may read"
+            )
         return manifests
     if not path.exists():
         raise ManifestError(f"{path} does not exist")

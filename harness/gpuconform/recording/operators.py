@@ -1,0 +1,4 @@
+from pathlib import Path
+
+SITE = Path(__file__).with_name("site")
+def collect(*a): return "", []

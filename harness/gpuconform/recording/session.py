@@ -1,0 +1,126 @@
+"""Running a program under the recorders, and making a recording of what they saw."""
+
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+
+from gpuconform.custom.recordings import FORMAT, Index, KernelLaunch, OperatorCall
+from gpuconform.errors import InputError
+from gpuconform.recording import operators
+from gpuconform.recording.opencl import layer
+from gpuconform.recording.opencl.calibration import calibrated
+from gpuconform.recording.opencl.recorder import Recorder
+from gpuconform.recording.spool import Spool
+from gpuconform.report.text import counted, listed
+
+NOTHING_RECORDED = 3
+_WITHOUT_CACHES = {"PYOPENCL_NO_CACHE": "1", "DISABLE_COMPILER_CACHE": "1", "CCACHE": "0"}
+"""pyopencl and tinygrad keep binaries between runs, whose source we would never see."""
+
+
+def record_program(
+    command: Sequence[str], out: Path, most_bytes: int, say: Callable[[str], None]
+) -> int:
+    """Return the program's exit status, unless it succeeded and nothing was recorded."""
+    if not shutil.which(command[0]):
+        raise InputError(f"cannot run {command[0]}: there is no such program")
+    # The path of a socket must be short, which the user's TMPDIR need not be.
+    with (
+        closing(Spool(out, most_bytes)) as spool,
+        tempfile.TemporaryDirectory(prefix="gpuconform-", dir=_short_folder()) as name,
+    ):
+        scratch = Path(name)
+        variables = os.environ | _WITHOUT_CACHES | {"GPUCONFORM_RECORDER": name}
+        variables["GPUCONFORM_RECORDER_BYTES"] = str(most_bytes)
+        _prepend(variables, "PYTHONPATH", operators.SITE)
+        try:
+            # The last layer is nearest to the program, and sees the calls as it made them.
+            layers = [variables.get("OPENCL_LAYERS"), str(layer.install(scratch))]
+            variables["OPENCL_LAYERS"] = os.pathsep.join(filter(None, layers))
+        except layer.UnrecordableError as error:
+            say(f"OpenCL is not recorded: {error}")
+        recorder = Recorder(scratch, spool)
+        status = _run(command, variables)
+        launches: list[KernelLaunch | OperatorCall] = [*_kernels(recorder, spool, scratch, say)]
+        python, calls = operators.collect(scratch, spool, say)
+        index = Index(
+            FORMAT,
+            launches=sorted([*launches, *calls], key=lambda each: each.id),
+            left_out=spool.omissions(),
+            python=python,
+            exit_status=status,
+        )
+        for line in _shortcomings(index):
+            say(line)
+        if not index.launches:
+            say(f"nothing was recorded, so {out} is not written: {_ADVICE}")
+            return status or NOTHING_RECORDED
+        size = spool.publish(index)
+    total = round(sum(each.count for each in index.launches))
+    say(f"{out} holds {len(index.launches)} distinct launches of {total}, in {size / 2**20:.1f} MiB")
+    return status
+
+
+_ADVICE = "the program must use PyTorch, or OpenCL through a loader with layers, such as ocl-icd 2.3"
+
+
+def _short_folder() -> str:
+    return min(tempfile.gettempdir(), "/tmp", key=lambda each: len(each) > 60)
+
+
+def _prepend(variables: dict[str, str], name: str, path: Path) -> None:
+    variables[name] = os.pathsep.join(filter(None, [str(path), variables.get(name)]))
+
+
+def _run(command: Sequence[str], variables: Mapping[str, str]) -> int:
+    """Return the status as a shell gives it. A signal ends the program, and not the recording."""
+    try:
+        program = subprocess.Popen(command, env=variables, close_fds=False)
+    except OSError as error:
+        raise InputError(f"cannot run {command[0]}: {error.strerror}") from None
+
+    def forward(number: int, _: object) -> None:
+        if number != signal.SIGINT or not _is_in_foreground():  # A terminal tells both of us.
+            program.send_signal(number)
+
+    numbers = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
+    handlers = {number: signal.signal(number, forward) for number in numbers}
+    status = program.wait()
+    for number, handler in handlers.items():
+        signal.signal(number, handler)
+    return status if status >= 0 else 128 - status
+
+
+def _is_in_foreground() -> bool:
+    return any(os.isatty(each) and os.tcgetpgrp(each) == os.getpgrp() for each in range(3))
+
+
+def _kernels(
+    recorder: Recorder, spool: Spool, scratch: Path, say: Callable[[str], None]
+) -> Iterator[KernelLaunch]:
+    by_device = defaultdict(list)
+    for launch in recorder.finish():
+        by_device[launch.origin.name, launch.origin.driver].append(launch)
+    for device, launches in by_device.items():
+        say(f"replaying the {len(launches)} distinct launches of {device[0]}, to see what varies")
+        yield from calibrated(launches, recorder.environments[device], spool, scratch)
+
+
+def _shortcomings(index: Index) -> Iterator[str]:
+    names: dict[str, dict[str, int]] = defaultdict(dict)
+    for each in index.left_out:
+        names[each.reason][each.name] = each.count
+    for reason, counts in names.items():
+        yield f"left out, as {reason}: {counted(sum(counts.values()), 'call')} of {listed([*counts])}"
+    unjudged = defaultdict(list)
+    for launch in index.launches:
+        unjudged[launch.unjudged].append(launch.id)
+    for reason, ids in unjudged.items():
+        if reason:
+            yield f"run but not judged, as {reason}: {listed(ids)}"
