@@ -84,7 +84,9 @@ def prepared(device: OpenCLDevice, entry: Entry[KernelLaunch]) -> tuple["Replay"
     used = max(used, sum(each.size for each in launch.arguments if each.kind == "local"))
     if used > device.handle.local_mem_size:
         skip_for(f"{used} bytes of local memory")
-    return replay, [np.frombuffer(recording.read(each.before), each.type) for each in launch.memories]
+    return replay, [
+        np.frombuffer(recording.read(each.before), each.type) for each in launch.memories
+    ]
 
 
 def compare(actual: Array, expected: Array, memory: Memory, what: str) -> None:

@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -30,12 +31,12 @@ def record_program(
     """Return the program's exit status, unless it succeeded and nothing was recorded."""
     if not shutil.which(command[0]):
         raise InputError(f"cannot run {command[0]}: there is no such program")
-    # The path of a socket must be short, which the user's TMPDIR need not be.
     with (
         closing(Spool(out, most_bytes)) as spool,
         tempfile.TemporaryDirectory(prefix="gpuconform-", dir=_short_folder()) as name,
     ):
         scratch = Path(name)
+        (scratch / "torch").mkdir()
         variables = os.environ | _WITHOUT_CACHES | {"GPUCONFORM_RECORDER": name}
         variables["GPUCONFORM_RECORDER_BYTES"] = str(most_bytes)
         _prepend(variables, "PYTHONPATH", operators.SITE)
@@ -48,7 +49,7 @@ def record_program(
         recorder = Recorder(scratch, spool)
         status = _run(command, variables)
         launches: list[KernelLaunch | OperatorCall] = [*_kernels(recorder, spool, scratch, say)]
-        python, calls = operators.collect(scratch, spool, say)
+        python, calls = operators.collect(scratch / "torch", spool, say)
         index = Index(
             FORMAT,
             launches=sorted([*launches, *calls], key=lambda each: each.id),
@@ -63,14 +64,19 @@ def record_program(
             return status or NOTHING_RECORDED
         size = spool.publish(index)
     total = round(sum(each.count for each in index.launches))
-    say(f"{out} holds {len(index.launches)} distinct launches of {total}, in {size / 2**20:.1f} MiB")
+    say(
+        f"{out} holds {len(index.launches)} distinct launches of {total}, in {size / 2**20:.1f} MiB"
+    )
     return status
 
 
-_ADVICE = "the program must use PyTorch, or OpenCL through a loader with layers, such as ocl-icd 2.3"
+_ADVICE = (
+    "the program must use PyTorch, or OpenCL through a loader with layers, such as ocl-icd 2.3"
+)
 
 
 def _short_folder() -> str:
+    """The path of a socket must be short, which the user's TMPDIR need not be."""
     return min(tempfile.gettempdir(), "/tmp", key=lambda each: len(each) > 60)
 
 
@@ -90,15 +96,19 @@ def _run(command: Sequence[str], variables: Mapping[str, str]) -> int:
             program.send_signal(number)
 
     numbers = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
-    handlers = {number: signal.signal(number, forward) for number in numbers}
+    for number in numbers:
+        signal.signal(number, forward)
     status = program.wait()
-    for number, handler in handlers.items():
-        signal.signal(number, handler)
+    for number in numbers:  # From now on they end us, and the unfinished recording is removed.
+        signal.signal(number, lambda number, _: sys.exit(128 + number))
     return status if status >= 0 else 128 - status
 
 
 def _is_in_foreground() -> bool:
-    return any(os.isatty(each) and os.tcgetpgrp(each) == os.getpgrp() for each in range(3))
+    try:
+        return os.tcgetpgrp(sys.stderr.fileno()) == os.getpgrp()
+    except OSError:
+        return False
 
 
 def _kernels(

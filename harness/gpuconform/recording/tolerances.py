@@ -51,7 +51,7 @@ def learn(before: Array, after: Array, replays: Sequence[Array], least: float) -
     atol = max(_MARGIN * max(moves.max(), epsilon * sizes.max()), least)
     with np.errstate(all="ignore"):
         relative = max(np.nan_to_num(moves / sizes, posinf=1).max(), epsilon)
-    is_relative = is_float and not least and 0 < moves.max() and relative < _NO_CANCELLATION
+    is_relative = is_float and not least and moves.max() > 0 and relative < _NO_CANCELLATION
     learnt = Tolerance(
         atol=_rounded_up(atol),
         rtol=_rounded_up(4 * _MARGIN * relative) if is_relative else None,

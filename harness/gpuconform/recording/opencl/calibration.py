@@ -34,7 +34,9 @@ def calibrated(
             stderr=subprocess.PIPE,
         )
         lines = (scratch / "done").read_bytes().split(b"\n")[:-1]
-        done = dict(msgspec.json.decode(each, type=tuple[int, KernelLaunch | str]) for each in lines)
+        done = dict(
+            msgspec.json.decode(each, type=tuple[int, KernelLaunch | str]) for each in lines
+        )
         if not done:
             said = "".join(ended.stderr.decode(errors="replace").strip().splitlines()[-1:])
             done = dict.fromkeys(range(len(waiting)), f"its device cannot be opened: {said}")

@@ -72,7 +72,9 @@ class _Calibrator:
         yield _with_tolerances(launch, before, after, seen, is_filtered)
 
     def _replay(self, launch: KernelLaunch, prefix: str) -> Replay:
-        return Replay(self._device, launch, self._built(msgspec.json.encode(launch.program), prefix))
+        return Replay(
+            self._device, launch, self._built(msgspec.json.encode(launch.program), prefix)
+        )
 
     def _build(self, encoded: bytes, prefix: str) -> Any:
         program = msgspec.json.decode(encoded, type=Program)

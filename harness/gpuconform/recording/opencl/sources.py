@@ -103,7 +103,9 @@ class Programs:
                 return replace(known, written=None)
             case "clSetProgramSpecializationConstant" if old.written:
                 value = {caller.count(1): caller.peek(given[3], given[2]).hex()}
-                return Lineage(written=replace(old.written, constants=old.written.constants | value))
+                return Lineage(
+                    written=replace(old.written, constants=old.written.constants | value)
+                )
             case "clBuildProgram" | "clCompileProgram" if old.written:
                 return Lineage((self._compiled(caller, old.written),), written=old.written)
             case "clLinkProgram":

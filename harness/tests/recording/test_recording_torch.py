@@ -1,0 +1,30 @@
+"""Recording a training step, in the Python that GPUCONFORM_TEST_TORCH names."""
+
+import json
+import os
+
+import pytest
+
+PYTHON = os.environ.get("GPUCONFORM_TEST_TORCH")
+PROGRAM = """
+import torch
+torch.set_num_threads(1)
+weights = torch.randn(80, 80, requires_grad=True)
+(weights @ weights).tanh().sum().backward()
+"""
+
+
+@pytest.mark.skipif(not PYTHON, reason="GPUCONFORM_TEST_TORCH names no Python with PyTorch")
+def test_operators_pass_unless_their_error_has_grown(shell):
+    assert shell("record", "--out", "own", "--", PYTHON, "-c", PROGRAM).returncode == 0
+    path = shell.folder / "own" / "recording.json"
+    index = json.loads(path.read_text())
+    tanh = next(each for each in index["launches"] if each["name"] == "aten.tanh.default")
+    tanh["outputs"][0]["atol"] = 1e-12
+    path.write_text(json.dumps(index))
+    selection = ["--device", "host", "--only", "custom", "--custom", "own"]
+    assert shell("run", "--profile", "smoke", *selection, "--out", "run").returncode == 1
+    outcomes = {name.partition("-")[0]: each.outcome for name, each in shell.results().items()}
+    assert [name for name in outcomes if outcomes[name] == "fail"] == ["operator[tanh"]
+    assert outcomes["operator[tanh_backward"] == outcomes["operator_time[mm"] == "pass"
+    assert outcomes["operator[randn"] == "skip"
