@@ -24,7 +24,7 @@ _FAMILIES = {"hip": "amd", "xpu": "intel"}
 
 
 def takers(call: OperatorCall) -> list[DeviceInfo]:
-    """Return the run's devices on which PyTorch has the call's kind of device. One CPU is enough."""
+    """Return the run's devices of the kind that ran the call. One CPU is enough."""
     setting = current_target().setting
     devices = [info for _, info in setting.devices.values()] if setting else []
     if call.device == "cpu":

@@ -70,9 +70,7 @@ def record_program(
     return status
 
 
-_ADVICE = (
-    "the program must use PyTorch, or OpenCL through a loader with layers, such as ocl-icd 2.3"
-)
+_ADVICE = "it takes PyTorch, or an OpenCL loader with layers, such as ocl-icd 2.3"
 
 
 def _short_folder() -> str:
@@ -127,7 +125,8 @@ def _shortcomings(index: Index) -> Iterator[str]:
     for each in index.left_out:
         names[each.reason][each.name] = each.count
     for reason, counts in names.items():
-        yield f"left out, as {reason}: {counted(sum(counts.values()), 'call')} of {listed([*counts])}"
+        calls = counted(sum(counts.values()), "call")
+        yield f"left out, as {reason}: {calls} of {listed([*counts])}"
     unjudged = defaultdict(list)
     for launch in index.launches:
         unjudged[launch.unjudged].append(launch.id)

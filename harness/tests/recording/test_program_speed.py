@@ -16,5 +16,5 @@ def test_launches_weigh_by_their_share_of_the_time():
         speeds.append(Fields(id=name, ratio=ratio, judged=True, status=status))
     slower = [Reason(Code.SLOWER, Effect.NO_GO, "slower", "d", speeds[i].id) for i in (1, 0)]
     first, second = with_program_speeds(slower, Fields(checks=checks), speeds)
-    assert first.message == "your program md: 12% slower, mostly in bonded; slower"
+    assert first.message == "your program md: 12.0% slower, mostly in bonded; slower"
     assert (first.effect, second) == (Effect.NO_GO, slower[0])

@@ -16,7 +16,10 @@ _CHANNELS = {
     **dict.fromkeys((0x10D0, 0x10D7), "int8"),
     **dict.fromkeys((0x10D1, 0x10D8), "int16"),
     **dict.fromkeys((0x10D3, 0x10DB), "uint16"),
-    0x10D9: "int32", 0x10DC: "uint32", 0x10DD: "float16", 0x10DE: "float32",
+    0x10D9: "int32",
+    0x10DC: "uint32",
+    0x10DD: "float16",
+    0x10DE: "float32",
 }
 _NORMALISED = range(0x10D0, 0x10D7)
 

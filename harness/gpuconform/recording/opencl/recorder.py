@@ -54,7 +54,7 @@ class Recorder(socketserver.ThreadingUnixStreamServer):
         caller.answer(0)
 
     def finish(self) -> Iterator[KernelLaunch]:
-        """Stop, and yield the launches. Those of one shape are numbered as the program made them."""
+        """Stop, and yield the launches. Those of one shape are numbered in their order."""
         self.shutdown()
         self.server_close()
         counts, seen = layer.launch_counts(self._folder), Counter[str]()
