@@ -27,7 +27,9 @@ class Entry(Generic[Kind]):
         return pytest.param(self, id=self.id, marks=[revision(self.launch.revision), *marks])
 
     def as_benchmark(self, *marks: pytest.MarkDecorator) -> Any:
-        return self.as_check(*marks, *[primary()] * self.is_gating)
+        """Whether it gates is part of its revision, so that none stops gating unnoticed."""
+        own = [revision(self.launch.revision + self.is_gating), *[primary()] * self.is_gating]
+        return pytest.param(self, id=self.id, marks=[*own, *marks])
 
     def note_share(self) -> None:
         """The verdict weighs the benchmarks of a program by these."""

@@ -100,7 +100,7 @@ def _sizes(values: Array) -> Array:
 
 
 def _is_ordinary(values: Array) -> NDArray[np.bool_]:
-    return _sizes(values) > max(1e-100, 2 * float(np.finfo(values.dtype).tiny))
+    return np.asarray(_sizes(values) > max(1e-100, 2 * float(np.finfo(values.dtype).tiny)))
 
 
 def _rounded_up(bound: float) -> float:

@@ -56,7 +56,7 @@ def with_headers(
             return match[0]
         name = Path(match[2].decode(errors="surrogateescape"))
         beside = [each.parent for each in within[-1:] if match[1] == b'"']
-        found = (path.resolve() for f in (*beside, *folders) if (path := f / name).is_file())
+        found = ((f / name).resolve() for f in (*beside, *folders) if (f / name).is_file())
         if (path := name if match[2] in given else next(found, None)) is None:
             return match[0]
         if path in within:

@@ -14,7 +14,7 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_leaves
 
-from gpuconform_torch import calls
+from . import calls
 
 _MARGIN = 16
 """Another driver may sum in another order, or choose another algorithm."""

@@ -18,7 +18,7 @@ import torch
 from torch.optim.optimizer import register_optimizer_step_post_hook
 from torch.utils._python_dispatch import TorchDispatchMode, _get_current_dispatch_mode
 
-from gpuconform_torch import calls
+from . import calls
 
 _SHAPES = 32
 """The most that are recorded of one operator."""
