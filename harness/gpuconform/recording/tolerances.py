@@ -96,7 +96,7 @@ def _sizes(values: Array) -> Array:
     if values.dtype.kind == "u":
         values = values.view(f"i{values.itemsize}")
     with np.errstate(invalid="ignore"):
-        return np.nan_to_num(np.abs(values.astype(float)), nan=0, posinf=0)
+        return np.asarray(np.nan_to_num(np.abs(values.astype(float)), nan=0, posinf=0))
 
 
 def _is_ordinary(values: Array) -> NDArray[np.bool_]:

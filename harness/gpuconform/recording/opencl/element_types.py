@@ -39,7 +39,8 @@ def of_buffer(declared: str, source: str, data: bytes) -> tuple[str, bool]:
     So the source gives the candidates, and the data choose among them.
     """
     found = _candidates(declared.replace("unsigned ", "u"), source, set())
-    found = found or {"float32", "float64", "uint32"}
+    may_be_double = "double" in source or not source
+    found = found or {"float32", "uint32", *["float64"] * may_be_double}
     found = {each for each in found if len(data) % np.dtype(each).itemsize == 0} or {"uint8"}
     floats = sorted(each for each in found if each.startswith("float"))
     if len(found) == 1 or not floats:
