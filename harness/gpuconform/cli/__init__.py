@@ -18,6 +18,7 @@ from gpuconform.cli.health import health
 from gpuconform.cli.list_checks import list_checks
 from gpuconform.cli.metrics import metrics
 from gpuconform.cli.qualify import qualify
+from gpuconform.cli.record import record
 from gpuconform.cli.replay import replay
 from gpuconform.cli.run import run
 from gpuconform.cli.terminal import outlast_readers
@@ -30,7 +31,7 @@ INCONCLUSIVE = 3
 
 _TASKS: dict[str, dict[str, Callable[..., None]]] = {
     "Test a machine": {"devices": devices, "list": list_checks, "run": run, "qualify": qualify},
-    "Judge an upgrade": {"gate": gate, "ab": ab, "fleet": fleet},
+    "Judge an upgrade": {"record": record, "gate": gate, "ab": ab, "fleet": fleet},
     "Compare and monitor": {"compare": compare, "health": health, "metrics": metrics},
     "Investigate and tune": {"replay": replay, "tune": tune},
 }
@@ -51,7 +52,8 @@ app = typer.Typer(
     cls=_ByTask,
 )
 for name, command in (entry for commands in _TASKS.values() for entry in commands.items()):
-    app.command(name)(command)
+    # What follows the name of a program to record is that program's own.
+    app.command(name, context_settings={"allow_interspersed_args": name != "record"})(command)
 
 
 def _show_version(wanted: bool) -> None:

@@ -31,6 +31,7 @@ from gpuconform.verdict.device.absence import explain_absence
 from gpuconform.verdict.device.limits import lost_links
 from gpuconform.verdict.policy.rules import Policy
 from gpuconform.verdict.policy.waivers import Waivers
+from gpuconform.verdict.recordings import with_program_speeds
 from gpuconform.verdict.speed import memory_use
 from gpuconform.verdict.speed.comparison import (
     SpeedComparison,
@@ -107,6 +108,7 @@ class Gate:
             did_not_load = comparability.did_not_load(match.device.backend, baselines)
             reasons = list(self._correctness(match, verdict, did_not_load))
             reasons += self._speed(comparison, verdict, tail)
+            reasons = with_program_speeds(reasons, match.report, verdict.speeds)
             reasons += inherited.remaining(match, verdict.speeds, self._policy, self.waivers)
             edits = Edits(match)
             verdict.changes += edits.changes
