@@ -19,6 +19,7 @@ from gpuconform.cli.list_checks import list_checks
 from gpuconform.cli.metrics import metrics
 from gpuconform.cli.package import package
 from gpuconform.cli.qualify import qualify
+from gpuconform.cli.record import record
 from gpuconform.cli.remeasure import remeasure
 from gpuconform.cli.replay import replay
 from gpuconform.cli.run import run
@@ -32,7 +33,13 @@ BAD_INPUT = 2
 INCONCLUSIVE = 3
 
 _TASKS: dict[str, dict[str, Callable[..., None]]] = {
-    "Test a machine": {"devices": devices, "list": list_checks, "run": run, "qualify": qualify},
+    "Test a machine": {
+        "devices": devices,
+        "list": list_checks,
+        "run": run,
+        "record": record,
+        "qualify": qualify,
+    },
     "Judge an upgrade": {"gate": gate, "remeasure": remeasure, "ab": ab, "fleet": fleet},
     "Keep baselines": {"accept": accept, "history": history, "prune": prune},
     "Compare and monitor": {"compare": compare, "health": health, "metrics": metrics},
@@ -55,7 +62,8 @@ app = typer.Typer(
     cls=_ByTask,
 )
 for name, command in (entry for commands in _TASKS.values() for entry in commands.items()):
-    app.command(name)(command)
+    # What follows the name of a program to record is that program's own.
+    app.command(name, context_settings={"allow_interspersed_args": name != "record"})(command)
 
 
 def _show_version(wanted: bool) -> None:
