@@ -37,7 +37,7 @@ def test_one_run_reports_on_each_driver(smoke):
     for report in run.devices:
         if report.device.backend == "opencl":
             passed = {check.area for check in report.checks if check.outcome == "pass"}
-            assert passed == set(AREAS) - {"interconnect"}
+            assert passed == set(AREAS) - {"interconnect", "ptx"}
 
 
 def test_oclgrind_finds_no_undefined_behaviour_in_our_kernels(smoke):

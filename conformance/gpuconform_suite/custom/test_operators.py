@@ -12,7 +12,7 @@ from gpuconform.checks.context import current_target
 from gpuconform.checks.isolated import ProcessLostError
 from gpuconform.custom import ManifestError
 from gpuconform.custom.recordings import DATA, OperatorCall
-from gpuconform.recording.operators import NoTorchError, Server, ServerLostError
+from gpuconform.recording.operators import NoTorchError, Server, ServerLostError, devices_for
 from gpuconform.report.model import DeviceInfo, Extent
 from gpuconform.runner import setting as environments
 from gpuconform_suite.custom.recorded import Entry, entries
@@ -20,20 +20,11 @@ from gpuconform_suite.custom.recorded import Entry, entries
 pytestmark = clause("The recording")
 
 _PYTHON = "GPUCONFORM_PYTHON"
-_FAMILIES = {"hip": "amd", "xpu": "intel"}
 
 
 def takers(call: OperatorCall) -> list[DeviceInfo]:
-    """Return the run's devices of the kind that ran the call. One CPU is enough."""
     setting = current_target().setting
-    devices = [info for _, info in setting.devices.values()] if setting else []
-    if call.device == "cpu":
-        return sorted((d for d in devices if d.kind == "cpu"), key=lambda d: d.backend != "host")[
-            :1
-        ]
-    if call.device == "cuda":
-        return [each for each in devices if each.backend == "cuda"]
-    return [d for d in devices if d.kind == "gpu" and d.family == _FAMILIES.get(call.device)]
+    return devices_for(call, [info for _, info in setting.devices.values()] if setting else [])
 
 
 def placed(call: OperatorCall) -> pytest.MarkDecorator:

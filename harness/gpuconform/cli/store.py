@@ -59,8 +59,9 @@ def history(
 ) -> None:
     """Show each machine's baseline, drivers, flaky checks and benchmarks by date."""
     from gpuconform.report.folders import without_cycle_collection
+    from gpuconform.report.history import History
     from gpuconform.store.shelf import Store
-    from gpuconform.store.trends import History, history_of
+    from gpuconform.store.trends import history_of
     from gpuconform.views.publish import publish_history
 
     shelf = Store(store)

@@ -20,6 +20,7 @@ from gpuconform.errors import GpuconformError
 from gpuconform.process.child import Exited, TimedOut
 from gpuconform.process.orphans import die_with
 from gpuconform.recording.spool import OVER_THE_LIMIT, Spool
+from gpuconform.report.model import DeviceInfo
 
 SITE = Path(__file__).with_name("site")
 _SERVE = (
@@ -137,3 +138,14 @@ def _calibrate(call: OperatorCall, server: Server, folder: Path, spool: Spool) -
     call.unjudged = "" if any(call.outputs) else "its results are random, or vary too much"
     contents = (zlib.decompress((folder / digest).read_bytes()) for digest in call.data)
     return OVER_THE_LIMIT if spool.store(*contents) is None else None
+
+
+def devices_for(call: OperatorCall, devices: list[DeviceInfo]) -> list[DeviceInfo]:
+    """Return those that PyTorch reaches under the call's device name. One CPU is enough."""
+    if call.device == "cpu":
+        cpus = (each for each in devices if each.kind == "cpu")
+        return sorted(cpus, key=lambda each: each.backend != "host")[:1]
+    if call.device == "cuda":
+        return [each for each in devices if each.backend == "cuda"]
+    family = {"hip": "amd", "xpu": "intel"}.get(call.device)
+    return [each for each in devices if (each.kind, each.family) == ("gpu", family)]

@@ -7,16 +7,22 @@ from itertools import groupby, pairwise
 from statistics import fmean, median
 
 import numpy as np
-from msgspec import Struct
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from gpuconform.report.model import FORMAT, Acceptance
+from gpuconform.report.history import (
+    ChangePoint,
+    DriverPeriod,
+    Flaky,
+    InForce,
+    MachineHistory,
+    Series,
+)
 from gpuconform.report.store import Run
 from gpuconform.report.verdict import Decision
 from gpuconform.speed import model
 from gpuconform.store.choice import in_force
-from gpuconform.store.entries import DeviceEntry, Entry
+from gpuconform.store.entries import Entry
 from gpuconform.store.shelf import Store
 from gpuconform.verdict.policy.rules import SpeedPolicy
 
@@ -28,60 +34,6 @@ _LEAST_SCORE = 6
 """Standard errors. A year of a fleet offers some 10^5 places for a change."""
 _DEVIATIONS_PER_STEP = 1 / (0.6745 * math.sqrt(2))
 """From the median distance between successive values, which no step or slope inflates."""
-
-
-class InForce(Struct, kw_only=True):
-    run_id: str
-    started: str
-    profile: str
-    accepted: Acceptance
-
-
-class DriverPeriod(Struct, kw_only=True):
-    device: str
-    driver: str
-    first_run: str
-    last_run: str
-    decisions: dict[str, int]
-
-
-class Flaky(Struct, kw_only=True):
-    device: str
-    driver: str
-    check: str
-    failures: int
-    runs: int
-
-
-class ChangePoint(Struct, kw_only=True):
-    date: str
-    ratio: float
-    """The time after it over the time before."""
-    driver: str | None
-    """The driver that came with it, if one did."""
-
-
-class Series(Struct, kw_only=True):
-    device: str
-    benchmark: str
-    dates: list[str]
-    seconds: list[float]
-    change_points: list[ChangePoint]
-
-
-class MachineHistory(Struct, kw_only=True):
-    runner: str
-    runs: int
-    baselines: list[InForce]
-    drivers: list[DriverPeriod]
-    flaky: list[Flaky]
-    benchmarks: list[Series]
-
-
-class History(Struct, kw_only=True):
-    format: int = FORMAT
-    store: str
-    machines: list[MachineHistory]
 
 
 _Seen = list[tuple[Entry, DeviceEntry]]

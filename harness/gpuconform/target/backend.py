@@ -26,6 +26,8 @@ class BackendRecord:
     dialect: Dialect | None = None
     """The language of its kernels, if it runs any."""
     kinds: tuple[DeviceKind, ...] = ("gpu", "cpu", "accelerator")
+    runs_scripts: bool = True
+    """Whether a script that was exported from its device can be tried there."""
     only_areas: Collection[str] = ()
     """If any are given, its devices have the checks of no other area."""
     drivers: Callable[[], Sequence[str]] = lambda: ["default"]

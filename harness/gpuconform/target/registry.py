@@ -57,6 +57,7 @@ SASS = BackendRecord(
     name="sass",
     package="gpuconform.backends.sass",
     kinds=("accelerator",),
+    runs_scripts=False,
     only_areas=("ptx",),
     drivers=ptx_compiler.named,
     selecting=ptx_compiler.selecting,

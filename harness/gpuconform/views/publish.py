@@ -13,10 +13,10 @@ from gpuconform.compare.comparison import Comparison
 from gpuconform.compare.summing_up import sum_up
 from gpuconform.errors import InputError, write_error
 from gpuconform.report.folders import require_outside_runs
+from gpuconform.report.history import History
 from gpuconform.report.store import Run, write_atomically
 from gpuconform.report.text import printable
 from gpuconform.report.verdict import Decision, FleetVerdict, GateVerdict, HealthVerdict, Verdict
-from gpuconform.store.trends import History
 from gpuconform.views.content.compare import cautions, comparison_document, comparison_headline
 from gpuconform.views.content.document import Cell, Document, Table, cells
 from gpuconform.views.content.findings import findings

@@ -6,10 +6,11 @@ import numpy as np
 from rich.console import Console
 
 from gpuconform.cli.store import prune
+from gpuconform.report.history import History
 from gpuconform.report.model import Acceptance, RecordedVerdict
 from gpuconform.store.entries import entry_for
 from gpuconform.store.shelf import Store
-from gpuconform.store.trends import History, change_points, history_of, with_measured_drift
+from gpuconform.store.trends import change_points, history_of, with_measured_drift
 from gpuconform.verdict import Policy, gate
 from gpuconform.verdict.policy.rules import SpeedPolicy
 from gpuconform.views.content.machines import history_document

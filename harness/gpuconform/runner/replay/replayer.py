@@ -22,6 +22,7 @@ from gpuconform.runner.replay.shorten import shorter_scripts
 from gpuconform.runner.replay.trial import Trial, ending_of, tests_the_fault
 from gpuconform.runner.schedule.supervisor import Supervisor, WorkerConfig
 from gpuconform.runner.setting import survey
+from gpuconform.target import backend_named
 
 _TRIES_OF_A_RACE = 5
 
@@ -144,6 +145,8 @@ def _settle(script: Path, result: CheckResult, trial: Trial) -> bool:
     whole = script.read_text(encoding="utf-8")
     if not tests_the_fault(whole, result):
         return False
+    if not backend_named(trial.device.info.backend).runs_scripts:
+        return True
     is_steady = result.recurrence != "intermittent"
     for text in [*shorter_scripts(whole), *[whole] * (1 if is_steady else _TRIES_OF_A_RACE)]:
         script.write_text(text, encoding="utf-8")

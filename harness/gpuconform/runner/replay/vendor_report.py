@@ -14,6 +14,7 @@ from gpuconform.report.text import printable
 from gpuconform.report.verdict import Cause, Code, GateVerdict
 from gpuconform.runner import environment
 from gpuconform.runner.replay.replayer import Failure
+from gpuconform.target import backend_named
 from gpuconform.versions import parse_version
 
 SCRIPT = "reproduce.py"
@@ -74,6 +75,8 @@ def contents(items: Sequence[tuple[str, Cause, str | None]], tried_on_good: bool
 
 def needs_of(device: DeviceInfo) -> str:
     """Name what a script of recorded calls needs."""
+    if not backend_named(device.backend).runs_scripts:
+        return "NumPy and a GPU, on which it has not been tried"
     return "NumPy and pyopencl" if device.backend == "opencl" else "NumPy"
 
 

@@ -2,8 +2,8 @@
 
 from datetime import UTC, datetime
 
+from gpuconform.report.history import ChangePoint, History, InForce, Series
 from gpuconform.report.text import counted, number, pairs
-from gpuconform.store.trends import ChangePoint, History, InForce, Series
 from gpuconform.views.content.document import Cell, Document, Table, cells
 from gpuconform.views.content.speeds import percent_change
 
