@@ -22,7 +22,7 @@ from gpuconform.report.store import Run
 from gpuconform.report.verdict import Decision
 from gpuconform.speed import model
 from gpuconform.store.choice import in_force
-from gpuconform.store.entries import Entry
+from gpuconform.store.entries import DeviceEntry, Entry
 from gpuconform.store.shelf import Store
 from gpuconform.verdict.policy.rules import SpeedPolicy
 
