@@ -41,19 +41,10 @@ def memory_of(process: psutil.Process) -> int:
 def cost_of_run(checkout: Path, arguments: list[str]) -> Cost:
     path = os.pathsep.join(str(checkout / package) for package in _PACKAGES)
     with tempfile.TemporaryDirectory() as folder:
-        command = [
-            sys.executable,
-            "-P",
-            "-m",
-            "gpuconform",
-            "run",
-            "--no-gate",
-            *arguments,
-            "--out",
-            folder,
-        ]
+        command = [sys.executable, "-P", "-m", "gpuconform", "run", *arguments, "--out", folder]
         before, started, peak = _cpu_seconds(), time.monotonic(), 0
-        run = subprocess.Popen(command, env=os.environ | {"PYTHONPATH": path}, stdout=sys.stderr)
+        own = {"PYTHONPATH": path, "GPUCONFORM_STORE": f"{folder}.store"}  # It has no baseline.
+        run = subprocess.Popen(command, env=os.environ | own, stdout=sys.stderr)
         while run.returncode is None:
             peak = max(peak, memory_of(psutil.Process(run.pid)))
             with suppress(subprocess.TimeoutExpired):
