@@ -1,5 +1,6 @@
 """The stand-in beneath the packages of this environment. tox.ini has those that users get."""
 
+import sys
 from importlib import metadata
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from cuda.bindings import driver
 
 from gpuconform.backends import DriverError
 from gpuconform.backends.cuda import headers, nvrtc, raw
+from support.drivers import DEBIAN_POCL
 from support.nvml_standin import Machine
 
 INSTALLED = {distribution.name for distribution in metadata.distributions()}
@@ -81,3 +83,9 @@ def test_a_status_that_is_newer_than_the_bindings_is_kept(monkeypatch):
     with pytest.raises(DriverError) as raised:
         raw.call("cuDriverGetVersion")
     assert (raised.value.status, raised.value.backend) == (12345, "cuda")
+
+
+@pytest.mark.skipif(sys.version_info < (3, 15), reason="numba-cuda holds NumPy back here")
+def test_opencl_and_the_host_pass_with_the_newest_numpy(shell):
+    finished = shell("run", "--profile", "smoke", OCL_ICD_VENDORS=DEBIAN_POCL)
+    assert finished.returncode == 0, finished.stdout

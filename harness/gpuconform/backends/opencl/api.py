@@ -196,9 +196,9 @@ def _to_c(value: Any) -> Any:
             return value.encode()
         case tuple():
             return raw.size_array(value)
-        case []:
+        case list([]):  # From NumPy 2.5 on, a bare sequence pattern takes arrays too.
             return None
-        case [str(), *_]:
+        case list([str(), *_]):
             return (ctypes.c_char_p * len(value))(*map(str.encode, value))
         case list():
             return (ctypes.c_void_p * len(value))(*map(address_of, value))
