@@ -87,5 +87,6 @@ def test_a_status_that_is_newer_than_the_bindings_is_kept(monkeypatch):
 
 @pytest.mark.skipif(sys.version_info < (3, 15), reason="numba-cuda holds NumPy back here")
 def test_opencl_and_the_host_pass_with_the_newest_numpy(shell):
-    finished = shell("run", "--profile", "smoke", OCL_ICD_VENDORS=DEBIAN_POCL)
+    devices = ["--device", "opencl", "--device", "host"]
+    finished = shell("run", "--profile", "smoke", *devices, OCL_ICD_VENDORS=DEBIAN_POCL)
     assert finished.returncode == 0, finished.stdout
