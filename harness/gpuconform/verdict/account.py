@@ -12,7 +12,7 @@ from gpuconform.report.figures import measured, same_problem, why_speed_is_not_j
 from gpuconform.report.model import FAILING, Benchmark, CheckResult, Missing
 from gpuconform.report.sub_cases import part_named
 from gpuconform.report.text import counted, listed
-from gpuconform.report.verdict import Code, Decision, Effect, Reason
+from gpuconform.report.verdict import Code, Decision, Effect, Reason, decide
 from gpuconform.verdict.baselines import Match
 from gpuconform.verdict.checks.outcomes import lost_at_import, moved_to_a_device
 from gpuconform.verdict.checks.outputs import without_comparisons
@@ -33,11 +33,8 @@ def stated(reasons: Sequence[Reason]) -> Ending | None:
     """Return the state that the rules gave to the subject of these reasons, if they gave one."""
     if not reasons:
         return None
-    effects = {reason.effect for reason in reasons}
-    if Effect.NO_GO in effects:
-        return State.WORSE
-    if Effect.INCONCLUSIVE in effects:
-        return State.UNACCOUNTED
+    if (decision := decide(reasons)) is not Decision.GO:
+        return BY_DECISION[decision]
     if any(reason.waived for reason in reasons):
         return State.WAIVED
     is_known = any(reason.code in (Code.KNOWN_ISSUE, Code.LENIENT) for reason in reasons)
