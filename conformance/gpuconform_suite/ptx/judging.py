@@ -3,12 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuconform.backends import DriverError
+from gpuconform.backends import Device, DriverError
 from gpuconform.backends.sass.decoding import NotInterpretedError
 from gpuconform.backends.sass.driver import SassDevice
 from gpuconform.backends.sass.machine import FaultError, MachineCode
@@ -149,3 +149,9 @@ class InterpretedBench(Bench):
             fault = Fault("astray", str(error))
         caution = "This result is interpreted: no GPU has confirmed it."
         return fault and fault._replace(evidence=f"{caution} The machine code:\n{code}")
+
+
+def bench_of(device: Device) -> Bench:
+    if isinstance(device, SassDevice):
+        return InterpretedBench(device)
+    return GpuBench(cast(CudaDevice, device))

@@ -1,16 +1,15 @@
 """Generated PTX must compute what the PTX ISA says."""
 
-from functools import partial
-from typing import cast
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from functools import cache, partial
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from gpuconform.backends import Device
-from gpuconform.backends.sass.driver import SassDevice
 from gpuconform.checks import (
-    CudaDevice,
     backends,
     clause,
     examples,
@@ -21,17 +20,18 @@ from gpuconform.checks import (
     sub_cases,
     suite_options,
 )
+from gpuconform.checks.helpers import Helpers
 from gpuconform_suite.ptx.campaign import Campaign
 from gpuconform_suite.ptx.generator import THEMES
-from gpuconform_suite.ptx.judging import Bench, GpuBench, InterpretedBench, input_cells
+from gpuconform_suite.ptx.judging import bench_of, input_cells
 from gpuconform_suite.ptx.programs import sample
 
 
 @pytest.fixture(scope="module")
-def bench(device: Device) -> Bench:
-    if isinstance(device, SassDevice):
-        return InterpretedBench(device)
-    return GpuBench(cast(CudaDevice, device))
+def helpers(device: Device) -> Iterator[Callable[[], Helpers]]:
+    """They start at their first use, since a single module needs none."""
+    with ExitStack() as stack:
+        yield cache(lambda: stack.enter_context(Helpers(device)))
 
 
 @backends("cuda", "sass")
@@ -42,8 +42,9 @@ def bench(device: Device) -> Bench:
 )
 @examples(smoke=1, standard=1, full=1)
 @given(seed=st.builds(lambda: suite_options().seed))
-def test_generated(device: Device, bench: Bench, theme: str, seed: int) -> None:
+def test_generated(device: Device, helpers: Callable[[], Helpers], theme: str, seed: int) -> None:
     """The seed is an example, so that it is stored, and a gate sees when two runs differ in it."""
+    bench = bench_of(device)
     if bench.architecture < THEMES[theme].architecture:
         skip_for(f"sm_{THEMES[theme].architecture}")
     campaign, ledger = Campaign(bench, theme, seed), sub_cases.current()
@@ -52,4 +53,4 @@ def test_generated(device: Device, bench: Bench, theme: str, seed: int) -> None:
     else:
         most = pick(50, 2000, 10_000)
         simulated = most if bench.is_interpreted else pick(20, 100, 500)
-        campaign.run(sized(device, most, interpreter=simulated))
+        campaign.run(sized(device, most, interpreter=simulated), helpers)

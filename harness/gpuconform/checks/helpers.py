@@ -1,0 +1,91 @@
+"""Processes that share a check's work on its device, and whose loss costs one call."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import cache, partial
+from typing import Any, Self, TypeVar
+
+from gpuconform.backends import Device, DriverError, KernelDevice
+from gpuconform.checks.context import current_device, current_target
+from gpuconform.checks.isolated import Isolated, ProcessLostError
+
+T = TypeVar("T")
+_OPENING_SECONDS = 40
+_BYTES_OF_A_PROCESS = 2**30
+
+
+class Helpers:
+    """Threads that each have a process. Where none may be started, the device is used here.
+
+    The area's ``area.toml`` must set ``helpers``.
+    """
+
+    def __init__(self, device: Device) -> None:
+        allowed = current_target().helpers
+        self.width = max(min(allowed, device.free_memory() // _BYTES_OF_A_PROCESS), 1)
+        self.is_shut_out = not allowed
+        self._own: Any = threading.local()
+        self._threads, self._stack = ThreadPoolExecutor(self.width), ExitStack()
+
+    def __enter__(self) -> Self:
+        try:
+            if not self.is_shut_out:
+                self._threads.submit(self._process).result()
+        except DriverError as error:
+            if not (error.device_busy or error.out_of_memory):
+                raise
+            self.is_shut_out = True
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._threads.shutdown(cancel_futures=True)
+        self._stack.close()
+
+    def start(self, work: Callable[..., T], *arguments: object) -> Callable[[], T]:
+        """Begin work that may use ``call``, and return a function that waits for its result."""
+        if self.is_shut_out:
+            return cache(partial(work, *arguments))
+        return self._threads.submit(work, *arguments).result
+
+    def call(
+        self,
+        function: Callable[..., T],
+        *arguments: object,
+        seconds: float,
+        busy_seconds: float | None = None,
+    ) -> T:
+        """As ``Isolated.call``, in the process of the thread that ``start`` gave this work."""
+        if self.is_shut_out:
+            return function(*arguments)
+        process, own = self._process(), self._own
+        try:
+            return process.call(function, *arguments, seconds=seconds, busy_seconds=busy_seconds)
+        except ProcessLostError as lost:
+            own.is_open = False
+            # A kernel that failed earlier in that process may have written anywhere.
+            if not (own.is_tainted and lost.outcome == "crash"):
+                raise
+        except (AssertionError, DriverError) as fault:
+            own.is_tainted = True
+            if isinstance(fault, DriverError) and fault.sticky:
+                process.__exit__()
+                own.is_open = False
+            raise
+        return self.call(function, *arguments, seconds=seconds, busy_seconds=busy_seconds)
+
+    def _process(self) -> Isolated:
+        own = self._own
+        if not hasattr(own, "process"):
+            own.process, own.is_open = self._stack.enter_context(Isolated()), False
+        process: Isolated = own.process
+        if not own.is_open:
+            process.call(_open, seconds=_OPENING_SECONDS + current_target().queue_seconds)
+            own.is_open, own.is_tainted = True, False
+        return process
+
+
+def _open() -> None:
+    if isinstance(device := current_device(), KernelDevice):
+        device.allocate(1).read()
