@@ -3,7 +3,10 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
-from itertools import groupby, pairwise
+from functools import cache
+from importlib.resources import files
+from itertools import chain, groupby, pairwise
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from msgspec import Struct
@@ -31,6 +34,7 @@ _HARMLESS_VALUE = re.compile(r".{0,7}|\d+(\.\d+)+(-\d+)?|\d{1,11}")
 _ISSUED = re.compile(r"\b(?:hf_|gh[pousr]_|github_pat_|glpat-|sk-|nvapi-|xox[abp]-|AKIA)[\w-]{12,}")
 _UNKNOWN_PIECE = 16
 """An unknown variable may hold plain words, of which shorter parts are in many a message."""
+_PACKAGES = ("gpuconform", "gpuconform_suite")
 _pieces: dict[int, set[str]] = {}
 _unknown: dict[int, set[str]] = {}
 _seen: set[tuple[str, str]] = set()
@@ -72,8 +76,19 @@ def remember(variables: Mapping[str, str] = os.environ) -> None:
         _seen.add((name, value))
         _add(_pieces, _PIECE, secrets_in({name: value}))
         is_harmless = _HARMLESS_NAME.fullmatch(name) or _HARMLESS_VALUE.fullmatch(value)
-        if not (is_harmless or _is_path(value)):
+        if not (is_harmless or _is_path(value) or _is_our_word(value)):
             _add(_unknown, _UNKNOWN_PIECE, [value])
+
+
+def _is_our_word(value: str) -> bool:
+    """A setting such as ``isolated`` is no secret, and a gap in a fixed message would tell it."""
+    return bool(re.fullmatch("[a-z]+", value)) and f" {value} ".encode() in _our_text()
+
+
+@cache
+def _our_text() -> bytes:
+    sources = (Path(str(files(package))).rglob("*.py") for package in _PACKAGES)
+    return b"".join(path.read_bytes() for path in chain(*sources))
 
 
 def masked(value: T, compared: bool = False) -> T:

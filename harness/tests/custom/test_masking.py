@@ -44,3 +44,9 @@ def test_the_password_of_any_url_is_a_secret():
 def test_a_secret_stays_masked_once_its_variable_is_gone():
     masking.remember({"DB_PASS": "hunter2"})
     assert masked("hunter2 hunter") == "*** hunter"
+
+
+def test_a_setting_that_is_one_of_our_words_is_left_but_no_other(monkeypatch):
+    monkeypatch.setenv("NETWORK_MODE", "isolated")
+    monkeypatch.setenv("DB_LOGIN", "swordfish")
+    assert masked("an isolated process said swordfish") == "an isolated process said ***"
