@@ -87,3 +87,13 @@ def test_a_peer_is_another_selected_device(indices, peers):
     targets = [Target(backend="cuda", index=index) for index in indices]
     introduce_peers(targets)
     assert [target.peer for target in targets] == peers
+
+
+@pytest.mark.skipif(POCL == EMBEDDED, reason="the embedded PoCL has no .icd file")
+def test_a_driver_under_two_names_is_tested_once(shell, vendors):
+    library = Path(POCL).read_text().strip()
+    (vendors / "pocl.icd").write_text(library)
+    other_name = library.partition(".so")[0] + ".so.2"
+    assert other_name != library
+    status, found = listing(shell, OCL_ICD_VENDORS=str(vendors), OCL_ICD_FILENAMES=other_name)
+    assert (status, ids(found)) == (0, ["opencl-pocl-cpu0", "host"])

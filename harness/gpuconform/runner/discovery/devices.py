@@ -64,7 +64,12 @@ def _ask_drivers(backends: set[Backend], prober: Prober) -> Discovery:
     # A probe that looks for a GPU's other users must not find another probe.
     has_gpus = bool(pci.gpus_on_bus() or visibility.accessible_device_nodes())
     with ThreadPoolExecutor(1 if has_gpus else prober.workers) as pool:
-        for answer in pool.map(lambda driver: prober.ask(*driver), drivers):
+        answers = list(pool.map(lambda driver: prober.ask(*driver), drivers))
+    # Images list a driver twice: as libpocl.so.2 in a variable, and as libpocl.so.2.12.0 in a file.
+    seen = []
+    for (backend, _), answer in zip(drivers, answers, strict=True):
+        if not answer.devices or (backend, answer.libraries) not in seen:
+            seen.append((backend, answer.libraries))
             result.extend(answer)
     served = {found.info.backend for found in result.devices}
     if "opencl" in backends and served <= {"host"} and not icd.names_one_driver():

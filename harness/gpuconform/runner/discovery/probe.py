@@ -5,6 +5,7 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+import psutil
 from msgspec import Struct
 
 from gpuconform.device.identity import Backend
@@ -43,6 +44,8 @@ class Surveyed(Struct, tag=True):
     notes: list[str]
     slices: dict[str, list[str]] = {}
     """If a device is a MIG slice: those of every GPU, by UUID."""
+    libraries: list[str] = []
+    """The real paths of all that the process loaded, which tell two names of one driver."""
 
 
 Answer = Described | Predefined | Unbuildable | Surveyed | Aborted
@@ -67,7 +70,8 @@ def survey(probe: Probe, send: Callable[[Answer], None]) -> None:
             continue
         if device.identity.partition and not slices:
             slices = _ask_telemetry(device, "slices") or {}
-    send(Surveyed(list(listing.notes), slices))
+    mapped = (each.path for each in psutil.Process().memory_maps())
+    send(Surveyed(list(listing.notes), slices, sorted(path for path in mapped if ".so" in path)))
 
 
 def _describe(device: "Device", index: int, probe: Probe) -> Answer:

@@ -54,6 +54,8 @@ class Discovery:
     notes: list[Note] = field(default_factory=list)
     fallback_failed: bool = False
     """Whether the embedded PoCL was wanted, and cannot build kernels."""
+    libraries: list[str] = field(default_factory=list)
+    """Of a single driver's answer: what its process loaded."""
 
     def extend(self, other: "Discovery") -> None:
         self.devices += other.devices
@@ -171,6 +173,7 @@ def _collect(answers: list[probe.Answer], target: Target, driver: str) -> Discov
             case probe.Unbuildable(message) | Aborted(_, message):
                 failure = DiscoveryFailure(backend=target.backend, driver=driver, message=message)
                 result.failures.append(failure)
-            case probe.Surveyed(notes):
+            case probe.Surveyed(notes, _, libraries):
+                result.libraries = libraries
                 result.notes += [Note(message=f"{driver}: {note}") for note in notes]
     return result
