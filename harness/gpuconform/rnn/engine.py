@@ -114,6 +114,10 @@ class ArrayEngine(Engine[Array]):
     def read(self, source: Array) -> Array:
         return source.copy()
 
+    def projection(self, weights: Array) -> Callable[[Array, Array], Call]:
+        kept = weights.copy()
+        return lambda source, target: lambda: np.add(target, source @ kept, out=target)
+
     def broadcast(self, row: Array, target: Array) -> Call:
         return lambda: np.copyto(target, row)
 

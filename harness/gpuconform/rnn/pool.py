@@ -11,14 +11,15 @@ from gpuconform.rnn.device import DeviceEngine
 from gpuconform.rnn.engine import Choice, Engine
 from gpuconform.rnn.layer import Layer
 from gpuconform.rnn.reference import ReferenceEngine
-from gpuconform.rnn.sequence import Network, load_network
+from gpuconform.rnn.sequence import Network, StepwiseNetwork
 
 
 class KernelPool:
     """Hands out the kernels of one implementation. A step compiles when it first runs."""
 
-    def __init__(self, engine: Engine[Any]) -> None:
+    def __init__(self, engine: Engine[Any], network: type[Network] = StepwiseNetwork) -> None:
         self.engine = engine
+        self._network = network
         self._kernels: dict[Attributes, CellKernel] = {}
         self._compiled: dict[tuple[Step, Variant], Binder] = {}
         self._compiling = threading.Lock()
@@ -33,11 +34,11 @@ class KernelPool:
         """Numba, unless its compiler is switched off. `threads` defaults to Numba's count."""
         from numba import config
 
-        from gpuconform.rnn.host import NumbaEngine
+        from gpuconform.rnn.host import FusedNetwork, NumbaEngine
 
         if config.DISABLE_JIT:
             return cls(ReferenceEngine("NUMBA_DISABLE_JIT is set"))
-        return cls(NumbaEngine(threads))
+        return cls(NumbaEngine(threads), FusedNetwork)
 
     @classmethod
     def on(cls, device: Device) -> "KernelPool":
@@ -59,7 +60,7 @@ class KernelPool:
     def load(self, layer: Layer) -> Network:
         """Hand a layer's weights to the engine, ready to run sequences."""
         require_type("layer", layer, Layer, RnnError)
-        return load_network(self.get(layer.attributes), layer)
+        return self._network(self.get(layer.attributes), layer)
 
     def _code(self, step: Step, variant: Variant) -> Binder:
         key = (step, variant)

@@ -97,7 +97,3 @@ class ReferenceEngine(ArrayEngine):
                 target[...] = result
 
         return lambda operands: partial(run, operands)
-
-    def projection(self, weights: Array) -> Callable[[Array, Array], Call]:
-        kept = weights.copy()
-        return lambda source, target: lambda: np.add(target, source @ kept, out=target)

@@ -1,3 +1,4 @@
+import threading
 from dataclasses import replace
 
 import numpy as np
@@ -36,10 +37,42 @@ def test_a_lone_row_gets_the_bits_that_it_has_in_a_batch(host_pool, width):
     np.testing.assert_array_equal(alone, network.run(inputs).hidden[:, :1])
 
 
-def test_host_threads_do_not_change_a_bit(host_pool):
-    layer, inputs, _ = SequenceCase(150, 130, 5, 3).inputs("lstm", "float32")
-    threaded = KernelPool.host(threads=3).load(layer).run(inputs)
-    assert_same_bits(threaded, host_pool.load(layer).run(inputs), "on three threads")
+@pytest.fixture(scope="module")
+def team_pool():
+    return KernelPool.host(threads=3)
+
+
+@pytest.mark.parametrize("form", ["lstm_peephole", "gru", "gru_reset_after"])
+def test_host_threads_do_not_change_a_bit(team_pool, monkeypatch, form):
+    """The width ends within a strip, and the steps within a chunk of inputs."""
+    sequence = SequenceCase(277, 30, 13, 61, from_rest=False).inputs(form, "float32")
+    network = team_pool.load(sequence.layer)
+    threaded = network.run(sequence.inputs, sequence.initial)
+    assert_sequence(threaded, sequence)
+    monkeypatch.setattr(team_pool.engine, "threads", 1)
+    assert_same_bits(threaded, network.run(sequence.inputs, sequence.initial), "on three threads")
+
+
+def test_a_sequence_finishes_while_the_other_threads_are_busy(team_pool):
+    sequence = SequenceCase(277, 30, 5, 9, from_rest=False).inputs("gru", "float32")
+    released = threading.Event()
+    for _ in range(2):
+        team_pool.engine.helpers.submit(released.wait)
+    try:
+        states = team_pool.load(sequence.layer).run(sequence.inputs, sequence.initial)
+    finally:
+        released.set()
+    assert_sequence(states, sequence)
+
+
+def test_a_host_result_outlives_later_runs_and_equals_a_plan(host_pool):
+    layer, inputs, _ = SequenceCase(21, 9, 3, 8).inputs("lstm", "float32")
+    inputs.flags.writeable = False
+    network = host_pool.load(layer)
+    first, plan = network.run(inputs), network.prepare(inputs)
+    network.run(-inputs)
+    plan.execute()
+    assert_same_bits(first, plan.result(), "through a plan")
 
 
 @pytest.mark.parametrize("form", FORMS)

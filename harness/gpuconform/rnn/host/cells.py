@@ -4,14 +4,16 @@ The formulas are written here a second time on purpose: the reference is their o
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
-from numba import njit, types
+from numba import types
 from numba.extending import intrinsic
 
-from gpuconform.rnn.attributes import Activation, Step, Variant
-from gpuconform.rnn.engine import Operands
+from gpuconform.rnn.attributes import Activation, Array, FloatType, Step, Variant
+from gpuconform.rnn.engine import Call, Operands
 from gpuconform.rnn.host.activations import activate, activated_product
+from gpuconform.rnn.host.native import address_of, compiled
 from gpuconform.rnn.host.vectors import (
     INDEX,
     Emitter,
@@ -116,11 +118,21 @@ def _vector_step(step: Step, variant: Variant, *, masked: bool) -> Any:
     return intrinsic(vector_step)
 
 
-def compile_step(step: Step, variant: Variant) -> Any:
-    """A Numba function of the five `Operands`. It releases the GIL."""
+def step_width(dtype: FloatType) -> int:
+    """The columns that a step takes at once."""
+    return REGISTERS * lane_count(dtype)
+
+
+def parameters(dtype: FloatType) -> tuple[Any, ...]:
+    """Numba's types for the five `Operands`."""
+    source, target = matrix_type(dtype, readonly=True), matrix_type(dtype)
+    return source, source, source, target, target
+
+
+def _compile_step(step: Step, variant: Variant) -> Any:
     whole_vector = _vector_step(step, variant, masked=False)
     last_vector = _vector_step(step, variant, masked=True)
-    lanes = REGISTERS * lane_count(variant.dtype)
+    lanes = step_width(variant.dtype)
 
     def run(gates: Any, previous: Any, peephole: Any, hidden: Any, cell: Any) -> None:
         rows, width = hidden.shape
@@ -131,6 +143,15 @@ def compile_step(step: Step, variant: Variant) -> Any:
             if whole < width:
                 last_vector(gates, previous, peephole, hidden, cell, row, whole)
 
-    source, target = matrix_type(variant.dtype, readonly=True), matrix_type(variant.dtype)
-    signature = types.void(source, source, source, target, target)
-    return njit(signature, nogil=True, error_model="numpy", no_cfunc_wrapper=True)(run)
+    return compiled(run, *parameters(variant.dtype))
+
+
+class CompiledStep:
+    """Python binds it to its operands, and native code calls its `address`."""
+
+    def __init__(self, step: Step, variant: Variant) -> None:
+        self._function = _compile_step(step, variant)
+        self.address = address_of(self._function)
+
+    def __call__(self, operands: Operands[Array]) -> Call:
+        return partial(self._function, *operands)

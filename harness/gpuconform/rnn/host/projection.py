@@ -1,4 +1,4 @@
-"""`target += source @ weights` on weights that are packed once.
+"""`target = addend + source @ weights`, on weights that are packed once.
 
 BLAS packs its operands on every call. A sequence multiplies a few rows by the same weights at
 every step, so there the packing would cost more than the arithmetic.
@@ -9,12 +9,13 @@ from functools import cache
 from itertools import product
 from typing import Any
 
-from numba import njit, prange, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from gpuconform.rnn.attributes import Array, FloatType
+from gpuconform.rnn.attributes import FloatType
 from gpuconform.rnn.engine import CACHE_LINE
+from gpuconform.rnn.host.native import compiled
 from gpuconform.rnn.host.vectors import (
     INDEX,
     Emitter,
@@ -29,7 +30,6 @@ from gpuconform.rnn.host.vectors import (
 ROW_BLOCK = 96
 # Two multiply-add units with a latency of four cycles.
 SUMS_IN_FLIGHT = 8
-PREFETCH_BYTES = 2048
 
 
 def panel_vectors() -> int:
@@ -39,15 +39,6 @@ def panel_vectors() -> int:
 
 def panel_width(dtype: FloatType) -> int:
     return panel_vectors() * lane_count(dtype)
-
-
-def pack(weights: Array, packed: Array) -> None:
-    """Lay each panel of columns out as one row, in the order that a tile reads it."""
-    width = panel_width(weights.dtype)
-    packed[-1] = 0
-    for index, panel in enumerate(packed):
-        columns = weights[:, index * width : (index + 1) * width]
-        panel.reshape(-1, width)[:, : columns.shape[1]] = columns
 
 
 class Tile:
@@ -63,38 +54,48 @@ class Tile:
             [cgutils.alloca_once_value(self._builder, zero) for _ in range(vectors)] for _ in rows
         ]
 
-    def accumulate(self, source: MatrixArgument, packed: MatrixArgument) -> None:
+    def request(self, addend: MatrixArgument) -> None:
+        for row, column in product(self._rows, self._targets()[:: CACHE_LINE // vector_bytes()]):
+            self._emitter.prefetch(addend.address(row, column))
+
+    def accumulate(
+        self, source: MatrixArgument, packed: MatrixArgument, ahead: Any, pace: Any
+    ) -> None:
+        """Meanwhile fetch `pace` weights a step, from `ahead` beyond the panel's start."""
         emitter, builder = self._emitter, self._builder
+        size = builder.mul(source.columns, INDEX(panel_width(emitter.dtype)))
+        starts = [builder.mul(panel, size) for panel in self._panels]
+        wanted = builder.add(starts[0], ahead)
         with cgutils.for_range(builder, source.columns) as loop:
-            places = product(self._panels, self._columns(loop.index))
-            addresses = [packed.address(panel, column) for panel, column in places]
-            weights = [emitter.load(address) for address in addresses]
-            for address in addresses[:: CACHE_LINE // vector_bytes()]:
-                emitter.prefetch(cgutils.pointer_add(builder, address, PREFETCH_BYTES))
+            places = (builder.add(*each) for each in product(starts, self._columns(loop.index)))
+            weights = [emitter.load(packed.address(INDEX(0), place)) for place in places]
+            if len(self._rows) > 2:
+                later = builder.add(wanted, builder.mul(loop.index, pace))
+                emitter.prefetch(packed.address(INDEX(0), later), level=2)
             for row, sums in zip(self._rows, self._sums, strict=True):
                 x = Vector(emitter, emitter.splat(builder.load(source.address(row, loop.index))))
                 for weight, total in zip(weights, sums, strict=True):
                     builder.store(x.multiply_add(weight, self._value(total)).value, total)
 
-    def add_to(self, target: MatrixArgument) -> None:
+    def add_to(self, addend: MatrixArgument, target: MatrixArgument) -> None:
         """Only a row's last panel needs masks, with which some processors store very slowly."""
         builder = self._builder
         end = builder.add(self._targets()[-1], INDEX(self._emitter.lanes))
         with builder.if_else(builder.icmp_signed("<=", end, target.columns)) as (whole, partial):
             with whole:
-                self._add_to(target, masked=False)
+                self._add_to(addend, target, masked=False)
             with partial:
-                self._add_to(target, masked=True)
+                self._add_to(addend, target, masked=True)
 
-    def _add_to(self, target: MatrixArgument, *, masked: bool) -> None:
+    def _add_to(self, addend: MatrixArgument, target: MatrixArgument, *, masked: bool) -> None:
         emitter = self._emitter
         for index, column in enumerate(self._targets()):
             mask = (
                 emitter.first_lanes(self._builder.sub(target.columns, column)) if masked else None
             )
             for row, sums in zip(self._rows, self._sums, strict=True):
-                address = target.address(row, column)
-                emitter.store(emitter.load(address, mask) + self._value(sums[index]), address, mask)
+                total = emitter.load(addend.address(row, column), mask) + self._value(sums[index])
+                emitter.store(total, target.address(row, column), mask)
 
     def _targets(self) -> list[Any]:
         return [column for panel in self._panels for column in self._columns(panel)]
@@ -109,78 +110,69 @@ class Tile:
         return Vector(self._emitter, self._builder.load(variable))
 
 
+def parameters(dtype: FloatType) -> tuple[Any, ...]:
+    """Numba's types for source, packed (one row of panels), addend, target and direction."""
+    source = matrix_type(dtype, readonly=True)
+    return source, source, source, matrix_type(dtype), types.intp
+
+
 def _tile(dtype: FloatType, height: int, panels: int = 1) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Sequence[Any]) -> None:
-        *arrays, row, panel = values
-        typed = zip(signature.args, arrays, strict=False)
-        source, packed, target = (MatrixArgument(context, builder, *array) for array in typed)
+        arrays, row, panel, ahead, pace = values
+        typed = zip(signature.args[0], cgutils.unpack_tuple(builder, arrays), strict=True)
+        source, packed, addend, target = (MatrixArgument(context, builder, *a) for a in typed)
+        addend.repeat_lone_row()
         tile = Tile(
             Emitter(builder, dtype),
             [builder.add(row, INDEX(offset)) for offset in range(height)],
             [builder.add(panel, INDEX(offset)) for offset in range(panels)],
         )
-        tile.accumulate(source, packed)
-        tile.add_to(target)
+        tile.request(addend)
+        tile.accumulate(source, packed, ahead, pace)
+        tile.add_to(addend, target)
 
-    def multiply_tile(_: Any, source: Any, packed: Any, target: Any, row: Any, panel: Any) -> Any:
-        return types.void(source, packed, target, types.intp, types.intp), emit
+    def multiply_tile(_: Any, matrices: Any, row: Any, panel: Any, ahead: Any, pace: Any) -> Any:
+        return types.void(matrices, *[types.intp] * 4), emit
 
     return intrinsic(multiply_tile)
 
 
 @cache
-def serial_product(dtype: FloatType) -> Any:
-    """A Numba function of (source, packed, target, first panel, end panel).
+def compile_product(dtype: FloatType) -> Any:
+    """A Numba function of `parameters`. With a direction of -1 it begins at the last panel.
 
-    With the end before the first, it goes through the panels between the two backwards.
-    A lone row takes several panels at once, since one has too few sums to keep the core busy.
+    The tiles of a panel share the work of fetching the next one. A lone row takes several panels
+    at once, since one has too few sums to keep the core busy.
     """
     six_rows, four_rows, two_rows, one_row = (_tile(dtype, height) for height in (6, 4, 2, 1))
-    abreast = SUMS_IN_FLIGHT // panel_vectors()
-    lone_row = _tile(dtype, 1, abreast)
+    abreast, width = SUMS_IN_FLIGHT // panel_vectors(), panel_width(dtype)
+    lone_row, line = _tile(dtype, 1, abreast), CACHE_LINE // dtype.itemsize
 
-    def multiply(source: Any, packed: Any, target: Any, first_panel: int, end_panel: int) -> None:
-        rows, panels = source.shape[0], abs(end_panel - first_panel)
+    def multiply(source: Any, packed: Any, addend: Any, target: Any, direction: int) -> None:
+        matrices = source, packed, addend, target
+        (rows, depth), panels = source.shape, (target.shape[1] + width - 1) // width
         for block in range(0, rows, ROW_BLOCK):
             end = min(block + ROW_BLOCK, rows)
             left_over, turn = (end - block) % 6, 0
+            tiles = (end - block + 2) // 6
+            pace = min(line, (width + tiles - 1) // tiles) if tiles > 1 else 0
             while turn < panels:
                 step = abreast if rows == 1 and turn + abreast <= panels else 1
-                panel = first_panel + turn if first_panel < end_panel else first_panel - step - turn
+                panel = turn if direction > 0 else panels - step - turn
                 turn += step
+                ahead = direction * depth * width
+                if turn == panels and end < rows:
+                    ahead *= 1 - panels
                 for row in range(block, end - left_over, 6):
-                    six_rows(source, packed, target, row, panel)
+                    six_rows(matrices, row, panel, ahead, pace)
+                    ahead += depth * pace
                 if left_over >= 4:
-                    four_rows(source, packed, target, end - left_over, panel)
+                    four_rows(matrices, end - left_over, panel, ahead, pace)
                 elif left_over >= 2:
-                    two_rows(source, packed, target, end - left_over, panel)
+                    two_rows(matrices, end - left_over, panel, ahead, pace)
                 if step > 1:
-                    lone_row(source, packed, target, 0, panel)
+                    lone_row(matrices, 0, panel, ahead, pace)
                 elif left_over % 2:
-                    one_row(source, packed, target, end - 1, panel)
+                    one_row(matrices, end - 1, panel, ahead, pace)
 
-    matrix = matrix_type(dtype)
-    signature = types.void(matrix, matrix, matrix, types.intp, types.intp)
-    return njit(signature, nogil=True, error_model="numpy", no_cfunc_wrapper=True)(multiply)
-
-
-@cache
-def parallel_product(dtype: FloatType) -> Any:
-    """A Numba function of (source, packed, target, threads). A thread keeps its panels cached.
-
-    With a negative number of threads, each goes through its panels backwards.
-    """
-    multiply = serial_product(dtype)
-
-    def share_panels(source: Any, packed: Any, target: Any, threads: int) -> None:
-        panels, count = packed.shape[0], abs(threads)
-        for thread in prange(count):
-            share = types.intp(thread)
-            first, end = panels * share // count, panels * (share + 1) // count
-            if threads < 0:
-                first, end = end, first
-            multiply(source, packed, target, first, end)
-
-    matrix = matrix_type(dtype)
-    signature = types.void(matrix, matrix, matrix, types.intp)
-    return njit(signature, nogil=True, parallel=True, error_model="numpy")(share_panels)
+    return compiled(multiply, *parameters(dtype))

@@ -95,10 +95,10 @@ class Emitter:
         name = f"llvm.masked.store.{self.suffix}.p0"
         self.call(name, ir.VoidType(), vector.value, pointer, INT32(self.dtype.itemsize), mask)
 
-    def prefetch(self, address: Any) -> None:
-        """Ask for a line of data to be read soon. An address past the end is harmless."""
+    def prefetch(self, address: Any, level: int = 1) -> None:
+        """Ask for a line in that level of the cache. An address past the end is harmless."""
         pointer = self.builder.bitcast(address, cgutils.voidptr_t)
-        self.call("llvm.prefetch.p0", ir.VoidType(), pointer, INT32(0), INT32(3), INT32(1))
+        self.call("llvm.prefetch.p0", ir.VoidType(), pointer, INT32(0), INT32(4 - level), INT32(1))
 
 
 class MatrixArgument:
@@ -108,8 +108,13 @@ class MatrixArgument:
         array = context.make_array(numba_type)(context, builder, value)
         self._builder = builder
         self._data = array.data
+        self.rows, self.columns = cgutils.unpack_tuple(builder, array.shape)
         self._row_bytes = builder.extract_value(array.strides, 0)
-        self.columns = builder.extract_value(array.shape, 1)
+
+    def repeat_lone_row(self) -> None:
+        """Let a matrix of one row stand for any number, as NumPy does."""
+        is_lone = self._builder.icmp_signed("==", self.rows, INDEX(1))
+        self._row_bytes = self._builder.select(is_lone, INDEX(0), self._row_bytes)
 
     def address(self, row: Any, column: Any) -> Any:
         offset = self._builder.mul(row, self._row_bytes)
