@@ -1,15 +1,16 @@
-"""Time our GEMM beside the best libraries, verify every result, and print a Markdown table.
+"""Time our GEMM on an OpenCL CPU device beside OpenBLAS, verify every result, and print tables.
 
-    python harness/benchmarks/gemm_speed.py [--backend opencl|cuda] [--index N]
+    python harness/benchmarks/gemm_speed.py [--index N] [--other-shapes] [--clblast]
 
-On OpenCL the rivals are NumPy's OpenBLAS and, where it is installed, CLBlast; on CUDA, cuBLAS.
-Each figure is the best wall time of a call and its wait, packing included. The sides take turns,
-so that both meet the same disturbances.
+Each figure is the best wall time of a call and its wait, packing included, and is also given as a
+share of the peak that binds it. The sides take turns, so that both meet the same disturbances.
+Exits with 1 if a target is missed short of that peak.
 """
 
 import argparse
 import ctypes
 import ctypes.util
+import sys
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -17,16 +18,36 @@ from statistics import geometric_mean
 from typing import Any, NamedTuple, cast
 
 import numpy as np
+from roofline import Floor, Roofline, meets
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from gpuconform.backends import KernelDevice, load_driver
+from gpuconform.device import Dim3, Launch
 from gpuconform.gemm import Gemm, GemmProblem, Op, types
-from gpuconform.gemm.vendor import CublasGemm
+from gpuconform.gemm.types import Types
 from gpuconform.gemm.verify import Data, Trial
 from gpuconform.gemm.workload import default_workload
+from gpuconform.loader import Source
 
 SQUARES = ((1024, "NN"), (1279, "TN"), (1536, "NT"), (1793, "TT"), (2048, "NN"))
+OTHER_SQUARES = ((700, "NT"), (1100, "NN"), (1400, "TT"), (1900, "TN"))
+OTHER_SHAPES = (
+    (1500, 1, 900, "NN"),
+    (2000, 1, 3000, "TN"),
+    (6000, 1, 200, "NN"),
+    (4096, 2, 4096, "NN"),
+    (2500, 6, 1200, "TN"),
+    (3000, 12, 1500, "NN"),
+    (768, 24, 768, "NT"),
+    (4096, 48, 1024, "NN"),
+    (20, 3000, 1000, "NN"),
+    (100, 900, 3000, "TN"),
+    (2304, 512, 768, "TN"),
+    (2000, 2000, 64, "NT"),
+)
 TURNS = 3
 TURN_SECONDS = 0.08
+AVX2_KERNELS = ("Haswell", "Zen")
 SPIN_SECONDS = 0.12  # OpenBLAS's threads spin about this long after a call.
 
 
@@ -97,9 +118,15 @@ def clblast(device: KernelDevice, problem: GemmProblem) -> Side:
     return on_device(device, trial, enqueue)._replace(turns=1)
 
 
-def cublas(device: KernelDevice, problem: GemmProblem) -> Side:
-    trial = Trial(device, problem, Data.RANDOM)
-    return on_device(device, trial, CublasGemm(device).bind(problem, *trial.operands[:3]))
+def empty_launch_seconds(device: KernelDevice) -> float:
+    kernel = device.kernel(Source("__kernel void nothing(void) {}"), "nothing")
+    launch = Launch(Dim3(1), Dim3(1))
+
+    def call() -> None:
+        kernel.enqueue(launch)
+        device.synchronize()
+
+    return best_seconds([Side(call, lambda: None)])[0]
 
 
 def best_seconds(sides: Sequence[Side]) -> list[float]:
@@ -124,39 +151,94 @@ def one_turn(call: Callable[[], object]) -> list[float]:
     return times
 
 
-def compare(handle: Gemm, problems: Sequence[GemmProblem], rivals: dict[str, Rival]) -> None:
+class Result(NamedTuple):
+    problem: GemmProblem
+    seconds: float
+    rivals: list[float]
+    floor: Floor | None
+
+    def ratio(self, less: float = 0) -> float:
+        return self.rivals[0] / (self.seconds - less)
+
+    def share(self, less: float = 0) -> float:
+        return cast(Floor, self.floor).share(self.seconds - less)
+
+
+def floor_of(problem: GemmProblem, peaks: Roofline) -> Floor:
+    """Each operand passes once, at the rate at which so many bytes can be read."""
+    size, flops = problem.footprint, peaks.flops(problem.types.input.size)
+    return Floor(problem.flops / flops, size / peaks.bandwidth(size))
+
+
+def compare(
+    handle: Gemm,
+    problems: Sequence[GemmProblem],
+    rivals: dict[str, Rival],
+    peaks: Roofline | None = None,
+) -> list[Result]:
     titles = ["Problem", "GFLOP/s", *(f"× {name}" for name in rivals)]
-    print(f"| {' | '.join(titles)} |\n|---|{'---:|' * (len(titles) - 1)}")
-    ratios = []
+    titles += ["Share of the peak"] if peaks else []
+    print(f"\n| {' | '.join(titles)} |\n|---|{'---:|' * (len(titles) - 1)}")
+    results = []
     for problem in problems:
         others = [rival(handle.device, problem) for rival in rivals.values()]
+        floor = floor_of(problem, peaks) if peaks else None
         own, *theirs = best_seconds([ours(handle, problem), *others])
-        ratios.append([seconds / own for seconds in theirs])
-        cells = " | ".join(f"{ratio:.2f}" for ratio in ratios[-1])
-        print(f"| {problem.label} | {problem.flops / own / 1e9:.0f} | {cells} |", flush=True)
-    means = " | ".join(f"**{geometric_mean(column):.2f}**" for column in zip(*ratios, strict=True))
-    print(f"| Geometric mean | | {means} |\n")
+        results.append(Result(problem, own, theirs, floor))
+        cells = [f"{seconds / own:.2f}" for seconds in theirs]
+        cells += [floor.describe(own)] if floor else []
+        rate = problem.flops / own / 1e9
+        print(f"| {problem.label} | {rate:.0f} | {' | '.join(cells)} |", flush=True)
+    return results
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description="Time our GEMM beside the best libraries.")
-    parser.add_argument("--backend", choices=("opencl", "cuda"), default="opencl")
-    parser.add_argument("--index", type=int, default=0, help="the device's index in its driver")
+def mean_meets(what: str, results: Sequence[Result], target: float) -> bool:
+    ratio, share = (geometric_mean(map(each, results)) for each in (Result.ratio, Result.share))
+    return meets(f"{what} × OpenBLAS, geometric mean", ratio, target, share)
+
+
+def worst_meets(results: Sequence[Result], launch: float, target: float) -> bool:
+    worst = min(results, key=lambda result: result.ratio(launch))
+    what = f"The worst, {worst.problem.label}, less an empty launch of {launch * 1e6:.0f} µs"
+    return meets(what, worst.ratio(launch), target, worst.share(launch))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description="Time our GEMM on a CPU beside OpenBLAS.")
+    parser.add_argument("--index", type=int, default=0, help="the OpenCL device's index")
+    parser.add_argument("--other-shapes", action="store_true", help="sizes outside DeepBench's")
+    parser.add_argument("--clblast", action="store_true", help="time CLBlast too, which is slow")
     options = parser.parse_args()
-    handle = Gemm(cast(KernelDevice, load_driver(options.backend).open_device(options.index)))
-    print(f"{handle.device.identity.name}, driver {handle.device.identity.driver_version}\n")
-    if options.backend == "cuda":
-        for kind in (types.FLOAT, types.HALF_FLOAT, types.BFLOAT16):
-            layouts = [GemmProblem(kind, 4096, 4096, 4096, op) for op in (Op.N, Op.T)]
-            compare(handle, layouts, {"cuBLAS": cublas})
-        return
-    for kind in (types.FLOAT, types.DOUBLE):
-        squares = [GemmProblem(kind, n, n, n, Op[ops[0]], Op[ops[1]]) for n, ops in SQUARES]
-        compare(handle, squares, {"OpenBLAS": openblas})
-    rivals: dict[str, Rival] = {"CLBlast": clblast} if ctypes.util.find_library("clblast") else {}
-    problems = [call.problem for call in default_workload().selected]
-    compare(handle, problems, rivals | {"OpenBLAS": openblas})
+    handle = Gemm(cast(KernelDevice, load_driver("opencl").open_device(options.index)))
+    identity, peaks = handle.device.identity, Roofline(handle.hardware.cores)
+    if not handle.hardware.is_cpu:
+        parser.error(f"{identity.name} is not a CPU")
+    blas = next(each for each in threadpool_info() if each["internal_api"] == "openblas")
+    rival = f"OpenBLAS {blas['version']} with its {blas['architecture']} kernels"
+    if handle.hardware.architecture == "cpu512" and blas["architecture"] in AVX2_KERNELS:
+        parser.error(f"{rival} leaves AVX-512 idle: unset OPENBLAS_CORETYPE and OPENBLAS_L2_SIZE")
+    print(f"{identity.name}, driver {identity.driver_version}; {rival}")
+    print(f"{peaks.threads} thread(s), {peaks.flops() / 1e9:.0f} GFLOP/s at peak in fp32")
+    threadpool_limits(peaks.threads)
+
+    def problem(kind: Types, m: int, n: int, k: int, ops: str) -> GemmProblem:
+        return GemmProblem(kind, m, n, k, Op[ops[0]], Op[ops[1]])
+
+    met, rivals = [], dict[str, Rival](OpenBLAS=openblas)
+    for name, kind in (("SGEMM", types.FLOAT), ("DGEMM", types.DOUBLE)):
+        sides = OTHER_SQUARES if options.other_shapes else SQUARES
+        squares = [problem(kind, n, n, n, ops) for n, ops in sides]
+        met.append(mean_meets(name, compare(handle, squares, rivals, peaks), 1.0))
+    name, problems = "DeepBench", [call.problem for call in default_workload().selected]
+    if options.other_shapes:
+        name, problems = "Other shapes", [problem(types.FLOAT, *each) for each in OTHER_SHAPES]
+    if options.clblast:
+        rivals["CLBlast"] = clblast
+    results = compare(handle, problems, rivals, peaks)
+    met.append(mean_meets(name, results, 1.15))
+    met.append(worst_meets(results, empty_launch_seconds(handle.device), 0.7))
+    return 0 if all(met) else 1
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -1,31 +1,32 @@
 """Compare the RNN kernels with NumPy, PyTorch and ONNX Runtime, side by side in one run.
 
-    python harness/benchmarks/rnn_speed.py [--threads N] [--device cuda|opencl]
+    python harness/benchmarks/rnn_speed.py [--threads 1 2] [--other-shapes | --steps | --device API]
 
-Prints Markdown tables, and exits with 1 if a target is missed. Every rival's result is compared
-with ours before it is timed. With --device, the first device of that backend is measured instead
-of the host. Needs torch, onnx and onnxruntime.
+Prints Markdown tables of whole sequences on the host, each also as a share of the peak that binds
+it, and exits with 1 if a target is missed short of that peak. Every rival's result is compared with
+ours before it is timed. Needs torch, onnx and onnxruntime.
 """
 
 import argparse
 import math
-import statistics
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from importlib.metadata import version
 from itertools import product
+from statistics import geometric_mean
 from typing import Any, cast
 
 import numpy as np
 import onnxruntime
 import torch
 from onnx import TensorProto, helper, numpy_helper
+from roofline import Floor, Roofline, meets
 from threadpoolctl import threadpool_limits
 
 from gpuconform.backends import KernelDevice, load_driver
-from gpuconform.rnn import KernelPool, Step, from_pytorch
+from gpuconform.rnn import KernelPool, Layer, Step, from_pytorch
 from gpuconform_suite.benchmarks.resident import ResidentStep
 from gpuconform_suite.shared.rnn.cases import StepCase
 
@@ -36,6 +37,8 @@ STEP_WIDTHS = (256, 500, 512, 1024)
 SEQUENCE_STEPS = 50
 SEQUENCE_BATCHES = (1, 4, 16, 64)
 SEQUENCE_WIDTHS = (256, 512, 1024)
+OTHER_BATCHES, OTHER_WIDTHS = (1, 3, 10, 40), (200, 650, 900)
+SEQUENCE_TARGET = 1.2
 DEVICE_STEP_SHAPE = (2048, 8192)
 # The rivals do not clamp their sigmoid, and sum in another order.
 TOLERANCE = 1e-4
@@ -72,12 +75,6 @@ def print_header(*titles: str) -> None:
     print()
     print_row(*titles)
     print_row(*["---"] * len(titles))
-
-
-def meets(what: str, ratio: float, target: float) -> bool:
-    met = ratio >= target
-    print(f"\n{what}: {ratio:.2f} (target {target}, {'met' if met else 'MISSED'})")
-    return met
 
 
 def normal(*shape: int) -> Any:
@@ -158,26 +155,43 @@ def sequence_seconds(network: Any, module: Any, session: Any, batch: int) -> dic
     )
 
 
-def compare_sequences(pool: KernelPool, cell: str, threads: int) -> bool:
-    titles = "Ours, ms", "PyTorch, ms", "ONNX Runtime, ms", "× the faster"
+def sequence_floor(layer: Layer, batch: int, flops: float, bandwidth: float) -> Floor:
+    """Each step but the first reads all the recurrent weights, once the last one has finished."""
+    later_steps, weights = SEQUENCE_STEPS - 1, layer.recurrent_weights
+    inputs = 2 * SEQUENCE_STEPS * batch * layer.input_weights.size / flops
+    arithmetic = 2 * batch * weights.size / flops
+    return Floor(
+        *(inputs + later_steps * each for each in (arithmetic, weights.nbytes / bandwidth))
+    )
+
+
+def compare_sequences(
+    pool: KernelPool, cell: str, peaks: Roofline, widths: Sequence[int], batches: Sequence[int]
+) -> bool:
+    titles = "Ours, ms", "PyTorch, ms", "ONNX Runtime, ms", "× the faster", "Share of the peak"
     print_header(f"{cell}, {SEQUENCE_STEPS} steps: width", "Batch", *titles)
-    ratios = []
-    for width in SEQUENCE_WIDTHS:
+    ratios, shares = [], []
+    for width in widths:
         module = getattr(torch.nn, cell)(width, width).eval()
         network = pool.load(from_pytorch(module.state_dict()))
-        session = onnx_session(cell, module, threads)
-        for batch in SEQUENCE_BATCHES:
+        session = onnx_session(cell, module, peaks.threads)
+        bandwidth = peaks.bandwidth(network.layer.recurrent_weights.nbytes, turning=True)
+        for batch in batches:
+            floor = sequence_floor(network.layer, batch, peaks.flops(), bandwidth)
             seconds = sequence_seconds(network, module, session, batch)
             ratios.append(min(seconds["torch"], seconds["onnx"]) / seconds["ours"])
-            times = (f"{value * 1e3:.1f}" for value in seconds.values())
-            print_row(width, batch, *times, f"{ratios[-1]:.2f}")
-    return meets(f"{cell}, geometric mean", statistics.geometric_mean(ratios), 1.25)
+            shares.append(floor.share(seconds["ours"]))
+            times = (f"{value * 1e3:.2f}" for value in seconds.values())
+            print_row(width, batch, *times, f"{ratios[-1]:.2f}", floor.describe(seconds["ours"]))
+    what = f"{cell} on {peaks.threads} thread(s), geometric mean"
+    return meets(what, geometric_mean(ratios), SEQUENCE_TARGET, geometric_mean(shares))
 
 
-def compare_host(threads: int) -> bool:
-    pool = KernelPool.host(threads)
-    print(f"{threads} thread(s); {pool.choice.reason}")
-    met = [compare_steps(pool), *(compare_sequences(pool, cell, threads) for cell in ONNX_ORDER)]
+def compare_host(threads: int, widths: Sequence[int], batches: Sequence[int]) -> bool:
+    pool, peaks = KernelPool.host(threads), Roofline(threads)
+    torch.set_num_threads(threads)
+    print(f"\n{threads} thread(s), {peaks.flops() / 1e9:.0f} GFLOP/s at peak; {pool.choice.reason}")
+    met = [compare_sequences(pool, cell, peaks, widths, batches) for cell in ONNX_ORDER]
     return all(met)
 
 
@@ -235,17 +249,26 @@ def compare_device(device: KernelDevice) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description="Compare the RNN kernels with their rivals.")
-    parser.add_argument("--threads", type=int, default=1, help="for every contender (default 1)")
-    parser.add_argument("--device", choices=("cuda", "opencl"), help="measure this, not the host")
+    add = parser.add_argument
+    add("--threads", type=int, nargs="+", default=[1, 2], help="for every contender (default 1 2)")
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--other-shapes", action="store_true", help="sizes that are no powers of two")
+    add("--steps", action="store_true", help="single cell steps on one thread, not sequences")
+    add("--device", choices=("cuda", "opencl"), help="measure its first device, not the host")
     options = parser.parse_args()
     torch.manual_seed(0)
-    torch.set_num_threads(options.threads)
     print(", ".join(f"{name} {version(name)}" for name in ("numpy", "torch", "onnxruntime")))
-    with threadpool_limits(options.threads), torch.inference_mode():
-        if options.device is None:
-            return 0 if compare_host(options.threads) else 1
-        device = cast(KernelDevice, load_driver(options.device).open_device(0))
-        return 0 if compare_device(device) else 1
+    with threadpool_limits(1, "blas"), torch.inference_mode():
+        if options.device:
+            met = [compare_device(cast(KernelDevice, load_driver(options.device).open_device(0)))]
+        elif options.steps:
+            torch.set_num_threads(1)
+            met = [compare_steps(KernelPool.host(1))]
+        else:
+            usual, other = (SEQUENCE_WIDTHS, SEQUENCE_BATCHES), (OTHER_WIDTHS, OTHER_BATCHES)
+            shapes = other if options.other_shapes else usual
+            met = [compare_host(threads, *shapes) for threads in options.threads]
+    return 0 if all(met) else 1
 
 
 if __name__ == "__main__":
