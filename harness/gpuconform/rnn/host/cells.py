@@ -129,7 +129,7 @@ def parameters(dtype: FloatType) -> tuple[Any, ...]:
     return source, source, source, target, target
 
 
-def _compile_step(step: Step, variant: Variant) -> Any:
+def compile_step(step: Step, variant: Variant) -> Any:
     whole_vector = _vector_step(step, variant, masked=False)
     last_vector = _vector_step(step, variant, masked=True)
     lanes = step_width(variant.dtype)
@@ -150,7 +150,7 @@ class CompiledStep:
     """Python binds it to its operands, and native code calls its `address`."""
 
     def __init__(self, step: Step, variant: Variant) -> None:
-        self._function = _compile_step(step, variant)
+        self._function = compile_step(step, variant)
         self.address = address_of(self._function)
 
     def __call__(self, operands: Operands[Array]) -> Call:

@@ -8,9 +8,13 @@ from typing import Any
 
 from numba import njit, types
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic, register_jitable
 
 from gpuconform.rnn.host.vectors import MatrixArgument
+
+# Numba's decorators, with the types that it leaves out.
+emitted: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
+jitable: Callable[[Callable[..., Any]], Callable[..., Any]] = register_jitable
 
 
 def compiled(function: Callable[..., None], *parameters: Any) -> Any:
@@ -41,7 +45,8 @@ def caller(*parameters: Any) -> Any:
     return intrinsic(call)
 
 
-def _window(_: Any, matrix: Any, top: Any, rows: Any, left: Any, columns: Any) -> Any:
+@emitted
+def window(_: Any, matrix: Any, top: Any, rows: Any, left: Any, columns: Any) -> Any:
     """`matrix[top : top + rows, left : left + columns]`, unclipped and far quicker to compile."""
 
     def emit(context: Any, builder: Any, _: Any, values: Sequence[Any]) -> Any:
@@ -53,6 +58,3 @@ def _window(_: Any, matrix: Any, top: Any, rows: Any, left: Any, columns: Any) -
         return view._getvalue()
 
     return matrix(matrix, *[types.intp] * 4), emit
-
-
-window: Any = intrinsic(_window)

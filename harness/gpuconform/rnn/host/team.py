@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 from numba import types
-from numba.extending import intrinsic, register_jitable
 from numpy.typing import NDArray
 
+from gpuconform.rnn.host.native import emitted, jitable
 from gpuconform.rnn.host.vectors import INDEX, MatrixArgument
 
 Board = NDArray[np.int64]
@@ -33,7 +33,7 @@ def _address(context: Any, builder: Any, values: Sequence[Any]) -> Any:
     return MatrixArgument(context, builder, BOARD, values[0]).address(values[1], INDEX(0))
 
 
-@intrinsic
+@emitted
 def _count(_: Any, board: Any, strip: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, values: Sequence[Any]) -> Any:
         return builder.load_atomic(_address(context, builder, values), "acquire", 8, typ=INDEX)
@@ -41,7 +41,7 @@ def _count(_: Any, board: Any, strip: Any) -> Any:
     return types.int64(BOARD, types.intp), emit
 
 
-@intrinsic
+@emitted
 def _advance(_: Any, board: Any, strip: Any, count: Any) -> Any:
     """Add one to a strip's count if it is `count`, and tell whether it was."""
 
@@ -53,7 +53,7 @@ def _advance(_: Any, board: Any, strip: Any, count: Any) -> Any:
     return types.boolean(BOARD, types.intp, types.int64), emit
 
 
-@register_jitable
+@jitable
 def claim(board: Board, phase: int, turn: int, direction: int, thread: int, threads: int) -> int:
     """Return the strip of a thread's `turn`, or -1 if another has taken it.
 
@@ -72,12 +72,12 @@ def claim(board: Board, phase: int, turn: int, direction: int, thread: int, thre
     return strip if _advance(board, strip, 2 * phase) else -1
 
 
-@register_jitable
+@jitable
 def finish(board: Board, phase: int, strip: int) -> None:
     _advance(board, strip, 2 * phase + 1)
 
 
-@register_jitable
+@jitable
 def await_all(board: Board, phase: int) -> None:
     for strip in range(len(board)):
         polls = 0
