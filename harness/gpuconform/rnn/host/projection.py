@@ -93,9 +93,10 @@ class Tile:
             mask = (
                 emitter.first_lanes(self._builder.sub(target.columns, column)) if masked else None
             )
-            for row, sums in zip(self._rows, self._sums, strict=True):
-                total = emitter.load(addend.address(row, column), mask) + self._value(sums[index])
-                emitter.store(total, target.address(row, column), mask)
+            # A row may occur twice, so all are read before any is written.
+            addends = [emitter.load(addend.address(row, column), mask) for row in self._rows]
+            for row, old, sums in zip(self._rows, addends, self._sums, strict=True):
+                emitter.store(old + self._value(sums[index]), target.address(row, column), mask)
 
     def _targets(self) -> list[Any]:
         return [column for panel in self._panels for column in self._columns(panel)]
@@ -117,16 +118,19 @@ def parameters(dtype: FloatType) -> tuple[Any, ...]:
 
 
 def _tile(dtype: FloatType, height: int, panels: int = 1) -> Any:
+    """A tall tile that lacks its last row does the one above twice, which saves a second pass."""
+
     def emit(context: Any, builder: Any, signature: Any, values: Sequence[Any]) -> None:
         arrays, row, panel, ahead, pace = values
         typed = zip(signature.args[0], cgutils.unpack_tuple(builder, arrays), strict=True)
         source, packed, addend, target = (MatrixArgument(context, builder, *a) for a in typed)
         addend.repeat_lone_row()
-        tile = Tile(
-            Emitter(builder, dtype),
-            [builder.add(row, INDEX(offset)) for offset in range(height)],
-            [builder.add(panel, INDEX(offset)) for offset in range(panels)],
-        )
+        rows = [builder.add(row, INDEX(offset)) for offset in range(height)]
+        if height > 2:
+            exists = builder.icmp_signed("<", rows[-1], source.rows)
+            rows[-1] = builder.select(exists, rows[-1], rows[-2])
+        neighbours = [builder.add(panel, INDEX(offset)) for offset in range(panels)]
+        tile = Tile(Emitter(builder, dtype), rows, neighbours)
         tile.request(addend)
         tile.accumulate(source, packed, ahead, pace)
         tile.add_to(addend, target)
@@ -153,8 +157,8 @@ def compile_product(dtype: FloatType) -> Any:
         (rows, depth), panels = source.shape, (target.shape[1] + width - 1) // width
         for block in range(0, rows, ROW_BLOCK):
             end = min(block + ROW_BLOCK, rows)
-            left_over, turn = (end - block) % 6, 0
-            tiles = (end - block + 2) // 6
+            sixes, tiles, turn = (end - block + 1) // 6, (end - block + 3) // 6, 0
+            rest = block + 6 * sixes
             pace = min(line, (width + tiles - 1) // tiles) if tiles > 1 else 0
             while turn < panels:
                 step = abreast if rows == 1 and turn + abreast <= panels else 1
@@ -163,16 +167,16 @@ def compile_product(dtype: FloatType) -> Any:
                 ahead = direction * depth * width
                 if turn == panels and end < rows:
                     ahead *= 1 - panels
-                for row in range(block, end - left_over, 6):
+                for row in range(block, rest, 6):
                     six_rows(matrices, row, panel, ahead, pace)
                     ahead += depth * pace
-                if left_over >= 4:
-                    four_rows(matrices, end - left_over, panel, ahead, pace)
-                elif left_over >= 2:
-                    two_rows(matrices, end - left_over, panel, ahead, pace)
-                if step > 1:
-                    lone_row(matrices, 0, panel, ahead, pace)
-                elif left_over % 2:
-                    one_row(matrices, end - 1, panel, ahead, pace)
+                if end - rest > 2:
+                    four_rows(matrices, rest, panel, ahead, pace)
+                elif end - rest == 2:
+                    two_rows(matrices, rest, panel, ahead, pace)
+                elif step > 1:
+                    lone_row(matrices, rest, panel, ahead, pace)
+                elif end - rest == 1:
+                    one_row(matrices, rest, panel, ahead, pace)
 
     return compiled(multiply, *parameters(dtype))
