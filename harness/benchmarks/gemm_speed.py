@@ -182,8 +182,10 @@ def compare(
     results = []
     for problem in problems:
         others = [rival(handle.device, problem) for rival in rivals.values()]
-        floor = floor_of(problem, peaks) if peaks else None
+        if peaks:
+            floor_of(problem, peaks)  # The peaks keep the better of before and after.
         own, *theirs = best_seconds([ours(handle, problem), *others])
+        floor = floor_of(problem, peaks) if peaks else None
         results.append(Result(problem, own, theirs, floor))
         cells = [f"{seconds / own:.2f}" for seconds in theirs]
         cells += [floor.describe(own)] if floor else []

@@ -39,6 +39,7 @@ SEQUENCE_BATCHES = (1, 4, 16, 64)
 SEQUENCE_WIDTHS = (256, 512, 1024)
 OTHER_BATCHES, OTHER_WIDTHS = (1, 3, 10, 40), (200, 650, 900)
 SEQUENCE_TARGET = 1.2
+SPIN_SECONDS = 0.03  # The last contender's idle threads spin for a while.
 DEVICE_STEP_SHAPE = (2048, 8192)
 # The rivals do not clamp their sigmoid, and sum in another order.
 TOLERANCE = 1e-4
@@ -51,7 +52,7 @@ def best_seconds(contenders: Mapping[str, Work], turn_seconds: float = 0.03) -> 
     best = dict.fromkeys(contenders, math.inf)
     for _ in range(3):
         for name, work in contenders.items():
-            time.sleep(0.03)  # The last contender's idle threads spin for a while.
+            time.sleep(SPIN_SECONDS)
             deadline = time.perf_counter() + turn_seconds
             while (start := time.perf_counter()) < deadline:
                 work()
@@ -175,10 +176,11 @@ def compare_sequences(
         module = getattr(torch.nn, cell)(width, width).eval()
         network = pool.load(from_pytorch(module.state_dict()))
         session = onnx_session(cell, module, peaks.threads)
-        bandwidth = peaks.bandwidth(network.layer.recurrent_weights.nbytes, turning=True)
         for batch in batches:
+            bandwidth = peaks.bandwidth(network.layer.recurrent_weights.nbytes, turning=True)
             floor = sequence_floor(network.layer, batch, peaks.flops(), bandwidth)
             seconds = sequence_seconds(network, module, session, batch)
+            time.sleep(SPIN_SECONDS)
             ratios.append(min(seconds["torch"], seconds["onnx"]) / seconds["ours"])
             shares.append(floor.share(seconds["ours"]))
             times = (f"{value * 1e3:.2f}" for value in seconds.values())

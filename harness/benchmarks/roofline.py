@@ -21,6 +21,7 @@ ROUNDS = 1_000_000
 SWEPT_BYTES = 400_000_000
 TRIES = 5
 ENOUGH = 0.9
+IMPOSSIBLE = 1.05  # Above this share, other work must have slowed the measurement of the peak.
 
 
 @emitted
@@ -96,6 +97,7 @@ class Roofline:
     def __init__(self, threads: int) -> None:
         self.threads = threads
         self._flops = 0.0
+        self._bandwidths: dict[tuple[int, bool], float] = {}
 
     def flops(self, itemsize: int = FLOAT.itemsize) -> float:
         """Operations a second. A vector holds half as many doubles."""
@@ -117,7 +119,9 @@ class Roofline:
             data = _ones(pieces, piece // FLOAT.itemsize).reshape(pieces, STREAMS, -1)
             return partial(_sweep, _ones(STREAMS, 2 * lane_count(FLOAT)), data, sweeps, turning)
 
-        return self.threads * pieces * piece * sweeps / _best_seconds(self.threads, prepare)
+        rate = self.threads * pieces * piece * sweeps / _best_seconds(self.threads, prepare)
+        self._bandwidths[size, turning] = max(self._bandwidths.get((size, turning), 0), rate)
+        return self._bandwidths[size, turning]
 
 
 class Floor(NamedTuple):
@@ -131,12 +135,13 @@ class Floor(NamedTuple):
 
     def describe(self, seconds: float) -> str:
         binding = "arithmetic" if self.arithmetic >= self.bandwidth else "bandwidth"
-        return f"{self.share(seconds):.0%} of {binding}"
+        doubt = " (disturbed)" if self.share(seconds) > IMPOSSIBLE else ""
+        return f"{self.share(seconds):.0%} of {binding}{doubt}"
 
 
 def meets(what: str, ratio: float, target: float, share: float | None = None) -> bool:
     """Print a figure with its standing. Near the peak, no code can do much better."""
-    at_limit = share is not None and share >= ENOUGH
+    at_limit = share is not None and ENOUGH <= share <= IMPOSSIBLE
     missed = "missed at the machine's limit" if at_limit else "MISSED"
     standing = "met" if ratio >= target else missed
     of_peak = "" if share is None else f", at {share:.0%} of the peak"
