@@ -1,6 +1,7 @@
 """``gpuconform accept``, ``history`` and ``prune``: the commands of the store."""
 
 import getpass
+import shlex
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Annotated
@@ -26,7 +27,8 @@ def accept(
     """Make a run the baseline of its machine, against which later runs are gated."""
     from gpuconform.report.identity import serials_of
     from gpuconform.report.store import load_run
-    from gpuconform.store.accepting import acceptance_of
+    from gpuconform.runner.options import RunOptions
+    from gpuconform.store.accepting import acceptance_of, shortcomings
     from gpuconform.store.choice import predecessor
     from gpuconform.store.shelf import Store
     from gpuconform.verdict import load_policy
@@ -44,6 +46,12 @@ def accept(
     lines = [f"Accepted: {run} is the baseline of {runner}, and later runs are gated against it."]
     if subjects := [*dict.fromkeys(f.subject or f.message for f in acceptance.faults)]:
         lines.append(f"With {counted(len(subjects), 'accepted fault')}: {listed(subjects)}")
+    lines += [
+        f"No gate against it can be GO, so repeat the run before the upgrade: {each}"
+        for each in shortcomings(new, rules)
+    ]
+    if runner != RunOptions().runner:
+        lines.append(f"That is not this host's name, so give them --runner {shlex.quote(runner)}")
     print("\n".join(map(one_line, [*lines, f"Stored in {place}"])))
 
 

@@ -185,6 +185,13 @@ class CheckResult(Record, kw_only=True):
     """For a user's check: the hash of each script, header and expected value that it rests on."""
 
     @property
+    def ending(self) -> Outcome:
+        """The outcome, but a crash or a timeout where that befell a process of the check's own."""
+        if self.outcome == "fail" and self.signature and self.signature.ended_process:
+            return "timeout" if self.signature.status == "timeout" else "crash"
+        return self.outcome
+
+    @property
     def is_command(self) -> bool:
         return self.id.startswith("custom.command[")
 
@@ -350,6 +357,7 @@ class Fault(Record, kw_only=True):
     factor: float | None = None
     accepted: str | None = None
     """In a baseline of the store: who accepted it, when and why."""
+    sub_cases: list[str] = field(default_factory=list)
 
 
 class Acceptance(Record, kw_only=True):

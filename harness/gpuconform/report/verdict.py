@@ -1,10 +1,11 @@
 """What a judgement of one run, of an upgrade or of a fleet consists of."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from typing import Any, Literal
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from gpuconform.report.account import Account
 from gpuconform.report.model import FORMAT
@@ -37,7 +38,7 @@ class Effect(StrEnum):
 
 
 class Code(StrEnum):
-    """Why a reason was given. Within one effect, reasons are listed in this order."""
+    """Why a reason was given. Within one effect and harm, reasons are listed in this order."""
 
     DEVICE_VANISHED = "device-vanished"
     DEVICE_DIED = "device-died"
@@ -98,6 +99,41 @@ class Code(StrEnum):
     REMARK = "remark"
 
 
+class Harm(StrEnum):
+    """What a fault does to those who use the device, worst first."""
+
+    MACHINE = "machine"
+    OWN_WORK = "own-work"
+    WRONG_RESULTS = "wrong-results"
+    CRASH = "crash"
+    LOST_FEATURE = "lost-feature"
+    SLOWDOWN = "slowdown"
+    ERROR_CODE = "error-code"
+
+    @property
+    def rank(self) -> int:
+        return list(Harm).index(self)
+
+    @property
+    def words(self) -> str:
+        return {
+            Harm.OWN_WORK: "your own work",
+            Harm.WRONG_RESULTS: "silent wrong results",
+            Harm.CRASH: "crash or hang",
+            Harm.ERROR_CODE: "error code or query",
+        }.get(self, self.value.replace("-", " "))
+
+
+OF_FAILURES = (Code.CHECK_REGRESSED, Code.CHECK_WORSENED, Code.CHECK_FAILED)
+_HARMS: dict[str, Harm] = {
+    **dict.fromkeys((*OF_FAILURES, Code.NUMERIC_DRIFT), Harm.WRONG_RESULTS),
+    **dict.fromkeys((Code.CAPABILITY_LOST, Code.LIMIT_LOWERED), Harm.LOST_FEATURE),
+    **dict.fromkeys((Code.CHECK_NOW_SKIPPED, Code.CHECK_MISSING), Harm.LOST_FEATURE),
+    **dict.fromkeys((Code.SLOWER, Code.MORE_MEMORY, Code.FLOOR_MISSED), Harm.SLOWDOWN),
+    Code.OUTLIER: Harm.SLOWDOWN,
+}
+
+
 class Reason(Struct):
     code: Code
     effect: Effect
@@ -129,31 +165,18 @@ class Reason(Struct):
     """For a fault that was accepted with the baseline: by whom, when and why."""
     bounds: dict[str, float] = field(default_factory=dict)
     """For an accepted fault: a waiver's bounds, as the baseline sets them."""
-
-
-class Harm(StrEnum):
-    """What a fault does to those who use the device, worst first."""
-
-    MACHINE = "machine"
-    OWN_WORK = "own-work"
-    WRONG_RESULTS = "wrong-results"
-    CRASH = "crash"
-    LOST_FEATURE = "lost-feature"
-    SLOWDOWN = "slowdown"
-    ERROR_CODE = "error-code"
+    causes: dict[str, Harm] = field(default_factory=dict)
+    """For a fault: its harms, by the sentence of each known issue. That of the rest is empty."""
 
     @property
-    def rank(self) -> int:
-        return list(Harm).index(self)
+    def first_code(self) -> str:
+        return self.inherited or self.code
 
     @property
-    def words(self) -> str:
-        return {
-            Harm.OWN_WORK: "your own work",
-            Harm.WRONG_RESULTS: "silent wrong results",
-            Harm.CRASH: "crash or hang",
-            Harm.ERROR_CODE: "error code or query",
-        }.get(self, self.value.replace("-", " "))
+    def harm(self) -> Harm:
+        """The worst that it does, if it is a fault."""
+        by_code = _HARMS.get(self.first_code, Harm.MACHINE)
+        return min(self.causes.values(), key=lambda harm: harm.rank, default=by_code)
 
 
 class Cause(Struct, kw_only=True):
@@ -171,10 +194,12 @@ class Cause(Struct, kw_only=True):
     """One waiver for all of it, as TOML."""
     reasons: list[Reason]
     """A reason whose sub-cases have several causes is divided among them."""
+    parts: list["Cause"] = field(default_factory=list)
+    """The causes, all of one harm, that it gathers so that a verdict has at most ten."""
 
     @property
     def title(self) -> str:
-        return f"{self.harm.words}: {self.summary}" if self.known else self.summary
+        return f"{self.harm.words}: {self.summary}" if self.known or self.parts else self.summary
 
 
 ChangeKind = Literal[
@@ -278,7 +303,7 @@ class Verdict(Struct, kw_only=True):
     reasons: list[Reason]
     """Worst first."""
     causes: list[Cause] = field(default_factory=list)
-    """Of a run or a gate: its NO-GO reasons by cause, the most harmful first."""
+    """The NO-GO reasons by cause, the most harmful first."""
     account: Account = field(default_factory=Account)
     guidance: str = ""
     """What to make of a first run on a driver that has no known issues."""
@@ -301,6 +326,8 @@ class GateVerdict(Verdict, kw_only=True):
     """One sentence: the largest slowdown not ruled out, or why speed was not judged."""
     left_out: str = ""
     """What the candidate's profile and selection did not test."""
+    accepted: list[Cause] = field(default_factory=list)
+    """The baseline's accepted faults that are not mended."""
 
 
 class GroupVerdict(Struct, kw_only=True):
@@ -320,6 +347,11 @@ class GroupVerdict(Struct, kw_only=True):
     """Pooled over the runners."""
     slowdown_not_ruled_out: float | None = None
 
+    @property
+    def name(self) -> str:
+        model = " ".join(filter(None, [self.model, self.partition]))
+        return f"{model} ({self.backend}, {self.driver_before} → {self.driver_after})"
+
 
 class RunnerVerdict(Struct, kw_only=True):
     name: str
@@ -338,6 +370,20 @@ class FleetVerdict(Verdict, kw_only=True):
     slowdown_threshold: float
 
 
+def across(groups: Sequence[GroupVerdict], of_the_fleet: Iterable[Reason]) -> list[Reason]:
+    """Return the groups' reasons, and those of the fleet's that do not repeat one of them."""
+    # The device moves into the message: across runners, its id alone names none.
+    placed = [
+        replace(
+            r, message=" ".join(filter(None, [f"{group.name}:", r.device, r.message])), device=None
+        )
+        for group in groups
+        for r in group.reasons
+    ]
+    repeated = tuple(group.reasons[0].message for group in groups if group.reasons)
+    return worst_first([*placed, *(r for r in of_the_fleet if not r.message.endswith(repeated))])
+
+
 def decide(reasons: Iterable[Reason]) -> Decision:
     effects = {reason.effect for reason in reasons}
     if Effect.NO_GO in effects:
@@ -347,7 +393,12 @@ def decide(reasons: Iterable[Reason]) -> Decision:
 
 def worst_first(reasons: Iterable[Reason]) -> list[Reason]:
     effects, codes = list(Effect), list(Code)
-    return sorted(reasons, key=lambda r: (effects.index(r.effect), codes.index(r.code)))
+
+    def rank(reason: Reason) -> tuple[int, int, int]:
+        harm = reason.harm.rank if reason.effect is Effect.NO_GO else 0
+        return effects.index(reason.effect), harm, codes.index(reason.code)
+
+    return sorted(reasons, key=rank)
 
 
 class Lag(Struct, kw_only=True):

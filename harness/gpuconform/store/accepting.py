@@ -8,7 +8,8 @@ from gpuconform.errors import InputError
 from gpuconform.report.identity import serials_of
 from gpuconform.report.model import Acceptance, Fault
 from gpuconform.report.store import Run
-from gpuconform.report.verdict import Decision
+from gpuconform.report.text import counted, listed
+from gpuconform.report.verdict import Code, Decision
 from gpuconform.verdict import Policy, gate, judge_run
 from gpuconform.verdict.baselines import devices_of, flaw_of
 from gpuconform.verdict.inherited import faults_in, still_accepted
@@ -32,8 +33,17 @@ def acceptance_of(run: Run, before: Run | None, by: str, reason: str, policy: Po
     )
 
 
+def shortcomings(run: Run, policy: Policy) -> list[str]:
+    """Say now, while the old driver is there, what will keep every later gate from GO."""
+    reasons = judge_run(run, policy).reasons
+    found = [reason.message for reason in reasons if reason.code is Code.UNFIT_BASELINE]
+    if ids := [*dict.fromkeys(str(r.subject) for r in reasons if r.code is Code.OWN_ERROR)]:
+        found.append(f"{counted(len(ids), 'check')} could not be run: {listed(ids)}")
+    return found
+
+
 def _require_evidence(run: Run) -> None:
-    """No reason makes up for a baseline against which no gate could be GO."""
+    """No reason makes up for a baseline that shows nothing of its driver."""
     flaws = [f"on {r.device.id}, {flaw}" for r in run.devices if (flaw := flaw_of(r))]
     if not run.complete or not run.devices:
         flaws.insert(0, "it has no device" if run.complete else "it did not finish")

@@ -51,7 +51,7 @@ def harm_of(part: CheckResult) -> Harm:
     signature = part.signature or Signature(kind="")
     if part.is_users:
         return Harm.OWN_WORK
-    if part.outcome in ("crash", "timeout") or signature.ended_process:
+    if part.ending in ("crash", "timeout"):
         return Harm.CRASH
     if is_lenient(part) or part.invalid_input or part.area == "description":
         return Harm.ERROR_CODE

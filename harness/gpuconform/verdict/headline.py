@@ -3,8 +3,6 @@
 import textwrap
 from collections.abc import Iterable, Sequence
 
-from msgspec.structs import replace
-
 from gpuconform.report.model import RunInfo
 from gpuconform.report.text import counted, listed
 from gpuconform.report.verdict import Cause, Decision, DeviceVerdict, Reason
@@ -42,8 +40,7 @@ def first_line(
     )
     parts = [", ".join(moves) or _unchanged(devices)]
     if reasons and decision is not Decision.GO:
-        first = replace(reasons[0], message=causes[0].title) if causes else reasons[0]
-        return f"{decision}: {parts[0]}: {cause(first)}"
+        return f"{decision}: {parts[0]}: {cause(reasons[0], causes)}"
     if accepted := {reason.subject or reason.message for reason in reasons if reason.accepted}:
         parts.append(counted(len(accepted), "accepted fault"))
     parts += waived(reasons) + validity.in_headline(reasons)
@@ -52,8 +49,10 @@ def first_line(
     return f"{decision}: {'; '.join(parts)}"
 
 
-def cause(reason: Reason) -> str:
-    return textwrap.shorten(reason.message, _LONGEST_CAUSE, placeholder=" …")
+def cause(reason: Reason, causes: Sequence[Cause] = ()) -> str:
+    """Give the worst cause, or without any the reason."""
+    text = causes[0].title if causes else reason.message
+    return textwrap.shorten(text, _LONGEST_CAUSE, placeholder=" …")
 
 
 def waived(reasons: Iterable[Reason]) -> list[str]:

@@ -2,16 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 
-from gpuconform.report.model import FAILING, Fault
+from gpuconform.report.model import CheckResult, DeviceReport, Fault
 from gpuconform.report.sub_cases import failing_parts
-from gpuconform.report.verdict import Code, Effect, Reason, Speed, worst_first
+from gpuconform.report.verdict import OF_FAILURES, Code, Effect, Reason, Speed, worst_first
 from gpuconform.verdict.baselines import BaselineDevice, Match, devices_of, was_rejected
 from gpuconform.verdict.device import limits
 from gpuconform.verdict.policy.rules import Policy
 from gpuconform.verdict.policy.waivers import Waivers, bounds_of
 from gpuconform.verdict.speed import memory_use
 
-_OF_OUTCOMES = (Code.CHECK_REGRESSED, Code.CHECK_WORSENED, Code.CHECK_FAILED)
 _OF_SIZE = (Code.SLOWER, Code.MORE_MEMORY)
 _JUDGED_ANEW = (Code.REQUIREMENT_UNMET, Code.FLOOR_MISSED, Code.HARDWARE_ERROR, Code.DEVICE_DIED)
 _ADVICE = "Gate against the last run that was accepted, or accept the fault with a waiver."
@@ -40,8 +39,7 @@ def accepted(match: Match, speeds: Sequence[Speed], policy: Policy) -> Iterator[
             if _concerns(fault, earlier, match) and not _is_gone(
                 fault, earlier, match, policy, factor
             ):
-                results = (each for each in earlier.report.checks if each.id == fault.subject)
-                parts = [part for each in results for part in failing_parts(each)]
+                parts = _standing(fault, earlier.report)
                 yield Reason(
                     Code.FAULT_ACCEPTED,
                     Effect.NOTE,
@@ -51,6 +49,7 @@ def accepted(match: Match, speeds: Sequence[Speed], policy: Policy) -> Iterator[
                     factor=factor,
                     inherited=fault.code,
                     accepted=fault.accepted,
+                    sub_cases=fault.sub_cases,
                     bounds=bounds_of(parts, None)
                     | ({"factor": fault.factor} if fault.factor else {}),
                 )
@@ -58,12 +57,13 @@ def accepted(match: Match, speeds: Sequence[Speed], policy: Policy) -> Iterator[
 
 def _fault(reason: Reason) -> Fault:
     return Fault(
-        code=reason.inherited or reason.code,
+        code=reason.first_code,
         message=reason.message,
         device=reason.device,
         subject=reason.subject,
         factor=reason.factor,
         accepted=reason.accepted,
+        sub_cases=reason.sub_cases,
     )
 
 
@@ -102,6 +102,14 @@ def remaining(
             yield worst_first(weighed or [waivers.apply(reason, device)])[0]
 
 
+def _standing(fault: Fault, report: DeviceReport) -> list[CheckResult]:
+    """Return the failures that are the fault's, and not those that its check had before."""
+    results = [each for each in report.checks if each.id == fault.subject]
+    parts = [part for each in results for part in failing_parts(each)]
+    is_told = fault.accepted and fault.sub_cases
+    return [part for part in parts if not is_told or (part.sub_case or "") in fault.sub_cases]
+
+
 def _concerns(fault: Fault, earlier: BaselineDevice, match: Match) -> bool:
     if fault.code == Code.DEVICE_VANISHED:
         is_first = match.report is match.run.devices[0]
@@ -113,8 +121,8 @@ def _is_gone(
     fault: Fault, earlier: BaselineDevice, match: Match, policy: Policy, factor: float | None
 ) -> bool:
     outcomes = [result.outcome for result in match.report.checks if result.id == fault.subject]
-    if fault.code in _OF_OUTCOMES:
-        return not FAILING.intersection(outcomes)
+    if fault.code in OF_FAILURES:
+        return not _standing(fault, match.report)
     if fault.code == Code.NUMERIC_DRIFT and fault.accepted:
         return True  # The new bits are the baseline's now.
     if fault.code == Code.CHECK_NOW_SKIPPED:

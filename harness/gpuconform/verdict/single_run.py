@@ -10,7 +10,16 @@ from gpuconform.report.model import FAILING, CheckResult, DeviceInfo, DeviceRepo
 from gpuconform.report.store import Run
 from gpuconform.report.sub_cases import failing_parts, parts
 from gpuconform.report.text import counted, listed
-from gpuconform.report.verdict import Code, Effect, Harm, Reason, Verdict, decide, worst_first
+from gpuconform.report.verdict import (
+    Cause,
+    Code,
+    Effect,
+    Harm,
+    Reason,
+    Verdict,
+    decide,
+    worst_first,
+)
 from gpuconform.verdict.account import BY_DECISION, Inventory, left_over
 from gpuconform.verdict.baselines import Match, lacked_free_memory
 from gpuconform.verdict.causes import causes_of
@@ -53,11 +62,12 @@ def judge_run(run: Run, policy: Policy) -> Verdict:
     headline = f"{decision.as_word()}: {_tally(run, reasons)}"
     if run.info.interruption and not run.devices:
         headline = f"{decision.as_word()}: {run.info.interruption}"
+    causes = causes_of((r for r in worst_first(reasons) if r.effect is Effect.NO_GO), run)
     return Verdict(
         decision=decision,
         headline=headline,
         reasons=worst_first(reasons),
-        causes=causes_of(worst_first(reasons), run),
+        causes=causes,
         account=account,
         guidance=_guidance(run, reasons),
         **policy.record(),
@@ -86,11 +96,16 @@ def _guidance(run: Run, reasons: list[Reason]) -> str:
     if not (harms and run.complete) or any(report.died for report in reports.values()):
         return ""
     harmful = [name for name, is_harmful in harms.items() if is_harmful]
+    is_listed = any(r.code is Code.KNOWN_ISSUE and r.device in reports for r in reasons)
+    lead = (
+        "Only some of this driver's faults are" if is_listed else "None of this driver's faults is"
+    )
+    found = counted(len(harms), f"{'other ' * is_listed}departure")
     harm = f"{len(harmful)} can harm a valid program: {listed(harmful)}"
     return (
-        f"This driver has no list of known issues. Of its {counted(len(harms), 'departure')} from "
-        f"the standard, {harm if harmful else 'none can harm a valid program'}. The run serves "
-        "as a baseline all the same: a gate reports only what gets worse."
+        f"{lead} listed as known. The run found {found} from the standard; "
+        f"{harm if harmful else 'none can harm a valid program'}. It serves as a baseline all "
+        "the same: `gpuconform accept` it, and later runs report only what gets worse."
     )
 
 
@@ -128,6 +143,25 @@ def _failure(result: CheckResult, device: DeviceInfo, waivers: Waivers, policy: 
     reason.sub_cases = [part.sub_case or "" for part in unknown if result.sub_cases]
     waiver = waiver_for([result.id], [device], unknown)
     return replace(reason, sub_case=first.sub_case, waiver=waiver)
+
+
+def known_causes(run: Run) -> list[Cause]:
+    """Return the known issues that a run met, which fail no run but are faults all the same."""
+    reasons = [
+        Reason(
+            Code.CHECK_FAILED,
+            Effect.NO_GO,
+            f"{naming(known)} {what_happened(known[0])}",
+            report.device.id,
+            result.id,
+            sub_case=known[0].sub_case,
+            sub_cases=[part.sub_case or "" for part in known],
+        )
+        for report in run.devices
+        for result in report.checks
+        if (known := [part for part in failing_parts(result) if part.known_issue])
+    ]
+    return causes_of(reasons, run)
 
 
 def _known_wrong(run: Run, reasons: list[Reason]) -> list[str]:

@@ -198,7 +198,8 @@ def _close_account(verdict: GateVerdict, matches: Sequence[Match], candidate: Ru
         is_new = state is State.COMPARED and not device.baseline_id
         account.enter(Item.DEVICE, Scope.NEW_DEVICE if is_new else state, device.id, device.id)
     verdict.decision = decide(reasons)
-    verdict.causes = causes_of(reasons, candidate, matches)
+    verdict.causes = causes_of((r for r in reasons if r.effect is Effect.NO_GO), candidate, matches)
+    verdict.accepted = causes_of((r for r in reasons if r.accepted), candidate, matches)
     verdict.headline = headline.first_line(
         verdict.decision, verdict.devices, reasons, verdict.causes
     )

@@ -22,7 +22,7 @@ def what_happened(result: CheckResult) -> str:
     detail = result.message.strip().partition("\n")[0]
     if len(detail) > _LONGEST_DETAIL:
         detail = detail[:_LONGEST_DETAIL] + "…"
-    return _VERBS[result.outcome] + how + (f": {detail}" if detail else "")
+    return _VERBS[result.ending] + how + (f": {detail}" if detail else "")
 
 
 def naming(parts: Sequence[CheckResult]) -> str:

@@ -16,11 +16,18 @@ from gpuconform.report.folders import require_outside_runs
 from gpuconform.report.history import History
 from gpuconform.report.store import Run, write_atomically
 from gpuconform.report.text import printable
-from gpuconform.report.verdict import Decision, FleetVerdict, GateVerdict, HealthVerdict, Verdict
+from gpuconform.report.verdict import (
+    Decision,
+    FleetVerdict,
+    GateVerdict,
+    HealthVerdict,
+    Verdict,
+    across,
+)
 from gpuconform.views.content.compare import cautions, comparison_document, comparison_headline
 from gpuconform.views.content.document import Cell, Document, Table, cells
 from gpuconform.views.content.findings import findings
-from gpuconform.views.content.fleet import fleet_document, group_name
+from gpuconform.views.content.fleet import fleet_document
 from gpuconform.views.content.gate import gate_document
 from gpuconform.views.content.health import health_document
 from gpuconform.views.content.machines import history_document
@@ -91,7 +98,8 @@ def write_run_views(run: Run, verdict: Verdict, gate: GateVerdict | None = None)
 def write_verdict(folder: Path, verdict: Verdict, candidate: Run | None = None) -> Path:
     """Write a verdict as JSON, Markdown, JUnit and a page, and return the page."""
     stem, (document, parts) = folder / verdict.kind, _content(verdict, candidate)
-    each_reason = findings(verdict.reasons, candidate) if verdict.causes else document.findings
+    groups = verdict.groups if isinstance(verdict, FleetVerdict) else []
+    each_reason = findings(across(groups, verdict.reasons), candidate)
     write_file(stem.with_suffix(".json"), verdict_json(verdict))
     write_file(stem.with_suffix(".md"), render_markdown(document, _SUMMARY_ROWS))
     write_file(stem.with_suffix(".xml"), verdict_junit(verdict, each_reason, parts))
@@ -149,7 +157,7 @@ def _content(verdict: Verdict, run: Run | None) -> tuple[Document, dict[str, Dec
     """Return a verdict's document, and the decision on each of its parts."""
     match verdict:
         case FleetVerdict(groups=groups):
-            return fleet_document(verdict), {group_name(each): each.decision for each in groups}
+            return fleet_document(verdict), {each.name: each.decision for each in groups}
         case HealthVerdict(runners=runners):
             return health_document(verdict), {each.name: each.decision for each in runners}
         case GateVerdict(devices=devices) if run:

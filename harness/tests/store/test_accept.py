@@ -61,6 +61,22 @@ def test_a_no_go_needs_a_reason_and_its_faults_stay_listed_until_mended(machine)
     assert machine.gate(on("590", with_sub_cases(a=0))).reasons == []
 
 
+def test_an_accepted_fault_is_mended_although_its_check_has_an_older_one(machine):
+    machine.accept(on("570", with_sub_cases(a=0, b=10)))
+    machine.accept(on("580", with_sub_cases(a=10, b=10)), "We use no frexp.")
+    faults = machine.chosen().accepted.faults
+    assert [fault.sub_cases for fault in faults] == [["b"], ["a"]]
+    night = machine.gate(on("590", with_sub_cases(a=0, b=10)))
+    assert [r.sub_cases for cause in night.accepted for r in cause.reasons] == [["b"]]
+
+
+def test_accepting_tells_of_what_will_keep_later_gates_from_go(machine, capsys):
+    machine.accept(on("570", check(outcome="error")))
+    said = capsys.readouterr().out
+    assert "No gate against it can be GO" in said
+    assert "--runner runner-a" in said
+
+
 def test_an_accepted_slowdown_bounds_the_next(machine):
     machine.accept(on("570"))
     machine.accept(on("580", seconds=2e-3), "It is worth it.")

@@ -19,7 +19,7 @@ from gpuconform.runner.job import Planned, Repeat, Setting
 from gpuconform.runner.locks import Locks
 from gpuconform.runner.options import RunOptions
 from gpuconform.runner.replay.shorten import shorter_scripts
-from gpuconform.runner.replay.trial import Trial, ending_of, tests_the_fault
+from gpuconform.runner.replay.trial import Trial, tests_the_fault
 from gpuconform.runner.schedule.supervisor import Supervisor, WorkerConfig
 from gpuconform.runner.setting import survey
 from gpuconform.target import backend_named
@@ -74,6 +74,7 @@ class Replayer:
     ) -> None:
         """``good`` are the variables that select a driver without the faults."""
         self._good = good or {}
+        self.objections: list[str] = []
         self.is_disruptive = options.disruptive
         self._options = options
         self._stop = stop
@@ -94,7 +95,7 @@ class Replayer:
         )
 
     def trial(self, device: Found) -> Trial:
-        return Trial(device, self._stop, self._good)
+        return Trial(device, self._stop, self._good, self.objections)
 
     def replay(self, failure: Failure, device: Found, script: Path | None = None) -> CheckResult:
         """Run the check on its stored input. A ``script`` is kept only if it shows the fault."""
@@ -150,7 +151,7 @@ def _settle(script: Path, result: CheckResult, trial: Trial) -> bool:
     is_steady = result.recurrence != "intermittent"
     for text in [*shorter_scripts(whole), *[whole] * (1 if is_steady else _TRIES_OF_A_RACE)]:
         script.write_text(text, encoding="utf-8")
-        if trial.tells_apart(script.resolve(), ending_of(result)):
+        if trial.tells_apart(script.resolve(), result.ending):
             return True
     return False
 

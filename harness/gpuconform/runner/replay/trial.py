@@ -25,12 +25,19 @@ class Trial:
     stop: Stop
     good: Mapping[str, str]
     """The variables that select a driver without the fault, if one is installed."""
+    objections: list[str]
+    """Why each script was turned down."""
 
     def tells_apart(self, script: Path, outcome: str = "fail") -> bool:
         """Tell whether a script ends so on this driver, and finds nothing on the good one."""
         if self._ending(script, outcome, {}) != outcome:
+            self.objections.append("the script that was tried did not show it here")
             return False
-        return not self.good or self._ending(script, "pass", self.good) == "pass"
+        on_good = self._ending(script, "pass", self.good) if self.good else "pass"
+        if on_good != "pass":
+            how = "could not run" if on_good == "error" else "also found a fault"
+            self.objections.append(f"its script {how} on the driver of --good-env")
+        return on_good == "pass"
 
     def _ending(self, script: Path, awaited: str, variables: Mapping[str, str]) -> str:
         self.stop.check()
@@ -55,20 +62,13 @@ class Trial:
         return "crash" if status < 0 else {0: "pass", 1: "fail"}.get(status, "error")
 
 
-def ending_of(result: CheckResult) -> str:
-    """Return how a script ends that shows this failure."""
-    if result.outcome == "fail" and result.signature and result.signature.ended_process:
-        return "timeout" if result.signature.status == "timeout" else "crash"
-    return result.outcome
-
-
 def tests_the_fault(script: str, result: CheckResult) -> bool:
     """A script that only finds everything as it was may find that on a sound driver too.
 
     It does so if the fault lay in another process, a callback or a time, none of which it records.
     """
     test = script.rstrip().rpartition("\n")[2]
-    if not test.startswith("judge_answers(") or ending_of(result) != "fail":
+    if not test.startswith("judge_answers(") or result.ending != "fail":
         return True
     has_outputs = not test.endswith(", [])")
     if not has_outputs:

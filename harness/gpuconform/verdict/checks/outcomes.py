@@ -94,11 +94,11 @@ class OutcomeComparison:
                 )
 
     def _is_new_in_the_suite(self, new: CheckResult) -> bool:
-        """A result may also be lacking because the baseline stopped early, or had no device."""
-        if not self._match.baselines:
+        """A result may also be lacking because the baseline stopped early, or ran less."""
+        match = self._match
+        if not match.baselines or match.latest.run.info.profile != match.run.info.profile:
             return False
-        expected = self._match.latest.run.info.expected_checks
-        return new.id not in expected.get(self._match.device.backend, ())
+        return new.id not in match.latest.run.info.expected_checks.get(match.device.backend, ())
 
     def _not_run(self, old: CheckResult | None, new: CheckResult) -> Iterator[Reason]:
         """Sub-cases must not go with an old failure that comes sooner, nor with an edited suite."""

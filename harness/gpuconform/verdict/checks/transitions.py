@@ -1,9 +1,9 @@
 """The verdict table: what each pair of outcomes of one check or sub-case means."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
-from gpuconform.report.model import FAILING, OF_THE_SET_UP, CheckResult, Missing
+from gpuconform.report.model import FAILING, OF_THE_SET_UP, CheckResult, Missing, ProfileName
 from gpuconform.report.sub_cases import part_named
 from gpuconform.report.verdict import Code, Effect
 from gpuconform.verdict.baselines import Match, best_of, lacked_free_memory
@@ -70,6 +70,10 @@ class Table:
         self._match = match
         self._baseline_failed = baseline_failed
         self._same_seed = all(b.run.info.seed == match.run.info.seed for b in match.baselines)
+        runs = [match.run, *(earlier.run for earlier in match.baselines)]
+        depths = [get_args(ProfileName).index(run.info.profile) for run in runs]
+        self._is_deeper = depths[0] > max(depths[1:], default=0)
+        """A deeper profile draws more programs, and a check that passed has not named its own."""
 
     def look_up(self, olds: Sequence[CheckResult], new: CheckResult) -> Transition | None:
         old = fittest(olds, new)
@@ -147,6 +151,7 @@ class Table:
             (not self._same_seed and old.examples is not None)
             or examples_differ(old.examples, new.examples)
             or (old.outcome == "pass" and went_further(old.examples, new.examples))
+            or (old.outcome == "pass" and self._is_deeper and old.examples and new.sub_case)
         )
         if not other_inputs:
             return Transition(code, Effect.NO_GO, text)

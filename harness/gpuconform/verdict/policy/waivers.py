@@ -1,6 +1,8 @@
 """Applying known issues and the user's waivers."""
 
 import json
+import tomllib
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -22,6 +24,7 @@ from gpuconform.verdict.policy.rules import Policy, known_issues
 from gpuconform.versions import parse_version
 
 _ROOM_FOR_NOISE = 1.1
+_ERROR_BOUNDS = {"worst_error", "wrong_share"}
 
 
 def known_issue_for(result: CheckResult, device: DeviceInfo, policy: Policy) -> str | None:
@@ -63,6 +66,25 @@ def waiver_for(
     given = {key: list(dict.fromkeys(values)) for key, values in keys.items() if all(values)}
     table = {key: values if values[1:] else values[0] for key, values in given.items() if values}
     return f"[[waiver]]\n{toml_table(table | bounds_of(parts, factor) | {'reason': PLACEHOLDER})}"
+
+
+def joined(waivers: Sequence[str | None]) -> str | None:
+    """Make one waiver of ours. Only those that match by other keys, or drivers, stay apart."""
+    if not all(waivers):
+        return None
+    alike = defaultdict(list)
+    for table in (each for text in waivers for each in tomllib.loads(text or "")["waiver"]):
+        alike[table.get("driver"), *sorted(table.keys() - _ERROR_BOUNDS)].append(table)
+    return "\n\n".join(f"[[waiver]]\n{toml_table(_widest(each))}" for each in alike.values())
+
+
+def _widest(tables: list[dict[str, Any]]) -> dict[str, Any]:
+    widest = {}
+    for key in (each for each in tables[0] if all(each in table for table in tables)):
+        given = [t[key] if isinstance(t[key], list) else [t[key]] for t in tables]
+        values = list(dict.fromkeys(value for own in given for value in own))
+        widest[key] = values if isinstance(values[0], str) and values[1:] else max(values)
+    return widest
 
 
 def bounds_of(parts: Sequence[CheckResult], factor: float | None) -> dict[str, Any]:

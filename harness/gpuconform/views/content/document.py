@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from gpuconform.report.states import Tone
 from gpuconform.report.text import listed
-from gpuconform.report.verdict import Cause, Decision, Reason
+from gpuconform.report.verdict import Cause, Decision, Harm, Reason
 
 DECISION_TONES: dict[Decision, Tone] = {
     Decision.GO: "good",
@@ -61,16 +61,28 @@ class Finding:
     facts: dict[str, str]
     command: str | None
     cause: Cause | None = None
-    """For a NO-GO. The reason is then its first, and the others are ``similar``."""
+    """For a fault. The reason is then its first, and the others are ``similar``."""
+    parts: list["Finding"] = field(default_factory=list)
+    """One for each cause that it gathers."""
+    alike: int = 1
+    """How many checks had the very same thing happen."""
+
+    @property
+    def is_cause(self) -> bool:
+        """Whether it is a cause of the NO-GO, and no fault that was accepted."""
+        return self.cause is not None and not self.reason.accepted
 
     @property
     def title(self) -> str:
-        if not self.cause:
-            return self.reason.message
-        subjects = self.cause.subjects
-        if self.cause.known:
-            return f"{self.cause.title} In {listed(subjects, 2)}"
-        return self.cause.title + f" (and {len(subjects) - 1:,} more)" * (len(subjects) > 1)
+        cause, message = self.cause, self.reason.message
+        if not cause:
+            return f"{self.alike:,} checks alike: {message}" if self.alike > 1 else message
+        if cause.parts or cause.harm is Harm.MACHINE:
+            return cause.title
+        if cause.known:
+            return f"{cause.title} In {listed(cause.subjects, 2)}"
+        count = f" ({len(cause.subjects):,} in all)" * (len(cause.subjects) > 1)
+        return f"{cause.harm.words}{count}: {message}"
 
     @property
     def where(self) -> str:
@@ -89,6 +101,7 @@ class Document:
     tone: Tone = "plain"
     guidance: str = ""
     """It follows the headline at once."""
+    next_steps: str = ""
     summary: list[Cell]
     findings: list[Finding] = field(default_factory=list)
     tables: list[Table]

@@ -5,7 +5,7 @@ import shlex
 import shutil
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -75,7 +75,9 @@ def findings(
     """Merge the reasons about one subject. ``run`` gives the evidence for the first device."""
     alike = defaultdict(list)
     for reason in reasons:
-        topic = reason.subject if reason.subject and reason.device else reason.message
+        # Across runners, a message names its runner and device itself.
+        is_local = reason.subject and reason.device and not reason.runners
+        topic = reason.subject if is_local else reason.message
         alike[reason.effect, reason.code, topic, reason.waived].append(reason)
     failures = _failures(run) if run else {}
     merged = []
@@ -85,7 +87,6 @@ def findings(
         advice = {
             "Waived": first.waived,
             "Fault": first.accepted,
-            "Bounds": pairs(first.bounds),
             "Advice": first.advice,
         }
         facts = facts | {label: text for label, text in advice.items() if text}
@@ -99,51 +100,74 @@ def findings(
 def by_cause(
     causes: Sequence[Cause],
     reasons: list[Reason],
-    run: Run,
+    run: Run | None = None,
     labels: Mapping[Effect, str] = GATE_LABELS,
+    accepted: Sequence[Cause] = (),
 ) -> list[Finding]:
-    """Give a finding for each cause, and then those of the reasons that have none."""
-    others = [each for each in reasons if each.effect is not Effect.NO_GO or not causes]
-    return [_of_cause(cause, run, labels) for cause in causes] + findings(others, run, labels)
+    """Give a finding for each cause, and one for each other thing that checks say."""
+    told = {Effect.NO_GO} if causes else set()
+    others = [each for each in reasons if each.effect not in told and not each.accepted]
+    found = [_of_cause(cause, run, labels) for cause in (*causes, *accepted)]
+    found += _said_once(findings(others, run, labels))
+    return sorted(found, key=lambda finding: list(Effect).index(finding.reason.effect))
 
 
-def _of_cause(cause: Cause, run: Run, labels: Mapping[Effect, str]) -> Finding:
+def _said_once(found: list[Finding]) -> Iterator[Finding]:
+    alike = defaultdict(list)
+    for each in found:
+        reason = each.reason
+        said = reason.message.removeprefix(f"{reason.subject} ")
+        alike[reason.effect, reason.code, reason.waived, said].append(each)
+    for first, *others in alike.values():
+        subjects = [str(each.reason.subject) for each in (first, *others)]
+        yield replace(
+            first,
+            places=list(dict.fromkeys(name for each in (first, *others) for name in each.places)),
+            similar=first.similar + [r for each in others for r in (each.reason, *each.similar)],
+            facts=first.facts | ({"Shown by": listed(subjects, _MOST_SUBJECTS)} if others else {}),
+            alike=len(subjects),
+        )
+
+
+def _of_cause(cause: Cause, run: Run | None, labels: Mapping[Effect, str]) -> Finding:
     lead = cause.reasons[0]
-    alike = [each for each in cause.reasons if each.message == lead.message]
-    first = findings(alike, run, labels)[0]
+    first = findings([each for each in cause.reasons if each.message == lead.message], run, labels)[
+        0
+    ]
+    bounds = [f"{each.subject}: {pairs(each.bounds)}" for each in cause.reasons if each.bounds]
     facts = {
-        "Harm": None if cause.known else cause.harm.words,
         "Shown by": listed(cause.subjects, _MOST_SUBJECTS) if cause.subjects[1:] else None,
         "Symptom": lead.message if cause.known else None,
         "Upstream": cause.link,
         "Fixed in": cause.fixed_in,
         "Workaround": cause.workaround,
+        **first.facts,
+        "Bounds": "; ".join(dict.fromkeys(bounds)),
     }
-    return replace(
-        first,
-        reason=msgspec.structs.replace(lead, waiver=cause.waiver),
-        similar=[each for each in cause.reasons if each.message != lead.message],
-        facts={label: text for label, text in facts.items() if text} | first.facts,
-        cause=cause,
-    )
+    found = replace(first, reason=msgspec.structs.replace(lead, waiver=cause.waiver), cause=cause)
+    if cause.parts:
+        parts = [_of_cause(part, run, labels) for part in cause.parts]
+        return replace(found, places=_places(cause.reasons), facts={}, command=None, parts=parts)
+    similar = [each for each in cause.reasons if each.message != lead.message]
+    return replace(found, similar=similar, facts={k: text for k, text in facts.items() if text})
 
 
 def shortlist(found: list[Finding], count: int) -> list[Finding]:
     """Choose what to show in little room, keeping the order.
 
-    The first of each kind goes in before the second of any, so that a hundred failed checks do
-    not hide that a benchmark slowed down too. Notes take what room is left.
+    The causes of a NO-GO go in first. Then the first of each kind goes in before the second of
+    any, so that a hundred doubts about speed do not hide a lost result. Notes take what is left.
     """
     seen: Counter[tuple[Effect, str]] = Counter()
     ranks = []
     for position, finding in enumerate(found):
         effect = finding.reason.effect
-        code = finding.cause.harm if finding.cause else finding.reason.code
+        code = finding.reason.code
         repeats = seen[effect, code]
         seen[effect, code] += 1
         minor = effect is Effect.NOTE or (repeats > 0 and effect not in BLOCKING)
         turn = repeats + (0 if effect in BLOCKING else _BLOCKING_BEFORE_A_WARNING)
-        ranks.append((minor, turn, position))
+        ranks.append((minor, 0 if finding.is_cause else turn, position))
     chosen = sorted(position for *_, position in sorted(ranks)[:count])
     return [found[position] for position in chosen]
 

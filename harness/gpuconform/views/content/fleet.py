@@ -2,10 +2,8 @@
 
 from collections import Counter
 
-from msgspec.structs import replace
-
 from gpuconform.report.text import counted
-from gpuconform.report.verdict import Decision, FleetVerdict, GroupVerdict, Reason, worst_first
+from gpuconform.report.verdict import Decision, FleetVerdict, GroupVerdict, across
 from gpuconform.views.content.account import account_summary, account_table
 from gpuconform.views.content.document import (
     DECISION_TONES,
@@ -15,12 +13,12 @@ from gpuconform.views.content.document import (
     cells,
     decision_cell,
 )
-from gpuconform.views.content.findings import findings
+from gpuconform.views.content.findings import by_cause
 from gpuconform.views.content.speeds import percent_change, speed_tables
 
 
 def fleet_document(fleet: FleetVerdict) -> Document:
-    speeds = [(group_name(group), speed) for group in fleet.groups for speed in group.speeds]
+    speeds = [(group.name, speed) for group in fleet.groups for speed in group.speeds]
     runners = [cells(r.name, decision_cell(r.decision), r.summary) for r in fleet.runners]
     return Document(
         kind="Fleet",
@@ -31,32 +29,13 @@ def fleet_document(fleet: FleetVerdict) -> Document:
             *map(_group_summary, fleet.groups),
             *account_summary(fleet),
         ],
-        findings=findings(_reasons(fleet)),
+        findings=by_cause(fleet.causes, across(fleet.groups, fleet.reasons)),
         tables=[
             *speed_tables(speeds, fleet.slowdown_threshold, "Runners"),
             account_table(fleet.account),
             Table("Runners", ["Runner", "Verdict on its own", "Worst reason"], runners),
         ],
     )
-
-
-def _reasons(fleet: FleetVerdict) -> list[Reason]:
-    """Return the groups' reasons, and those of the fleet's that do not repeat one of them."""
-    of_groups = [_placed(reason, group) for group in fleet.groups for reason in group.reasons]
-    repeated = tuple(group.reasons[0].message for group in fleet.groups if group.reasons)
-    own = [reason for reason in fleet.reasons if not reason.message.endswith(repeated)]
-    return worst_first([*of_groups, *own])
-
-
-def _placed(reason: Reason, group: GroupVerdict) -> Reason:
-    """Move the device into the message: across runners, its id alone names no device."""
-    text = " ".join(filter(None, [reason.device, reason.message]))
-    return replace(reason, message=f"{group_name(group)}: {text}", device=None)
-
-
-def group_name(group: GroupVerdict) -> str:
-    model = " ".join(filter(None, [group.model, group.partition]))
-    return f"{model} ({group.backend}, {group.driver_before} → {group.driver_after})"
 
 
 def _runner_summary(fleet: FleetVerdict) -> Cell:
@@ -70,4 +49,4 @@ def _group_summary(group: GroupVerdict) -> Cell:
     if group.slowdown_not_ruled_out:
         speed = f"slowdown not ruled out: {percent_change(group.slowdown_not_ruled_out)}"
     note = f"{counted(group.runners, 'runner')}, {counted(group.devices, 'device')}; {speed}"
-    return Cell(f"{group.decision} {group_name(group)}", DECISION_TONES[group.decision], note)
+    return Cell(f"{group.decision} {group.name}", DECISION_TONES[group.decision], note)

@@ -11,6 +11,7 @@ from gpuconform.views.content.document import (
     DECISION_TONES,
     Cell,
     Document,
+    Finding,
     Table,
     cells,
     decision_cell,
@@ -27,6 +28,7 @@ _CHECK_LISTS = {
 }
 _MOST_FIXED = 8
 """What an upgrade fixes is the case for it, so more of those are named."""
+NEXT_STEPS = "next: `package` for the vendor; `accept --reason`, or the report's waivers"
 _DRIFT = ("fingerprint", "error-share")
 
 _Change = tuple[str, str, str | None, str | None]
@@ -44,6 +46,7 @@ def gate_document(gate: GateVerdict, candidate: Run) -> Document:
         kind="Gate",
         headline=gate.headline,
         tone=DECISION_TONES[gate.decision],
+        next_steps=NEXT_STEPS * bool(gate.causes),
         summary=[
             *(Cell(f"baseline {r.run_id}, {r.accepted}") for r in gate.baselines if r.accepted),
             Cell(gate.speed_summary),
@@ -52,7 +55,7 @@ def gate_document(gate: GateVerdict, candidate: Run) -> Document:
             *account_summary(gate),
             *_coverage(gate),
         ],
-        findings=by_cause(gate.causes, gate.reasons, candidate),
+        findings=gate_findings(gate, candidate),
         tables=[
             *speed_tables(speeds, gate.slowdown_threshold, "Processes"),
             _change_table("What changed", others),
@@ -63,6 +66,10 @@ def gate_document(gate: GateVerdict, candidate: Run) -> Document:
             _runs(gate),
         ],
     )
+
+
+def gate_findings(gate: GateVerdict, candidate: Run) -> list[Finding]:
+    return by_cause(gate.causes, gate.reasons, candidate, accepted=gate.accepted)
 
 
 def _check_summary(gate: GateVerdict) -> list[Cell]:

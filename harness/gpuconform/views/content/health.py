@@ -2,13 +2,11 @@
 
 from collections import Counter
 
-from msgspec.structs import replace
-
 from gpuconform.report.text import counted, listed, number
 from gpuconform.report.verdict import Decision, HealthVerdict, Lag, ModelHealth
 from gpuconform.views.content.account import account_summary, account_table
 from gpuconform.views.content.document import DECISION_TONES, Cell, Document, Table, cells
-from gpuconform.views.content.findings import RUN_LABELS, findings
+from gpuconform.views.content.findings import RUN_LABELS, by_cause
 from gpuconform.views.content.speeds import times_as_fast
 
 _STATES = {Decision.NO_GO: "unhealthy", Decision.INCONCLUSIVE: "in doubt", Decision.GO: "healthy"}
@@ -21,8 +19,6 @@ def health_document(health: HealthVerdict) -> Document:
         cells(each.name, Cell(_STATES[each.decision], DECISION_TONES[each.decision]), each.summary)
         for each in health.runners
     ]
-    # A message names its runner and device itself, and is merged with no other.
-    reasons = [replace(reason, device=None) for reason in health.reasons]
     header = ["Device", "Benchmark", "Speed", "Its figure", "Peers' median"]
     return Document(
         kind="Health",
@@ -33,7 +29,7 @@ def health_document(health: HealthVerdict) -> Document:
             *map(_model_summary, health.models),
             *account_summary(health),
         ],
-        findings=findings(reasons, labels=RUN_LABELS),
+        findings=by_cause(health.causes, health.reasons, labels=RUN_LABELS),
         tables=[
             Table("Slower than their peers", header, list(map(_lag_row, health.lags))),
             account_table(health.account),

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 from gpuconform.report.history import ChangePoint, History, InForce, Series
-from gpuconform.report.text import counted, number, pairs
+from gpuconform.report.text import counted, number
 from gpuconform.views.content.document import Cell, Document, Table, cells
 from gpuconform.views.content.speeds import percent_change
 
@@ -20,11 +20,11 @@ def history_document(history: History) -> Document:
     series = [(m.runner, each) for m in machines for each in m.benchmarks]
     drivers = [
         cells(
-            m.runner,
-            Cell(each.driver, note=each.device),
+            Cell(m.runner, note=each.device),
+            each.driver,
             each.first_run[:10],
             each.last_run[:10],
-            pairs(each.decisions),
+            ", ".join(f"{count:,} {decision}" for decision, count in each.decisions.items()),
         )
         for m in machines
         for each in m.drivers

@@ -38,7 +38,9 @@ def topics(standings: Standings) -> list[Topic]:
 
 def legend(standings: Standings) -> Topic:
     """Say what the numbers stand for, where no table of speeds does."""
-    items = [f"{each.number}: {each.name}, driver {each.driver}" for each in standings.devices]
+    items = [
+        f"{each.number}: {each.id}, driver {each.driver}: {each.name}" for each in standings.devices
+    ]
     return Topic(Cell("Devices"), items, 2)
 
 

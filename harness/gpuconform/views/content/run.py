@@ -1,16 +1,18 @@
 """What is said of one run."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from dataclasses import replace
 
 import msgspec
 
 from gpuconform.report.model import DeviceReport, Telemetry
-from gpuconform.report.states import results_of, tally
+from gpuconform.report.states import FAILED, results_of, tally
 from gpuconform.report.store import Run
 from gpuconform.report.text import counted, number, pairs
 from gpuconform.report.verdict import Code, GateVerdict, Reason, Verdict
 from gpuconform.views.content.document import DECISION_TONES, Bar, Cell, Document, Table, cells
 from gpuconform.views.content.findings import RUN_LABELS, by_cause, findings
+from gpuconform.views.content.gate import NEXT_STEPS, gate_findings
 from gpuconform.views.content.outcomes import tally_cell
 from gpuconform.views.content.peer_matrix import peer_matrix
 from gpuconform.views.content.properties import property_table, split_properties
@@ -32,9 +34,10 @@ def run_document(run: Run, verdict: Verdict, gate: GateVerdict | None = None) ->
         headline=lead.headline,
         tone=DECISION_TONES[lead.decision],
         guidance=lead.guidance,
+        next_steps=NEXT_STEPS * bool(gate and gate.causes),
         link="gate" if gate else None,
-        summary=on_its_own + _summary(run) + soak_summary(run),
-        findings=by_cause(gate.causes, gate.reasons, run)
+        summary=on_its_own + _summary(run, verdict) + soak_summary(run),
+        findings=gate_findings(gate, run)
         if gate
         else by_cause(verdict.causes, news, run, RUN_LABELS),
         tables=[
@@ -54,12 +57,18 @@ def _known_issues(known: list[Reason]) -> Table:
     return Table("Known issues", ["Check", "Where"], rows, folded=True)
 
 
-def _summary(run: Run) -> list[Cell]:
+def _summary(run: Run, verdict: Verdict) -> list[Cell]:
     """Give one line to the devices that are alike and fared alike."""
     alike = defaultdict(list)
     for report in run.devices:
         device = report.device
-        counts = tally_cell(tally(results_of(run, report)))
+        states = tally(results_of(run, report))
+        lenient = sum(r.code is Code.LENIENT and r.device == device.id for r in verdict.reasons)
+        counts = tally_cell(states - Counter({FAILED: lenient}))
+        if lenient:
+            counts = replace(
+                counts, note=", ".join(filter(None, [counts.note, f"{lenient:,} only warned"]))
+            )
         alike[device.backend, device.name, device.driver_version, counts].append(device.id)
     lines = []
     for (backend, name, driver, counts), ids in alike.items():

@@ -13,6 +13,7 @@ _MARKUP = re.compile(r"[\\`*\[\]|~$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)
 _LIST_MARKER = re.compile(r"^(\d*)([-+=.)])(?=[-+= ]|$)")
 _LONGEST_TEXT = 400
 _MOST_FINDINGS = 30
+_MOST_PARTS = 12
 
 
 def render_markdown(document: Document, most_rows: int | None = None) -> str:
@@ -23,6 +24,7 @@ def render_markdown(document: Document, most_rows: int | None = None) -> str:
         document.link and f"[The gate's report]({document.link}.md)",
         "\n".join(f"- {_cell(cell)}" for cell in document.summary),
         *_findings(document.findings),
+        escape(document.next_steps),
         *(_table(table, most_rows) for table in document.filled_tables),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"
@@ -56,6 +58,9 @@ def _finding(finding: Finding) -> str:
     lines += [f"  - {label}: {escape(text)}" for label, text in finding.facts.items()]
     if finding.command:
         lines.append(f"  - Replay: {_code(finding.command)}")
+    lines += (textwrap.indent(_finding(part), "  ") for part in finding.parts[:_MOST_PARTS])
+    if rest := len(finding.parts[_MOST_PARTS:]):
+        lines.append(f"  - … and {rest:,} more on the HTML page.")
     if waiver := finding.reason.waiver:
         block = f"{_fence(waiver, 3)}toml\n{printable(waiver)}\n{_fence(waiver, 3)}"
         lines += ["  - To accept it, add to the policy:", textwrap.indent(block, " " * 4)]

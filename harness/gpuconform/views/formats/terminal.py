@@ -28,7 +28,7 @@ STYLES: dict[Tone, str] = {
 }
 
 
-_WAIVERS_ELSEWHERE = Text("    waivers to paste: in the report's files, and in --json", "dim")
+_WAIVERS_ELSEWHERE = "waivers to paste: in the report's files, and in --json"
 
 
 def print_verdict(console: Console, document: Document) -> None:
@@ -39,7 +39,7 @@ def print_verdict(console: Console, document: Document) -> None:
         f.reason.effect in BLOCKING and f not in shown for f in document.findings[:SCREEN_LINES]
     ):
         lines, shown = _fitted(document, width, with_waiver=False)
-    causes = [finding for finding in document.findings if finding.cause]
+    causes = [finding for finding in document.findings if finding.is_cause]
     if any(finding not in shown for finding in causes):
         lines = _causes_in_brief(document, causes, width)
     console.print(*lines, sep="\n", soft_wrap=True)
@@ -68,25 +68,35 @@ def _fitted(document: Document, width: int, with_waiver: bool) -> tuple[list[Tex
 
 
 def _causes_in_brief(document: Document, causes: list[Finding], width: int) -> list[Text]:
-    """Explain the worst cause, and give the others as many lines each as there is room for."""
-    first = causes[0]
-    head = [_headline(document), *wrapped(document.guidance, width, indent=0, most=5)]
-    head += _finding_lines(first, width) + _explanation(first, width)
-    tail = [_WAIVERS_ELSEWHERE] * any(finding.reason.waiver for finding in causes)
-    tail += _summary(document.summary[:2], width)
-    room = max(SCREEN_LINES - _height(head + tail, width) - 1, 1)
+    """Give each cause a line, and explain the worst. The rest share what room that leaves."""
+    first, explanation = causes[0], _explanation(causes[0], width)
+    is_told = bool(first.cause and first.cause.known and first.cause.title in document.headline)
+    lead = 1 if is_told else 2
+    room = SCREEN_LINES - _height([_headline(document), *explanation], width) - len(causes) - lead
+
+    def fits(*lines: Text) -> bool:
+        nonlocal room
+        if is_room := _height([*lines], width) <= room:
+            room -= _height([*lines], width)
+        return is_room
+
     firsts = {finding.reason.effect: finding for finding in reversed(document.findings)}
     doubts = [firsts[each] for each in (Effect.INCONCLUSIVE, Effect.WARNING) if each in firsts]
-    others = shortlist(causes + doubts, room + 1)[1:]
-    for at, finding in enumerate(others):
-        most = min(room // (len(others) - at), 4)
-        head += (
-            lines := _finding_lines(finding, width, most, most > 1 and finding.where != first.where)
-        )
-        room -= len(lines)
-    if rest := left_out(document.findings, [first, *others]):
-        head.append(Text(f"  {rest}", "dim"))
-    return head + tail
+    shown = causes + [each for each in doubts if fits(*_finding_lines(each, width, 1))]
+    guidance = wrapped(document.guidance, width, indent=0, most=min(max(room, 1), 5))
+    lines = [_headline(document), *filter(fits, guidance)]
+    tail = [*_next_steps(document, causes), *map(_summary_line, document.summary[:3])]
+    tail = list(filter(fits, tail))
+    for at, finding in enumerate(shown):
+        due = lead if finding is first else 1
+        most = min(due + max(room, 0) // (len(shown) - at), 4)
+        is_placed = finding is first or (most > 1 and finding.where != first.where)
+        own = _finding_lines(finding, width, most, is_placed)
+        lines += own + explanation * (finding is first)
+        room -= len(own) - due
+    if rest := left_out(document.findings, shown):
+        lines.append(Text(f"  {rest}", "dim"))
+    return lines + tail
 
 
 def _screen(document: Document, shown: list[Finding], width: int, with_waiver: bool) -> list[Text]:
@@ -99,14 +109,20 @@ def _screen(document: Document, shown: list[Finding], width: int, with_waiver: b
         lines += _finding_lines(finding, width, 1 if finding.reason.accepted else 4)
         if finding is explained:
             lines += _explanation(finding, width)
-        if finding is waivable and document.kind != "Run":
-            lines += _waiver(finding.reason.waiver or "") if with_waiver else [_WAIVERS_ELSEWHERE]
+        if finding is waivable and with_waiver and document.kind != "Run":
+            lines += _waiver(finding.reason.waiver or "")
         if finding.reason.advice and finding.reason.advice not in advised:
             advised.add(finding.reason.advice)
             lines += wrapped(f"→ {finding.reason.advice}", width, indent=4, most=2)
     if rest := left_out(document.findings, shown):
         lines.append(Text(f"  {rest}", "dim"))
-    return lines + _summary(document.summary, width)
+    steps = _next_steps(document, [] if with_waiver else shown)
+    return lines + steps + _summary(document.summary, width)
+
+
+def _next_steps(document: Document, unwaived: list[Finding]) -> list[Text]:
+    text = document.next_steps or _WAIVERS_ELSEWHERE * any(f.reason.waiver for f in unwaived)
+    return [Text(f"  {text}", "dim")] if text else []
 
 
 def _headline(document: Document) -> Text:
@@ -115,12 +131,7 @@ def _headline(document: Document) -> Text:
 
 def _finding_lines(finding: Finding, width: int, most: int = 4, placed: bool = True) -> list[Text]:
     lead = f"{finding.label} {finding.where * placed}".rstrip()
-    # A line that is cut short must still say what harm is meant.
-    harm = (
-        finding.cause.harm.words if finding.cause and not finding.cause.known and most < 3 else ""
-    )
-    text = ": ".join(filter(None, [lead, harm, finding.title]))
-    lines = wrapped(text, width, indent=2, most=most)
+    lines = wrapped(f"{lead}: {finding.title}", width, indent=2, most=most)
     lines[0].stylize(STYLES[finding.tone], 2, 2 + len(finding.label))
     return lines
 
@@ -157,16 +168,19 @@ def _summary_line(cell: Cell) -> Text:
 
 
 def wrapped(text: str, width: int, indent: int, most: int) -> list[Text]:
-    lines = textwrap.wrap(
-        one_line(clipped(text, 2 * most * width)),
+    """The last line is filled to its end, since a check's id may be most of it."""
+    texts = textwrap.wrap(
+        one_line(clipped(text, 2 * (most + 1) * width)),
         width,
         initial_indent=" " * indent,
         subsequent_indent=" " * (indent + 2),
         break_on_hyphens=False,
-        max_lines=most,
-        placeholder=" …",
     )
-    return [Text(line) for line in lines]
+    lines = list(map(Text, texts[:most]))
+    if rest := texts[most:]:
+        lines[-1].append(f" {' '.join(map(str.strip, rest))}")
+        lines[-1].truncate(width, overflow="ellipsis")
+    return lines
 
 
 def _height(lines: list[Text], width: int) -> int:
@@ -178,9 +192,10 @@ def _slices(table: Table, room: int) -> list[dict[int, int]]:
     first, *others = (_column_width(table, column) for column in range(len(table.header)))
     first = min(first, max(room * 3 // 8, room - sum(others) - _GUTTER * len(others)))
     share = max((room - first) // len(others) - _GUTTER, _NARROW_COLUMN)
+    fits = first + sum(others) + _GUTTER * len(others) <= room
     slices = [{0: first}]
     for column, wanted in enumerate(others, start=1):
-        width = min(wanted, share)
+        width = wanted if fits else min(wanted, share)
         if sum(taken + _GUTTER for taken in slices[-1].values()) + width > room:
             slices.append({0: first})
         slices[-1][column] = width
@@ -188,8 +203,9 @@ def _slices(table: Table, room: int) -> list[dict[int, int]]:
 
 
 def _column_width(table: Table, column: int) -> int:
-    """Keep a cell's text and any word of the header whole. Notes may wrap."""
+    """Keep a cell's text and any other word whole. Notes may wrap."""
     texts = [*table.header[column].split(), *(row[column].text for row in table.rows)]
+    texts += [word for row in table.rows for word in row[column].note.split()]
     notes = (min(len(row[column].note), _NARROW_COLUMN) for row in table.rows)
     return max(1, *notes, *(Text(one_line(text)).cell_len for text in texts))
 
