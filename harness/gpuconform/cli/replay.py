@@ -136,7 +136,8 @@ def _export(replayer: "Replayer", failure: "Failure", target: "Found", script: P
     if script.exists():
         print(f"  script: {script}")
     elif result.outcome in FAILING:
-        print("  no script: the calls that could be recorded do not show the fault", flush=True)
+        why = "".join(replayer.objections[-1:]) or "the recorded calls do not show the fault"
+        print(f"  no script: {why}. `gpuconform package` has other kinds of script.", flush=True)
     else:
         print("  no script: it is recorded from a failing replay", flush=True)
     return result

@@ -123,6 +123,23 @@ def test_each_script_of_a_package_tells_the_drivers_apart(failed):
         assert "To reproduce" in script.with_name("report.md").read_text()
 
 
+def test_a_script_that_also_blames_the_good_driver_is_not_handed_over(failed):
+    same = ("--good-env", "POCL_EXTRA_BUILD_FLAGS=-DSLIP=1")
+    process = failed("replay", "run", "custom.refusal", "--export", "unsure.py", *same, **FAULTY)
+    assert "also found a fault on the driver of --good-env" in process.stdout
+    assert not (failed.folder / "unsure.py").exists()
+
+
+def test_a_lowered_limit_gets_a_script(shell):
+    arguments = shell.own_checks("def test_nothing(device): pass", "opencl")[:-2]
+    lower = {"POCL_MAX_WORK_GROUP_SIZE": "512"}
+    assert shell(*arguments, "--out", "old").returncode == 0
+    assert shell(*arguments, "--out", "new", "--baseline", "old", **lower).returncode == 1
+    good = ("--good-env", "POCL_MAX_WORK_GROUP_SIZE=4096")
+    process = shell("package", "new", "--out", "package", *good, **lower)
+    assert "1 report, 1 script" in process.stdout, process.stdout
+
+
 def test_a_script_that_tests_nothing_is_not_handed_over(shell):
     source = "def test_elsewhere(device): device.upload(np.zeros(4)); assert False"
     assert shell(*shell.own_checks(source, "opencl")).returncode == 1

@@ -5,15 +5,16 @@ import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from gpuconform import __version__
-from gpuconform.report.model import FAILING, Environment, Given, Selection
+from gpuconform.report.figures import figures
+from gpuconform.report.model import FAILING, DeviceReport, Environment, Given, Selection
 from gpuconform.report.store import Run, save_device, save_info
 from gpuconform.report.sub_cases import failing_parts
-from gpuconform.report.verdict import Cause, Code, GateVerdict, Reason, Speed
+from gpuconform.report.verdict import Cause, Code, GateVerdict, Reason
 from gpuconform.runner.discovery.prober import Found
 from gpuconform.runner.replay.replayer import Failure, Replayer
 from gpuconform.runner.replay.vendor_report import SCRIPT, cause_report, needs_of
@@ -28,6 +29,7 @@ class Item(NamedTuple):
     cause: Cause
     needs: str | None
     """What its script needs, or ``None`` if none showed the fault."""
+    why_none: str
 
 
 @dataclass
@@ -41,6 +43,7 @@ class Packer:
             folder = out / f"{number:02}-{cause.harm}"
             folder.mkdir(parents=True)
             failures = list(self._failures(cause))
+            self.replayer.objections.clear()
             needs, failure = self._standalone(failures, folder / SCRIPT)
             if not needs:
                 needs, failure = self._through_gpuconform(cause, failures, folder)
@@ -48,7 +51,14 @@ class Packer:
             failure = failure or next(iter(failures), None)
             text = cause_report(cause, self.run, self.gate, failure, needs)
             (folder / "report.md").write_text(text, encoding="utf-8")
-            yield Item(folder, cause, needs)
+            yield Item(folder, cause, needs, self._why_none(cause))
+
+    def _why_none(self, cause: Cause) -> str:
+        if self.replayer.objections:
+            return self.replayer.objections[-1]
+        if any(self._device(reason.device) for reason in cause.reasons):
+            return "no script could be made of it"
+        return "its device and driver are not here, so no script can be tried"
 
     def _failures(self, cause: Cause) -> Iterator[Failure]:
         for reason in cause.reasons:
@@ -96,38 +106,41 @@ class Packer:
         return None, None
 
     def _of_a_loss(self, cause: Cause, script: Path) -> str | None:
-        worst_first = sorted(cause.reasons, key=lambda reason: -(reason.factor or 0))
-        for reason in worst_first[:_MOST_TRIES]:
-            name, info = str(reason.subject), self.run.info
-            if name.startswith("capability.cl_"):
-                extension = name.removeprefix("capability.")
-                if self._tried(script, reason.device, "extension", EXTENSION=extension):
-                    return "pyopencl"
-            elif (speed := self._speed(reason)) and not name.startswith("custom."):
-                area, _, keyword = name.partition(".")
-                backend = next(
-                    r.device.backend for r in self.run.devices if r.device.id == reason.device
-                )
-                words = [
-                    "--device",
-                    backend,
-                    "--only",
-                    area,
-                    "-k",
-                    keyword,
-                    "--profile",
-                    info.profile,
-                ]
-                limit = math.sqrt(speed.baseline_seconds * speed.candidate_seconds)
-                values = {"ARGUMENTS": words, "BENCHMARK": name, "LIMIT": limit}
-                if self._tried(script, reason.device, "slowdown", **values):
-                    return f"gpuconform {__version__}"
+        reports = {report.device.id: report for report in self.run.devices}
+        for reason in cause.reasons[:_MOST_TRIES]:
+            report = reports.get(reason.device or "")
+            for form, values in self._forms(reason, report) if report else ():
+                if self._tried(script, reason.device, form, **values):
+                    return "pyopencl" if form == "extension" else f"gpuconform {__version__}"
         return None
 
-    def _speed(self, reason: Reason) -> Speed | None:
-        devices = self.gate.devices if self.gate and reason.code is Code.SLOWER else []
-        speeds = (speed for each in devices if each.id == reason.device for speed in each.speeds)
-        return next((speed for speed in speeds if speed.id == reason.subject), None)
+    def _forms(self, reason: Reason, report: DeviceReport) -> Iterator[tuple[str, dict[str, Any]]]:
+        device, subject = report.device, str(reason.subject)
+        area, _, name = subject.partition(".")
+        if reason.code in (Code.SLOWER, Code.MORE_MEMORY) and area != "custom":
+            figure = figures(report)[subject]
+            words = [f"--device={device.backend}", f"--only={area}", "-k", name]
+            yield (
+                "slowdown",
+                {
+                    "ARGUMENTS": [*words, f"--profile={self.run.info.profile}"],
+                    "BENCHMARK": subject,
+                    "LIMIT": figure.seconds / math.sqrt(reason.factor or 1),
+                    "UNIT": "MiB" if figure.benchmark.is_size else "s",
+                },
+            )
+        elif subject.startswith("capability.cl_"):
+            yield "extension", {"EXTENSION": name}
+        elif reason.code in (Code.CAPABILITY_LOST, Code.LIMIT_LOWERED) and self.gate:
+            answers = device.queries | device.description
+            changes = (
+                c for each in self.gate.devices if each.id == device.id for c in each.changes
+            )
+            asked = {c.name for c in changes if c.kind == "capability"} | answers.keys()
+            # A lost feature's message begins with its query.
+            for query in [each for each in (name, reason.message.split()[0]) if each in asked][:1]:
+                driver = device.backend, device.family
+                yield "query", {"DRIVER": driver, "QUERY": query, "FAULTY": answers.get(query)}
 
     def _tried(self, script: Path, device_id: str | None, form: str, **values: object) -> bool:
         """Write one of the shipped forms of script, and keep it if it shows the fault."""

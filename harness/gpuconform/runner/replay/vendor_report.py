@@ -18,6 +18,7 @@ from gpuconform.target import backend_named
 from gpuconform.versions import parse_version
 
 SCRIPT = "reproduce.py"
+_OF_BOTH_DRIVERS = (Code.CHECK_WORSENED, Code.CHECK_FAILED, Code.FAULT_REMAINS)
 
 
 def vendor_report(
@@ -47,9 +48,10 @@ def cause_report(
     device_id = failure.device.id if failure else cause.reasons[0].device
     device = next((each.device for each in run.devices if each.device.id == device_id), None)
     before = (each.driver_before for each in gate.devices if each.id == device_id) if gate else ()
-    is_new = any(reason.code is not Code.CHECK_WORSENED for reason in cause.reasons)
+    is_new = any(r.code not in _OF_BOTH_DRIVERS for r in cause.reasons)
     last_good = next(iter(before), None) if is_new else None
     facts = {"Harm": cause.harm.words, "Upstream": cause.link, "Fixed in": cause.fixed_in}
+    facts["Workaround"] = cause.workaround
     facts |= _of_device(device, last_good, run.info.environment.system) if device else {}
     facts |= _of_result(failure.result) if failure else {}
     parts = [
@@ -113,7 +115,7 @@ def _to_reproduce(script: str | None, needs: str | None) -> list[str]:
     return [
         "### To reproduce",
         f"The attached script needs only {needs}. It exits 1, or crashes, while the fault shows.",
-        _fenced(f"python {script} [DEVICE_NUMBER]"),
+        _fenced(f"python {script}" + " [DEVICE_NUMBER]" * ("gpuconform" not in str(needs))),
     ]
 
 
