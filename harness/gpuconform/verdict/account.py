@@ -61,39 +61,19 @@ class Inventory:
     def enter_checks(self, alone: bool = False) -> None:
         """A run that is judged ``alone`` has only its oracles to be compared with."""
         expected = self._match.run.info.expected_checks.get(self._match.device.backend, ())
-        plain = self._plain_passes(alone)
-        self.endings = dict.fromkeys(plain, State.COMPARED)
-        if plain:
-            self._account.count(Item.CHECK, State.COMPARED, len(plain))
         for name in dict.fromkeys([*self._now, *self._before, *expected]):
-            if name in plain:
-                continue
             olds, new = self._before.get(name, []), self._now.get(name)
             new = without_comparisons(new) if new and not alone else new
             own = self._reasons.get(name, [])
-            about_check = [r for r in own if r.code not in _OF_PARTS]
-            ending = stated(about_check) or self._by_evidence(name, olds, new, alone)
-            self.endings[name] = ending
+            ending = stated([r for r in own if r.code not in _OF_PARTS]) if own else None
+            ending = self.endings[name] = ending or self._by_evidence(name, olds, new, alone)
             self._enter(Item.CHECK, ending, name)
-            for case, fate in _sub_cases(olds, new, ending):
-                self._enter(Item.SUB_CASE, fate, f"{name}: {case}")
-            if not alone:
-                for output, fate in _results(olds, new, ending, own):
+            results = [*olds, new] if new else olds
+            if any(each.sub_cases or each.passed_sub_cases or each.outputs for each in results):
+                for case, fate in _sub_cases(olds, new, ending):
+                    self._enter(Item.SUB_CASE, fate, f"{name}: {case}")
+                for output, fate in () if alone else _results(olds, new, ending, own):
                     self._enter(Item.RESULT, fate, f"{name}: {output}")
-
-    def _plain_passes(self, alone: bool) -> set[str]:
-        """Nearly all checks pass everywhere, with no parts and no reason, and are only counted."""
-
-        def passes(results: Iterable[CheckResult]) -> set[tuple[str, int]]:
-            return {
-                (r.id, r.revision)
-                for r in results
-                if r.outcome == "pass" and not (r.sub_cases or r.passed_sub_cases or r.outputs)
-            }
-
-        earlier = [passes(each.report.checks) for each in self._match.baselines]
-        plain = passes(self._now.values()).intersection(*earlier) if earlier or alone else set()
-        return {name for name, _ in plain if name not in self._reasons}
 
     def _by_evidence(
         self, name: str, olds: list[CheckResult], new: CheckResult | None, alone: bool
