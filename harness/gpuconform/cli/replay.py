@@ -103,7 +103,7 @@ def replayer_for(
     if not custom and any(result.area in reading("custom") for result in results):
         custom = taken_over(stored, stored.info.given.custom, "--custom", trust, [])
     # A stored input may be a whole program, or hold text that becomes part of one.
-    if inputs := [r.id for r in results if any(part.counterexample for part in parts(r))]:
+    if inputs := sorted({r.id for r in results if any(p.counterexample for p in parts(r))}):
         require_trust(stored, f"the stored input of {listed(inputs)}", trust)
     options = RunOptions(
         runner=stored.info.runner,

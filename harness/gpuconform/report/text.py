@@ -1,5 +1,6 @@
 """Text from drivers and users made safe to show, and numbers made easy to read."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 
@@ -19,6 +20,15 @@ def clipped(text: str, length: int) -> str:
     if len(text) <= length:
         return text
     return f"{text[: length // 2]} … {text[-length // 2 :]}"
+
+
+def fence_for(text: str, least: int = 3) -> str:
+    """Return the backticks that Markdown needs around a text, to keep it text."""
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def fenced(text: str, language: str = "") -> str:
+    return f"{fence_for(text)}{language}\n{printable(text)}\n{fence_for(text)}"
 
 
 def number(value: float) -> str:

@@ -11,7 +11,7 @@ from gpuconform.report.store import Run
 from gpuconform.report.text import counted, listed
 from gpuconform.report.verdict import Code, Decision
 from gpuconform.verdict import Policy, gate, judge_run
-from gpuconform.verdict.baselines import devices_of, flaw_of
+from gpuconform.verdict.baselines import NOTHING_RAN, devices_of, flaw_of
 from gpuconform.verdict.inherited import faults_in, still_accepted
 
 
@@ -44,7 +44,8 @@ def shortcomings(run: Run, policy: Policy) -> list[str]:
 
 def _require_evidence(run: Run) -> None:
     """No reason makes up for a baseline that shows nothing of its driver."""
-    flaws = [f"on {r.device.id}, {flaw}" for r in run.devices if (flaw := flaw_of(r))]
+    tested = [report for report in run.devices if flaw_of(report) != NOTHING_RAN] or run.devices
+    flaws = [f"on {report.device.id}, {flaw}" for report in tested if (flaw := flaw_of(report))]
     if not run.complete or not run.devices:
         flaws.insert(0, "it has no device" if run.complete else "it did not finish")
     if flaws:

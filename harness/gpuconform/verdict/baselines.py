@@ -15,6 +15,8 @@ from gpuconform.verdict import changes
 
 # These choose devices, and differ between the jobs of one machine.
 _ALLOTTING = ("VISIBLE_DEVICES", "DEVICE_ORDINAL", "AFFINITY_MASK")
+NOTHING_RAN = "no check ran"
+"""A selection may hold nothing for one device, such as the host."""
 
 
 Offered = TypeVar("Offered")
@@ -177,7 +179,7 @@ def flaw_of(report: DeviceReport) -> str | None:
     lost = sum(r.outcome in ("crash", "timeout") and not r.known_issue for r in others)
     applicable = len(report.checks) - sum(r.outcome == "skip" for r in others) + taken
     if not applicable:
-        return "no check ran"
+        return NOTHING_RAN
     if 2 * (taken + lost) <= applicable:
         return None
     what = "crashed or hung" if lost > taken else "found the device busy"

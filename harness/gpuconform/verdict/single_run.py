@@ -1,6 +1,6 @@
 """The verdict on a run that has no baseline."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from msgspec.structs import replace
 
@@ -145,22 +145,18 @@ def _failure(result: CheckResult, device: DeviceInfo, waivers: Waivers, policy: 
     return replace(reason, sub_case=first.sub_case, waiver=waiver)
 
 
-def known_causes(run: Run) -> list[Cause]:
+def known_causes(run: Run, harms: Collection[Harm] = tuple(Harm)) -> list[Cause]:
     """Return the known issues that a run met, which fail no run but are faults all the same."""
-    reasons = [
-        Reason(
-            Code.CHECK_FAILED,
-            Effect.NO_GO,
-            f"{naming(known)} {what_happened(known[0])}",
-            report.device.id,
-            result.id,
-            sub_case=known[0].sub_case,
-            sub_cases=[part.sub_case or "" for part in known],
-        )
-        for report in run.devices
-        for result in report.checks
-        if (known := [part for part in failing_parts(result) if part.known_issue])
-    ]
+    reasons = []
+    for report in run.devices:
+        for result in report.checks:
+            if known := [p for p in failing_parts(result) if p.known_issue and harm_of(p) in harms]:
+                message = f"{naming(known)} {what_happened(known[0])}"
+                reason = Reason(
+                    Code.CHECK_FAILED, Effect.NOTE, message, report.device.id, result.id
+                )
+                names = [part.sub_case or "" for part in known]
+                reasons.append(replace(reason, sub_case=known[0].sub_case, sub_cases=names))
     return causes_of(reasons, run)
 
 

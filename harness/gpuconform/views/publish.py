@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 from rich.console import Console
@@ -42,12 +43,18 @@ from gpuconform.views.formats.screen import MOST_DEVICES, print_screen
 from gpuconform.views.formats.spreadsheet import render_csv
 from gpuconform.views.formats.terminal import print_tables, print_verdict
 
+Shown = TypeVar("Shown")
 _SUMMARY_ROWS = 40
 _COMPARISON_FORMATS: dict[str, Callable[[Comparison], str | bytes]] = {
     ".html": lambda each: render_comparison_page(comparison_document(each), each.measured),
     ".md": lambda each: render_markdown(comparison_document(each)),
     ".csv": render_csv,
     ".json": lambda each: comparison_json(each),
+}
+_HISTORY_FORMATS: dict[str, Callable[[History], str | bytes]] = {
+    ".html": lambda each: render_page(history_document(each)),
+    ".md": lambda each: render_markdown(history_document(each)),
+    ".json": lambda each: msgspec.json.encode(each) + b"\n",
 }
 
 
@@ -108,33 +115,29 @@ def write_verdict(folder: Path, verdict: Verdict, candidate: Run | None = None) 
 
 
 def write_comparison(paths: list[Path], comparison: Comparison) -> None:
-    """Write a comparison to each path, in the format that its suffix names."""
-    for path in paths:
-        require_outside_runs(path)
-        if path.suffix.lower() not in _COMPARISON_FORMATS:
-            suffixes = ", ".join(_COMPARISON_FORMATS)
-            raise InputError(f"cannot tell the format of {path}: end it in one of {suffixes}")
-    for path in paths:
-        write_file(path, _COMPARISON_FORMATS[path.suffix.lower()](comparison))
+    _write_by_suffix(paths, comparison, _COMPARISON_FORMATS)
 
 
 def publish_history(history: History, out: Path | None, as_json: bool) -> None:
-    renderers: dict[str, Callable[[], str | bytes]] = {
-        ".html": lambda: render_page(history_document(history)),
-        ".md": lambda: render_markdown(history_document(history)),
-        ".json": lambda: msgspec.json.encode(history) + b"\n",
-    }
     if out:
-        require_outside_runs(out)
-        if out.suffix.lower() not in renderers:
-            suffixes = ", ".join(renderers)
-            raise InputError(f"cannot tell the format of {out}: end it in one of {suffixes}")
-        write_file(out, renderers[out.suffix.lower()]())
+        _write_by_suffix([out], history, _HISTORY_FORMATS)
         show_path(Console(stderr=as_json), out)
     if as_json:
         print(msgspec.json.encode(history).decode())
     elif not out:
         print_tables(Console(), history_document(history))
+
+
+def _write_by_suffix(
+    paths: list[Path], shown: Shown, formats: dict[str, Callable[[Shown], str | bytes]]
+) -> None:
+    for path in paths:
+        require_outside_runs(path)
+        if path.suffix.lower() not in formats:
+            suffixes = ", ".join(formats)
+            raise InputError(f"cannot tell the format of {path}: end it in one of {suffixes}")
+    for path in paths:
+        write_file(path, formats[path.suffix.lower()](shown))
 
 
 def verdict_json(verdict: Verdict) -> bytes:

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
 import pytest
+from msgspec.structs import replace
 
 from gpuconform.cli.store import accept
 from gpuconform.errors import GpuconformError, InputError
@@ -13,7 +14,7 @@ from gpuconform.store.choice import Wish, choose
 from gpuconform.store.files import Files
 from gpuconform.store.shelf import Store
 from gpuconform.verdict import Policy, gate
-from support.reports import benchmark, check, gpu, report, run, save, with_sub_cases
+from support.reports import benchmark, check, gpu, host, report, run, save, with_sub_cases
 from support.verdicts import blocking
 
 PLAIN = Wish(None, None, Selection())
@@ -90,6 +91,15 @@ def test_a_first_run_may_fail_but_must_be_evidence(machine):
         machine.accept(on("570", complete=False), "Please.")
     machine.accept(on("570", check(outcome="fail")))
     assert [fault.subject for fault in machine.chosen().accepted.faults] == ["launch.covers"]
+
+
+def test_a_selection_may_hold_nothing_for_one_device(machine):
+    def narrow():
+        built = on("570")
+        return run(*built.devices, replace(report(host()), checks=[]), started=built.info.started)
+
+    machine.accept(narrow())
+    assert machine.gate(narrow()).decision == "GO"
 
 
 def test_a_narrow_or_smoke_run_displaces_no_wider_one(machine):

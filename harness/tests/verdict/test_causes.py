@@ -113,7 +113,7 @@ def test_every_view_has_the_same_ten_groups(kind, tmp_path):
         faults.remove(ERROR_CODE.id)
     assert {subject for group in groups for subject in group["subjects"]} == faults
     assert all(subject in page for subject in faults)
-    assert all(ISSUE.link.partition("//")[2] in text for text in (markdown, page))
+    assert all(ISSUE.link in text and ISSUE.workaround in text for text in (markdown, page))
 
     console = Console(file=io.StringIO(), width=400)
     publish.show(console, verdict, candidate)
@@ -195,7 +195,9 @@ def test_a_program_that_only_a_deeper_profile_draws_is_no_regression():
 )
 def test_a_pass_names_known_wrong_results(failure, is_said):
     known = msgspec.structs.replace(failure, known_issue="It is known.")
-    verdict = judge_run(run(report(checks=[known, check("runtime.other")])), Policy())
+    built, console = run(report(checks=[known, check("runtime.other")])), Console(record=True)
+    publish.show(console, verdict := judge_run(built, Policy()), built)
+    assert (known.id in console.export_text()) == is_said
     assert verdict.headline.startswith("PASS")
     assert ("silent wrong results" in verdict.headline) == is_said
 

@@ -6,7 +6,7 @@ from gpuconform.errors import InputError
 from gpuconform.report.model import Telemetry
 from gpuconform.verdict import Policy, gate
 from gpuconform.verdict.doubts import doubtful, with_second_measurement
-from support.reports import benchmark, gpu, report, run
+from support.reports import benchmark, gpu, report, run, save
 
 POLICY = Policy()
 STEADY = benchmark("benchmarks.steady")
@@ -42,3 +42,18 @@ def test_another_driver_is_refused():
     first = report(benchmarks=[benchmark(seconds=2e-3), STEADY])
     with pytest.raises(InputError, match="with the driver that the run had"):
         measured_again(first, report(gpu(driver_version="1.0"), benchmarks=[benchmark()]))
+
+
+def test_a_slowdown_is_measured_again_and_gets_a_script(shell):
+    (shell.folder / "policy.toml").write_text("[speed]\nbusy_share = 1")
+    selection = ("--device", "opencl", "--only", "benchmarks", "-k", "queue_creation")
+    assert shell("run", *selection, "--out", "run").returncode == 0
+    faster = shell.load()
+    faster.info.run_id = faster.devices[0].run_id = "faster"
+    (timed,) = faster.devices[0].benchmarks
+    timed.samples = [[seconds / 1e4 for seconds in own] for own in timed.samples]
+    gating = ("--baseline", save(faster, shell.folder / "faster"), "--policy", "policy.toml")
+
+    assert shell("remeasure", "run", *gating, "--out", "again").returncode == 1
+    assert len(shell.load("again").devices[0].benchmarks[0].samples) > len(timed.samples)
+    assert "1 report, 1 script" in shell("package", "again", "--out", "package").stdout

@@ -1,6 +1,5 @@
 """A bug report in Markdown, ready to paste into a vendor's tracker."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -10,7 +9,7 @@ from gpuconform.errors import InputError
 from gpuconform.report.model import CheckResult, DeviceInfo
 from gpuconform.report.store import Run, load_run
 from gpuconform.report.sub_cases import part_named
-from gpuconform.report.text import printable
+from gpuconform.report.text import fenced
 from gpuconform.report.verdict import Cause, Code, GateVerdict
 from gpuconform.runner import environment
 from gpuconform.runner.replay.replayer import Failure
@@ -33,10 +32,10 @@ def vendor_report(
     parts = [
         _table(_of_device(device, last_good, environment.capture().system) | _of_result(result)),
         "### What happens",
-        _fenced(result.message),
+        fenced(result.message),
         *_to_reproduce(script, needs_of(device)),
         f"Found by gpuconform {__version__}, in this check:",
-        _fenced(", ".join(filter(None, [result.id, failure.sub_case]))),
+        fenced(", ".join(filter(None, [result.id, failure.sub_case]))),
     ]
     return "\n\n".join(parts) + "\n"
 
@@ -55,12 +54,12 @@ def cause_report(
     facts |= _of_device(device, last_good, run.info.environment.system) if device else {}
     facts |= _of_result(failure.result) if failure else {}
     parts = [
-        _fenced(cause.summary),
+        fenced(cause.summary),
         _table(facts),
-        *(["### What happens", _fenced(failure.result.message)] if failure else []),
+        *(["### What happens", fenced(failure.result.message)] if failure else []),
         *_to_reproduce(SCRIPT if needs else None, needs),
         f"Found by gpuconform {__version__}, in:",
-        _fenced("\n".join(dict.fromkeys(reason.message for reason in cause.reasons))),
+        fenced("\n".join(dict.fromkeys(reason.message for reason in cause.reasons))),
     ]
     return "\n\n".join(parts) + "\n"
 
@@ -71,7 +70,7 @@ def contents(items: Sequence[tuple[str, Cause, str | None]], tried_on_good: bool
     parts = ["# Driver faults", f"Each script showed its fault on the faulty driver{also}."]
     for name, cause, needs in items:
         script = f"`{SCRIPT}` needs {needs}." if needs else "It has no script."
-        parts += [f"## [{name}]({name}/report.md)", _fenced(cause.summary), script]
+        parts += [f"## [{name}]({name}/report.md)", fenced(cause.summary), script]
     return "\n\n".join(parts) + "\n"
 
 
@@ -106,7 +105,7 @@ def _of_result(result: CheckResult) -> dict[str, str | None]:
 def _table(facts: Mapping[str, str | None]) -> str:
     width = max(map(len, facts)) + 1
     lines = (f"{f'{name}:':<{width}} {' '.join(v.split())}" for name, v in facts.items() if v)
-    return _fenced("\n".join(lines))
+    return fenced("\n".join(lines))
 
 
 def _to_reproduce(script: str | None, needs: str | None) -> list[str]:
@@ -115,7 +114,7 @@ def _to_reproduce(script: str | None, needs: str | None) -> list[str]:
     return [
         "### To reproduce",
         f"The attached script needs only {needs}. It exits 1, or crashes, while the fault shows.",
-        _fenced(f"python {script}" + " [DEVICE_NUMBER]" * ("gpuconform" not in str(needs))),
+        fenced(f"python {script}" + " [DEVICE_NUMBER]" * ("gpuconform" not in str(needs))),
     ]
 
 
@@ -136,8 +135,3 @@ def _good_drivers(failure: Failure, device: DeviceInfo, given: Sequence[Run]) ->
             )
             if part and part.outcome == "pass" and saw_it:
                 yield report.device.driver_version
-
-
-def _fenced(text: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}\n{printable(text)}\n{fence}"

@@ -12,7 +12,7 @@ from gpuconform.report.store import Run
 from gpuconform.report.text import counted, listed
 from gpuconform.report.verdict import Code, Effect, Reason
 from gpuconform.verdict import changes
-from gpuconform.verdict.baselines import BaselineDevice, Match
+from gpuconform.verdict.baselines import NOTHING_RAN, BaselineDevice, Match, flaw_of
 from gpuconform.verdict.changes import device_changes, differences
 from gpuconform.verdict.device import validity
 from gpuconform.verdict.policy.rules import Policy
@@ -124,7 +124,11 @@ def device_reasons(match: Match, policy: Policy) -> Iterator[Reason]:
     if new.kind != "cpu" and hardware_model(old) != hardware_model(new):
         message = f"the baseline's {old.name} is taken to be this {new.name}, renamed by its driver"
         yield Reason(Code.DEVICE_RENAMED, Effect.WARNING, message, new.id)
-    gaps = [earlier.flaw or _gap(earlier, match) for earlier in match.baselines]
+    flaws = (
+        None if each.flaw == NOTHING_RAN == flaw_of(match.report) else each.flaw
+        for each in match.baselines
+    )
+    gaps = [flaw or _gap(each, match) for flaw, each in zip(flaws, match.baselines, strict=True)]
     if all(gaps):
         message = f"the baseline is no evidence of the old driver: {gaps[0]}"
         advice = "Give a sound run of the old driver, if need be from another machine."

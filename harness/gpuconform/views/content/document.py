@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from gpuconform.report.states import Tone
 from gpuconform.report.text import listed
-from gpuconform.report.verdict import Cause, Decision, Harm, Reason
+from gpuconform.report.verdict import Cause, Decision, Effect, Harm, Reason
 
 DECISION_TONES: dict[Decision, Tone] = {
     Decision.GO: "good",
@@ -69,8 +69,8 @@ class Finding:
 
     @property
     def is_cause(self) -> bool:
-        """Whether it is a cause of the NO-GO, and no fault that was accepted."""
-        return self.cause is not None and not self.reason.accepted
+        """Whether it is a cause of the NO-GO, and no fault that is accepted or known."""
+        return self.cause is not None and self.reason.effect is Effect.NO_GO
 
     @property
     def title(self) -> str:

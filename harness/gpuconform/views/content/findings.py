@@ -102,12 +102,12 @@ def by_cause(
     reasons: list[Reason],
     run: Run | None = None,
     labels: Mapping[Effect, str] = GATE_LABELS,
-    accepted: Sequence[Cause] = (),
+    excused: Sequence[Cause] = (),
 ) -> list[Finding]:
     """Give a finding for each cause, and one for each other thing that checks say."""
     told = {Effect.NO_GO} if causes else set()
     others = [each for each in reasons if each.effect not in told and not each.accepted]
-    found = [_of_cause(cause, run, labels) for cause in (*causes, *accepted)]
+    found = [_of_cause(cause, run, labels) for cause in (*causes, *excused)]
     found += _said_once(findings(others, run, labels))
     return sorted(found, key=lambda finding: list(Effect).index(finding.reason.effect))
 
@@ -145,6 +145,8 @@ def _of_cause(cause: Cause, run: Run | None, labels: Mapping[Effect, str]) -> Fi
         "Bounds": "; ".join(dict.fromkeys(bounds)),
     }
     found = replace(first, reason=msgspec.structs.replace(lead, waiver=cause.waiver), cause=cause)
+    if lead.effect is Effect.NOTE and not lead.accepted:
+        found = replace(found, label="known")
     if cause.parts:
         parts = [_of_cause(part, run, labels) for part in cause.parts]
         return replace(found, places=_places(cause.reasons), facts={}, command=None, parts=parts)
@@ -201,6 +203,8 @@ def _explain(reason: Reason, failures: _Failures, run: Run) -> tuple[dict[str, s
     # Beside other failures of the check, a replay must repeat just the one that is meant.
     only = reason.sub_case if len(result.sub_cases) > 1 else None
     part = (only and part_named(result, only)) or result
-    return evidence(result) | evidence(part), replay_command(
+    meant = {"Failed sub-cases": clipped("; ".join(filter(None, reason.sub_cases)), _LONGEST_FACT)}
+    facts = evidence(result) | evidence(part) | (meant if any(reason.sub_cases) else {})
+    return facts, replay_command(
         run.folder, result.id, reason.device, only, run.info.selection.disruptive
     )

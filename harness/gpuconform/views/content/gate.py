@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 
 from gpuconform.report.store import Run
 from gpuconform.report.text import counted, listed
-from gpuconform.report.verdict import Decision, DeviceVerdict, GateVerdict
+from gpuconform.report.verdict import Code, Decision, DeviceVerdict, Effect, GateVerdict
 from gpuconform.views.content.account import account_summary, account_table
 from gpuconform.views.content.changes import sides
 from gpuconform.views.content.document import (
@@ -27,8 +27,8 @@ _CHECK_LISTS = {
     "retired": "retired from the suite",
 }
 _MOST_FIXED = 8
-"""What an upgrade fixes is the case for it, so more of those are named."""
-NEXT_STEPS = "next: `package` for the vendor; `accept --reason`, or the report's waivers"
+"""What an upgrade fixes is the case for it, so a GO names more of those."""
+_OF_DOUBTFUL_SPEED = (Code.SPEED_UNCLEAR, Code.BUSY, Code.THROTTLED)
 _DRIFT = ("fingerprint", "error-share")
 
 _Change = tuple[str, str, str | None, str | None]
@@ -46,7 +46,7 @@ def gate_document(gate: GateVerdict, candidate: Run) -> Document:
         kind="Gate",
         headline=gate.headline,
         tone=DECISION_TONES[gate.decision],
-        next_steps=NEXT_STEPS * bool(gate.causes),
+        next_steps=next_steps(gate),
         summary=[
             *(Cell(f"baseline {r.run_id}, {r.accepted}") for r in gate.baselines if r.accepted),
             Cell(gate.speed_summary),
@@ -69,16 +69,27 @@ def gate_document(gate: GateVerdict, candidate: Run) -> Document:
 
 
 def gate_findings(gate: GateVerdict, candidate: Run) -> list[Finding]:
-    return by_cause(gate.causes, gate.reasons, candidate, accepted=gate.accepted)
+    return by_cause(gate.causes, gate.reasons, candidate, excused=gate.accepted)
+
+
+def next_steps(gate: GateVerdict) -> str:
+    if gate.causes:
+        return "next: `package` for the vendor; `accept --reason`, or the report's waivers"
+    doubts = [reason.code for reason in gate.reasons if reason.effect is Effect.INCONCLUSIVE]
+    is_of_speed = bool(doubts) and all(code in _OF_DOUBTFUL_SPEED for code in doubts)
+    return "next: `remeasure` times the candidate's doubtful benchmarks again" * is_of_speed
 
 
 def _check_summary(gate: GateVerdict) -> list[Cell]:
     compared = counted(sum(device.compared for device in gate.devices), "check")
     lines = [f"{compared} compared on {counted(len(gate.devices), 'device')}"]
+    is_go = gate.decision is Decision.GO
     for name, words in _CHECK_LISTS.items():
         check_ids = (check_id for device in gate.devices for check_id in getattr(device, name))
         if names := list(dict.fromkeys(check_ids)):
-            lines.append(f"{words}: {listed(names, _MOST_FIXED if name == 'mended' else 1)}")
+            lines.append(
+                f"{words}: {listed(names, _MOST_FIXED if is_go and name == 'mended' else 1)}"
+            )
     return cells(*lines)
 
 

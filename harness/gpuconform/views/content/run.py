@@ -9,10 +9,11 @@ from gpuconform.report.model import DeviceReport, Telemetry
 from gpuconform.report.states import FAILED, results_of, tally
 from gpuconform.report.store import Run
 from gpuconform.report.text import counted, number, pairs
-from gpuconform.report.verdict import Code, GateVerdict, Reason, Verdict
+from gpuconform.report.verdict import Code, GateVerdict, Harm, Reason, Verdict
+from gpuconform.verdict.single_run import known_causes
 from gpuconform.views.content.document import DECISION_TONES, Bar, Cell, Document, Table, cells
 from gpuconform.views.content.findings import RUN_LABELS, by_cause, findings
-from gpuconform.views.content.gate import NEXT_STEPS, gate_findings
+from gpuconform.views.content.gate import gate_findings, next_steps
 from gpuconform.views.content.outcomes import tally_cell
 from gpuconform.views.content.peer_matrix import peer_matrix
 from gpuconform.views.content.properties import property_table, split_properties
@@ -34,12 +35,14 @@ def run_document(run: Run, verdict: Verdict, gate: GateVerdict | None = None) ->
         headline=lead.headline,
         tone=DECISION_TONES[lead.decision],
         guidance=lead.guidance,
-        next_steps=NEXT_STEPS * bool(gate and gate.causes),
+        next_steps=next_steps(gate) if gate else "",
         link="gate" if gate else None,
         summary=on_its_own + _summary(run, verdict) + soak_summary(run),
         findings=gate_findings(gate, run)
         if gate
-        else by_cause(verdict.causes, news, run, RUN_LABELS),
+        else by_cause(
+            verdict.causes, news, run, RUN_LABELS, known_causes(run, [Harm.WRONG_RESULTS])
+        ),
         tables=[
             _known_issues(known),
             peer_matrix(run),

@@ -4,7 +4,7 @@ import html
 import re
 import textwrap
 
-from gpuconform.report.text import clipped, one_line, printable
+from gpuconform.report.text import clipped, fence_for, fenced, one_line, printable
 from gpuconform.views.content.document import Cell, Document, Finding, Table
 from gpuconform.views.content.findings import left_out, shortlist
 
@@ -14,6 +14,8 @@ _LIST_MARKER = re.compile(r"^(\d*)([-+=.)])(?=[-+= ]|$)")
 _LONGEST_TEXT = 400
 _MOST_FINDINGS = 30
 _MOST_PARTS = 12
+_FEW_CAUSES = 2
+"""The evidence for more does not fit a screen, so a list of them comes first."""
 
 
 def render_markdown(document: Document, most_rows: int | None = None) -> str:
@@ -35,12 +37,8 @@ def escape(text: str) -> str:
     return html.escape(_LIST_MARKER.sub(r"\1\\\2", escaped), quote=False)
 
 
-def _fence(text: str, least: int = 1) -> str:
-    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
-
-
 def _code(text: str) -> str:
-    fence = _fence(text)
+    fence = fence_for(text, 1)
     line = printable(text).replace("\n", r"\n")
     return f"{fence} {line} {fence}"
 
@@ -49,20 +47,23 @@ def _findings(found: list[Finding]) -> list[str]:
     if not found:
         return []
     shown = shortlist(found, _MOST_FINDINGS)
-    return ["## Reasons", "\n".join(map(_finding, shown)), left_out(found, shown)]
+    causes = [f"{n}. {escape(each.title)}" for n, each in enumerate(found, 1) if each.is_cause]
+    overview = ["## Causes", "\n".join(causes)] if causes[_FEW_CAUSES:] else []
+    return [*overview, "## Reasons", "\n".join(map(_finding, shown)), left_out(found, shown)]
 
 
 def _finding(finding: Finding) -> str:
     lead = f"**{finding.label}** {escape(finding.where)}".rstrip()
     lines = [f"- {lead}: {escape(finding.title)}"]
-    lines += [f"  - {label}: {escape(text)}" for label, text in finding.facts.items()]
+    for label, text in finding.facts.items():
+        lines.append(f"  - {label}: {f'<{text}>' if label == 'Upstream' else escape(text)}")
     if finding.command:
         lines.append(f"  - Replay: {_code(finding.command)}")
     lines += (textwrap.indent(_finding(part), "  ") for part in finding.parts[:_MOST_PARTS])
     if rest := len(finding.parts[_MOST_PARTS:]):
         lines.append(f"  - … and {rest:,} more on the HTML page.")
     if waiver := finding.reason.waiver:
-        block = f"{_fence(waiver, 3)}toml\n{printable(waiver)}\n{_fence(waiver, 3)}"
+        block = fenced(waiver, "toml")
         lines += ["  - To accept it, add to the policy:", textwrap.indent(block, " " * 4)]
     return "\n".join(lines)
 

@@ -106,7 +106,7 @@ def _screen(document: Document, shown: list[Finding], width: int, with_waiver: b
     waivable = next((f for f in shown if f.reason.waiver), None)
     advised = set()
     for finding in shown:
-        lines += _finding_lines(finding, width, 1 if finding.reason.accepted else 4)
+        lines += _finding_lines(finding, width, 2 if finding.cause and not finding.is_cause else 4)
         if finding is explained:
             lines += _explanation(finding, width)
         if finding is waivable and with_waiver and document.kind != "Run":
