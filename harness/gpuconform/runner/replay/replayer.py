@@ -10,7 +10,7 @@ import msgspec
 from gpuconform.errors import InputError
 from gpuconform.process.child import Stop
 from gpuconform.report.model import FAILING, Benchmark, CheckResult, DeviceInfo, Telemetry
-from gpuconform.report.selection import matches
+from gpuconform.report.selection import BACKENDS, backends_of, matches
 from gpuconform.report.store import Run
 from gpuconform.report.sub_cases import failing_parts, parts
 from gpuconform.runner.discovery.devices import discover
@@ -78,21 +78,31 @@ class Replayer:
         self.is_disruptive = options.disruptive
         self._options = options
         self._stop = stop
-        self._devices = discover(prober=Prober(stop=stop)).devices
+        self._found: dict[str, list[Found]] = {}
+
+    def _devices(self, backends: Sequence[str] = BACKENDS) -> list[Found]:
+        """Each driver takes seconds to load, so a backend is asked only once it is needed."""
+        for backend in (each for each in backends if each not in self._found):
+            self._found[backend] = discover([backend], Prober(stop=self._stop)).devices
+        return [found for backend in backends for found in self._found[backend]]
 
     def device_for(self, failure: Failure, selector: str | None) -> Found:
         """Return the device that failed, or else the first selected one, or of its backend."""
-        wish = failure.device.backend if selector in (None, failure.device.id) else selector
-        if fitting := [found for found in self._devices if wish and matches(wish, found.info)]:
+        wish = selector if selector and selector != failure.device.id else failure.device.backend
+        if fitting := [f for f in self._devices(backends_of(wish)) if matches(wish, f.info)]:
             return max(fitting, key=lambda found: found.info.id == failure.device.id)
-        present = ", ".join(found.info.id for found in self._devices)
+        present = ", ".join(found.info.id for found in self._devices())
         raise InputError(f"no device matches {selector or failure.device.id}; there are: {present}")
 
     def same_driver(self, stored: DeviceInfo) -> Found | None:
-        wanted = stored.id, stored.driver_version
-        return next(
-            (f for f in self._devices if (f.info.id, f.info.driver_version) == wanted), None
+        """Return that device, or on another machine one of its model, with the same driver."""
+        alike = (
+            found
+            for found in self._devices([stored.backend])
+            if (found.info.model, found.info.driver_version)
+            == (stored.model, stored.driver_version)
         )
+        return max(alike, key=lambda found: found.info.id == stored.id, default=None)
 
     def trial(self, device: Found) -> Trial:
         return Trial(device, self._stop, self._good, self.objections)
@@ -137,7 +147,9 @@ class Replayer:
 
     def _setting(self, failure: Failure, device: Found) -> Setting:
         ids = () if device.info.backend == "host" else failure.run_devices
-        others = [found for found in self._devices if found is not device and found.info.id in ids]
+        others = [
+            found for found in self._devices() if found is not device and found.info.id in ids
+        ]
         return survey([(f.target, f.info) for f in (device, *others)])
 
 
