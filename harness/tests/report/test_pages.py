@@ -125,7 +125,7 @@ def test_the_gate_shows_a_slowdown_among_failures_and_beyond_the_threshold(visit
 
 def test_everything_shows_without_scripts(visit, crowded):
     page = visit(crowded / "gate.html", java_script_enabled=False)
-    expect(page.locator(".rows summary").last).to_be_visible()
+    expect(page.locator("[data-item] > summary").last).to_be_visible()
 
 
 @pytest.mark.parametrize("name", ["index.html", "gate.html", "compare.html"])

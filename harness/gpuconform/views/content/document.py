@@ -86,7 +86,11 @@ class Finding:
 
     @property
     def where(self) -> str:
-        """A fleet's messages name their runners themselves."""
+        """A fleet's messages name their runners themselves, but a cause's sentence does not."""
+        cause = self.cause
+        if self.reason.runners and cause and (cause.known or cause.parts):
+            runners = {name for reason in cause.reasons for name in reason.runners}
+            return listed(sorted(runners), 1)
         if self.reason.runners:
             return ""
         others = {reason.device for reason in self.similar}.difference(self.places)

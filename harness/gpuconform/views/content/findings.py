@@ -116,7 +116,7 @@ def _said_once(found: list[Finding]) -> Iterator[Finding]:
     alike = defaultdict(list)
     for each in found:
         reason = each.reason
-        said = reason.message.removeprefix(f"{reason.subject} ")
+        said = reason.message.replace(reason.subject, "", 1) if reason.subject else reason.message
         alike[reason.effect, reason.code, reason.waived, said].append(each)
     for first, *others in alike.values():
         subjects = [str(each.reason.subject) for each in (first, *others)]

@@ -1,9 +1,10 @@
 """What is said of the store's history."""
 
+from collections import defaultdict
 from datetime import UTC, datetime
 
 from gpuconform.report.history import ChangePoint, History, InForce, Series
-from gpuconform.report.text import counted, number
+from gpuconform.report.text import counted, listed, number
 from gpuconform.views.content.document import Cell, Document, Table, cells
 from gpuconform.views.content.speeds import percent_change
 
@@ -29,11 +30,6 @@ def history_document(history: History) -> Document:
         for m in machines
         for each in m.drivers
     ]
-    faults = [
-        cells(runner, Cell(fault.message, note=f"{fault.device}; {fault.accepted}"))
-        for runner, each in baselines
-        for fault in each.accepted.faults
-    ]
     flaky = [
         cells(
             Cell(each.check, note=f"{m.runner}, {each.device}"),
@@ -54,7 +50,7 @@ def history_document(history: History) -> Document:
                 ["Machine", "Age", "Accepted", "Reason"],
                 [_baseline(*item) for item in baselines],
             ),
-            Table("Accepted faults", ["Machine", "Fault"], faults),
+            _accepted_faults(baselines),
             Table("Drivers", ["Machine", "Driver", "First run", "Last run", "Verdicts"], drivers),
             Table("Flaky checks", ["Check", "Driver", "Runs that failed"], flaky),
             Table("Change points", ["Benchmark", "Date", "Time", "Driver"], changes),
@@ -67,6 +63,24 @@ def history_document(history: History) -> Document:
             ),
         ],
     )
+
+
+def _accepted_faults(baselines: list[tuple[str, InForce]]) -> Table:
+    """Give a fault one row, however many machines have it."""
+    found: dict[str, dict[str, str | None]] = defaultdict(dict)
+    for runner, baseline in baselines:
+        for fault in baseline.accepted.faults:
+            found[fault.subject or fault.message][runner] = fault.accepted
+    rows = [
+        cells(
+            name,
+            Cell(
+                listed([*by_runner]), note=listed([*dict.fromkeys(map(str, by_runner.values()))], 1)
+            ),
+        )
+        for name, by_runner in found.items()
+    ]
+    return Table("Accepted faults", ["Fault", "Machines"], rows)
 
 
 def _baseline(runner: str, baseline: InForce) -> list[Cell]:

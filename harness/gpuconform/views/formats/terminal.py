@@ -193,6 +193,10 @@ def _slices(table: Table, room: int) -> list[dict[int, int]]:
     first = min(first, max(room * 3 // 8, room - sum(others) - _GUTTER * len(others)))
     share = max((room - first) // len(others) - _GUTTER, _NARROW_COLUMN)
     fits = first + sum(others) + _GUTTER * len(others) <= room
+    if fits:  # Notes in the last column take the room that is left, before they wrap.
+        spare = room - first - sum(others) - _GUTTER * len(others)
+        longest = max(len(row[-1].note) for row in table.rows)
+        others[-1] = max(others[-1], min(longest, others[-1] + spare))
     slices = [{0: first}]
     for column, wanted in enumerate(others, start=1):
         width = wanted if fits else min(wanted, share)
