@@ -75,9 +75,11 @@ class ConsoleProgress:
     def finished(self, device_id: str, result: CheckResult) -> None:
         self._bars.update(self._tasks[device_id].id, check="")
         is_news = result.outcome not in ("pass", "skip") and not result.known_issue
-        if is_news and (device_id, result.id) not in self._reported:
-            self._reported.add((device_id, result.id))
-            summary = result.message.partition("\n")[0][:200]
+        summary = result.message.partition("\n")[0][:200]
+        # One fault of the set-up may strike hundreds of checks, which the verdict counts.
+        news = device_id, summary if result.outcome == "error" else result.id
+        if is_news and news not in self._reported:
+            self._reported.add(news)
             self.say(f"{device_id}: {result.outcome.upper()} {result.id}: {summary}")
 
     def say(self, message: str) -> None:

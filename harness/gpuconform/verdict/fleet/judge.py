@@ -10,6 +10,7 @@ from gpuconform.report.folders import without_cycle_collection
 from gpuconform.report.model import DeviceInfo
 from gpuconform.report.text import counted, listed, printable
 from gpuconform.report.verdict import (
+    Cause,
     Code,
     Decision,
     Effect,
@@ -17,18 +18,19 @@ from gpuconform.report.verdict import (
     GroupVerdict,
     Reason,
     RunnerVerdict,
+    across,
     decide,
     worst_first,
 )
 from gpuconform.speed.model import FALSE_ALARM_RATE
 from gpuconform.verdict import headline
 from gpuconform.verdict.account import BY_DECISION, left_over
+from gpuconform.verdict.causes import shared_causes
 from gpuconform.verdict.fleet.group import Group
 from gpuconform.verdict.fleet.members import GroupIndex
 from gpuconform.verdict.fleet.pool import Hardware, Pool
 from gpuconform.verdict.fleet.runners import Outcome, Runner, gate_runners
-from gpuconform.verdict.fleet.selection import RunIndex, RunnerSelection
-from gpuconform.verdict.machines import tell_apart
+from gpuconform.verdict.fleet.selection import RunIndex, RunnerSelection, index_runs
 from gpuconform.verdict.policy.rules import Policy
 from gpuconform.verdict.policy.waivers import Waivers
 from gpuconform.verdict.speed.floors import require_matching_devices
@@ -50,8 +52,7 @@ def judge_fleet(
     A runner that has none is judged against the pooled baselines of its model. ``canary`` narrows
     the verdict to the runners that it names. With ``autoscaled``, no name is expected to return.
     """
-    before, after = RunIndex(baselines), RunIndex(candidates)
-    before.by_runner, after.by_runner = tell_apart(before.runs, after.runs)
+    before, after = index_runs(baselines, candidates)
     return _Fleet(before, after, RunnerSelection(before, after, canary, autoscaled), policy).judge()
 
 
@@ -97,10 +98,12 @@ class _Fleet:
         if decide(reasons) is Decision.GO:
             reasons += left_over(self._account, reasons)
         reasons = worst_first(reasons)
+        causes = shared_causes(across(groups, reasons))
         return FleetVerdict(
             account=self._account,
             decision=decide(reasons),
-            headline=_first_line(reasons, groups, self._extent(len(runners))),
+            headline=_first_line(reasons, groups, self._extent(len(runners)), causes),
+            causes=causes,
             reasons=reasons,
             groups=sorted(groups, key=lambda group: (_RANKS[group.decision], -group.devices)),
             runners=sorted(runners, key=lambda runner: _RANKS[runner.decision]),
@@ -210,7 +213,9 @@ def _upgrade_of(group: GroupVerdict) -> str:
     return f"{group.model} ({group.backend}, {drivers})"
 
 
-def _first_line(reasons: list[Reason], groups: list[GroupVerdict], runners: str) -> str:
+def _first_line(
+    reasons: list[Reason], groups: list[GroupVerdict], runners: str, causes: list[Cause]
+) -> str:
     """Name the upgrades that share the fleet's decision; then the first reason, or the waived."""
     decision = decide(reasons)
     named = [group for group in groups if group.decision is decision] or groups
@@ -220,4 +225,4 @@ def _first_line(reasons: list[Reason], groups: list[GroupVerdict], runners: str)
     if decision is Decision.GO:
         return "; ".join([line, *headline.waived(r for group in groups for r in group.reasons)])
     leading = next((group.reasons[0] for group in named if group.decision is decision), reasons[0])
-    return f"{line}: {headline.cause(leading)}"
+    return f"{line}: {headline.cause(leading, causes if causes and causes[0].known else ())}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from gpuconform.errors import InputError
 from gpuconform.report.folders import find_runs
@@ -10,24 +11,29 @@ from gpuconform.report.text import counted, listed
 from gpuconform.report.verdict import Code, Effect, Reason
 from gpuconform.verdict.fleet.pool import Hardware, Pool
 from gpuconform.verdict.fleet.runners import Runner
-from gpuconform.verdict.machines import Sighting, sighted
+from gpuconform.verdict.machines import Sighting, sighted, tell_apart
 from gpuconform.verdict.policy.exemption import names
 
 
-class RunIndex:
+class RunIndex(NamedTuple):
     """The runs under a folder, by their runners."""
 
-    def __init__(self, root: Path | str) -> None:
-        self.by_runner: dict[str, list[Path]] = {}
-        """Filled in once both sides are known."""
-        self.runs: list[Sighting] = []
-        self.unreadable: list[str] = []
-        """Messages, each of which names a file."""
-        for folder in find_runs([root], self.unreadable):
+    by_runner: dict[str, list[Path]]
+    unreadable: list[str]
+    """Messages, each of which names a file."""
+
+
+def index_runs(*roots: Path | str) -> list[RunIndex]:
+    """Machines that share a name can be told apart only with all sides at hand."""
+    runs: list[list[Sighting]] = [[] for _ in roots]
+    unreadable: list[list[str]] = [[] for _ in roots]
+    for root, own, messages in zip(roots, runs, unreadable, strict=True):
+        for folder in find_runs([root], messages):
             try:
-                self.runs.append(sighted(folder))
+                own.append(sighted(folder))
             except ReportError as error:
-                self.unreadable.append(str(error))
+                messages.append(str(error))
+    return list(map(RunIndex, tell_apart(*runs), unreadable))
 
 
 class RunnerSelection:

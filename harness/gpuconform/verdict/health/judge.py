@@ -28,6 +28,7 @@ from gpuconform.report.verdict import (
 from gpuconform.speed.model import FALSE_ALARM_RATE
 from gpuconform.verdict import headline
 from gpuconform.verdict.account import BY_DECISION, stated
+from gpuconform.verdict.causes import shared_causes
 from gpuconform.verdict.health.peers import Outlier, Reading, outliers_among, readings
 from gpuconform.verdict.health.results import odd_results
 from gpuconform.verdict.health.samples import DeviceSample, SampledRuns, sample_runs
@@ -93,6 +94,7 @@ class Health:
             decision=decide(reasons),
             headline=self._first_line(reasons, runners),
             reasons=reasons,
+            causes=shared_causes(reasons),
             runners=sorted(runners, key=lambda runner: list(Decision).index(runner.decision)),
             lags=sorted(self._lags, key=lambda lag: -lag.ratio),
             models=sorted(self._models, key=lambda model: -model.devices),
