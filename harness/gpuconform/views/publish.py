@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 from rich.console import Console
@@ -16,11 +17,18 @@ from gpuconform.report.folders import require_outside_runs
 from gpuconform.report.history import History
 from gpuconform.report.store import Run, write_atomically
 from gpuconform.report.text import printable
-from gpuconform.report.verdict import Decision, FleetVerdict, GateVerdict, HealthVerdict, Verdict
+from gpuconform.report.verdict import (
+    Decision,
+    FleetVerdict,
+    GateVerdict,
+    HealthVerdict,
+    Verdict,
+    across,
+)
 from gpuconform.views.content.compare import cautions, comparison_document, comparison_headline
 from gpuconform.views.content.document import Cell, Document, Table, cells
 from gpuconform.views.content.findings import findings
-from gpuconform.views.content.fleet import fleet_document, group_name
+from gpuconform.views.content.fleet import fleet_document
 from gpuconform.views.content.gate import gate_document
 from gpuconform.views.content.health import health_document
 from gpuconform.views.content.machines import history_document
@@ -35,12 +43,18 @@ from gpuconform.views.formats.screen import MOST_DEVICES, print_screen
 from gpuconform.views.formats.spreadsheet import render_csv
 from gpuconform.views.formats.terminal import print_tables, print_verdict
 
+Shown = TypeVar("Shown")
 _SUMMARY_ROWS = 40
 _COMPARISON_FORMATS: dict[str, Callable[[Comparison], str | bytes]] = {
     ".html": lambda each: render_comparison_page(comparison_document(each), each.measured),
     ".md": lambda each: render_markdown(comparison_document(each)),
     ".csv": render_csv,
     ".json": lambda each: comparison_json(each),
+}
+_HISTORY_FORMATS: dict[str, Callable[[History], str | bytes]] = {
+    ".html": lambda each: render_page(history_document(each)),
+    ".md": lambda each: render_markdown(history_document(each)),
+    ".json": lambda each: msgspec.json.encode(each) + b"\n",
 }
 
 
@@ -91,7 +105,8 @@ def write_run_views(run: Run, verdict: Verdict, gate: GateVerdict | None = None)
 def write_verdict(folder: Path, verdict: Verdict, candidate: Run | None = None) -> Path:
     """Write a verdict as JSON, Markdown, JUnit and a page, and return the page."""
     stem, (document, parts) = folder / verdict.kind, _content(verdict, candidate)
-    each_reason = findings(verdict.reasons, candidate) if verdict.causes else document.findings
+    groups = verdict.groups if isinstance(verdict, FleetVerdict) else []
+    each_reason = findings(across(groups, verdict.reasons), candidate)
     write_file(stem.with_suffix(".json"), verdict_json(verdict))
     write_file(stem.with_suffix(".md"), render_markdown(document, _SUMMARY_ROWS))
     write_file(stem.with_suffix(".xml"), verdict_junit(verdict, each_reason, parts))
@@ -100,33 +115,29 @@ def write_verdict(folder: Path, verdict: Verdict, candidate: Run | None = None) 
 
 
 def write_comparison(paths: list[Path], comparison: Comparison) -> None:
-    """Write a comparison to each path, in the format that its suffix names."""
-    for path in paths:
-        require_outside_runs(path)
-        if path.suffix.lower() not in _COMPARISON_FORMATS:
-            suffixes = ", ".join(_COMPARISON_FORMATS)
-            raise InputError(f"cannot tell the format of {path}: end it in one of {suffixes}")
-    for path in paths:
-        write_file(path, _COMPARISON_FORMATS[path.suffix.lower()](comparison))
+    _write_by_suffix(paths, comparison, _COMPARISON_FORMATS)
 
 
 def publish_history(history: History, out: Path | None, as_json: bool) -> None:
-    renderers: dict[str, Callable[[], str | bytes]] = {
-        ".html": lambda: render_page(history_document(history)),
-        ".md": lambda: render_markdown(history_document(history)),
-        ".json": lambda: msgspec.json.encode(history) + b"\n",
-    }
     if out:
-        require_outside_runs(out)
-        if out.suffix.lower() not in renderers:
-            suffixes = ", ".join(renderers)
-            raise InputError(f"cannot tell the format of {out}: end it in one of {suffixes}")
-        write_file(out, renderers[out.suffix.lower()]())
+        _write_by_suffix([out], history, _HISTORY_FORMATS)
         show_path(Console(stderr=as_json), out)
     if as_json:
         print(msgspec.json.encode(history).decode())
     elif not out:
         print_tables(Console(), history_document(history))
+
+
+def _write_by_suffix(
+    paths: list[Path], shown: Shown, formats: dict[str, Callable[[Shown], str | bytes]]
+) -> None:
+    for path in paths:
+        require_outside_runs(path)
+        if path.suffix.lower() not in formats:
+            suffixes = ", ".join(formats)
+            raise InputError(f"cannot tell the format of {path}: end it in one of {suffixes}")
+    for path in paths:
+        write_file(path, formats[path.suffix.lower()](shown))
 
 
 def verdict_json(verdict: Verdict) -> bytes:
@@ -149,7 +160,7 @@ def _content(verdict: Verdict, run: Run | None) -> tuple[Document, dict[str, Dec
     """Return a verdict's document, and the decision on each of its parts."""
     match verdict:
         case FleetVerdict(groups=groups):
-            return fleet_document(verdict), {group_name(each): each.decision for each in groups}
+            return fleet_document(verdict), {each.name: each.decision for each in groups}
         case HealthVerdict(runners=runners):
             return health_document(verdict), {each.name: each.decision for each in runners}
         case GateVerdict(devices=devices) if run:

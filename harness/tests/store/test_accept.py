@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
 import pytest
+from msgspec.structs import replace
 
 from gpuconform.cli.store import accept
 from gpuconform.errors import GpuconformError, InputError
@@ -13,7 +14,7 @@ from gpuconform.store.choice import Wish, choose
 from gpuconform.store.files import Files
 from gpuconform.store.shelf import Store
 from gpuconform.verdict import Policy, gate
-from support.reports import benchmark, check, gpu, report, run, save, with_sub_cases
+from support.reports import benchmark, check, gpu, host, report, run, save, with_sub_cases
 from support.verdicts import blocking
 
 PLAIN = Wish(None, None, Selection())
@@ -61,6 +62,22 @@ def test_a_no_go_needs_a_reason_and_its_faults_stay_listed_until_mended(machine)
     assert machine.gate(on("590", with_sub_cases(a=0))).reasons == []
 
 
+def test_an_accepted_fault_is_mended_although_its_check_has_an_older_one(machine):
+    machine.accept(on("570", with_sub_cases(a=0, b=10)))
+    machine.accept(on("580", with_sub_cases(a=10, b=10)), "We use no frexp.")
+    faults = machine.chosen().accepted.faults
+    assert [fault.sub_cases for fault in faults] == [["b"], ["a"]]
+    night = machine.gate(on("590", with_sub_cases(a=0, b=10)))
+    assert [r.sub_cases for cause in night.accepted for r in cause.reasons] == [["b"]]
+
+
+def test_accepting_tells_of_what_will_keep_later_gates_from_go(machine, capsys):
+    machine.accept(on("570", check(outcome="error")))
+    said = capsys.readouterr().out
+    assert "No gate against it can be GO" in said
+    assert "--runner runner-a" in said
+
+
 def test_an_accepted_slowdown_bounds_the_next(machine):
     machine.accept(on("570"))
     machine.accept(on("580", seconds=2e-3), "It is worth it.")
@@ -74,6 +91,15 @@ def test_a_first_run_may_fail_but_must_be_evidence(machine):
         machine.accept(on("570", complete=False), "Please.")
     machine.accept(on("570", check(outcome="fail")))
     assert [fault.subject for fault in machine.chosen().accepted.faults] == ["launch.covers"]
+
+
+def test_a_selection_may_hold_nothing_for_one_device(machine):
+    def narrow():
+        built = on("570")
+        return run(*built.devices, replace(report(host()), checks=[]), started=built.info.started)
+
+    machine.accept(narrow())
+    assert machine.gate(narrow()).decision == "GO"
 
 
 def test_a_narrow_or_smoke_run_displaces_no_wider_one(machine):
