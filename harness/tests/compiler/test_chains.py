@@ -25,7 +25,7 @@ REFERENCES = {
 @pytest.mark.parametrize("stage", STAGES)
 def test_a_stage_is_defined_in_every_shape_and_agrees_with_numpy(stage):
     for shape in ["even"] if stage in OF_POWERS_OF_TWO else ["even", "odd", "plane", "one"]:
-        program = Chain(stage, shape, (stage,), ()).program(Limits())
+        program = Chain(stage, shape, (stage,), ()).program(Limits(uneven_loops=False))
         size = program.launch.threads.volume
         given, results = program.arguments()["in"][:size], program.expected()["out"][:size]
         if reference := REFERENCES.get(stage):

@@ -1,5 +1,6 @@
 """Random programs are defined, mean what the interpreter says, and shrink."""
 
+import re
 import subprocess
 from dataclasses import replace
 
@@ -19,6 +20,7 @@ from gpuconform_suite.shared.random_programs.expressions import UINT, Element, V
 from gpuconform_suite.shared.random_programs.frame import Limits
 from gpuconform_suite.shared.random_programs.generator import Plan
 from gpuconform_suite.shared.random_programs.memory import UndefinedError
+from gpuconform_suite.shared.random_programs.shrink import is_defined
 from gpuconform_suite.shared.random_programs.statements import Assign, Barrier, Branch, Leave, Loop
 from gpuconform_suite.shared.random_programs.verify import (
     Failure,
@@ -103,6 +105,15 @@ def test_the_interpreter_rejects_what_is_undefined(body, fault):
     replace(program, body=(FILL, FENCE, Assign(V0, OTHER), FENCE, FILL)).expected()
     with pytest.raises(UndefinedError, match=fault):
         replace(program, body=body).expected()
+
+
+def test_a_barrier_in_an_uneven_loop_is_undefined_only_where_the_limits_say_so():
+    draws = [Draw("guarded_barriers", 0, number).plan() for number in range(8)]
+    as_on_a_gpu = [replace(plan.program(Limits(32)), uneven_loops=False) for plan in draws]
+    assert not all(map(is_defined, as_on_a_gpu))
+    programs = [plan.program(Limits(32, uneven_loops=False)) for plan in draws]
+    assert all(map(is_defined, programs))
+    assert any(re.search(r"if \(i < \S*few\) {\s*barrier", p.text()) for p in programs)
 
 
 def test_names_carry_every_feature_and_lead_back_to_their_programs():

@@ -49,6 +49,8 @@ class Limits:
     unoptimised: tuple[str, ...] = ()
     """The options that turn the optimiser off."""
     optimises: bool = True
+    uneven_loops: bool = True
+    """Whether a loop in which a group meets may go on for longer in some of its work-items."""
 
 
 class Frame:
@@ -57,7 +59,7 @@ class Frame:
     def __init__(
         self, random: Random, shape: str, features: Collection[str], count: int, limits: Limits
     ) -> None:
-        self._random, self._features = random, features
+        self._random, self._features, self._limits = random, features, limits
         self._declarations: list[Declaration] = []
         self._has_local_size = shape != "unsized"
         group = random.choice(SHAPES[shape])
@@ -97,6 +99,7 @@ class Frame:
             options=options,
             attribute="GROUP_SIZE({}, {}, {}) ".format(*self.group_shape) * is_fixed,
             has_local_size=self._has_local_size,
+            uneven_loops=self._limits.uneven_loops,
         )
 
     def kind(self) -> Scalar:

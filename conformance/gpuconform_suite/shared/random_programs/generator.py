@@ -277,7 +277,10 @@ class _Grower:
         counter = frame.counters[len(terms.counters)]
         common = self._random.choice([frame.few, frame.few, frame.zero])
         guarded = Branch(apply(counter.kind, "less", counter, common), (self._barrier(), *inner))
-        trips = apply(counter.kind, "plus", terms.uneven(), 3)
+        extra = terms.uneven()
+        if common == frame.few and not self._limits.uneven_loops:  # It only seems uneven.
+            extra = apply(UINT, "add", apply(UINT, "and", extra, frame.zero), frame.few)
+        trips = apply(counter.kind, "plus", extra, 3)
         return self._counted("for", trips, (*self._statement(apart), guarded))
 
     def _exit(self) -> Block:

@@ -39,8 +39,9 @@ _EXACT_BELOW = {"half": 2**9, "float": 2**22, "double": 2**44}
 
 
 class Interpreter:
-    def __init__(self, groups: int, size: int) -> None:
-        self.groups, self.size = groups, size
+    def __init__(self, groups: int, size: int, uneven_loops: bool) -> None:
+        self.groups, self.size, self._uneven_loops = groups, size, uneven_loops
+        self._meetings = np.zeros(groups, int)
         self.variables: dict[str, Array] = {}
         self.arrays: dict[str, Memory] = {}
         self.running = np.ones(groups * size, bool)
@@ -98,12 +99,13 @@ class Interpreter:
 
     def meet(self, *spaces: str) -> None:
         """Require all of a group or none of it to be here, and fence these address spaces."""
-        present = self.running.reshape(self.groups, self.size)
-        if (present.any(axis=1) != present.all(axis=1)).any():
+        if self._split_groups().any():
             raise UndefinedError("a divergent barrier")
+        present = self.running[:: self.size]
+        self._meetings = self._meetings + present
         for memory in self.arrays.values():
             if memory.space in spaces:
-                memory.fence(present[:, 0])
+                memory.fence(present)
 
     def _execute(self, statement: Statement) -> None:
         match statement:
@@ -145,9 +147,14 @@ class Interpreter:
     def _loop(self, loop: Loop) -> None:
         outer, self._waiting = self._waiting, {"break": self._nobody}
         self.run((loop.start,) if loop.start else ())
+        meetings, uneven = self._meetings, np.zeros(self.groups, bool)
         for trip in range(_MOST_TRIPS):
             if trip or loop.style != "do":
                 self._leave("break", self.running & ~self._where(loop.condition))
+            if not self._uneven_loops:
+                uneven |= self._split_groups()
+                if (uneven & (self._meetings > meetings)).any():
+                    raise UndefinedError("a barrier in an uneven loop")
             if not self.running.any():
                 self.running, self._waiting = self._waiting["break"], outer
                 return
@@ -160,6 +167,10 @@ class Interpreter:
     @property
     def _nobody(self) -> Array:
         return np.zeros_like(self.running)
+
+    def _split_groups(self) -> Any:
+        present = self.running.reshape(self.groups, self.size)
+        return present.any(axis=1) != present.all(axis=1)
 
     def _where(self, condition: Expression) -> Any:
         return self.running & (self.value(condition) != 0)

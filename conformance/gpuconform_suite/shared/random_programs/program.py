@@ -59,6 +59,8 @@ class Program:
     attribute: str = ""
     has_local_size: bool = True
     """Without one, the driver splits the launch's only group as it likes."""
+    uneven_loops: bool = True
+    """As in ``Limits``."""
     respellings: tuple[tuple[str, str], ...] = ()
     """Patterns in the text, each with a replacement that means the same."""
 
@@ -100,7 +102,7 @@ class Program:
     def start(self) -> Interpreter:
         """Return an interpreter that has run the declarations."""
         groups, shape = self.launch.blocks.volume, self.launch.threads
-        run, random = Interpreter(groups, shape.volume), Random(self.seed)
+        run, random = Interpreter(groups, shape.volume, self.uneven_loops), Random(self.seed)
         gid = np.arange(groups * shape.volume)
         group, me = np.divmod(gid, shape.volume)
         ids = {

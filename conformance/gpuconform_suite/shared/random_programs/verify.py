@@ -75,6 +75,9 @@ def limits_of(device: KernelDevice) -> Limits:
         unoptimised=(device.dialect.options.unoptimised,),
         # An interpreter may not know the integers of odd sizes that an optimiser makes.
         optimises=sized(device, True, interpreter=False),
+        # CUDA forbids them, and OpenCL's older wording too. NVIDIA's compiler for both unrolls
+        # such a loop, and a warp then waits for ever at two copies of its barrier.
+        uneven_loops=not is_cuda and sized(device, False, cpu=True),
     )
 
 
