@@ -2,7 +2,9 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,11 +14,14 @@ from gpuconform.checks.context import current_target
 from gpuconform.checks.export import is_exporting
 from gpuconform.checks.known import known_issue
 from gpuconform_suite.compiler import finds
+from gpuconform_suite.compiler.batch import Batch
 from gpuconform_suite.compiler.groups import grouped, traits
 from gpuconform_suite.compiler.pool import Pool
 from gpuconform_suite.compiler.themes import Draw
+from gpuconform_suite.shared.random_programs.frame import Limits
 from gpuconform_suite.shared.random_programs.verify import (
     Failure,
+    Fault,
     diagnosed,
     failure_of,
     fault_in,
@@ -26,7 +31,7 @@ from gpuconform_suite.shared.random_programs.verify import (
     shrunk,
 )
 
-_MOST_FINDS = 50
+_BATCH, _MOST_FINDS = 10, 50
 KIND = "miscompiled"
 """Of every failure. A program that writes astray gives a wrong result in one run and a crash in
 the next, which a gate must not take for a worse driver. The status tells them apart."""
@@ -54,15 +59,19 @@ class Campaign:
         self._limits, self._causes = limits_of(device), known_causes()
         self._failures: dict[str, Failure] = {}
         self._finds: list[str] = []
+        self._unbuilt: set[Batch] = set()
+        """Their programs are built one by one."""
         self._shrunk = 0
 
     def run(self, draws: Iterable[Draw]) -> None:
         ahead: deque[tuple[Draw, Callable[[], Failure | None]]] = deque()
-        count = 0
-        for draw in draws:
-            ahead.append((draw, self._pool.start(self._attempt, draw)))
-            count += 1
-            if len(ahead) > 2 * self._pool.width:
+        count, size, draws = 0, _BATCH if self._device.favours_large_programs else 1, iter(draws)
+        while some := list(islice(draws, size)):
+            batch = Batch(tuple(draw.plan() for draw in some), self._limits)
+            works = [partial(self._attempt, batch, *each) for each in enumerate(some)]
+            ahead.extend(zip(some, self._pool.start_each(works), strict=True))
+            count += len(some)
+            while len(ahead) > (size + 1) * self._pool.width:
                 sub_case(ahead[0][0].name, self._report, *ahead.popleft())
         for draw, result in ahead:
             sub_case(draw.name, self._report, draw, result)
@@ -74,13 +83,31 @@ class Campaign:
             )
             note("manifests for --custom", self._finds)
 
-    def _attempt(self, draw: Draw) -> Failure | None:
-        plan = draw.plan()
+    def _attempt(self, batch: Batch, index: int, draw: Draw) -> Failure | None:
+        plan, pool = draw.plan(), self._pool
         awaits_hang = not ("guards" in plan.features and "guarded-barrier" in self._causes)
-        failure = failure_of(
-            plan, self._limits, lambda limits: self._pool.attempt((plan, limits), awaits_hang)
-        )
-        return failure and diagnosed(failure, self._causes, self._pool.attempt)
+
+        def alone(limits: Limits) -> Fault | None:
+            own = Batch((plan,), limits)
+            fault = pool.fault_of(partial(own.build, 0))
+            return fault or pool.launch(partial(own.check, 0), awaits_hang)
+
+        def in_batch(limits: Limits) -> Fault | None:
+            if limits != batch.limits:
+                return alone(limits)
+            return pool.launch(partial(batch.check, index), awaits_hang)
+
+        # A process that was lost took its kernels with it, so each program asks for the build.
+        is_alone = len(batch.plans) == 1 or batch in self._unbuilt
+        if is_alone := is_alone or bool(pool.fault_of(partial(batch.build, index))):
+            self._unbuilt.add(batch)
+        if not (failure := failure_of(plan, self._limits, alone if is_alone else in_batch)):
+            return None
+        failure = diagnosed(failure, self._causes, pool.attempt)
+        if is_alone or failure.cause or manner(failure.fault) == "timeout":
+            return failure
+        # What is reported, shrunk and replayed is the program on its own.
+        return failure_of(plan, self._limits, alone) or replace(failure, needs_company=True)
 
     def _report(self, draw: Draw, result: Callable[[], Failure | None]) -> None:
         if (failure := result()) is None:
@@ -103,7 +130,8 @@ class Campaign:
     def _is_worth_shrinking(self, draw: Draw, failure: Failure) -> bool:
         """Half of the effort is kept for failures that are like none that has been shrunk."""
         effort, how = self._effort, manner(failure.fault)
-        if self._shrunk >= effort.failures or (how == "timeout" and not effort.hangs):
+        is_futile = failure.needs_company or (how == "timeout" and not effort.hangs)
+        if is_futile or self._shrunk >= effort.failures:
             return False
         is_new = not any(traits(failure) >= traits(leader) for leader in self._leaders)
         if effort.known is not None and known_issue(draw.name, _error(failure)):

@@ -1,26 +1,30 @@
 """Processes that build and run programs side by side, and whose loss costs one program."""
 
+import math
 import threading
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import cache, partial
+from statistics import median
 from typing import Any, Self, TypeVar, cast
 
 from gpuconform.backends import DriverError, KernelDevice
 from gpuconform.checks import current_device
 from gpuconform.checks.context import current_target
-from gpuconform.checks.export import is_exporting
 from gpuconform.checks.isolated import Isolated, ProcessLostError
-from gpuconform_suite.shared.random_programs.frame import Limits
 from gpuconform_suite.shared.random_programs.program import Program
-from gpuconform_suite.shared.random_programs.verify import Fault, Growable, check_program, fault_in
+from gpuconform_suite.shared.random_programs.verify import Fault, check_program
 
 T = TypeVar("T")
+Check = Callable[[KernelDevice], None]
 _SECONDS, _BUSY_SECONDS = 40, 8
 """A program takes under a second. One that spins is found out sooner than one that waits."""
 _BUSY_SECONDS_IF_EXPECTED = 3
 """Of a step of shrinking, which a hang only rejects, and where the driver is known to hang."""
+_PATIENCE, _FEWEST_SECONDS = 12, 1
+"""An expected hang of a kernel that is built already: so many usual launches, and at least this."""
 _BYTES_OF_A_PROCESS = 2**30
 
 
@@ -33,6 +37,7 @@ class Pool:
         self._device, self._own = device, threading.local()
         self._threads, self._stack = ThreadPoolExecutor(self.width), ExitStack()
         self._is_shut_out = not helpers
+        self._launches: list[float] = []
 
     def __enter__(self) -> Self:
         try:
@@ -54,34 +59,52 @@ class Pool:
             return cache(partial(work, *arguments))
         return self._threads.submit(work, *arguments).result
 
-    def attempt(
-        self, program: Program | tuple[Growable, Limits], awaits_hang: bool = True
-    ) -> Fault | None:
-        """Return how a program fails. One that is given as a plan is grown in the other process."""
+    def start_each(self, works: Sequence[Callable[[], T]]) -> list[Callable[[], T]]:
+        """As ``start``, for works that are to share a process, one after another."""
         if self._is_shut_out:
-            return fault_in(self._device, _grown(program))
-        return self._fault_of(partial(_check, program=program), awaits_hang)
+            return [cache(work) for work in works]
+        futures: list[Future[T]] = [Future() for _ in works]
 
-    def check(self, check: Callable[[KernelDevice], None], awaits_hang: bool = True) -> None:
-        """Run a check whose kernel may spin if it is miscompiled, and raise its fault."""
-        if self._is_shut_out or is_exporting():
-            check(self._device)
-        elif fault := self._threads.submit(self._fault_of, check, awaits_hang).result():
-            raise fault
+        def in_turn() -> None:
+            for work, future in zip(works, futures, strict=True):
+                try:
+                    future.set_result(work())
+                except BaseException as error:
+                    future.set_exception(error)
 
-    def _fault_of(self, check: Callable[[KernelDevice], None], awaits_hang: bool) -> Fault | None:
-        process = self._process()
-        busy_seconds = _BUSY_SECONDS if awaits_hang else _BUSY_SECONDS_IF_EXPECTED
+        self._threads.submit(in_turn)
+        return [future.result for future in futures]
+
+    def attempt(self, program: Program, awaits_hang: bool = True) -> Fault | None:
+        """Build and run a program, and return how it fails."""
+        seconds = _BUSY_SECONDS if awaits_hang else _BUSY_SECONDS_IF_EXPECTED
+        return self.fault_of(partial(check_program, program=program), seconds)
+
+    def launch(self, check: Check, awaits_hang: bool = True) -> Fault | None:
+        """Return the fault of a check whose kernel this thread's process has built already."""
+        seconds, started = float(_BUSY_SECONDS), time.monotonic()
+        if not awaits_hang:
+            usual = _PATIENCE * median(self._launches or [math.inf])
+            seconds = min(max(usual, _FEWEST_SECONDS), _BUSY_SECONDS_IF_EXPECTED)
+        if not (fault := self.fault_of(check, seconds)):
+            self._launches.append(time.monotonic() - started)
+        return fault
+
+    def fault_of(self, check: Check, busy_seconds: float = _BUSY_SECONDS) -> Fault | None:
+        process = None if self._is_shut_out else self._process()
         try:
-            process.call(_on_device, check, seconds=_SECONDS, busy_seconds=busy_seconds)
+            if process:
+                process.call(_on_device, check, seconds=_SECONDS, busy_seconds=busy_seconds)
+            else:
+                check(self._device)
         except ProcessLostError as fault:
             # A program that failed earlier in that process may have written anywhere.
             is_in_doubt = self._own.is_tainted and fault.outcome == "crash"
             self._own.is_open = False
-            return self._fault_of(check, awaits_hang) if is_in_doubt else fault
+            return self.fault_of(check) if is_in_doubt else fault
         except (AssertionError, DriverError) as fault:
             self._own.is_tainted = True
-            if isinstance(fault, DriverError) and fault.sticky:
+            if process and isinstance(fault, DriverError) and fault.sticky:
                 process.__exit__()
                 self._own.is_open = False
             return cast(Fault, fault)
@@ -97,17 +120,9 @@ class Pool:
         return cast(Isolated, own.process)
 
 
-def _grown(program: Program | tuple[Growable, Limits]) -> Program:
-    return program if isinstance(program, Program) else program[0].program(program[1])
-
-
 def _open() -> None:
     cast(KernelDevice, current_device()).allocate(1).read()
 
 
-def _on_device(check: Callable[[KernelDevice], None]) -> None:
+def _on_device(check: Check) -> None:
     check(cast(KernelDevice, current_device()))
-
-
-def _check(device: KernelDevice, program: Program | tuple[Growable, Limits]) -> None:
-    check_program(device, _grown(program))

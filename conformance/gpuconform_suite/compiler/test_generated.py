@@ -18,6 +18,7 @@ from gpuconform.checks import (
     made_of,
     needs,
     pick,
+    reaches,
     sized,
     sub_cases,
     suite_options,
@@ -25,15 +26,10 @@ from gpuconform.checks import (
 from gpuconform_suite.compiler.campaign import Campaign, Effort
 from gpuconform_suite.compiler.pool import Pool
 from gpuconform_suite.compiler.themes import CHAINS, THEMES, Draw, samples
+from gpuconform_suite.shared.random_programs.verify import limits_of
 
 SEED = st.builds(lambda: secrets.randbits(32) if suite_options().minutes else suite_options().seed)
 """As an example, the seed is stored, and a gate sees when two runs had other programs."""
-
-
-@pytest.fixture(scope="module")
-def pool(device: KernelDevice) -> Iterator[Pool]:
-    with Pool(device) as started:
-        yield started
 
 
 @pytest.fixture(scope="module")
@@ -84,6 +80,8 @@ def test_generated(
         campaign(effort).run(hunted(theme, seed, seconds))
     else:
         count = sized(device, pick(4, 100, 1000), small_gpu=pick(2, 20, 200))
+        if theme == "exact_floats" and "half" in limits_of(device).floats and reaches("standard"):
+            count *= 3  # Few programs use half, so a driver's own tests cover it least.
         effort = pick(
             Effort(1, 6, 2, known=0),
             Effort(1, 40, 20, known=0),

@@ -1,12 +1,12 @@
 """Kernels as people write them must give NumPy's results, in each spelling and size."""
 
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 import pytest
 
-from gpuconform.backends import DriverError, KernelDevice
+from gpuconform.backends import DriverError, Kernel, KernelDevice
 from gpuconform.checks import (
     STANDARD,
     Guarded,
@@ -22,21 +22,31 @@ from gpuconform.checks import (
     sized,
     sub_case,
 )
+from gpuconform.checks.export import is_exporting
 from gpuconform.checks.known import known_loss
 from gpuconform.device import Dim3, Launch
 from gpuconform_suite.compiler.pool import Pool
 from gpuconform_suite.compiler.usual import KERNELS, source_of
-from gpuconform_suite.shared.random_programs.verify import OUT_OF_RESOURCES
+from gpuconform_suite.shared.random_programs.verify import OUT_OF_RESOURCES, Fault
 
 GROUPS = 2
 IN_SMOKE = ("reduction", "scan", "sort")
 
 
-def check_kernel(device: KernelDevice, name: str, way: int, size: int, optimise: bool) -> None:
-    source, usual = source_of(name, way, size), KERNELS[name]
+@lru_cache(maxsize=1)
+def built(device: KernelDevice, name: str, way: int, size: int, optimise: bool) -> Kernel:
+    source = source_of(name, way, size)
     if not (optimise and sized(device, True, interpreter=False)):
         source = source.with_options(device.dialect.options.unoptimised)
-    kernel = device.load(device.spec_for(source, "usual"))
+    return device.load(device.spec_for(source, "usual"))
+
+
+def build(device: KernelDevice, name: str, way: int, size: int, optimise: bool) -> None:
+    built(device, name, way, size, optimise)
+
+
+def check_kernel(device: KernelDevice, name: str, way: int, size: int, optimise: bool) -> None:
+    kernel, usual = built(device, name, way, size, optimise), KERNELS[name]
     size = size or min(kernel.group_size_limit, sized(device, 2**14, interpreter=32))
     if size > kernel.group_size_limit:
         note(f"groups of {size}", "larger than the kernel's limit")
@@ -61,11 +71,16 @@ def check_kernel(device: KernelDevice, name: str, way: int, size: int, optimise:
         assert_exact(out.read(), expected, name)
 
 
-def check_apart(device: KernelDevice, **case: Any) -> None:
-    """In a process of its own, where a hang costs seconds and not the check's timeout."""
-    with Pool(device) as pool:
-        is_known = known_loss(evidence.current().check_id, None)
-        pool.check(partial(check_kernel, **case), awaits_hang=not is_known)
+def check_apart(pool: Pool, **case: Any) -> None:
+    """In another process, where a hang costs seconds and not the check's timeout."""
+    awaits_hang = not known_loss(evidence.current().check_id, None)
+
+    def attempt() -> Fault | None:
+        fault = pool.fault_of(partial(build, **case))
+        return fault or pool.launch(partial(check_kernel, **case), awaits_hang)
+
+    if fault := pool.start(attempt)():
+        raise fault
 
 
 @needs("int64")
@@ -82,9 +97,11 @@ def check_apart(device: KernelDevice, **case: Any) -> None:
         for name in KERNELS
     ],
 )
-def test_usual(device: KernelDevice, name: str) -> None:
+def test_usual(request: pytest.FixtureRequest, device: KernelDevice, name: str) -> None:
     usual = KERNELS[name]
-    check = partial(check_apart if usual.may_spin else check_kernel, device, name=name)
+    check = partial(check_kernel, device, name=name)
+    if usual.may_spin and not is_exporting():
+        check = partial(check_apart, request.getfixturevalue("pool"), name=name)
     ways = list(usual.ways.items())
     for way, (spelling, sizes) in enumerate(
         ways[:1] if usual.may_spin and not reaches("full") else ways

@@ -42,6 +42,8 @@ class Failure:
     fault: Fault
     is_shrunk: bool = False
     cause: str | None = None
+    needs_company: bool = False
+    """Whether it was right when it was built again, without the other kernels of its batch."""
 
     def description(self) -> str:
         """Return the fault and, since a gate shows one line, the gist; then the whole kernel."""
@@ -49,6 +51,7 @@ class Failure:
         launch, text = program.launch, program.text()
         gist = " ".join(word for s in program.body for word in s.text().split())
         gist = f"; shrunk to {gist}" if self.is_shrunk else "; `replay --sub-case` shrinks it"
+        gist = "; right when built without other kernels" if self.needs_company else gist
         first += f"; right without its {self.cause}" if self.cause else ""
         scalars = (f"{name} = {v}" for name, v in program.arguments().items() if not np.ndim(v))
         size = f"{launch.blocks} groups of" if program.has_local_size else "no local size for"
@@ -81,10 +84,10 @@ def limits_of(device: KernelDevice) -> Limits:
     )
 
 
-def check_program(device: KernelDevice, program: Program) -> None:
-    """Build and launch a program, and require what the interpreter computes."""
+def check_program(device: KernelDevice, program: Program, kernel: Kernel | None = None) -> None:
+    """Launch a program, built here unless given, and require what the interpreter computes."""
     expected = program.expected()
-    kernel = device.load(device.spec_for(program.source(), SYMBOL))
+    kernel = kernel or device.load(device.spec_for(program.source(), SYMBOL))
     if kernel.group_size_limit < program.launch.threads.volume:
         raise GroupTooLargeError(kernel.group_size_limit)
     given = program.arguments()
