@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pytest
 
+from gpuconform.backends import DriverError
 from gpuconform.checks import (
     STANDARD,
     OpenCLDevice,
@@ -17,6 +18,7 @@ from gpuconform.checks import (
     sized,
     sub_case,
 )
+from gpuconform.checks.sub_cases import SubCaseSkippedError
 from gpuconform_suite.shared.forms import Array
 from gpuconform_suite.shared.optional import installed
 
@@ -80,6 +82,23 @@ def loopy(library: "Libraries", kind: str, shape: Shape) -> None:
     assert_exact(library.loopy_product(left, right, 8), left @ right, "the product")
 
 
+def clblast(library: "Libraries", kind: str, shape: Shape) -> None:
+    """One length makes a dot product, two a matrix times a vector, and three a matrix product."""
+    left, right = drawn(kind, shape[:2], 16), drawn(kind, shape[1:] or shape, 13)
+    product = library.clblast_product(left, right)
+    assert_exact(product.ravel(), np.ravel(left @ right), "the product")
+
+
+def tinygrad(library: "Libraries", kind: str, shape: Shape) -> None:
+    def layer(x: Any, weights: Any) -> Any:
+        """NumPy and tinygrad read it alike."""
+        hidden = (x @ weights - 56 * len(weights)).clip(0, 255)
+        return (hidden - hidden.max(axis=1).reshape(-1, 1)).cumsum(1).T + hidden.sum(axis=1)
+
+    x, weights = drawn(kind, shape[:2], 16), drawn(kind, shape[1:], 16)
+    assert_exact(library.tinygrad(layer, x, weights), layer(x, weights), "the layer's output")
+
+
 class Routine(NamedTuple):
     check: Callable[["Libraries", str, Shape], None]
     cases: list[tuple[str, Shape]]
@@ -87,10 +106,16 @@ class Routine(NamedTuple):
     on_a_cpu: int = 1
     """How many of them the standard profile runs where builds are slow."""
     modules: tuple[str, ...] = ()
+    interpreted: int = 512
+    """The greatest length on an interpreter."""
 
 
 _LINES: list[tuple[str, Shape]] = [("int32", (5003,)), ("float32", (70001,)), ("int64", (257,))]
 _TRANSFORMS: list[Shape] = [(64,), (100,), (343,), (143,), (127,), (24, 40), (4096,), (6, 10, 14)]
+_PRODUCTS: list[Shape] = [(5003,), (67, 301), (128, 256), (37, 29, 43), (1030, 1000, 1010)]
+"""CLBlast has other kernels for round sizes, and for large matrices."""
+_BEYOND_LIMITS = (-54, -55, -2046)
+"""Of a group's size, of one of its axes, and CLBlast's own for local memory."""
 ROUTINES = {
     "bitonic_sort": Routine(
         bitonic_sort,
@@ -105,6 +130,16 @@ ROUTINES = {
         vkfft, [(k, s) for s in _TRANSFORMS for k in ("complex64", "complex128")], 8, ("pyvkfft",)
     ),
     "loopy": Routine(loopy, [("float32", (37, 29, 43)), ("int32", (64, 64, 64))], 1, ("loopy",)),
+    "clblast": Routine(
+        clblast, [(k, s) for k in ("float32", "float64") for s in _PRODUCTS], 1, ("clblast",), 48
+    ),
+    "tinygrad": Routine(
+        tinygrad,
+        [("float32", (16, 256, 48)), ("int32", (37, 29, 43)), ("float32", (128, 64, 512))],
+        1,
+        ("tinygrad",),
+        48,
+    ),
 }
 
 
@@ -118,13 +153,19 @@ def test_library(opencl: OpenCLDevice, name: str) -> None:
     routine = ROUTINES[name]
 
     def check(*case: Any) -> None:
-        with session(opencl) as library:
-            routine.check(library, *case)
+        try:
+            with session(opencl) as library:
+                routine.check(library, *case)
+        except DriverError as error:
+            # Some libraries choose their groups without asking what the device allows.
+            if routine.modules and error.status in _BEYOND_LIMITS:
+                raise SubCaseSkippedError(f"{name} asks more than the device allows") from None
+            raise
 
     with installed(session(opencl, *routine.modules)):
         count = None if reaches("full") else sized(opencl, None, cpu=routine.on_a_cpu)
-        longest = sized(opencl, 2**20, interpreter=512)
+        longest = sized(opencl, 2**20, interpreter=routine.interpreted)
         for kind, lengths in routine.cases[:count]:
             shape = tuple(min(length, longest) for length in lengths)
-            if kind != "complex128" or "fp64" in opencl.capabilities:
+            if kind not in ("complex128", "float64") or "fp64" in opencl.capabilities:
                 sub_case(f"{kind}, {' x '.join(map(str, shape))}", check, kind, shape)

@@ -1,28 +1,40 @@
 """The kernels of other OpenCL libraries, as functions of NumPy arrays."""
 
-from collections.abc import Iterator
+import ctypes
+import os
+import re
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from ctypes import c_size_t, c_void_p
+from ctypes.util import find_library
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 import pyopencl.array as arrays
 from numpy.typing import NDArray
-from pyopencl import algorithm, bitonic_sort, reduction, scan
+from pyopencl import _cl, algorithm, bitonic_sort, reduction, scan
 from pyopencl.tools import dtype_to_ctype
 
 from gpuconform.backends.opencl.device import OpenCLDevice
 from gpuconform.backends.opencl.errors import driver_errors
-from gpuconform.backends.optional import require_module
+from gpuconform.backends.optional import MissingLibraryError, require_module
+from gpuconform.backends.status import DriverError
+from gpuconform.target.statuses import ClStatus
 
 Array = NDArray[Any]
+_ROW_MAJOR, _AS_IT_IS = 101, 111
+"""CBLAS's numbers for a layout and for no transposition."""
 
 
 @contextmanager
 def session(device: OpenCLDevice, *modules: str) -> Iterator["Libraries"]:
     """``modules`` names the optional libraries that are used."""
     for module in modules:
-        require_module(module, module)
+        if module != "clblast":
+            require_module(module, module)
+        elif not find_library(module):
+            raise MissingLibraryError(module)
     with driver_errors():
         yield Libraries(device)
 
@@ -30,6 +42,7 @@ def session(device: OpenCLDevice, *modules: str) -> Iterator["Libraries"]:
 class Libraries:
     def __init__(self, device: OpenCLDevice) -> None:
         self._context, self._queue = device.context, device.queue.handle
+        self._device = device.handle
 
     def bitonic_sort(self, keys: Array, axis: int) -> Array:
         result, _ = bitonic_sort.BitonicSort(self._context)(self._upload(keys), axis=axis)
@@ -98,6 +111,47 @@ class Libraries:
             executor = kernel.executor(self._context)
             _, (product,) = executor(self._queue, a=self._upload(left), b=self._upload(right))
         return _read(product)
+
+    def clblast_product(self, left: Array, right: Array) -> Array:
+        """Return ``left @ right`` by CLBlast's DOT, GEMV or GEMM."""
+        shape = left.shape[:-1] + right.shape[1:]
+        operands = [self._upload(x) for x in (left, right, np.zeros(shape or 1, left.dtype))]
+        strides = (x.shape[1] if x.ndim == 2 else 1 for x in operands)
+        a, b, c = (
+            (c_void_p(x.data.int_ptr), c_size_t(0), c_size_t(stride))
+            for x, stride in zip(operands, strides, strict=True)
+        )
+        real: Any = np.ctypeslib.as_ctypes_type(left.dtype)
+        sizes, scaled = map(c_size_t, (*shape, len(right))), (real(1), *a, *b, real(0), *c)
+        routine, arguments = (
+            ("dot", (*sizes, *c[:2], *a, *b))
+            if not shape
+            else (
+                "gemv" if len(shape) == 1 else "gemm",
+                (_ROW_MAJOR, *[_AS_IT_IS] * len(shape), *sizes, *scaled),
+            )
+        )
+        name = f"CLBlast{'S' if left.itemsize == 4 else 'D'}{routine}"
+        queue = ctypes.byref(c_void_p(self._queue.int_ptr))
+        if status := ctypes.CDLL(find_library("clblast"))[name](*arguments, queue, None):
+            raise DriverError(name, status)
+        return _read(operands[2]).reshape(shape)
+
+    def tinygrad(self, function: Callable[..., Any], *operands: Array) -> Array:
+        """Apply a function of tensors."""
+        # Left alone, tinygrad would take the system's loader and its first device.
+        os.environ["OPENCL_PATH"] = _cl.__file__
+        runtime = import_module("tinygrad.runtime.ops_cl")
+        runtime.CLDevice.device_ids = [ctypes.cast(self._device.int_ptr, runtime.cl.cl_device_id)]
+        tensor = import_module("tinygrad").Tensor
+        try:
+            return np.asarray(function(*(tensor(x, device="CL") for x in operands)).numpy())
+        except runtime.CompileError as error:
+            raise DriverError("tinygrad", ClStatus.BUILD_PROGRAM_FAILURE, str(error)) from None
+        except RuntimeError as error:
+            if status := re.match(r"OpenCL Error (-\d+)", str(error)):
+                raise DriverError("tinygrad", int(status[1])) from None
+            raise
 
     def _upload(self, values: Array) -> Any:
         return arrays.to_device(self._queue, values)
