@@ -1,5 +1,6 @@
 """Other spellings of a program. One stands only if the interpreter's results stay the same."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -194,6 +195,19 @@ def _outlined(program: Program, random: Random) -> Program:
     return replace(program, body=body)
 
 
+def _volatile(program: Program, random: Random) -> Program:
+    """Keep in memory each variable whose address no helper takes."""
+    text = program.text()
+
+    def qualified(declaration: Declaration) -> Declaration:
+        name = declaration.name
+        if re.fullmatch(r"v\d+|held|either", name) and not re.search(rf"&{name}\b", text):
+            return replace(declaration, text=f"volatile {declaration.text}")
+        return declaration
+
+    return replace(program, declarations=tuple(map(qualified, program.declarations)))
+
+
 REWRITES = {
     "hoisted": _hoisted,
     "shared": _shared,
@@ -203,5 +217,6 @@ REWRITES = {
     "padded": _padded,
     "aggregates": _in_aggregates,
     "outlined": _outlined,
+    "volatile": _volatile,
 }
 """In the order in which they are applied."""

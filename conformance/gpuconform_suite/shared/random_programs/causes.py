@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 
-from gpuconform_suite.shared.random_programs.expressions import Variable
+from gpuconform_suite.shared.random_programs.expressions import Apply, Literal, Variable, apply
 from gpuconform_suite.shared.random_programs.program import Program
 from gpuconform_suite.shared.random_programs.shrink import is_defined
 from gpuconform_suite.shared.random_programs.statements import (
@@ -17,6 +17,7 @@ from gpuconform_suite.shared.random_programs.statements import (
     Statement,
     Switch,
     mapped,
+    substituted,
     walk,
 )
 from gpuconform_suite.shared.random_programs.straighten import has_barrier, meets, straightened
@@ -87,7 +88,30 @@ def _with_volatile_variables(program: Program) -> Program:
     return _respelled(program, *pairs) if has_barrier(program.body) else program
 
 
+def _with_hidden_divisors(program: Program) -> Program:
+    """Only constants with the highest bit set, by which a remainder is a test and a difference."""
+
+    def hidden(node: object) -> object:
+        match node:
+            case Apply(kind, "remainder", (x, Literal(_, number) as y)) if number >> kind.bits - 1:
+                return replace(node, operands=(x, apply(kind, "xor", y, program.variable("zero"))))
+        return node
+
+    return replace(program, body=substituted(program.body, hidden))
+
+
+def _without_half_fabs(program: Program) -> Program:
+    def spelled_out(node: object) -> object:
+        if isinstance(node, Apply) and (node.operator, node.at.name) == ("fabs", "half"):
+            (x,) = node.operands
+            return apply(node.at, "fmax", x, apply(node.at, "minus", 0, x))
+        return node
+
+    return replace(program, body=substituted(program.body, spelled_out))
+
+
 CURES: dict[str, Cure] = {
+    "volatile-union": lambda p: _respelled(p, ("volatile union", "union")),
     "return-and-barrier": _without_returns,
     "guarded-barrier": partial(straightened, is_chosen=_guards_barrier),
     "private-array": _with_volatile_array,
@@ -111,6 +135,8 @@ CURES: dict[str, Cure] = {
         ),
     ),
     "volatile-load": lambda p: _respelled(p, (r"volatile (GLOBAL|SHARED)", r"\1")),
+    "large-divisor": _with_hidden_divisors,
+    "half-fabs": _without_half_fabs,
 }
 """By the name of the cause, in the order in which they are tried."""
 _STRONGER: dict[str, list[Cure]] = {"load-across-barrier": [_with_volatile_variables]}
