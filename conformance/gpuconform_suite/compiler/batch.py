@@ -2,17 +2,36 @@
 
 import copy
 import re
+from collections.abc import Mapping
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from gpuconform.backends import Kernel, KernelDevice
 from gpuconform.loader import Source
 from gpuconform_suite.shared.random_programs.frame import Limits
-from gpuconform_suite.shared.random_programs.idioms import HELPERS
 from gpuconform_suite.shared.random_programs.program import SPELLINGS, SYMBOL, Program
 from gpuconform_suite.shared.random_programs.verify import Growable, check_program
 
-_DEFINED = re.compile(rf"\b(?:{'|'.join([SYMBOL, *HELPERS])}|part_\w+)\b")
+Key = TypeVar("Key")
+_DEFINITION = re.compile(
+    r"^(?:#define|typedef .*(?= \w+;)|(?:DEVICE|HELPER|OUT_OF_LINE|CONSTANT_DATA) \w+) (\w+)", re.M
+)
+
+
+def built_together(
+    device: KernelDevice, texts: Mapping[Key, str], symbol: str, options: tuple[str, ...]
+) -> dict[Key, Kernel]:
+    """Each text keeps its own helpers and macros, and so is optimised as if it were alone."""
+    parts = [Source.from_fixture(SPELLINGS).text]
+    for number, text in enumerate(texts.values()):
+        names = "|".join([symbol, *_DEFINITION.findall(text)])
+        parts.append(re.sub(rf"\b(?:{names})\b", rf"\g<0>_{number}", text))
+    shared, kernels = device.spec_for(Source("\n".join(parts), options), symbol), {}
+    for number, key in enumerate(texts):
+        spec = copy.copy(shared)
+        spec.name = f"{symbol}_{number}"
+        kernels[key] = device.load(spec)
+    return kernels
 
 
 class Batch(NamedTuple):
@@ -38,16 +57,6 @@ def _programs(batch: Batch) -> list[Program]:
 
 @lru_cache(maxsize=4)
 def _kernels(device: KernelDevice, batch: Batch, options: tuple[str, ...]) -> dict[int, Kernel]:
-    """Build those with these options. No helper is shared, so each is optimised as if alone."""
-    texts = {
-        index: _DEFINED.sub(rf"\g<0>_{index}", program.text())
-        for index, program in enumerate(_programs(batch))
-        if program.options == options
-    }
-    source = Source("\n".join([Source.from_fixture(SPELLINGS).text, *texts.values()]), options)
-    shared, kernels = device.spec_for(source, SYMBOL), {}
-    for index in texts:
-        spec = copy.copy(shared)
-        spec.name = f"{SYMBOL}_{index}"
-        kernels[index] = device.load(spec)
-    return kernels
+    programs = enumerate(_programs(batch))
+    texts = {index: program.text() for index, program in programs if program.options == options}
+    return built_together(device, texts, SYMBOL, options)

@@ -16,7 +16,7 @@ from gpuconform.checks.known import known_issue
 from gpuconform_suite.compiler import finds
 from gpuconform_suite.compiler.batch import Batch
 from gpuconform_suite.compiler.groups import grouped, traits
-from gpuconform_suite.compiler.pool import Pool
+from gpuconform_suite.compiler.pool import Pool, patience
 from gpuconform_suite.compiler.themes import Draw
 from gpuconform_suite.shared.random_programs.frame import Limits
 from gpuconform_suite.shared.random_programs.verify import (
@@ -31,7 +31,9 @@ from gpuconform_suite.shared.random_programs.verify import (
     shrunk,
 )
 
-_BATCH, _MOST_FINDS = 10, 50
+_BATCH, _FEWEST = 20, 10
+"""Programs in one build, if there is one process; with more, smaller builds keep them all busy."""
+_MOST_FINDS = 50
 KIND = "miscompiled"
 """Of every failure. A program that writes astray gives a wrong result in one run and a crash in
 the next, which a gate must not take for a worse driver. The status tells them apart."""
@@ -65,7 +67,8 @@ class Campaign:
 
     def run(self, draws: Iterable[Draw]) -> None:
         ahead: deque[tuple[Draw, Callable[[], Failure | None]]] = deque()
-        count, size, draws = 0, _BATCH if self._device.favours_large_programs else 1, iter(draws)
+        count, draws, size = 0, iter(draws), max(_BATCH // self._pool.width, _FEWEST)
+        size = size if self._device.favours_large_programs else 1
         while some := list(islice(draws, size)):
             batch = Batch(tuple(draw.plan() for draw in some), self._limits)
             works = [partial(self._attempt, batch, *each) for each in enumerate(some)]
@@ -85,17 +88,15 @@ class Campaign:
 
     def _attempt(self, batch: Batch, index: int, draw: Draw) -> Failure | None:
         plan, pool = draw.plan(), self._pool
-        awaits_hang = not ("guards" in plan.features and "guarded-barrier" in self._causes)
+        seconds = patience(not ("guards" in plan.features and "guarded-barrier" in self._causes))
 
         def alone(limits: Limits) -> Fault | None:
-            own = Batch((plan,), limits)
-            fault = pool.fault_of(partial(own.build, 0))
-            return fault or pool.launch(partial(own.check, 0), awaits_hang)
+            return pool.fault_of(partial(Batch((plan,), limits).check, 0), seconds)
 
         def in_batch(limits: Limits) -> Fault | None:
             if limits != batch.limits:
                 return alone(limits)
-            return pool.launch(partial(batch.check, index), awaits_hang)
+            return pool.fault_of(partial(batch.check, index), seconds)
 
         # A process that was lost took its kernels with it, so each program asks for the build.
         is_alone = len(batch.plans) == 1 or batch in self._unbuilt

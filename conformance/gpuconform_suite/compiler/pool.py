@@ -1,13 +1,10 @@
 """Processes that build and run programs side by side, and whose loss costs one program."""
 
-import math
 import threading
-import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import cache, partial
-from statistics import median
 from typing import Any, Self, TypeVar, cast
 
 from gpuconform.backends import DriverError, KernelDevice
@@ -23,9 +20,11 @@ _SECONDS, _BUSY_SECONDS = 40, 8
 """A program takes under a second. One that spins is found out sooner than one that waits."""
 _BUSY_SECONDS_IF_EXPECTED = 3
 """Of a step of shrinking, which a hang only rejects, and where the driver is known to hang."""
-_PATIENCE, _FEWEST_SECONDS = 12, 1
-"""An expected hang of a kernel that is built already: so many usual launches, and at least this."""
 _BYTES_OF_A_PROCESS = 2**30
+
+
+def patience(awaits_hang: bool) -> float:
+    return _BUSY_SECONDS if awaits_hang else _BUSY_SECONDS_IF_EXPECTED
 
 
 class Pool:
@@ -37,7 +36,6 @@ class Pool:
         self._device, self._own = device, threading.local()
         self._threads, self._stack = ThreadPoolExecutor(self.width), ExitStack()
         self._is_shut_out = not helpers
-        self._launches: list[float] = []
 
     def __enter__(self) -> Self:
         try:
@@ -77,18 +75,7 @@ class Pool:
 
     def attempt(self, program: Program, awaits_hang: bool = True) -> Fault | None:
         """Build and run a program, and return how it fails."""
-        seconds = _BUSY_SECONDS if awaits_hang else _BUSY_SECONDS_IF_EXPECTED
-        return self.fault_of(partial(check_program, program=program), seconds)
-
-    def launch(self, check: Check, awaits_hang: bool = True) -> Fault | None:
-        """Return the fault of a check whose kernel this thread's process has built already."""
-        seconds, started = float(_BUSY_SECONDS), time.monotonic()
-        if not awaits_hang:
-            usual = _PATIENCE * median(self._launches or [math.inf])
-            seconds = min(max(usual, _FEWEST_SECONDS), _BUSY_SECONDS_IF_EXPECTED)
-        if not (fault := self.fault_of(check, seconds)):
-            self._launches.append(time.monotonic() - started)
-        return fault
+        return self.fault_of(partial(check_program, program=program), patience(awaits_hang))
 
     def fault_of(self, check: Check, busy_seconds: float = _BUSY_SECONDS) -> Fault | None:
         process = None if self._is_shut_out else self._process()

@@ -1,7 +1,7 @@
 """Kernels as people write them must give NumPy's results, in each spelling and size."""
 
 from functools import lru_cache, partial
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -21,32 +21,54 @@ from gpuconform.checks import (
     reaches,
     sized,
     sub_case,
+    sub_cases,
 )
 from gpuconform.checks.export import is_exporting
 from gpuconform.checks.known import known_loss
 from gpuconform.device import Dim3, Launch
-from gpuconform_suite.compiler.pool import Pool
+from gpuconform_suite.compiler.batch import built_together
+from gpuconform_suite.compiler.pool import Pool, patience
 from gpuconform_suite.compiler.usual import KERNELS, source_of
 from gpuconform_suite.shared.random_programs.verify import OUT_OF_RESOURCES, Fault
 
 GROUPS = 2
+_SECONDS_OF_A_KNOWN_HANG = 1
+"""Of a kernel that is built already, and small: twenty times what PoCL takes to launch it."""
 IN_SMOKE = ("reduction", "scan", "sort")
 
 
+class Case(NamedTuple):
+    name: str
+    way: int
+    size: int
+    optimise: bool = True
+
+
 @lru_cache(maxsize=1)
-def built(device: KernelDevice, name: str, way: int, size: int, optimise: bool) -> Kernel:
-    source = source_of(name, way, size)
-    if not (optimise and sized(device, True, interpreter=False)):
+def built(case: Case, device: KernelDevice) -> Kernel:
+    source = source_of(case.name, case.way, case.size)
+    if not (case.optimise and sized(device, True, interpreter=False)):
         source = source.with_options(device.dialect.options.unoptimised)
     return device.load(device.spec_for(source, "usual"))
 
 
-def build(device: KernelDevice, name: str, way: int, size: int, optimise: bool) -> None:
-    built(device, name, way, size, optimise)
+@lru_cache(maxsize=1)
+def built_at_once(cases: tuple[Case, ...], device: KernelDevice) -> dict[Case, Kernel]:
+    """If the build fails, that of each case will tell which is at fault."""
+    texts = {case: source_of(case.name, case.way, case.size, common=()).text for case in cases}
+    try:
+        return built_together(device, texts, "usual", ()) if len(cases) > 1 else {}
+    except DriverError:
+        return {}
 
 
-def check_kernel(device: KernelDevice, name: str, way: int, size: int, optimise: bool) -> None:
-    kernel, usual = built(device, name, way, size, optimise), KERNELS[name]
+def build(case: Case, device: KernelDevice) -> None:
+    built(case, device)
+
+
+def check_kernel(case: Case, device: KernelDevice, company: tuple[Case, ...] = ()) -> None:
+    name, way, size, _ = case
+    kernel, usual = built_at_once(company, device).get(case) or built(case, device), KERNELS[name]
     size = size or min(kernel.group_size_limit, sized(device, 2**14, interpreter=32))
     if size > kernel.group_size_limit:
         note(f"groups of {size}", "larger than the kernel's limit")
@@ -71,13 +93,14 @@ def check_kernel(device: KernelDevice, name: str, way: int, size: int, optimise:
         assert_exact(out.read(), expected, name)
 
 
-def check_apart(pool: Pool, **case: Any) -> None:
+def check_apart(pool: Pool, case: Case) -> None:
     """In another process, where a hang costs seconds and not the check's timeout."""
-    awaits_hang = not known_loss(evidence.current().check_id, None)
+    is_known = known_loss(evidence.current().check_id, None)
+    seconds = _SECONDS_OF_A_KNOWN_HANG if is_known else patience(awaits_hang=True)
 
     def attempt() -> Fault | None:
-        fault = pool.fault_of(partial(build, **case))
-        return fault or pool.launch(partial(check_kernel, **case), awaits_hang)
+        fault = pool.fault_of(partial(build, case))
+        return fault or pool.fault_of(partial(check_kernel, case), seconds)
 
     if fault := pool.start(attempt)():
         raise fault
@@ -98,10 +121,7 @@ def check_apart(pool: Pool, **case: Any) -> None:
     ],
 )
 def test_usual(request: pytest.FixtureRequest, device: KernelDevice, name: str) -> None:
-    usual = KERNELS[name]
-    check = partial(check_kernel, device, name=name)
-    if usual.may_spin and not is_exporting():
-        check = partial(check_apart, request.getfixturevalue("pool"), name=name)
+    usual, cases = KERNELS[name], {}
     ways = list(usual.ways.items())
     for way, (spelling, sizes) in enumerate(
         ways[:1] if usual.may_spin and not reaches("full") else ways
@@ -109,8 +129,15 @@ def test_usual(request: pytest.FixtureRequest, device: KernelDevice, name: str) 
         # Where builds are slow, each spelling gets one size, and the next spelling another.
         one = [sizes[way % len(sizes)]]
         for size in pick(one[way:], sized(device, [*sizes], cpu=one), [*sizes]):
-            label = f"{spelling}, groups of {size or 'the largest size'}"
-            sub_case(label, check, way=way, size=size, optimise=True)
+            cases[f"{spelling}, groups of {size or 'the largest size'}"] = Case(name, way, size)
         if reaches("full"):
-            label = f"{spelling}, unoptimised"
-            sub_case(label, check, way=way, size=sizes[0], optimise=False)
+            cases[f"{spelling}, unoptimised"] = Case(name, way, sizes[0], optimise=False)
+    ledger = sub_cases.current()
+    # After a crash, and to repeat a failure, each is built alone: none is to fail for another.
+    is_alone = ledger.skipped or ledger.only or ledger.repeated or is_exporting()
+    company = tuple(c for c in cases.values() if c.optimise and device.favours_large_programs)
+    for label, case in cases.items():
+        if usual.may_spin and not is_exporting():
+            sub_case(label, check_apart, request.getfixturevalue("pool"), case)
+        else:
+            sub_case(label, check_kernel, case, device, () if is_alone else company)

@@ -1,6 +1,6 @@
 """Kernels as people write them: their spellings, their inputs and what NumPy makes of those."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -25,8 +25,8 @@ class Usual(NamedTuple):
     """Whether it has an endless loop that it never enters, and so a hang to fear."""
 
 
-def source_of(name: str, way: int, size: int) -> Source:
-    files = ("spellings.h", "usual.h", *KERNELS[name].headers, f"{name}.kernel")
+def source_of(name: str, way: int, size: int, common: Sequence[str] = ("spellings.h",)) -> Source:
+    files = (*common, "usual.h", *KERNELS[name].headers, f"{name}.kernel")
     return Source.from_fixture(*(f"compiler/{file}" for file in files), WAY=way, SIZE=size)
 
 

@@ -7,6 +7,7 @@ import pytest
 
 from gpuconform.checks import NonconformanceError
 from gpuconform.report.model import Signature
+from gpuconform.runner.options import RunOptions
 from gpuconform.verdict import Policy, known_issue_for
 from gpuconform.verdict.policy.rules import known_issues
 from gpuconform_suite.compiler.themes import Draw
@@ -69,6 +70,22 @@ def test_a_respelled_program_computes_the_same(opencl, cause):
     themes = ["atomics" if cause == "compare-exchange" else "private_data"]
     respelled = next(p for each in programs(*themes, count=60) for _, p in cured(each, [cause]))
     assert fault_in(opencl, respelled) is None
+
+
+@pytest.mark.parametrize(
+    ("cause", "theme", "number"),
+    [
+        ("large-divisor", "guarded_barriers", 17),
+        ("half-fabs", "exact_floats", 41),
+        ("volatile-union", "rewritten", 13),
+    ],
+)
+def test_the_program_that_shows_a_fault_has_its_cause_and_a_cure(cause, theme, number):
+    limits = Limits(floats=("float", "double", "half"))
+    program = Draw(theme, RunOptions().seed, number).plan().program(limits)
+    ((_, mended),) = cured(program, [cause])
+    assert mended.text() != program.text()
+    assert np.array_equal(mended.expected()["out"], program.expected()["out"])
 
 
 @pytest.mark.parametrize("theme", ["rewritten", "shared_memory"])
