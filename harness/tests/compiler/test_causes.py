@@ -77,7 +77,7 @@ def test_a_respelled_program_computes_the_same(opencl, cause):
     [
         ("large-divisor", "guarded_barriers", 17),
         ("half-fabs", "exact_floats", 41),
-        ("volatile-union", "rewritten", 13),
+        ("volatile-variable", "rewritten", 13),
     ],
 )
 def test_the_program_that_shows_a_fault_has_its_cause_and_a_cure(cause, theme, number):

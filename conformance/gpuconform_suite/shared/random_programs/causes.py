@@ -111,7 +111,7 @@ def _without_half_fabs(program: Program) -> Program:
 
 
 CURES: dict[str, Cure] = {
-    "volatile-union": lambda p: _respelled(p, ("volatile union", "union")),
+    "volatile-variable": lambda p: _respelled(p, ("volatile (?!GLOBAL|SHARED)", "")),
     "return-and-barrier": _without_returns,
     "guarded-barrier": partial(straightened, is_chosen=_guards_barrier),
     "private-array": _with_volatile_array,
