@@ -3,8 +3,9 @@
 import copy
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from gpuconform.backends import Kernel, KernelDevice
 from gpuconform.loader import Source
@@ -34,7 +35,8 @@ def built_together(
     return kernels
 
 
-class Batch(NamedTuple):
+@dataclass(frozen=True)
+class Batch:
     """It is grown and built once in each process that it is sent to."""
 
     plans: tuple[Growable, ...]

@@ -93,7 +93,7 @@ def _with_hidden_divisors(program: Program) -> Program:
 
     def hidden(node: object) -> object:
         match node:
-            case Apply(kind, "remainder", (x, Literal(_, number) as y)) if number >> kind.bits - 1:
+            case Apply(kind, "remainder", (x, Literal(_, int(n)) as y)) if n >> kind.bits - 1:
                 return replace(node, operands=(x, apply(kind, "xor", y, program.variable("zero"))))
         return node
 
