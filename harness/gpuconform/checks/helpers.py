@@ -1,8 +1,8 @@
 """Processes that share a check's work on its device, and whose loss costs one call."""
 
 import threading
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import cache, partial
 from typing import Any, Self, TypeVar
@@ -25,18 +25,18 @@ class Helpers:
     def __init__(self, device: Device) -> None:
         allowed = current_target().helpers
         self.width = max(min(allowed, device.free_memory() // _BYTES_OF_A_PROCESS), 1)
-        self.is_shut_out = not allowed
+        self._is_shut_out = not allowed
         self._own: Any = threading.local()
         self._threads, self._stack = ThreadPoolExecutor(self.width), ExitStack()
 
     def __enter__(self) -> Self:
         try:
-            if not self.is_shut_out:
+            if not self._is_shut_out:
                 self._threads.submit(self._process).result()
         except DriverError as error:
             if not (error.device_busy or error.out_of_memory):
                 raise
-            self.is_shut_out = True
+            self._is_shut_out = True
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -45,9 +45,25 @@ class Helpers:
 
     def start(self, work: Callable[..., T], *arguments: object) -> Callable[[], T]:
         """Begin work that may use ``call``, and return a function that waits for its result."""
-        if self.is_shut_out:
+        if self._is_shut_out:
             return cache(partial(work, *arguments))
         return self._threads.submit(work, *arguments).result
+
+    def start_each(self, works: Sequence[Callable[[], T]]) -> list[Callable[[], T]]:
+        """As ``start``, for works that are to share a process, one after another."""
+        if self._is_shut_out:
+            return [cache(work) for work in works]
+        futures: list[Future[T]] = [Future() for _ in works]
+
+        def in_turn() -> None:
+            for work, future in zip(works, futures, strict=True):
+                try:
+                    future.set_result(work())
+                except BaseException as error:
+                    future.set_exception(error)
+
+        self._threads.submit(in_turn)
+        return [future.result for future in futures]
 
     def call(
         self,
@@ -57,7 +73,7 @@ class Helpers:
         busy_seconds: float | None = None,
     ) -> T:
         """As ``Isolated.call``, in the process of the thread that ``start`` gave this work."""
-        if self.is_shut_out:
+        if self._is_shut_out:
             return function(*arguments)
         process, own = self._process(), self._own
         try:
