@@ -7,8 +7,9 @@ reads, and what of it may run beside other areas.
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
+from typing import Annotated
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from gpuconform.errors import InputError
 from gpuconform.toml_files import read_toml
@@ -27,7 +28,8 @@ class Area(Struct, frozen=True, forbid_unknown_fields=True):
     """Roughly its seconds in the standard profile on a CPU. The costliest areas start first."""
     precompiles: bool = False
     """Whether benchmarks use its programs too, so that they should share a compile cache."""
-
+    parts: Annotated[int, Meta(ge=1)] = 1
+    """Among how many processes a GPU with workers to spare may divide it, by the parameters."""
     helpers: bool = False
     """Whether it can use further processes, which it then gets from what the budget has left."""
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,6 @@ from gpuconform import areas
 from gpuconform.areas import SUITE_ROOT
 from gpuconform.checks.editions import with_editions
 from gpuconform.checks.marks import DEFAULT_BACKENDS, DEFAULT_EXAMPLES
-from gpuconform.checks.revisions import revision_of
 from gpuconform.checks.sub_cases import Ledger
 from gpuconform.device.identity import Backend
 from gpuconform.masking import masked
@@ -26,13 +26,18 @@ _PYOPENCL_FACTORY = re.compile(r"<context factory for <.*? at 0x[0-9a-f]+>>?")
 
 
 def is_shipped(path: Path) -> bool:
-    return path.is_relative_to(SUITE_ROOT)
+    return bool(_within_suite(path))
+
+
+@cache
+def _within_suite(path: Path) -> str:
+    return path.relative_to(SUITE_ROOT).as_posix() if path.is_relative_to(SUITE_ROOT) else ""
 
 
 def plan(item: pytest.Item, backend: Backend) -> Planned:
-    """Describe an item. Its id is its area and name, which no move between files changes."""
+    """Describe an item, but for its revision. No move between files changes its id."""
     shipped = is_shipped(item.path)
-    area = item.path.relative_to(SUITE_ROOT).parts[0] if shipped else areas.reading("custom")[0]
+    area = _within_suite(item.path).partition("/")[0] if shipped else areas.reading("custom")[0]
     classes = [node.name for node in item.listchain() if isinstance(node, pytest.Class)]
     clause = item.get_closest_marker("clause")
     library = item.get_closest_marker("library")
@@ -54,7 +59,7 @@ def plan(item: pytest.Item, backend: Backend) -> Planned:
             key=PROFILES.index,
             default="smoke",
         ),
-        revision=revision_of(item, backend),
+        revision=1,
         primary=is_plain_benchmark or item.get_closest_marker("primary") is not None,
         alone=item.get_closest_marker("alone") is not None,
         invalid_input=item.get_closest_marker("invalid_input") is not None,
@@ -62,6 +67,7 @@ def plan(item: pytest.Item, backend: Backend) -> Planned:
         command=command is not None,
         **(command.kwargs if command else {}),
         shipped=shipped,
+        file=_within_suite(item.path),
         of_library=library is not None and backend in (library.args or [backend]),
     )
 

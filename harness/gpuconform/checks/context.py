@@ -64,6 +64,11 @@ def is_in_use() -> bool:
     return bool(target and target.info and target.info.in_use)
 
 
+def has_twin() -> bool:
+    """Tell whether another device of the run gets the same inputs as this one."""
+    return bool(_context.target and _context.target.has_twin)
+
+
 def wait_for_device() -> None:
     """Wait for enqueued work, so that a late error lands on the check that caused it."""
     if isinstance(device := current_device(), KernelDevice):

@@ -20,11 +20,14 @@ from gpuconform.checks.marks import MARKS
 from gpuconform.checks.measure import STOPWATCH, Measure
 from gpuconform.checks.properties import Listener, Property, fix_examples
 from gpuconform.checks.requirements import require, require_asynchrony
+from gpuconform.checks.revisions import revision_of
 from gpuconform.checks.typed import CudaDevice, OpenCLDevice
 from gpuconform.runner.options import DEFAULT_SEED, PROFILES, RunOptions
 
 LISTENER = pytest.StashKey[Listener]()
 REPLAY = pytest.StashKey[dict[str, Any]]()
+WAS_LISTED = pytest.StashKey[bool]()
+"""Whether another process has derived the revisions."""
 WORKER_PLUGIN = "gpuconform-worker"
 
 
@@ -73,6 +76,13 @@ def pytest_itemcollected(item: pytest.Item) -> None:
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
     target, options = context.current_target(), context.suite_options()
     items[:] = [item for item in items if catalog.applies(item, target, options)]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_finish(session: pytest.Session) -> None:
+    """A revision may take generating a check's programs, so only the selected checks get one."""
+    for item in () if session.config.stash.get(WAS_LISTED, False) else session.items:
+        item.stash[PLANNED].revision = revision_of(item, context.current_target().backend)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -71,6 +71,7 @@ class Worker:
 
     def pytest_configure(self, config: pytest.Config) -> None:
         config.stash[plugin.LISTENER] = self
+        config.stash[plugin.WAS_LISTED] = bool(self._job.listed)
 
     def pytest_exception_interact(self, node: pytest.Collector, call: pytest.CallInfo[Any]) -> None:
         if call.when == "collect" and call.excinfo and self._job.shipped:
@@ -180,6 +181,8 @@ class Worker:
             hint = "if its run had --custom or --disruptive, give that again"
             self._send(Aborted("input", f"this device has no check {unknown[0]}: {hint}"))
             return
+        for check in self._job.listed:
+            by_id[check.id].stash[catalog.PLANNED] = check
         names, waits_before = self._job.checks, self._job.waits_before
         pause = names.index(waits_before) if waits_before else len(names)
         items = [by_id[name] for name in names]
@@ -255,7 +258,7 @@ def _shipped_arguments(job: Job) -> list[str]:
         f"--config-file={SUITE_ROOT / 'pytest.ini'}",
         f"--rootdir={SUITE_ROOT}",
         f"--confcutdir={SUITE_ROOT}",
-        *(str(SUITE_ROOT / area) for area in job.areas),
+        *(str(SUITE_ROOT / source) for source in job.sources),
     ]
 
 

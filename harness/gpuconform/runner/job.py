@@ -47,6 +47,8 @@ class Target(Struct, kw_only=True):
     """What discovery found, for a worker that runs checks."""
     helpers: int = 1
     """How many further processes the worker may share its work with."""
+    has_twin: bool = False
+    """Whether the run has another device of this backend and kind, which gets the same inputs."""
     queue_seconds: float = 0
     """For how long a new context may have to wait for those of the run's other processes."""
     setting: "Setting | None" = None
@@ -92,6 +94,8 @@ class Job(Struct, kw_only=True):
     areas: list[str]
     checks: list[str] = []
     """The ids to run, in this order."""
+    listed: "list[Planned]" = []
+    """Our checks as the listing found them, which spares a worker the rest of their areas."""
     shipped: bool = True
     """Whether the checks are ours, or the user's. No process has both, so that a user's
     conftest.py cannot alter ours."""
@@ -102,6 +106,11 @@ class Job(Struct, kw_only=True):
     """The check before which the worker reports its telemetry, and waits for a ``True``."""
     has_sequel: bool = False
     """Whether the worker then waits for a job on another device of its driver."""
+
+    @property
+    def sources(self) -> list[str]:
+        """The files or folders of the suite that hold our checks."""
+        return list(dict.fromkeys(check.file for check in self.listed)) or self.areas
 
 
 class Planned(Struct):
@@ -124,6 +133,8 @@ class Planned(Struct):
     """In place of the run's."""
     profile: ProfileName = "smoke"
     """The shallowest that has it."""
+    file: str = ""
+    """Within the suite, if it is ours."""
 
     def result(self, **fields: Any) -> CheckResult:
         if self.of_library and fields["outcome"] in FAILING:

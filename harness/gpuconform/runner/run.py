@@ -5,7 +5,8 @@ import secrets
 import shutil
 import tempfile
 import traceback
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
@@ -69,6 +70,7 @@ class RunHooks:
     certain: Certain = lambda *_: None
     promise: Mapping[str, float] = field(default_factory=dict)
     """By area: the higher, the sooner it runs."""
+    seen_passing: Collection[str] = ()
 
 
 def execute(
@@ -155,10 +157,11 @@ def _prepared(
         options.run_folder = str(run.folder.resolve())
         baselines = hooks.baselines_of([device.info for device in found.devices])
         alarm = Alarm(run, hooks.certain, progress.say, stop if options.fail_fast else None)
-        lanes = []
+        lanes, kinds = [], Counter((each.info.backend, each.info.kind) for each in found.devices)
         for device, report in zip(found.devices, run.devices, strict=True):
             info = device.info
             report.baselines = device.target.baselines = baselines.get(info.id, [])
+            device.target.has_twin = kinds[info.backend, info.kind] > 1
             recorder = Recorder(
                 report,
                 run.folder,
@@ -170,6 +173,7 @@ def _prepared(
             )
             rounds = _rounds(info, run, options)
             lanes.append(Lane(checks[info.backend], rounds, Supervisor(device, config), recorder))
+            lanes[-1].seen_passing = hooks.seen_passing
             if options.profile == "standard" and not options.pairs:
                 lanes[-1].is_calm = hooks.is_calm
             shared = f"; {info.in_use}, so we keep to one context" if info.in_use else ""

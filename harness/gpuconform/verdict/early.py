@@ -1,13 +1,14 @@
 """What can be said of a run before it ends: which failures are certain, and where to look first."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
 from gpuconform.errors import InputError
 from gpuconform.report.model import FAILING, CheckResult
 from gpuconform.report.store import Run
+from gpuconform.report.sub_cases import parts
 from gpuconform.report.verdict import Code, Effect
 from gpuconform.verdict.policy.rules import Policy
 from gpuconform.verdict.single_run import judge_run
@@ -27,6 +28,7 @@ class EarlyVerdict:
 
     def __init__(self, baselines: Sequence[Run], policy: Policy) -> None:
         self._baselines, self._policy = baselines, policy
+        self._passed = {c.id for c in _results_of(baselines) if c.outcome == "pass"}
 
     def certain(self, run: Run, device_id: str | None, result: CheckResult | None) -> str | None:
         """Return why the run must fail. Without a result, its devices alone are judged."""
@@ -58,8 +60,7 @@ class EarlyVerdict:
             return False
         if result.outcome in FAILING and not result.known_issue:
             return True
-        earlier = (c for run in self._baselines for report in run.devices for c in report.checks)
-        return any(old.id == result.id and old.outcome == "pass" for old in earlier)
+        return result.id in self._passed
 
 
 def _at_its_mildest(result: CheckResult) -> CheckResult:
@@ -75,7 +76,20 @@ def promise_of_areas(baselines: Sequence[Run]) -> dict[str, float]:
     """
     faults: Counter[str] = Counter()
     seconds: dict[str, float] = {}
-    for result in (c for run in baselines for report in run.devices for c in report.checks):
+    for result in _results_of(baselines):
         faults[result.area] += result.outcome in FAILING
         seconds[result.area] = seconds.get(result.area, 1) + result.seconds
     return {area: (faults[area] + 1) / spent for area, spent in seconds.items()}
+
+
+def seen_passing(baselines: Sequence[Run]) -> set[str]:
+    """Return the ids of the checks that passed in a baseline, if only when they were run again."""
+    return {
+        result.id
+        for result in _results_of(baselines)
+        if result.outcome == "pass" or any(p.recurrence == "intermittent" for p in parts(result))
+    }
+
+
+def _results_of(baselines: Sequence[Run]) -> Iterator[CheckResult]:
+    return (result for run in baselines for report in run.devices for result in report.checks)

@@ -7,6 +7,7 @@ from functools import partial
 from unittest.mock import MagicMock, Mock
 
 import pytest
+from msgspec.structs import replace
 
 from gpuconform.errors import InputError
 from gpuconform.process.child import Stop
@@ -14,13 +15,15 @@ from gpuconform.report.model import (
     Benchmark,
     CheckResult,
     DeviceReport,
+    Extent,
     Missing,
+    Signature,
     SubCase,
     Telemetry,
 )
 from gpuconform.runner.budget import most_workers
 from gpuconform.runner.job import Planned
-from gpuconform.runner.schedule.concurrency import MOST_FOR_A_DEVICE, in_two_stages, workers_at
+from gpuconform.runner.schedule.concurrency import bundles, helpers_at, in_two_stages, workers_at
 from gpuconform.runner.schedule.lane import Lane
 from gpuconform.runner.schedule.loop import EXTRA_ROUNDS, Loop
 from gpuconform.runner.schedule.recorder import Recorder
@@ -42,7 +45,7 @@ class Supervisor:
         self.processes = []
         self._outcome = outcome
 
-    def with_own_cache(self, name):
+    def beside(self, cache):
         return self
 
     def run(self, checks, sink, *_, **__):
@@ -142,8 +145,8 @@ class Crewed(Supervisor):
         self.during, self.refusal = during, refusal
         self.active, self.company, self.caches = set(), {}, {}
 
-    def with_own_cache(self, name):
-        return Mock(run=partial(self.run, cache=name))
+    def beside(self, cache):
+        return Mock(run=partial(self.run, cache=cache or "main"))
 
     def run(self, checks, sink, *_, cache="main", **__):
         for check in checks:
@@ -188,9 +191,9 @@ def test_known_issues_are_repeated_in_their_own_cache_and_other_failures_alone(t
         for check in checks:
             sink.finished(check.result(outcome="fail", message=""), None)
 
-    supervisor = Mock(run=run, with_own_cache=lambda name: Mock(run=partial(run, cache=name)))
+    supervisor = Mock(run=run, beside=lambda name: Mock(run=partial(run, cache=name)))
     only = lane(tmp_path, reports.cpu(), supervisor, 1, lambda r, _: "why" * ("known" in r.id))
-    only.checks = planned("numerics.known", "numerics.new")
+    only.checks, only.seen_passing = planned("numerics.known", "numerics.new"), {"numerics.known"}
     schedule(only, workers=2).run()
     assert processes[2:] == [("numerics.known", "numerics", False), ("numerics.new", "main", True)]
     assert [result.recurrence for result in only.recorder.report.checks] == ["steady"] * 2
@@ -224,11 +227,72 @@ def test_what_our_other_worker_kept_from_running_is_run_alone(tmp_path, refusal)
     assert not report.died
 
 
-@pytest.mark.parametrize(("gibibytes", "slots"), [(2, 1), (8, 2), (80, MOST_FOR_A_DEVICE)])
-def test_a_gpu_gets_the_workers_that_its_memory_holds(gibibytes, slots):
+def gpu_of(gibibytes):
     device = reports.gpu(0)
     device.description = {"device_memory_size": gibibytes * 2**30}
-    assert workers_at(device, 64) == slots
+    return device
+
+
+@pytest.mark.parametrize(
+    ("gibibytes", "workers", "slots"),
+    [(2, 64, 1), (8, 64, 2), (80, 3, 3), (80, 8, 4), (80, 16, 8), (80, 64, 12), (24, 64, 4)],
+)
+def test_a_gpu_gets_the_workers_that_its_memory_and_the_cores_hold(gibibytes, workers, slots):
+    device = gpu_of(gibibytes)
+    assert workers_at(device, workers) == slots
+    for askers in (1, 2, 3):
+        contexts = slots + min(askers, slots) * helpers_at(device, workers, slots, askers)
+        assert contexts <= max(min(workers, gibibytes // 3), 1)
+
+
+GEMMS = planned(*(f"gemm.{name}[{kind}]" for name in "ab" for kind in "uvwxyz"), "rnn.a")
+
+
+def test_a_divided_area_keeps_together_the_checks_that_share_programs():
+    parts = [[check.id for check in each.checks] for each in bundles(GEMMS, divides=True)]
+    assert sorted(name for part in parts for name in part) == [check.id for check in GEMMS]
+    assert ["rnn.a"] in parts
+    assert len(parts) > 3
+    assert all(name.replace(".a[", ".b[") in part for part in parts for name in part)
+
+
+@pytest.mark.parametrize(
+    ("family", "workers", "is_divided"),
+    [("nvidia", 16, True), ("nvidia", 8, False), ("amd", 16, False)],
+)
+def test_only_a_driver_whose_cache_allows_it_has_areas_divided(
+    tmp_path, family, workers, is_divided
+):
+    only = lane(tmp_path, replace(gpu_of(80), family=family), Supervisor(), rounds=1)
+    only.checks = GEMMS
+    schedule(only, workers=workers).run()
+    assert (len(list(filter(None, only.supervisor.processes))) > 1) == is_divided
+    assert len(only.recorder.report.checks) == len(GEMMS)
+
+
+@pytest.mark.parametrize(
+    ("signature", "was_seen_passing", "processes"),
+    [
+        (Signature(kind="accepted"), False, 1),
+        (Signature(kind="accepted"), True, 2),
+        (Signature(kind="wrong-value", extent=Extent(wrong=1, total=9)), False, 2),
+        (Signature(kind="inaccurate", worst_error=3.0), False, 2),
+    ],
+)
+def test_a_known_issue_is_repeated_only_where_a_gate_goes_by_the_answer(
+    tmp_path, signature, was_seen_passing, processes
+):
+    ran = []
+
+    def run(checks, sink, *_, **__):
+        ran.extend(checks)
+        for check in checks:
+            sink.finished(check.result(outcome="fail", message="", signature=signature), None)
+
+    only = lane(tmp_path, reports.cpu(), Mock(run=run), 1, lambda *_: "why")
+    only.checks, only.seen_passing = planned("numerics.a"), ["numerics.a"] * was_seen_passing
+    schedule(only).run()
+    assert len(ran) == processes
 
 
 @pytest.mark.parametrize("text", ["0", "-1", "two", "2.0", "٣"])

@@ -6,7 +6,9 @@ Checks spend most of their time in a compiler, on one core.
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from itertools import chain
+from operator import attrgetter
+from typing import NamedTuple, TypeVar
 
 from gpuconform.areas import Area, declared
 from gpuconform.process.child import Stop
@@ -15,28 +17,39 @@ from gpuconform.runner.job import Planned
 
 T = TypeVar("T")
 
-MOST_FOR_A_DEVICE = 4
+USUAL_FOR_A_DEVICE = 4
+_MOST_FOR_A_GPU = 12
 _MOST_HELPERS = 12
 _GPU_BYTES_EACH = 3 * 2**30
 
 
 def workers_at(device: DeviceInfo, workers: int) -> int:
-    """Return how many of these workers may use a device at once."""
-    return max(min(workers, _contexts_at(device), MOST_FOR_A_DEVICE), 1)
+    """Return how many of these workers may use a device at once.
+
+    A GPU's checks mostly wait for the host, so it gets half of many, and helpers get the rest.
+    """
+    room = min(workers, _contexts_at(device))
+    half = 0 if device.kind == "cpu" else min(room // 2, _MOST_FOR_A_GPU)
+    return max(min(room, USUAL_FOR_A_DEVICE), half, 1)
 
 
-def helpers_at(device: DeviceInfo, workers: int, slots: int) -> int:
-    """Return how many processes one of a device's ``slots`` workers may start beside itself.
+def helpers_at(device: DeviceInfo, workers: int, slots: int, askers: int = 1) -> int:
+    """Return how many processes each of the ``askers`` among ``slots`` workers may start.
 
     A worker that waits for its helpers frees a core, but not a GPU's context.
     """
-    spare = min(workers, _contexts_at(device)) - slots + (device.kind == "cpu")
-    return max(min(spare, _MOST_HELPERS), 0)
+    spare = (min(workers, _contexts_at(device)) - slots) // max(min(askers, slots), 1)
+    return max(min(spare + (device.kind == "cpu"), _MOST_HELPERS), 0)
+
+
+def may_share_caches(device: DeviceInfo) -> bool:
+    """Tell whether several processes may write one compile cache, as they do in any MPI job."""
+    return device.family == "nvidia"
 
 
 def _contexts_at(device: DeviceInfo) -> int:
     if device.kind == "cpu":
-        return MOST_FOR_A_DEVICE + _MOST_HELPERS
+        return USUAL_FOR_A_DEVICE + _MOST_HELPERS
     return (
         1 if device.in_use else device.description.get("device_memory_size", 0) // _GPU_BYTES_EACH
     )
@@ -73,21 +86,53 @@ def in_two_stages(areas: list[str]) -> list[list[str]]:
     return [first, [name for name in areas if name not in first]]
 
 
-def bundles(checks: Sequence[Planned], most: int | None = None) -> list[list[Planned]]:
+class Bundle(NamedTuple):
+    """The checks of one process."""
+
+    checks: list[Planned]
+    cost: float
+
+    @property
+    def cache(self) -> str | None:
+        """The name of its own compile cache, unless it fills the benchmarks'."""
+        return None if any(area_of(c).precompiles for c in self.checks) else self.checks[0].area
+
+    @property
+    def wants_helpers(self) -> bool:
+        return any(area_of(check).helpers for check in self.checks)
+
+
+def bundles(
+    checks: Sequence[Planned], most: int | None = None, divides: bool = False
+) -> list[Bundle]:
     """Divide checks among processes: one an area, or at most ``most`` of about equal cost.
 
-    An area is never divided, since its checks share programs. The division does not depend on
-    timing, so each process has the same history in every run on a machine.
+    The division does not depend on timing, so each process has the same history in every run on
+    a machine. Only where it ``divides`` areas may two processes need the same compile cache.
     """
     by_area: dict[str, list[Planned]] = {}
     for check in checks:
-        by_area.setdefault("" if area_of(check).precompiles else check.area, []).append(check)
-    costliest_first = sorted(by_area.values(), key=cost_of, reverse=True)
+        is_joint = area_of(check).precompiles and not divides
+        by_area.setdefault("" if is_joint else check.area, []).append(check)
+    wholes = [Bundle(own, cost_of(own)) for own in by_area.values()]
+    pieces = [part for whole in wholes for part in _parts(whole)] if divides else wholes
+    costliest_first = sorted(pieces, key=attrgetter("cost"), reverse=True)
     dealt = costliest_first[:most]
-    for bundle in costliest_first[len(dealt) :]:
-        min(dealt, key=cost_of).extend(bundle)
+    for piece in costliest_first[len(dealt) :]:
+        at = min(range(len(dealt)), key=lambda at: dealt[at].cost)
+        dealt[at] = Bundle(dealt[at].checks + piece.checks, dealt[at].cost + piece.cost)
     places = {check.id: place for place, check in enumerate(checks)}
-    return [sorted(bundle, key=lambda check: places[check.id]) for bundle in dealt]
+    return [Bundle(sorted(own, key=lambda c: places[c.id]), cost) for own, cost in dealt]
+
+
+def _parts(area: Bundle) -> list[Bundle]:
+    """Checks with the same parameters mostly need the same programs, and so stay together."""
+    alike: dict[str, list[Planned]] = {}
+    for check in area.checks:
+        alike.setdefault(check.id.partition("[")[2] or check.file, []).append(check)
+    groups = list(alike.values())
+    count = min(area_of(area.checks[0]).parts, len(groups))
+    return [Bundle([*chain(*groups[at::count])], area.cost / count) for at in range(count)]
 
 
 def at_once(work: Callable[[T], None], items: Sequence[T], threads: int, stop: Stop) -> None:

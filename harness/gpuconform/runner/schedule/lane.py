@@ -1,7 +1,7 @@
 """One device's share of a run, and the results of workers that do not have it to themselves."""
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 
 from gpuconform.report.model import (
@@ -14,6 +14,7 @@ from gpuconform.report.model import (
 )
 from gpuconform.runner.job import Planned
 from gpuconform.runner.schedule.recorder import Recorder
+from gpuconform.runner.schedule.repeats import is_worth_repeating
 from gpuconform.runner.schedule.supervisor import DeviceDiedError, Supervisor
 from gpuconform.speed.model import LEAST_UNITS
 from gpuconform.speed.stopping import share_of_least
@@ -31,6 +32,8 @@ class Lane:
     """Held by whichever of the device's threads uses the recorder."""
     is_calm: Callable[[Benchmark, DeviceReport], bool] = lambda *_: False
     """Tells whether a benchmark can do with the least number of processes."""
+    seen_passing: Collection[str] = ()
+    """The ids of the checks that passed in some process of a baseline."""
 
     @property
     def device(self) -> DeviceInfo:
@@ -73,10 +76,13 @@ class Lane:
 
         return [check for check in self.recorder.due(self.checks) if not has_enough(check)]
 
-    def where(self, test: Callable[[CheckResult], bool]) -> list[Planned]:
-        """Return the checks whose result so far passes a test."""
-        results = ((check, self.recorder.result_of(check.id)) for check in self.checks)
-        return [check for check, result in results if result and test(result)]
+    def to_repeat(self) -> dict[str, CheckResult]:
+        """Return the failures so far that are to be run again, by check id."""
+        return {
+            result.id: result
+            for result in self.recorder.report.checks
+            if is_worth_repeating(result, result.id in self.seen_passing)
+        }
 
 
 class BesideOthers:

@@ -7,13 +7,18 @@ from gpuconform.report.sub_cases import failing_parts, part_named, parts, summed
 from gpuconform.runner.job import EVERY_CALL, Repeat
 
 
-def is_worth_repeating(result: CheckResult) -> bool:
-    return not all(map(_teaches_little, failing_parts(result)))
+def is_worth_repeating(result: CheckResult, was_seen_passing: bool = True) -> bool:
+    """A known issue is, only where a gate goes by the answer.
+
+    That is where a baseline has seen the check pass, or where the failure has a size, which
+    later runs are held to unless it varies.
+    """
+    telling = (part for part in failing_parts(result) if not _teaches_little(part))
+    return any(was_seen_passing or not part.known_issue or _has_size(part) for part in telling)
 
 
-def is_known_and_worth_repeating(result: CheckResult) -> bool:
-    """Any other failure is repeated with the device to itself, and compiled anew."""
-    return is_worth_repeating(result) and all(part.known_issue for part in failing_parts(result))
+def is_known(result: CheckResult) -> bool:
+    return all(part.known_issue for part in failing_parts(result))
 
 
 def repeat_of(failed: Sequence[CheckResult]) -> Repeat:
@@ -59,6 +64,10 @@ def _teaches_little(part: CheckResult) -> bool:
     lost_a_process = part.outcome == "crash" or (part.signature and part.signature.ended_process)
     is_known_loss = lost_a_process and part.known_issue
     return bool(part.recurrence or part.outcome == "timeout" or is_known_loss)
+
+
+def _has_size(part: CheckResult) -> bool:
+    return bool(part.signature and (part.signature.extent or part.signature.worst_error))
 
 
 def was_killed(result: CheckResult) -> bool:

@@ -53,7 +53,7 @@ class Relay(ExitStack):
         return {name: child for child, name in self._last_devices.items() if child.abandoned}
 
     def worker_for(self, job: Job, start: Callable[[], Child]) -> Child:
-        """Only a worker that has the same driver and has collected the same areas can go on."""
+        """Only a worker that has the same driver and has collected the same files can go on."""
         kept, self._kept = self._kept, None
         if kept and _setting(kept[0]) == _setting(job):
             del self._last_devices[kept[1]]
@@ -67,4 +67,4 @@ class Relay(ExitStack):
 
 
 def _setting(job: Job) -> object:
-    return job.target.backend, job.target.variables, job.areas
+    return job.target.backend, job.target.variables, job.sources

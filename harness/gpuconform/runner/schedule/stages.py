@@ -11,13 +11,10 @@ from gpuconform.report.text import counted
 from gpuconform.runner.job import FIRST_TIME, Planned, Repeat
 from gpuconform.runner.locks import Locks
 from gpuconform.runner.schedule import concurrency
+from gpuconform.runner.schedule.concurrency import Bundle
 from gpuconform.runner.schedule.lane import BesideOthers, Lane, SharingTheDevice
 from gpuconform.runner.schedule.recorder import Progress
-from gpuconform.runner.schedule.repeats import (
-    is_known_and_worth_repeating,
-    is_worth_repeating,
-    repeat_of,
-)
+from gpuconform.runner.schedule.repeats import is_known, repeat_of
 from gpuconform.runner.schedule.sharing import Relay, Turns
 from gpuconform.runner.schedule.supervisor import (
     DeviceDiedError,
@@ -51,6 +48,7 @@ class Schedule:
         promise: Mapping[str, float] | None = None,
     ) -> None:
         self.lanes = lanes
+        self._gpus = [lane for lane in lanes if lane.device.kind != "cpu"]
         self._locks = locks
         self._promise = promise or {}
         self._fails_fast = config.options.fail_fast
@@ -74,13 +72,15 @@ class Schedule:
         shares_devices = self._budget > 1
         shared = _areas([c for c in checks if shares_devices and concurrency.may_share(c)])
         apart = _areas([c for c in checks if not (shares_devices and concurrency.may_share(c))])
-        # With nothing to spread, few processes are cheapest: each loads the compiler anew.
-        sharing = concurrency.in_two_stages(shared) if spreads else [shared]
+        is_wide = any(map(self._is_wide, self.lanes))
+        sharing = concurrency.in_two_stages(shared) if spreads and not is_wide else [shared]
+        # Few processes are cheapest: each loads the compiler anew, and GPUs queue for contexts.
+        by_area = (spreads or is_wide) and len(_by_hardware(self._gpus)) < 2
         by_promise = sorted(apart, key=self._promise_of, reverse=True)
         turns = [[area] for area in by_promise] if spreads and apart else [apart]
         return [
             *(
-                partial(self._side_by_side, partial(self._run_shared, a, spreads))
+                partial(self._side_by_side, partial(self._run_shared, a, by_area))
                 for a in sharing
                 if a
             ),
@@ -96,7 +96,7 @@ class Schedule:
         if not wanted:
             return
         self._vary_addresses(wanted)
-        gpus = [lane for lane in self.lanes if lane.device.kind != "cpu"]
+        gpus = self._gpus
         may_join = gpus if len(_by_hardware(gpus)) > 1 and self._budget > 1 else []
         joint: dict[str, list[Planned]] = {}
         with self._locks.for_benchmarks():
@@ -147,6 +147,10 @@ class Schedule:
     def _promise_of(self, area: str) -> float:
         return self._promise.get(area, 0)
 
+    def _is_wide(self, lane: Lane) -> bool:
+        """Tell whether a device has so many workers that the longest area would keep them idle."""
+        return concurrency.workers_at(lane.device, self._workers) > concurrency.USUAL_FOR_A_DEVICE
+
     def _vary_addresses(self, due: list[tuple[Lane, list[Planned]]]) -> None:
         """Change the fork servers if a benchmark that is due has had its share of them."""
         wanted = [(lane.device_id, check.id) for lane, checks in due for check in checks]
@@ -163,7 +167,9 @@ class Schedule:
     def _run_shared(self, areas: list[str], by_area: bool, lanes: list[Lane]) -> None:
         """The CPU's devices share one crew. Two drivers of a GPU take turns."""
         for sharing in [lanes] if lanes[0].device.kind == "cpu" else [[lane] for lane in lanes]:
-            slots = concurrency.workers_at(sharing[0].device, self._workers)
+            device = sharing[0].device
+            slots = concurrency.workers_at(device, self._workers)
+            divides = self._is_wide(sharing[0]) and concurrency.may_share_caches(device)
             due = [
                 (lane, list(filter(concurrency.may_share, lane.in_areas(areas))))
                 for lane in sharing
@@ -171,39 +177,36 @@ class Schedule:
             tasks = [
                 (lane, bundle)
                 for lane, checks in due
-                for bundle in concurrency.bundles(checks, None if by_area else slots)
+                for bundle in concurrency.bundles(checks, None if by_area else slots, divides)
             ]
-            long = sum(concurrency.cost_of(bundle) for _, bundle in tasks) / slots / 2
+            long = sum(bundle.cost for _, bundle in tasks) / slots / 2
             tasks.sort(key=partial(self._urgency, long), reverse=True)
-            helpers = concurrency.helpers_at(
-                sharing[0].device, self._workers, min(slots, len(tasks))
-            )
-            with self._locks.for_checks(sharing[0].device):
+            askers = sum(bundle.wants_helpers for _, bundle in tasks)
+            helpers = concurrency.helpers_at(device, self._workers, min(slots, len(tasks)), askers)
+            with self._locks.for_checks(device):
                 concurrency.at_once(partial(self._share, helpers), tasks, slots, self._stop)
             for lane, checks in due:
                 self._run(lane, [c for c in checks if not lane.recorder.result_of(c.id)])
 
-    def _urgency(self, long: float, task: tuple[Lane, list[Planned]]) -> tuple[float, ...]:
+    def _urgency(self, long: float, task: tuple[Lane, Bundle]) -> tuple[float, ...]:
         """A ``long`` task would end the stage late if it waited, unless the run may end sooner."""
-        cost = concurrency.cost_of(task[1])
+        checks, cost = task[1]
         is_pressing = cost > long and not self._fails_fast
-        return cost * is_pressing, max(self._promise_of(c.area) for c in task[1]), cost
+        return cost * is_pressing, max(self._promise_of(c.area) for c in checks), cost
 
-    def _share(self, helpers: int, task: tuple[Lane, list[Planned]]) -> None:
+    def _share(self, helpers: int, task: tuple[Lane, Bundle]) -> None:
         """Run a bundle, and repeat its known issues while their programs are in its cache.
 
-        No two processes write one compile cache at once, which not every driver survives.
+        Any other failure is repeated later, with the device to itself, and compiled anew.
         """
-        lane, checks = task
-        keeps_cache = any(concurrency.area_of(check).precompiles for check in checks)
-        supervisor = (
-            lane.supervisor if keeps_cache else lane.supervisor.with_own_cache(checks[0].area)
-        )
+        lane, bundle = task
+        checks, supervisor = bundle.checks, lane.supervisor.beside(bundle.cache)
         try:
             if not lane.recorder.report.died:
                 supervisor.run(checks, SharingTheDevice(lane), helpers=helpers)
                 with lane.lock:
-                    known = [c for c in lane.where(is_known_and_worth_repeating) if c in checks]
+                    failed = lane.to_repeat()
+                    known = [c for c in checks if c.id in failed and is_known(failed[c.id])]
                     repeat = _repeat(lane, known)
                 supervisor.run(known, SharingTheDevice(lane), repeat, helpers)
         except NotOpenedError:
@@ -216,7 +219,8 @@ class Schedule:
     def _confirm_failures(self, lanes: list[Lane]) -> None:
         """Repeat each failure in a fresh process, on the input that showed it."""
         for lane in lanes:
-            failed = lane.where(is_worth_repeating)
+            ids = lane.to_repeat()
+            failed = [check for check in lane.checks if check.id in ids]
             self._run(lane, failed, _repeat(lane, failed))
 
     def _run(self, lane: Lane, checks: Sequence[Planned], repeat: Repeat = FIRST_TIME) -> None:

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from gpuconform.errors import GpuconformError, InputError
 from gpuconform.process.child import Child, Exited, Stop, TimedOut
 from gpuconform.process.forks import ForkServers
+from gpuconform.process.memo import MEMO_VARIABLE
 from gpuconform.process.serving import Aborted
 from gpuconform.report.model import Benchmark, CheckResult, Missing, Telemetry
 from gpuconform.report.results import WHOLE_SUITE
@@ -95,6 +96,9 @@ class WorkerConfig:
 
     def start(self, job: Job, name: str) -> Child:
         environment = child_environment(job.target, self.scratch / name, self.environ)
+        if job.shipped:
+            (memo := self.scratch / "memo").mkdir(exist_ok=True)
+            environment[MEMO_VARIABLE] = str(memo)
         return Child(WORKER, job, Event, environment, self.stop, self.forks, job.target.numa_node)
 
     def list_checks(self, target: Target) -> list[Planned]:
@@ -132,10 +136,10 @@ class Supervisor:
         # No more of our processes than the budget can be ahead in the queue for a context.
         self._queue_seconds = _CONTEXT_SECONDS * (config.budget - 1) * (device.info.kind != "cpu")
 
-    def with_own_cache(self, name: str) -> "Supervisor":
-        """Return a supervisor for another thread. Its workers have compile caches of their own."""
+    def beside(self, cache: str | None) -> "Supervisor":
+        """Return a supervisor for another thread, whose workers use this compile cache, or ours."""
         other = Supervisor(self._device, self._config)
-        other._folder = f"{self._folder}+{name}"
+        other._folder = "+".join(filter(None, [self._folder, cache]))
         return other
 
     def run(
@@ -162,6 +166,7 @@ class Supervisor:
                     options=self._config.options,
                     areas=list(dict.fromkeys(each.planned.area for each in remaining)),
                     checks=[each.planned.id for each in remaining],
+                    listed=[each.planned for each in remaining if each.planned.file],
                     shipped=shipped,
                     timed=any(each.planned.timed for each in remaining),
                     repeat=replace(repeat, skipped={j.planned.id: j.skipped for j in remaining}),
