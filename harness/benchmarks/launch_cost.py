@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from itertools import cycle
 
 import numpy as np
 import pyopencl as cl
@@ -27,9 +28,11 @@ def main() -> None:
     theirs = cl.Program(device.context, AXPY).build().axpy
     theirs.set_scalar_arg_dtypes([None, None, np.float32, np.uint32])  # Its fastest way.
     queue, handles = device.queue.handle, (y.handle, x.handle)
+    others = cycle(np.zeros(2, np.float32))
     calls: dict[str, Callable[[], object]] = {
         "pyopencl": lambda: theirs(queue, (4,), (4,), *handles, a, n),
         "launch_over": lambda: ours.launch_over(4, y, x, a, n),
+        "launch_over, with a new scalar": lambda: ours.launch_over(4, y, x, next(others), n),
     }
     seconds: dict[str, list[float]] = {name: [] for name in calls}
     for _ in range(TURNS):

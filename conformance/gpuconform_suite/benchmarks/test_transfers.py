@@ -1,6 +1,6 @@
 """Copies between host and device, by size, direction and kind of host memory."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -25,6 +25,7 @@ from gpuconform_suite.benchmarks.sizing import MIB
 
 _SIZES = {"4KiB": 4096, "1MiB": MIB, "64MiB": 64 * MIB}
 _PRIMARY = {("pageable", "4KiB"), ("pageable", "64MiB"), ("pinned", "64MiB")}
+_BLOCK_WORDS = 2**16
 _SMOKE = {("pageable", "4KiB"), ("pinned", "1MiB")}
 
 
@@ -35,7 +36,6 @@ def _case(memory: str, size: str) -> Any:
 
 
 class Ends(NamedTuple):
-    pattern: NDArray[np.uint64]
     host: NDArray[np.uint64]
     buffer: Buffer
 
@@ -47,8 +47,7 @@ def ends(device: KernelDevice) -> Callable[[str, int], Ends]:
     @cache
     def pageable(nbytes: int) -> Ends:
         require_memory(device, 2 * nbytes, largest=nbytes)
-        pattern = np.arange(nbytes // 8, dtype=np.uint64)
-        return Ends(pattern, np.empty_like(pattern), device.allocate(nbytes))
+        return Ends(np.empty(nbytes // 8, np.uint64), device.allocate(nbytes))
 
     @cache
     def of(memory: str, nbytes: int) -> Ends:
@@ -75,14 +74,15 @@ def test_transfer(
     nbytes: int,
 ) -> None:
     nbytes = sized(device, nbytes, interpreter=min(nbytes, MIB))
-    (pattern, host, buffer), timing = ends(memory, nbytes), timing_of(device)
+    (host, buffer), timing = ends(memory, nbytes), timing_of(device)
+    for block, words in _counting(host):
+        block[:] = words
     if direction == "upload":
-        host[:] = pattern
         buffer.fill(b"\xff")
         calls = timing.upload(buffer, host.view(np.uint8))
     else:
+        buffer.write(host)
         host[:] = 0
-        buffer.write(pattern)
         calls = timing.download(buffer, host.view(np.uint8))
 
     measure(
@@ -96,4 +96,12 @@ def test_transfer(
     if direction == "upload":
         host[:] = 0
         buffer.read_into(host)
-    assert_exact(host, pattern, "the copied words")
+    for block, words in _counting(host):
+        assert_exact(block, words, f"the copied words from {words[0]}")
+
+
+def _counting(host: NDArray[np.uint64]) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
+    """Yield blocks that fit a cache, each with the indices of its words."""
+    for start in range(0, host.size, _BLOCK_WORDS):
+        block = host[start : start + _BLOCK_WORDS]
+        yield block, np.arange(start, start + block.size, dtype=np.uint64)

@@ -45,6 +45,7 @@ from gpuconform.target.device_class import class_of_gpu
 
 Argument = DeviceObject | LocalMemory | np.generic | NDArray[Any] | bytes | None
 """NumPy scalars, small arrays (vectors, structs) and bytes go by value; ``None`` is null."""
+_UNKNOWN = object()
 
 
 class Kernel(ABC):
@@ -61,7 +62,9 @@ class Kernel(ABC):
     required_group: Dim3 | None = None
     """The only group shape that the kernel may be launched with, if it names one."""
     _valid_launch: Launch | None = None
-    _last_cover: tuple[tuple[int, int | None], Launch] | None = None
+    _last_cover: tuple[int, int | None, Launch] | None = None
+    _is_shared = False
+    """Whether others have the driver's handle, and may set arguments without our knowledge."""
 
     @property
     def arity(self) -> int:
@@ -74,21 +77,25 @@ class Kernel(ABC):
 
     def launch(self, launch: Launch, *arguments: Argument) -> None:
         """Set every argument and enqueue the kernel, as one step among threads."""
-        with self.device.lock:
-            self.set_arguments(*arguments)
-            self.enqueue(launch)
+        self._launch(launch, arguments)
 
     def launch_over(self, elements: int, *arguments: Argument, group: int | None = None) -> None:
         """Launch at least ``elements`` work-items along x, in groups of at most ``group``."""
-        elements = whole_number("elements", elements, LaunchError)
+        if type(elements) is not int:
+            elements = whole_number("elements", elements, LaunchError)
         if group is not None and (group := whole_number("group", group, LaunchError)) < 1:
             raise LaunchError(f"a group cannot have {group} work-items")
         if elements:
             # Launches repeat, and working out the shape is a large part of each.
             last = self._last_cover
-            if last is None or last[0] != (elements, group):
-                last = self._last_cover = (elements, group), self._covering(elements, group)
-            self.launch(last[1], *arguments)
+            if last is None or last[0] != elements or last[1] != group:
+                last = self._last_cover = elements, group, self._covering(elements, group)
+            self._launch(last[2], arguments)
+
+    def _launch(self, launch: Launch, arguments: Sequence[Argument]) -> None:
+        with self.device.lock:
+            self._set_all(arguments)
+            self.enqueue(launch)
 
     def _covering(self, elements: int, group: int | None) -> Launch:
         if required := self.required_group:
@@ -101,22 +108,35 @@ class Kernel(ABC):
         return arguments
 
     def set_arguments(self, *arguments: Argument) -> None:
+        """Set those that are not the very objects of the last time, or that could have changed."""
+        self._set_all(arguments)
+
+    def _set_all(self, arguments: Sequence[Argument]) -> None:
         if len(arguments) != len(self.signature):
             raise ArgumentError(f"{self.name} takes {self.arity} arguments, not {len(arguments)}")
-        for index, argument in enumerate(arguments):
-            self.set_argument(index, argument)
+        for index, (argument, last) in enumerate(zip(arguments, self._given)):  # noqa: B905
+            if argument is not last or self._is_shared:
+                self.set_argument(index, argument)
 
     def set_argument(self, index: int, argument: Argument) -> None:
         """Raise ``ArgumentError``, and keep the previous value, unless the argument suits."""
         value = self.arguments.validated(index, argument)
         self._set_argument(index, value)
         self.arguments.values[index] = value
+        is_immutable = value is argument or isinstance(argument, np.number)
+        self._given[index] = argument if is_immutable else _UNKNOWN
+
+    @cached_property
+    def _given(self) -> list[object]:
+        return [_UNKNOWN] * len(self.signature)
 
     def enqueue(self, launch: Launch) -> None:
         """Enqueue the kernel with the arguments already set."""
-        self.arguments.require_specified()
         valid = self._valid_launch
-        if valid is None or not (isinstance(launch, tuple) and launch == valid):
+        if valid is None or not (
+            launch is valid or (isinstance(launch, tuple) and launch == valid)
+        ):
+            self.arguments.require_specified()  # No argument is ever unset again.
             valid, description = checked_launch(launch), self.device.description
             validate_launch(description, valid, self.group_size_limit, self.required_group)
             self._valid_launch = valid

@@ -64,12 +64,15 @@ class ArgumentList:
         value: Value
         shape: tuple[object, ...]
         if isinstance(argument, DeviceObject):
-            value, shape = argument, (index, id(argument.kind), argument.access)
-        elif isinstance(argument, _BY_VALUE):
+            value, shape = argument, (index, id(argument.kind), id(argument.access))
+        elif isinstance(argument, np.number):
             # A scalar's own tobytes first makes an array of it.
-            is_number = isinstance(argument, np.number)
-            value = argument.data.tobytes() if is_number else argument.tobytes()
-            shape = (index, type(argument), argument.dtype, len(value))
+            value, shape = argument.data.tobytes(), (index, type(argument))
+        elif isinstance(argument, _BY_VALUE):
+            value, shape = (
+                argument.tobytes(),
+                (index, type(argument), argument.dtype, argument.size),
+            )
         else:
             return self._checked(index, argument, self._copy(index, argument))
         # Launches repeat, and the rules depend only on the argument's type and size.

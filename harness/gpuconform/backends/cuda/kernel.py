@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from gpuconform.backends.cuda.device import CudaDevice
     from gpuconform.backends.cuda.program import CudaProgram
 
+_PACKED = bytes, CudaBuffer
 _DYNAMIC_SHARED = "MAX_DYNAMIC_SHARED_SIZE_BYTES"
 _MOST_LOCAL_BYTES = 2**24  # Far above any GPU's; a sum of such sizes still fits the API's int.
 
@@ -94,12 +95,15 @@ class CudaKernel(Kernel):
         self.enqueue_on(self.device.stream, launch)
 
     def _set_argument(self, index: int, argument: Value) -> None:
-        where = f"argument {index} of {self.name}"
-        if not (argument is None or isinstance(argument, CudaBuffer | LocalMemory | bytes)):
-            raise ArgumentError(f"{where} cannot be a {type(argument).__name__}")
-        if isinstance(argument, LocalMemory) and argument.nbytes > _MOST_LOCAL_BYTES:
-            raise ArgumentError(f"{where} cannot be {argument.nbytes} bytes of local memory")
+        if isinstance(argument, LocalMemory):
+            if argument.nbytes > _MOST_LOCAL_BYTES:
+                self._refuse(index, f"{argument.nbytes} bytes of local memory")
+        elif not (argument is None or isinstance(argument, _PACKED)):
+            self._refuse(index, f"a {type(argument).__name__}")
         self._packed = None
+
+    def _refuse(self, index: int, what: str) -> None:
+        raise ArgumentError(f"argument {index} of {self.name} cannot be {what}")
 
     def _read_signature(self) -> Signature:
         """PTX tells types and pointers; for a cubin there are only sizes."""

@@ -59,8 +59,8 @@ class OpenCLKernel(Kernel):
         self.program: OpenCLProgram = program
         self.device = program.device
         self.name = name
-        self.pointer = create_kernel(program.handle, name)
-        weakref.finalize(self, raw.call, "clReleaseKernel", self.pointer).atexit = False
+        self._pointer = create_kernel(program.handle, name)
+        weakref.finalize(self, raw.call, "clReleaseKernel", self._pointer).atexit = False
         if name not in program.signatures:
             count = self.info().argument_count
             program.signatures[name] = tuple(map(self._read_parameter, range(count)))
@@ -69,6 +69,13 @@ class OpenCLKernel(Kernel):
         required = struct.unpack("3N", self.work_group_info(_GROUP.COMPILE_WORK_GROUP_SIZE))
         self.required_group = Dim3(*required) if all(required) else None
         self._has_locals = False
+        self._objects: dict[int, OpenCLObject] = {}
+        self._sizes: tuple[Launch | None, tuple[Any, ...]] = None, ()
+
+    @property
+    def pointer(self) -> int:
+        self._is_shared = True
+        return self._pointer
 
     @cached_property
     def handle(self) -> cl.Kernel:
@@ -85,7 +92,7 @@ class OpenCLKernel(Kernel):
     def enqueue(self, launch: Launch) -> None:
         if self._has_locals:
             self._require_local_memory()
-        super().enqueue(launch)
+        Kernel.enqueue(self, launch)
 
     def resources(self) -> Resources:
         asked = _GROUP.LOCAL_MEM_SIZE, _GROUP.PRIVATE_MEM_SIZE
@@ -94,16 +101,16 @@ class OpenCLKernel(Kernel):
 
     def info(self) -> KernelInfo:
         asked = range(cl.kernel_info.FUNCTION_NAME, cl.kernel_info.PROGRAM + 1)
-        name, *numbers = (raw.query("clGetKernelInfo", self.pointer, at) for at in asked)
+        name, *numbers = (raw.query("clGetKernelInfo", self._pointer, at) for at in asked)
         return KernelInfo(name, *map(raw.as_number, numbers))
 
     def work_group_info(self, parameter: int) -> bytes:
-        handles = self.pointer, self.device.handle.int_ptr
+        handles = self._pointer, self.device.handle.int_ptr
         return raw.query("clGetKernelWorkGroupInfo", *handles, parameter)
 
     def arg_info(self, index: int) -> ArgInfo:
         def ask(parameter: int) -> bytes:
-            return raw.query("clGetKernelArgInfo", self.pointer, index, parameter)
+            return raw.query("clGetKernelArgInfo", self._pointer, index, parameter)
 
         return ArgInfo(
             AddressSpace(raw.as_number(ask(_ARGUMENT.ADDRESS_QUALIFIER))),
@@ -130,13 +137,20 @@ class OpenCLKernel(Kernel):
             value = raw.handle_bytes(argument.handle)
         elif argument is not None:
             raise ArgumentError(f"argument {index} of {self.name} belongs to another API")
-        raw.call("clSetKernelArg", self.pointer, index, size, value)
+        raw.call("clSetKernelArg", self._pointer, index, size, value)
+        if isinstance(argument, OpenCLObject):
+            self._objects[index] = argument
+        elif index in self._objects:
+            del self._objects[index]
 
     def _enqueue(self, launch: Launch) -> None:
-        for value in self.arguments.values.values():
-            if isinstance(value, OpenCLObject):
-                value.require_live()
-        self.device.queue.launch(self.pointer, 3, *_sizes_of(launch))
+        for each in self._objects.values():
+            each.require_live()
+        last, sizes = self._sizes
+        if launch is not last:
+            sizes = _sizes_of(launch)
+            self._sizes = launch, sizes
+        self.device.queue.launch(self._pointer, 3, *sizes)
 
     def _require_local_memory(self) -> None:
         """Some drivers crash on too much, where they should refuse."""
