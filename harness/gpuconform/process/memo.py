@@ -20,22 +20,22 @@ MEMO_VARIABLE = "GPUCONFORM_MEMO_FOLDER"
 MOST_BYTES = 2**28
 
 
-def once_a_run(function: Callable[..., T], *arguments: object) -> T:
-    """Return ``function(*arguments)``, and wait for it if another process is already at work.
+def once_a_run(key: object, compute: Callable[[], T]) -> T:
+    """Return ``compute()``, and wait for it if another process is already at work.
 
-    The function must be pure and importable by name. Its arguments and its result are pickled.
+    The key holds all that the result depends on. Both are pickled.
     """
     if not (folder := os.environ.get(MEMO_VARIABLE)):
-        return function(*arguments)
-    path = Path(folder, hashlib.sha256(pickle.dumps((function, arguments))).hexdigest())
+        return compute()
+    path = Path(folder, hashlib.sha256(pickle.dumps(key)).hexdigest())
     with Path(folder, "total").open("ab") as total:  # A sparse file, as long as all the others.
         if total.tell() > MOST_BYTES and not path.exists():
-            return function(*arguments)
+            return compute()
         with path.open("a+b", buffering=0) as entry:
             fcntl.flock(entry, fcntl.LOCK_EX)
             with suppress(zlib.error):  # It is empty, or its writer was killed.
                 return cast(T, pickle.loads(zlib.decompress(path.read_bytes())))
-            result = function(*arguments)
+            result = compute()
             with suppress(OSError):  # On a full disk, each process computes its own.
                 entry.truncate(0)
                 written = entry.write(zlib.compress(pickle.dumps(result), 1))

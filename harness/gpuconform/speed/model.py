@@ -10,8 +10,10 @@ what that unit cannot average out. All figures are logarithms, so 0.05 is about 
 import math
 from collections.abc import Sequence
 from functools import cache
-from statistics import NormalDist, fmean, linear_regression, median
+from statistics import NormalDist, linear_regression, median
 from typing import Literal, NamedTuple
+
+from msgspec import Struct
 
 from gpuconform.speed.student import t_quantile
 
@@ -60,7 +62,7 @@ HOST_CLOCK = Clock(run=0.075, pair=0.01, least_machine=0.07, machine=0.12, proce
 """Also any clock of a CPU. Those GPUs' launch overheads lie 2 to 11% apart."""
 
 
-class Process(NamedTuple):
+class Process(Struct, frozen=True, gc=False):
     level: float
     control: float | None = None
     """The level of the calibration loop, where the host's speed bears on the benchmark."""
@@ -122,7 +124,7 @@ def between_runs(
 
     ``crowding`` is the level of all the second run's calibration loops, less the first's.
     """
-    has_controls = all(process.control is not None for process in (*before, *after))
+    has_controls = None not in [process.control for process in (*before, *after)]
     sides = [quiet(side) if has_controls else side for side in (before, after)]
     old, new = means = [mean([process.level for process in side]) for side in sides]
     if not (old.degrees and new.degrees):
@@ -137,7 +139,7 @@ def between_runs(
         if (spells := new.value - old.value - (now - then)) > max(machine, run_spread):
             machine = spells
     sampling = old.error**2 + new.error**2
-    process_spread = fmean(side.error * math.sqrt(side.degrees + 1) for side in means)
+    process_spread = sum([side.error * math.sqrt(side.degrees + 1) for side in means]) / 2
     variance = sampling + max(run_spread, RUN_SHARE * process_spread) ** 2
     doubt = sum(side.error**4 / side.degrees for side in means)
     # An assumed spread adds no doubt about the error. One that follows the processes' does.

@@ -1,8 +1,10 @@
 """Times sleeping benchmarks on one stand-in GPU and on eight: ``python -m support.eight_gpus``.
 
-The links' latency is timed too, and each context takes a second, as on a real driver.
+The links' latency is timed too. The driver makes contexts one after another, for all its GPUs.
+The checks are left out, since GPUs run them side by side.
 """
 
+import argparse
 import os
 import tempfile
 import time
@@ -18,37 +20,45 @@ BENCHMARKS = """
     @primary()
     @pytest.mark.parametrize("number", range(18))
     def test_kernel(device, measure, number):
-        measure(lambda: delay(int(device.stream), 25_000), unit="ms", parameters={})
+        measure(lambda: delay(int(device.stream), 10_000), unit="ms", parameters={})
 
-    if os.environ["WITH_HOST_CLOCK"]:
-        @primary()
-        @pytest.mark.parametrize("number", range(12))
-        def test_overhead(device, measure, number):
-            measure(lambda: time.sleep(0.001), unit="ms", clock="host", parameters={})
+    @primary()
+    @pytest.mark.parametrize("number", range(12))
+    def test_overhead(device, measure, number):
+        measure(lambda: time.sleep(0.001), unit="ms", clock="host", parameters={})
 """
-MIXES = {"18 by the device's clock": "", "and 12 by the host's": "1"}
+# The stand-in's clock is the host's, which would make the number of processes a matter of luck.
+POLICY = "[speed]\nrun_spread_device = 0.5\nrun_spread_host = 0.5\n"
 
 
-def seconds_for(gpus, with_host_clock, folder):
-    shell, out = Shell(folder), f"run-{gpus}-{with_host_clock}"
-    variables = cuda_standin.environment(folder, devices=gpus, context_ms=1000)
+def cost_of(gpus, context_ms, folder):
+    """Return a run's seconds, and the most processes that any benchmark had."""
+    shell, out = Shell(folder), f"run-{gpus}"
+    variables = cuda_standin.environment(folder, devices=gpus, context_ms=context_ms)
     shell.variables |= dict(variables.items() - os.environ.items())
+    (folder / "policy.toml").write_text(POLICY)
     arguments = shell.own_checks(BENCHMARKS, device="cuda", out=out)
     arguments += ["--only", "interconnect", "-k", "test_own.py or interconnect.latency"]
-    settings = {"WITH_HOST_CLOCK": with_host_clock, "GPUCONFORM_WORKERS": "8"}
+    arguments += ["--profile", "standard", "--policy", "policy.toml"]
     started = time.monotonic()
-    finished = shell(*arguments, "--profile", "standard", **settings)
+    finished = shell(*arguments, GPUCONFORM_WORKERS="8")
     seconds = time.monotonic() - started
     assert finished.returncode == 0, finished.stdout
-    processes = [len(report.benchmarks[0].samples) for report in shell.load(out).devices]
-    assert len(processes) == gpus
+    reports = shell.load(out).devices
+    processes = [len(each.samples) for report in reports for each in report.benchmarks]
+    assert len(reports) == gpus
     assert min(processes) >= LEAST_UNITS
-    return seconds
+    return seconds, max(processes)
 
 
 if __name__ == "__main__":
-    print("| Benchmarks | One GPU, s | Eight, s | Ratio |\n|---|---|---|---|")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--context-ms", type=int, default=1000)
+    options = parser.parse_args()
+    print("| GPUs | Wall time, s | × one GPU's | Most processes |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
-        for label, setting in MIXES.items():
-            one, eight = (seconds_for(gpus, setting, Path(scratch)) for gpus in (1, 8))
-            print(f"| {label} | {one:.0f} | {eight:.0f} | {eight / one:.1f} |", flush=True)
+        one = None
+        for gpus in (1, 8):
+            seconds, processes = cost_of(gpus, options.context_ms, Path(scratch))
+            one = one or seconds
+            print(f"| {gpus} | {seconds:.0f} | {seconds / one:.1f} | {processes} |", flush=True)

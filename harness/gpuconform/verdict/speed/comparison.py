@@ -44,8 +44,10 @@ class SpeedComparison:
         self._current = timed(match.report)
         self._earlier: dict[str, list[Benchmark]] = defaultdict(list)
         self._source: dict[str, BaselineDevice] = {}
+        self._all_earlier: list[Benchmark] = []
         for earlier in self._baselines:
             for benchmark in timed(earlier.report).values():
+                self._all_earlier.append(benchmark)
                 self._earlier[benchmark.id].append(benchmark)
                 self._source.setdefault(benchmark.id, earlier)
         self._fall_back([e for e in match.baselines + match.in_reserve if e not in self._baselines])
@@ -134,7 +136,7 @@ class SpeedComparison:
     def _change(self, old: list[Benchmark], new: Benchmark) -> Change:
         clock = timings.clock_of(self._by_host(new), self.match.device, self._policy)
         before, after = self._processes(old), self._processes([new])
-        sample = model.exp(min(process.level for process in before)) * max(old[0].calls, 1)
+        sample = model.exp(min([process.level for process in before])) * max(old[0].calls, 1)
         tick = 0.0 if self._depends_on_host(new) else _TICK_SECONDS / 2 / sample
         if pairs := self._pairs(old, new):
             return model.between_pairs(pairs, max(clock.pair, tick))
@@ -177,8 +179,7 @@ class SpeedComparison:
 
     @cached_property
     def _more_crowded(self) -> float:
-        before = (each for earlier in self._baselines for each in timed(earlier.report).values())
-        return timings.crowding(self._current.values()) - timings.crowding(before)
+        return timings.crowding(self._current.values()) - timings.crowding(self._all_earlier)
 
     def _finding(self, speed: Speed, trusted: bool) -> Reason | None:
         device = self.match.device
