@@ -270,6 +270,15 @@ def test_only_a_driver_whose_cache_allows_it_has_areas_divided(
     assert len(only.recorder.report.checks) == len(GEMMS)
 
 
+def test_the_host_leaves_a_gpu_the_workers_that_it_has_no_use_for(tmp_path):
+    host = replace(reports.cpu(), id="host", backend="host")
+    gpu = replace(gpu_of(80), family="nvidia")
+    lanes = [lane(tmp_path, device, Supervisor(), rounds=1) for device in (gpu, host)]
+    lanes[0].checks = GEMMS
+    schedule(*lanes, workers=12).run()
+    assert len(list(filter(None, lanes[0].supervisor.processes))) > 3
+
+
 @pytest.mark.parametrize(
     ("signature", "was_seen_passing", "processes"),
     [

@@ -33,6 +33,11 @@ def workers_at(device: DeviceInfo, workers: int) -> int:
     return max(min(room, USUAL_FOR_A_DEVICE), half, 1)
 
 
+def workers_beside_gpus(device: DeviceInfo) -> int:
+    """Return how many processes are of use to a CPU. The host has only one costly area."""
+    return 1 if device.backend == "host" else USUAL_FOR_A_DEVICE + 1
+
+
 def helpers_at(device: DeviceInfo, workers: int, slots: int, askers: int = 1) -> int:
     """Return how many processes each of the ``askers`` among ``slots`` workers may start.
 

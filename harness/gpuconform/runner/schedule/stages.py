@@ -54,7 +54,7 @@ class Schedule:
         self._fails_fast = config.options.fail_fast
         self._progress = progress
         self._stop, self._forks, self._budget = config.stop, config.forks, config.budget
-        self._workers = max(config.budget // max(len(_by_hardware(lanes)), 1), 1)
+        self._equal_share = max(config.budget // max(len(_by_hardware(lanes)), 1), 1)
         self._served: Counter[tuple[str, str]] = Counter()
 
     @property
@@ -147,9 +147,19 @@ class Schedule:
     def _promise_of(self, area: str) -> float:
         return self._promise.get(area, 0)
 
+    def _workers_of(self, lane: Lane) -> int:
+        """Beside GPUs the CPU gets no more than it can keep busy, and they divide the rest."""
+        cpus = [each.device for each in self.lanes if each.device.kind == "cpu"]
+        if not (cpus and self._gpus):
+            return self._equal_share
+        of_cpu = min(self._equal_share, max(map(concurrency.workers_beside_gpus, cpus)))
+        of_gpu = max((self._budget - of_cpu) // len(_by_hardware(self._gpus)), 1)
+        return of_cpu if lane.device.kind == "cpu" else of_gpu
+
     def _is_wide(self, lane: Lane) -> bool:
         """Tell whether a device has so many workers that the longest area would keep them idle."""
-        return concurrency.workers_at(lane.device, self._workers) > concurrency.USUAL_FOR_A_DEVICE
+        slots = concurrency.workers_at(lane.device, self._workers_of(lane))
+        return slots > concurrency.USUAL_FOR_A_DEVICE
 
     def _vary_addresses(self, due: list[tuple[Lane, list[Planned]]]) -> None:
         """Change the fork servers if a benchmark that is due has had its share of them."""
@@ -167,8 +177,8 @@ class Schedule:
     def _run_shared(self, areas: list[str], by_area: bool, lanes: list[Lane]) -> None:
         """The CPU's devices share one crew. Two drivers of a GPU take turns."""
         for sharing in [lanes] if lanes[0].device.kind == "cpu" else [[lane] for lane in lanes]:
-            device = sharing[0].device
-            slots = concurrency.workers_at(device, self._workers)
+            device, workers = sharing[0].device, self._workers_of(sharing[0])
+            slots = concurrency.workers_at(device, workers)
             divides = self._is_wide(sharing[0]) and concurrency.may_share_caches(device)
             due = [
                 (lane, list(filter(concurrency.may_share, lane.in_areas(areas))))
@@ -182,7 +192,7 @@ class Schedule:
             long = sum(bundle.cost for _, bundle in tasks) / slots / 2
             tasks.sort(key=partial(self._urgency, long), reverse=True)
             askers = sum(bundle.wants_helpers for _, bundle in tasks)
-            helpers = concurrency.helpers_at(device, self._workers, min(slots, len(tasks)), askers)
+            helpers = concurrency.helpers_at(device, workers, min(slots, len(tasks)), askers)
             with self._locks.for_checks(device):
                 concurrency.at_once(partial(self._share, helpers), tasks, slots, self._stop)
             for lane, checks in due:
@@ -241,7 +251,7 @@ class Schedule:
         if lane.recorder.report.died or not checks:
             return
         try:
-            helpers = concurrency.helpers_at(lane.device, self._workers, 1)
+            helpers = concurrency.helpers_at(lane.device, self._workers_of(lane), 1)
             lane.supervisor.run(checks, sink or lane.recorder, repeat, helpers, turn, relay)
         except DeviceDiedError as error:
             self._give_up(lane, error)
@@ -259,7 +269,8 @@ class Schedule:
         ``work`` gets the lanes of one. A check that has its device to itself may need two.
         """
         groups = list(_by_hardware(self.lanes).values())
-        concurrency.at_once(work, groups, self._budget // max(self._workers, each), self._stop)
+        threads = self._budget // max(self._equal_share, each)
+        concurrency.at_once(work, groups, threads, self._stop)
 
 
 def _repeat(lane: Lane, failed: Sequence[Planned]) -> Repeat:
