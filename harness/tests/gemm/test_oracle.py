@@ -10,7 +10,7 @@ from gpuconform.gemm import Gemm, GemmProblem, Op, Solution, types
 from gpuconform.gemm.styles.base import Style
 from gpuconform.gemm.verify import Data, Trial
 from gpuconform.gemm.verify.bounds import expect
-from gpuconform.gemm.verify.data import draw_values
+from gpuconform.gemm.verify.data import PERIOD_N, draw_values
 
 PROBLEM = GemmProblem(types.FLOAT, 21, 13, 19, Op.T, lda=22, ldc=23, batch=2, alpha=-2)
 STORE = "*d = narrow(value);"
@@ -70,6 +70,20 @@ def test_a_sound_kernel_passes(opencl, changes):
     problem = replace(PROBLEM, **changes)
     assert outcome(opencl, problem, Data.INTEGERS)[1:] == (0, None)
     assert 0 < outcome(opencl, problem, Data.RANDOM).share < 1
+
+
+@pytest.mark.parametrize("periods", [[0], [2], [1, 2, 3], [0, 1, 2, 3]])
+def test_a_fault_counts_in_every_period_that_has_it(opencl, periods):
+    problem = GemmProblem(types.FLOAT, 600, 4 * PERIOD_N, 2)
+    trial = Trial(opencl, problem, Data.INTEGERS)
+    tile = {"work_group": (4, 4, 1), "thread_tile": (2, 2), "depth_u": 4}
+    solution = Solution(types_name="float", style="LocalTile", **tile)
+    Gemm(opencl).plan(problem, solution).run(*trial.operands)
+    buffer, offset = trial.operands.d
+    for period in periods:
+        buffer.write(np.float32([0.5]), 4 * (offset + 600 * (period * PERIOD_N + 5) + 9))
+    assert f"row 9, column {periods[0] * PERIOD_N + 5}:" in trial.outcome().fault.message
+    assert trial.wrong_elements == len(periods)
 
 
 def test_one_wrong_element_far_out_is_located(opencl):

@@ -29,8 +29,7 @@ class Image:
         return self._view(array, shape, (tensor.stride, tensor.ld, 1))
 
     def poison(self) -> None:
-        size = self.array.itemsize
-        self.matrices(self.array.view(f"V{size}"))[...] = bytes([guards.NAN_POISON]) * size
+        self.matrices(self.array).view(np.uint8)[...] = guards.NAN_POISON
 
     def store(self, period: NDArray[Any]) -> None:
         """Repeat values indexed [batch, column, row] all over the tensor."""
@@ -47,10 +46,12 @@ class Image:
 
     def first_stray_write(self, after: NDArray[Any]) -> int | None:
         """Return the offset of the first element outside the tensor that differs in ``after``."""
-        changed = after.view(np.uint8) != self.array.view(np.uint8)
-        size = after.itemsize
-        self.matrices(changed.view(f"V{size}"))[...] = bytes(size)
-        return int(changed.argmax()) // size - self.offset if changed.any() else None
+        words = f"u{min(after.itemsize, 8)}"
+        changed = after.view(words) != self.array.view(words)
+        if after.itemsize > 8:
+            changed = changed[::2] | changed[1::2]
+        self.matrices(changed)[...] = False
+        return int(changed.argmax()) - self.offset if changed.any() else None
 
     def _view(
         self, array: NDArray[Any], shape: tuple[int, ...], strides: tuple[int, ...]

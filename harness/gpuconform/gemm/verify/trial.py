@@ -15,7 +15,7 @@ from gpuconform.gemm.verify.storage import Image
 from gpuconform.guards import GUARD, NAN_POISON
 from gpuconform.tolerance import error_shares, rejects_zero
 
-_BLOCK_ELEMENTS = 2**16
+_BLOCK_ELEMENTS, _MOST_BLOCK_ELEMENTS = 2**16, 2**21
 
 
 class Fault(NamedTuple):
@@ -101,11 +101,10 @@ class Trial:
 
 def _compare(result: NDArray[Any], expectation: Expectation) -> tuple[float, int, Fault | None]:
     worst, wrong, place = 0.0, 0, (0, 0, 0)
-    for batches, columns, shares in _shares(result, expectation):
-        wrong += int(np.count_nonzero(shares > 1))
-        line, row = np.unravel_index(shares.argmax(), shares.shape)
-        if shares[line, row] > worst:
-            worst, place = float(shares[line, row]), (batches[line], int(row), columns[line])
+    for batches, columns, block in _judged_blocks(result, expectation):
+        wrong += block.wrong
+        if block.worst > worst:
+            worst, place = block.worst, (batches[block.line], block.row, columns[block.line])
     if not wrong:
         return worst, 0, None
     batch, row, column = place
@@ -121,20 +120,44 @@ def _compare(result: NDArray[Any], expectation: Expectation) -> tuple[float, int
     return worst, wrong, Fault(kind, message, expected, actual)
 
 
-def _shares(result: NDArray[Any], expectation: Expectation) -> Iterator[tuple[Any, Any, Any]]:
-    """Yield batch indices, column indices and those columns' errors as shares of their bounds."""
+class _Block(NamedTuple):
+    """Some columns' errors as shares of their bounds: the worst, its place, and those above 1."""
+
+    worst: float
+    line: int
+    row: int
+    wrong: int
+
+
+def _judged_blocks(
+    result: NDArray[Any], expectation: Expectation
+) -> Iterator[tuple[Any, Any, _Block]]:
+    """Yield batch indices, column indices and how those columns fared.
+
+    Inputs repeat, and so mostly do results: a period with the bits of the last has its errors too.
+    """
     if not result.size:
         return
     batch_count, column_count, rows = result.shape
     value, bound = (np.ascontiguousarray(x.mT) for x in expectation)
-    row_in_period = np.arange(rows) % value.shape[2]
+    row_in_period, period = np.arange(rows) % value.shape[2], value.shape[1]
     lines, step = batch_count * column_count, max(_BLOCK_ELEMENTS // rows, 1)
+    if column_count > period and period * rows <= _MOST_BLOCK_ELEMENTS:
+        step = max(step // period, 1) * period
+    last: tuple[bytes, ...] = ()
     for first in range(0, lines, step):
         batches, columns = np.divmod(np.arange(first, min(first + step, lines)), column_count)
-        in_period = batches % value.shape[0], columns % value.shape[1]
+        in_period = batches % value.shape[0], columns % period
         actual = result[batches, columns]
-        wanted, allowed = (x[in_period].take(row_in_period, axis=1) for x in (value, bound))
-        shares = error_shares(actual.real, wanted.real, allowed)
-        if np.iscomplexobj(wanted):
-            shares = np.maximum(shares, error_shares(actual.imag, wanted.imag, allowed))
-        yield batches, columns, shares
+        if last != (now := tuple(x.tobytes() for x in (*in_period, actual))):
+            wanted, allowed = (x[in_period].take(row_in_period, axis=1) for x in (value, bound))
+            last, block = now, _judged(actual, wanted, allowed)
+        yield batches, columns, block
+
+
+def _judged(actual: NDArray[Any], wanted: NDArray[Any], allowed: NDArray[Any]) -> _Block:
+    shares = error_shares(actual.real, wanted.real, allowed)
+    if np.iscomplexobj(wanted):
+        shares = np.maximum(shares, error_shares(actual.imag, wanted.imag, allowed))
+    line, row = map(int, np.unravel_index(shares.argmax(), shares.shape))
+    return _Block(float(shares[line, row]), line, row, int(np.count_nonzero(shares > 1)))
