@@ -20,8 +20,8 @@ class Fenced:
     def __init__(self, dtype: DTypeLike, shape: tuple[int, ...], guard: int) -> None:
         self.guard = guard
         self.nbytes = math.prod(shape) * np.dtype(dtype).itemsize
-        self.image = np.full(self.nbytes + 2 * guard, GUARD, np.uint8)
-        self.image[guard:-guard] = POISON
+        self.image = np.full(self.nbytes + 2 * guard, POISON, np.uint8)
+        self.image[:guard] = self.image[-guard:] = GUARD
         self.array: NDArray[Any] = self.image[guard:-guard].view(dtype).reshape(shape)
 
     def first_stray_write(self) -> int | None:

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 def differing(actual: NDArray[Any], expected: NDArray[Any]) -> NDArray[np.bool_]:
     """Tell which elements have other bits, signs of zero included. Any NaN equals any other."""
     ours, theirs = (np.ascontiguousarray(x).reshape(-1).view(np.uint8) for x in (actual, expected))
-    if np.array_equal(ours, theirs):
+    words = np.uint8 if ours.size % 8 or ours.size != theirs.size else np.uint64
+    if np.array_equal(ours.view(words), theirs.view(words)):
         return np.zeros(actual.shape, bool)
     other_bits = (ours != theirs).reshape(*actual.shape, -1).any(axis=-1)
     return np.asarray(other_bits & ~((actual != actual) & (expected != expected)))

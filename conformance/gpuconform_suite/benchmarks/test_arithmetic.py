@@ -22,6 +22,8 @@ from gpuconform_suite.benchmarks import sources
 pytestmark = made_of(sources.arithmetic("float"))
 
 _CPU_VECTOR_BYTES = 64
+_GROUP = 64
+"""Every group writes the same sums."""
 
 
 @clause("Sums of small integers are exact in every type")
@@ -44,7 +46,7 @@ def test_arithmetic(device: KernelDevice, measure: Measure, scalar: str, unit: s
 
     measure(
         lambda: kernel.launch_over(
-            items, sums.buffer, dtype(1), dtype(1), np.uint32(rounds), group=64
+            items, sums.buffer, dtype(1), dtype(1), np.uint32(rounds), group=_GROUP
         ),
         unit=unit,
         work=2 * sources.MULTIPLY_ADDS_PER_ROUND * rounds * items * lanes / 1e9,
@@ -52,4 +54,5 @@ def test_arithmetic(device: KernelDevice, measure: Measure, scalar: str, unit: s
         parameters={"items": items, "lanes": lanes, "rounds": rounds},
     )
 
-    assert_exact(sums.read(), sources.arithmetic_sums(items, rounds)[:, None], "the sums")
+    by_group = sums.read().reshape(-1, _GROUP, lanes)
+    assert_exact(by_group, sources.arithmetic_sums(_GROUP, rounds)[:, None], "the sums")

@@ -3,9 +3,10 @@
 import secrets
 
 import numpy as np
+import pytest
 from numpy.typing import NDArray
 
-from gpuconform.backends import Kernel, KernelDevice
+from gpuconform.backends import Buffer, Kernel, KernelDevice
 from gpuconform.checks import (
     CudaDevice,
     Measure,
@@ -18,7 +19,7 @@ from gpuconform.checks import (
     revision,
     sized,
 )
-from gpuconform_suite.benchmarks.sources import scramble
+from gpuconform_suite.benchmarks.sources import TALLY, scramble
 
 pytestmark = [
     clause("A compiled program computes what its source says"),
@@ -29,6 +30,19 @@ pytestmark = [
 
 _ITEMS = 64
 _ROUNDS = 3
+
+
+@pytest.fixture(autouse=True)
+def resident(device: KernelDevice) -> Buffer:
+    """Keep a program and a small buffer on the device, as any application has.
+
+    Without them, NVIDIA's driver maps and unmaps a block of memory in every sample, and the figure
+    would depend on what earlier benchmarks of the process have left behind.
+    """
+    counter = device.upload(np.zeros(1, np.uint32))
+    device.kernel(TALLY, "tally").launch_over(1, counter, group=1)
+    device.synchronize()
+    return counter
 
 
 def test_cold_compile(opencl: OpenCLDevice, measure: Measure) -> None:

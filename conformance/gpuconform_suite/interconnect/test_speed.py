@@ -25,6 +25,7 @@ from gpuconform.checks import (
     sized,
     skip_for,
 )
+from gpuconform.guards import POISON
 from gpuconform.report.model import Missing
 from gpuconform.report.peers import PEER
 from gpuconform_suite.interconnect import programs
@@ -66,11 +67,13 @@ def test_bandwidth(cuda: CudaDevice, measure: Measure, distance: int) -> None:
     require_memory(peer, nbytes)
     data = data_for(cuda, peer, nbytes)
     start, end = cuda.upload(data), Guarded(cuda, np.uint8, nbytes)
-    there = Guarded(peer, np.uint8, nbytes)
+    there = peer.allocate(nbytes)
+    there.fill(bytes([POISON]))
+    peer.synchronize()
 
     def there_and_back() -> None:
-        cuda.runtime.copy_between(there.buffer, start)
-        cuda.runtime.copy_between(end.buffer, there.buffer)
+        cuda.runtime.copy_between(there, start)
+        cuda.runtime.copy_between(end.buffer, there)
 
     with linked(cuda, peer):
         measure(there_and_back, unit="GB/s", work=2 * nbytes / 1e9, parameters={"bytes": nbytes})

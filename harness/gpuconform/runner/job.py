@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
+from gpuconform.areas import reading
 from gpuconform.device.identity import Backend
 from gpuconform.process.serving import Aborted
 from gpuconform.report.model import (
@@ -106,6 +107,12 @@ class Job(Struct, kw_only=True):
     """The check before which the worker reports its telemetry, and waits for a ``True``."""
     has_sequel: bool = False
     """Whether the worker then waits for a job on another device of its driver."""
+
+    @property
+    def runs_users_code(self) -> bool:
+        """Manifests are run by checks of ours."""
+        has_manifests = self.options.custom and not set(self.areas).isdisjoint(reading("custom"))
+        return not self.shipped or bool(has_manifests and self.mode == "run")
 
     @property
     def sources(self) -> list[str]:

@@ -1,11 +1,11 @@
-"""Times sleeping benchmarks on one stand-in GPU and on eight: ``python -m support.eight_gpus``.
+"""Times a run of sleeping work on one stand-in GPU and on eight: ``python -m support.eight_gpus``.
 
 The links' latency is timed too. The driver makes contexts one after another, for all its GPUs.
-The checks are left out, since GPUs run them side by side.
 """
 
 import argparse
-import os
+import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -14,51 +14,54 @@ from gpuconform.speed.model import LEAST_UNITS
 from support import cuda_standin
 from support.commands import Shell
 
-BENCHMARKS = """
+WORK = """
     from gpuconform.backends.cuda.libcuda import delay
+
+    def test_checks(device):
+        time.sleep({check_seconds})
 
     @primary()
     @pytest.mark.parametrize("number", range(18))
     def test_kernel(device, measure, number):
-        measure(lambda: delay(int(device.stream), 10_000), unit="ms", parameters={})
+        measure(lambda: delay(int(device.stream), 10_000), unit="ms", parameters={{}})
 
     @primary()
     @pytest.mark.parametrize("number", range(12))
     def test_overhead(device, measure, number):
-        measure(lambda: time.sleep(0.001), unit="ms", clock="host", parameters={})
+        measure(lambda: time.sleep(0.001), unit="ms", clock="host", parameters={{}})
 """
 # The stand-in's clock is the host's, which would make the number of processes a matter of luck.
-POLICY = "[speed]\nrun_spread_device = 0.5\nrun_spread_host = 0.5\n"
+ON_A_CALM_MACHINE = f"""
+from gpuconform import cli, verdict
+from gpuconform.runner.schedule import loop
+verdict.disturbed = verdict.suspects = lambda *_: {{}}
+loop.ROUNDS["standard"] = {LEAST_UNITS}
+cli.main()
+"""
 
 
-def cost_of(gpus, context_ms, folder):
-    """Return a run's seconds, and the most processes that any benchmark had."""
+def seconds_for(gpus, options, folder):
     shell, out = Shell(folder), f"run-{gpus}"
-    variables = cuda_standin.environment(folder, devices=gpus, context_ms=context_ms)
-    shell.variables |= dict(variables.items() - os.environ.items())
-    (folder / "policy.toml").write_text(POLICY)
-    arguments = shell.own_checks(BENCHMARKS, device="cuda", out=out)
+    variables = cuda_standin.environment(folder, devices=gpus, context_ms=options.context_ms)
+    variables |= shell.variables | {"GPUCONFORM_WORKERS": "16"}
+    arguments = shell.own_checks(WORK.format(**vars(options)), device="cuda", out=out)
     arguments += ["--only", "interconnect", "-k", "test_own.py or interconnect.latency"]
-    arguments += ["--profile", "standard", "--policy", "policy.toml"]
+    command = [sys.executable, "-c", ON_A_CALM_MACHINE, *arguments, "--profile", "standard"]
     started = time.monotonic()
-    finished = shell(*arguments, GPUCONFORM_WORKERS="8")
+    subprocess.run(command, cwd=folder, env=variables, stdout=sys.stderr, check=True)
     seconds = time.monotonic() - started
-    assert finished.returncode == 0, finished.stdout
     reports = shell.load(out).devices
-    processes = [len(each.samples) for report in reports for each in report.benchmarks]
     assert len(reports) == gpus
-    assert min(processes) >= LEAST_UNITS
-    return seconds, max(processes)
+    assert {len(each.samples) for report in reports for each in report.benchmarks} == {LEAST_UNITS}
+    return seconds
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--context-ms", type=int, default=1000)
+    parser.add_argument("--check-seconds", type=float, default=0, help="on each GPU")
     options = parser.parse_args()
-    print("| GPUs | Wall time, s | × one GPU's | Most processes |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
-        one = None
-        for gpus in (1, 8):
-            seconds, processes = cost_of(gpus, options.context_ms, Path(scratch))
-            one = one or seconds
-            print(f"| {gpus} | {seconds:.0f} | {seconds / one:.1f} | {processes} |", flush=True)
+        one, eight = (seconds_for(gpus, options, Path(scratch)) for gpus in (1, 8))
+    print("| One GPU, s | Eight, s | Ratio |\n|---|---|---|")
+    print(f"| {one:.0f} | {eight:.0f} | {eight / one:.1f} |")

@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import zip_longest
+from itertools import filterfalse, zip_longest
+from operator import attrgetter
 
 from gpuconform.report.identity import hardware_names
 from gpuconform.report.model import AREAS
@@ -101,7 +102,7 @@ class Schedule:
         joint: dict[str, list[Planned]] = {}
         with self._locks.for_benchmarks():
             for lane, checks in wanted:
-                own = [check for check in checks if not _is_of_links(check)]
+                own = sorted(filterfalse(_is_of_links, checks), key=attrgetter("alone"))
                 if _timed_by_device(lane, may_join) is not None:
                     joint[lane.device_id] = [check for check in own if not check.alone]
                     own = [check for check in own if check.alone]
