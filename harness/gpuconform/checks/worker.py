@@ -5,7 +5,7 @@ import sys
 import time
 import traceback
 from collections.abc import Callable, Generator
-from contextlib import chdir
+from contextlib import chdir, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -28,6 +28,7 @@ from gpuconform.checks.telemetry import watching
 from gpuconform.errors import InputError
 from gpuconform.masking import masked, remember
 from gpuconform.process.serving import Aborted, next_request, serve
+from gpuconform.report.folders import without_cycle_collection
 from gpuconform.report.model import CheckResult, Signature
 from gpuconform.report.results import PYTEST_NODE, WHOLE_SUITE, without_secrets
 from gpuconform.report.sub_cases import as_sub_case
@@ -72,6 +73,12 @@ class Worker:
     def pytest_configure(self, config: pytest.Config) -> None:
         config.stash[plugin.LISTENER] = self
         config.stash[plugin.WAS_LISTED] = bool(self._job.listed)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_collection(self) -> Generator[None, object, object]:
+        """Collecting our checks makes many objects, and next to no garbage."""
+        with without_cycle_collection() if self._job.shipped else nullcontext():
+            return (yield)
 
     def pytest_exception_interact(self, node: pytest.Collector, call: pytest.CallInfo[Any]) -> None:
         if call.when == "collect" and call.excinfo and self._job.shipped:

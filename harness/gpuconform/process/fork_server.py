@@ -39,11 +39,13 @@ _LAST_WAIT_SECONDS = 0.1
 
 
 def _serve(module: str, requests: socket.socket) -> None:
+    gc.disable()
     for name in (module, *_ALSO_IMPORTED):
         with suppress(Exception):  # The worker that needs it fails again, and is listened to.
             import_module(name)
     sys.modules.pop(module, None)
     gc.freeze()
+    gc.enable()
     server = os.getpid()
     while descriptors := socket.recv_fds(requests, 1, 4)[1]:
         if os.fork() == 0:
