@@ -44,6 +44,7 @@ def cost_of_run(checkout: Path, arguments: list[str]) -> Cost:
         command = [sys.executable, "-P", "-m", "gpuconform", "run", *arguments, "--out", folder]
         before, started, peak = _cpu_seconds(), time.monotonic(), 0
         own = {"PYTHONPATH": path, "GPUCONFORM_STORE": f"{folder}.store"}  # It has no baseline.
+        own["PYTHONDONTWRITEBYTECODE"] = ""  # An installed package has its bytecode.
         run = subprocess.Popen(command, env=os.environ | own, stdout=sys.stderr)
         while run.returncode is None:
             peak = max(peak, memory_of(psutil.Process(run.pid)))
@@ -72,18 +73,15 @@ def main() -> None:
     for number in range(options.repeats):
         for name in list(checkouts)[:: -1 if number % 2 else 1]:
             costs[name].append(cost_of_run(checkouts[name], options.arguments))
-    reference = median(cost.seconds for cost in costs["other"])
-    print(
-        "| Checkout | Wall time, s | × the other's | CPU time, s | Memory, GiB |\n"
-        + "|---" * 5
-        + "|"
-    )
+    other = Cost(*map(median, zip(*costs["other"], strict=True)))
+    print("| Checkout | Wall time, s | × the other's | CPU time, s | × the other's | Memory, GiB |")
+    print("|---" * 6 + "|")
     for name, found in costs.items():
         seconds, cpu_seconds, gibibytes = zip(*found, strict=True)
-        walls = ", ".join(f"{each:.0f}" for each in seconds)
-        ratio = median(seconds) / reference
+        walls, cpu = ", ".join(f"{each:.0f}" for each in seconds), median(cpu_seconds)
         print(
-            f"| {name} | {walls} | {ratio:.2f} | {median(cpu_seconds):.0f} | {max(gibibytes):.2f} |"
+            f"| {name} | {walls} | {median(seconds) / other.seconds:.2f} "
+            f"| {cpu:.0f} | {cpu / other.cpu_seconds:.2f} | {max(gibibytes):.2f} |"
         )
 
 

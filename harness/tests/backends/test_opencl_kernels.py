@@ -75,3 +75,23 @@ def test_upload_never_guesses_the_order_of_an_array(opencl):
     for array in (rows.T, np.asfortranarray(rows), np.asfortranarray(rows)[:2]):
         with pytest.raises(InputError, match="by columns"):
             opencl.upload(array)
+
+
+def test_a_launch_sets_what_may_have_changed_since_the_last(opencl, kernel):
+    outs, lanes, local = [opencl.allocate(16) for _ in range(2)], LANES.copy(), LocalMemory(4)
+
+    def launched(out):
+        kernel.launch_over(4, out, lanes, local)
+        return out.read(np.float32)[0]
+
+    assert [launched(outs[0]), launched(outs[1])] == [3, 3]
+    lanes[2] = 5
+    assert launched(outs[1]) == 5
+    behind_its_back, lanes[2] = kernel.unvalidated, 6
+    for _ in range(2):
+        outs[1].fill(b"\0")
+        behind_its_back.set_arg(0, 8, outs[0])
+        assert launched(outs[1]) == 6
+    outs[1].release()
+    with pytest.raises(InputError, match="released"):
+        launched(outs[1])

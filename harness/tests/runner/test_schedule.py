@@ -22,14 +22,15 @@ from gpuconform.report.model import (
     Telemetry,
 )
 from gpuconform.runner.budget import most_workers
-from gpuconform.runner.job import Planned
+from gpuconform.runner.job import Job, Planned, Target
+from gpuconform.runner.options import RunOptions
 from gpuconform.runner.schedule.concurrency import bundles, helpers_at, in_two_stages, workers_at
 from gpuconform.runner.schedule.lane import Lane
 from gpuconform.runner.schedule.loop import EXTRA_ROUNDS, Loop
 from gpuconform.runner.schedule.recorder import Recorder
 from gpuconform.runner.schedule.repeats import repeat_of
 from gpuconform.runner.schedule.stages import Schedule
-from gpuconform.runner.schedule.supervisor import NotOpenedError
+from gpuconform.runner.schedule.supervisor import NotOpenedError, WorkerConfig
 from support import reports
 
 CHECKS = [
@@ -389,3 +390,19 @@ def test_promising_areas_run_first_but_for_one_that_would_end_the_run_late(
     config = Mock(stop=Stop(), budget=2, options=Mock(fail_fast=fail_fast))
     Schedule([only], config, MagicMock(), Mock(), promise)._run_shared(order, True, [only])
     assert [ids[0] for ids in only.supervisor.processes if ids] == [f"{a}.a" for a in order]
+
+
+@pytest.mark.parametrize(
+    ("shipped", "area", "threads"),
+    [(True, "gemm", "1"), (True, "custom", None), (False, "custom", None)],
+)
+def test_only_our_own_checks_are_kept_to_one_blas_thread(
+    tmp_path, monkeypatch, shipped, area, threads
+):
+    monkeypatch.setattr("gpuconform.runner.schedule.supervisor.Child", child := Mock())
+    options = RunOptions(custom=["own.toml"])
+    job = Job(
+        mode="run", target=Target(backend="host"), options=options, areas=[area], shipped=shipped
+    )
+    WorkerConfig(options, tmp_path, Stop(), environ={}).start(job, "worker")
+    assert child.call_args.args[3].get("OPENBLAS_NUM_THREADS") == threads

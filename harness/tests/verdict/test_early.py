@@ -4,7 +4,7 @@ import pytest
 
 from gpuconform.report.model import Telemetry
 from gpuconform.verdict import Policy
-from gpuconform.verdict.early import EarlyVerdict, promise_of_areas
+from gpuconform.verdict.early import EarlyVerdict, promise_of_areas, seen_passing
 from gpuconform.verdict.speed.remeasure import is_calm
 from support.reports import benchmark, check, gpu, report, run
 
@@ -59,3 +59,9 @@ def test_six_processes_do_only_if_they_agree_and_were_undisturbed(fields, teleme
     own = report()
     own.telemetry = telemetry
     assert is_calm(benchmark(processes=6, **fields), own, Policy()) == expected
+
+
+def test_a_failure_that_went_away_when_repeated_was_seen_passing():
+    checks = [check(f"launch.{how}", "fail", recurrence=how) for how in ("intermittent", "steady")]
+    baseline = run(report(checks=[*checks, check("launch.right")]))
+    assert seen_passing([baseline]) == {"launch.intermittent", "launch.right"}
