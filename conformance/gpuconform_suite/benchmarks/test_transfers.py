@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cache, partial
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,10 +30,13 @@ _BLOCK_WORDS = 2**16
 _SMOKE = {("pageable", "4KiB"), ("pinned", "1MiB")}
 
 
-def _case(memory: str, size: str) -> Any:
+def _case(direction: str, memory: str, size: str) -> Any:
     marks = [primary()] if (memory, size) in _PRIMARY else []
     marks += [] if (memory, size) in _SMOKE else [STANDARD]
-    return pytest.param(memory, _SIZES[size], id=f"{memory}-{size}", marks=marks)
+    name = f"{direction}-{memory}-{size}"
+    # In revision 2, threads of an earlier oracle spun through it, and kept a CPU's cores awake.
+    marks += [revision(2, opencl=3) if name == "upload-pageable-4KiB" else revision(2)]
+    return pytest.param(direction, memory, _SIZES[size], id=name, marks=marks)
 
 
 class Ends(NamedTuple):
@@ -58,13 +62,11 @@ def ends(device: KernelDevice) -> Callable[[str, int], Ends]:
     return of
 
 
-@revision(2)
 @clause("A copy delivers every byte")
 @pytest.mark.parametrize(
-    ("memory", "nbytes"),
-    [_case(memory, size) for memory in ("pageable", "pinned") for size in _SIZES],
+    ("direction", "memory", "nbytes"),
+    [_case(*each) for each in product(("upload", "download"), ("pageable", "pinned"), _SIZES)],
 )
-@pytest.mark.parametrize("direction", ["upload", "download"])
 def test_transfer(
     device: KernelDevice,
     measure: Measure,

@@ -112,7 +112,7 @@ class Job(Struct, kw_only=True):
     def runs_users_code(self) -> bool:
         """Manifests are run by checks of ours."""
         has_manifests = self.options.custom and not set(self.areas).isdisjoint(reading("custom"))
-        return not self.shipped or bool(has_manifests)
+        return not self.shipped or bool(has_manifests and self.mode == "run")
 
     @property
     def sources(self) -> list[str]:

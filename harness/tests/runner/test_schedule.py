@@ -393,19 +393,16 @@ def test_promising_areas_run_first_but_for_one_that_would_end_the_run_late(
 
 
 @pytest.mark.parametrize(
-    ("device", "shipped", "area", "threads"),
-    [
-        (reports.gpu(), True, "gemm", "1"),
-        (reports.gpu(), True, "custom", None),
-        (reports.gpu(), False, "custom", None),
-        (reports.cpu(), True, "gemm", None),
-    ],
+    ("shipped", "area", "threads"),
+    [(True, "gemm", "1"), (True, "custom", None), (False, "custom", None)],
 )
-def test_only_our_own_checks_of_a_gpu_are_kept_to_one_blas_thread(
-    tmp_path, monkeypatch, device, shipped, area, threads
+def test_only_our_own_checks_are_kept_to_one_blas_thread(
+    tmp_path, monkeypatch, shipped, area, threads
 ):
     monkeypatch.setattr("gpuconform.runner.schedule.supervisor.Child", child := Mock())
-    options, target = RunOptions(custom=["own.toml"]), Target(backend=device.backend, info=device)
-    job = Job(mode="run", target=target, options=options, areas=[area], shipped=shipped)
+    options = RunOptions(custom=["own.toml"])
+    job = Job(
+        mode="run", target=Target(backend="host"), options=options, areas=[area], shipped=shipped
+    )
     WorkerConfig(options, tmp_path, Stop(), environ={}).start(job, "worker")
     assert child.call_args.args[3].get("OPENBLAS_NUM_THREADS") == threads

@@ -32,9 +32,7 @@ from gpuconform.runner.schedule.sharing import Relay
 WORKER = "gpuconform.checks.worker"
 _STICKY = "sticky error"
 _ONE_BLAS_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
-"""Its others would spin on every core, after an import and after each oracle, into a timing.
-On a CPU device they keep its cores awake, which doubles the speed of a small copy in every stored
-baseline, so there they stay."""
+"""Its others would spin on every core, after an import and after each oracle, into a timing."""
 _CONTEXT_SECONDS = 5
 """A GPU's driver creates contexts one after another, each in up to a second."""
 # A device is given up on after this many checks in a row, and a check after as many sub-cases.
@@ -95,15 +93,15 @@ class WorkerConfig:
     def warm_up(self) -> None:
         """Let the fork server do its imports before the first worker is wanted."""
         if self.forks:
-            host = Target(backend="host")
-            self.forks.server_for(child_environment(host, self.scratch / "forks", self.environ))
+            own = child_environment(Target(backend="host"), self.scratch / "forks", self.environ)
+            self.forks.server_for(own | _ONE_BLAS_THREAD)
 
     def start(self, job: Job, name: str) -> Child:
         environment = child_environment(job.target, self.scratch / name, self.environ)
         if job.shipped:
             (memo := self.scratch / "memo").mkdir(exist_ok=True)
             environment[MEMO_VARIABLE] = str(memo)
-        if job.target.info and job.target.info.kind != "cpu" and not job.runs_users_code:
+        if not job.runs_users_code:
             environment |= _ONE_BLAS_THREAD
         return Child(WORKER, job, Event, environment, self.stop, self.forks, job.target.numa_node)
 
