@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from gpuconform.backends import KernelDevice
 from gpuconform.checks import pick, reaches, sized
+from gpuconform.checks.oracle import once_for_all_devices
 from gpuconform.loader import Source
 from gpuconform.scalars import INTEGERS, WIDTHS
 from gpuconform.target import CUDA_C, OPENCL_C, Dialect
@@ -30,7 +31,9 @@ class Trial(NamedTuple):
 
     def run(self, device: KernelDevice, seed: int | None) -> None:
         few = sized(device, False, interpreter=True)
-        operands, expected = self.operation.cases(self.forms[0].operands[0], few, seed)
+        operation, given = self.operation, (self.forms[0].operands[0], few, seed)
+        key = operation.name, self.forms, few, seed
+        operands, expected = once_for_all_devices(key, lambda: operation.cases(*given))
         self.table.judge_each(device, self.forms, operands, lambda got: got.assert_exact(expected))
 
 

@@ -8,6 +8,7 @@ from numpy.random import Generator
 
 from gpuconform.backends import KernelDevice
 from gpuconform.checks import OpenCLDevice, clause, current_dialect, made_of, sized
+from gpuconform.checks.oracle import once_for_all_devices
 from gpuconform.scalars import FLOATS, INTEGERS
 from gpuconform_suite.numerics import judge, samples
 from gpuconform_suite.numerics.claims import claims_of
@@ -43,7 +44,8 @@ def test_conversion(device: KernelDevice, planned: list[Planned]) -> None:
         for conversion, forms, table in usable(device, planned):
             source, target = (claims_of(device, t) for t in (conversion.source, conversion.target))
             values, exact = _operands(conversion.source, few, seed)
-            expected, defined = _expected(conversion, values, exact)
+            oracle = partial(_expected, conversion, values, exact)
+            expected, defined = once_for_all_devices((conversion, few, seed), oracle)
             defined &= ~(judge.has_subnormal([values]) & source.flushes)
             verify = partial(judge.require_exact, exact=expected[defined], flushes=target.flushes)
             table.judge_each(device, forms, [values[defined]], verify)

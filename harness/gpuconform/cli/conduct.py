@@ -12,7 +12,7 @@ from gpuconform.report.model import DeviceInfo, RecordedVerdict
 from gpuconform.report.store import Run, save_info
 from gpuconform.runner.options import RunOptions
 from gpuconform.runner.run import RunHooks, execute
-from gpuconform.verdict.early import EarlyVerdict, promise_of_areas
+from gpuconform.verdict.early import EarlyVerdict, promise_of_areas, seen_passing
 from gpuconform.verdict.inherited import faults_in
 from gpuconform.verdict.speed.floors import require_matching_devices
 from gpuconform.verdict.speed.remeasure import is_calm
@@ -61,6 +61,7 @@ def _hooks(baselines: list[Run], policy: verdict.Policy, fail_fast: bool) -> Run
         if baselines or fail_fast
         else lambda *_: None,
         promise=promise_of_areas(baselines),
+        seen_passing=seen_passing(baselines),
         excuse=partial(verdict.known_issue_for, policy=policy),
         quirk=partial(verdict.quirk_for, policy=policy),
         admit=partial(require_matching_devices, policy),

@@ -51,10 +51,7 @@ class Inventory:
             for subject in reason.subjects or [reason.subject or ""]:
                 self._reasons[subject].append(reason)
         self._now = {r.id: r for r in (*match.report.checks, *lost_at_import(match))}
-        self._before: dict[str, list[CheckResult]] = defaultdict(list)
-        for earlier in match.baselines:
-            for result in earlier.report.checks:
-                self._before[result.id].append(result)
+        self._before = match.earlier_results
         self.endings: dict[str, Ending] = {}
         """Of the checks."""
 

@@ -59,6 +59,14 @@ class Match:
     superseded: list[BaselineDevice] = field(default_factory=list)
     """Those of runs that no device chose."""
 
+    @cached_property
+    def earlier_results(self) -> dict[str, list[CheckResult]]:
+        """The baselines' results by check id. Ask only once the baselines are chosen."""
+        found: dict[str, list[CheckResult]] = {}
+        for result in (result for each in self.baselines for result in each.report.checks):
+            found.setdefault(result.id, []).append(result)
+        return found
+
     @property
     def in_reserve(self) -> list[BaselineDevice]:
         """What a result or a timing is compared with, where the chosen baselines lack it."""

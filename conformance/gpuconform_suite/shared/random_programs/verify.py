@@ -11,6 +11,7 @@ import numpy as np
 from gpuconform.backends import DriverError, Kernel, KernelDevice
 from gpuconform.checks import Guarded, NonconformanceError, assert_exact, evidence, sized
 from gpuconform.checks.context import current_target
+from gpuconform.checks.oracle import once_for_all_devices
 from gpuconform.kernel import NDRange
 from gpuconform.loader import Source
 from gpuconform.target import CUDA_C
@@ -80,7 +81,7 @@ def limits_of(device: KernelDevice) -> Limits:
 
 def check_program(device: KernelDevice, program: Program) -> None:
     """Build and launch a program, and require what the interpreter computes."""
-    expected = program.expected()
+    expected = once_for_all_devices(program, program.expected)
     kernel = device.load(device.spec_for(program.source(), SYMBOL))
     if kernel.group_size_limit < program.launch.threads.volume:
         raise GroupTooLargeError(kernel.group_size_limit)

@@ -20,6 +20,7 @@ from gpuconform.loader import (
     compress_ptx,
     cuda_candidates,
 )
+from gpuconform.process.memo import once_a_run
 from gpuconform.target.statuses import CuStatus
 
 if TYPE_CHECKING:
@@ -88,7 +89,8 @@ class CudaDevice(KernelDevice):
     def ptx_for(self, source: Source) -> str:
         """Compile to PTX that this GPU can run and this driver can read."""
         if source not in self._ptx:
-            ptx = nvrtc.to_ptx(source, nvrtc.target_for(self.capability))
+            target = nvrtc.target_for(self.capability)
+            ptx = once_a_run((source, target), lambda: nvrtc.to_ptx(source, target))
             if nvrtc.version() > self.version:
                 ptx = ptx_version.at_most(ptx, ptx_version.newest_for(self.version))
             self._ptx[source] = ptx

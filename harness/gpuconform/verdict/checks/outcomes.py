@@ -156,11 +156,12 @@ class OutcomeComparison:
 
 def _results_by_id(match: Match) -> dict[str, list[CheckResult]]:
     """The crashes of a broken run excuse nothing, so they are left out."""
-    results: dict[str, list[CheckResult]] = defaultdict(list)
-    for earlier in match.baselines:
-        unfit = ("crash", "timeout") if earlier.flaw else ()
-        for result in earlier.report.checks:
-            results[result.id] += [] if result.outcome in unfit else [without_comparisons(result)]
+    broken = (result for each in match.baselines if each.flaw for result in each.report.checks)
+    unfit = {id(result) for result in broken if result.outcome in ("crash", "timeout")}
+    results = match.earlier_results.copy()
+    for name, olds in match.earlier_results.items():
+        if unfit or olds[1:] or olds[0].outcome != "pass":
+            results[name] = [without_comparisons(old) for old in olds if id(old) not in unfit]
     return results
 
 
