@@ -1,7 +1,8 @@
 """Copies between host and device, by size, direction and kind of host memory."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache, partial
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,17 +26,20 @@ from gpuconform_suite.benchmarks.sizing import MIB
 
 _SIZES = {"4KiB": 4096, "1MiB": MIB, "64MiB": 64 * MIB}
 _PRIMARY = {("pageable", "4KiB"), ("pageable", "64MiB"), ("pinned", "64MiB")}
+_BLOCK_WORDS = 2**16
 _SMOKE = {("pageable", "4KiB"), ("pinned", "1MiB")}
 
 
-def _case(memory: str, size: str) -> Any:
+def _case(direction: str, memory: str, size: str) -> Any:
     marks = [primary()] if (memory, size) in _PRIMARY else []
     marks += [] if (memory, size) in _SMOKE else [STANDARD]
-    return pytest.param(memory, _SIZES[size], id=f"{memory}-{size}", marks=marks)
+    name = f"{direction}-{memory}-{size}"
+    # In revision 2, threads of an earlier oracle spun through it, and kept a CPU's cores awake.
+    marks += [revision(2, opencl=3) if name == "upload-pageable-4KiB" else revision(2)]
+    return pytest.param(direction, memory, _SIZES[size], id=name, marks=marks)
 
 
 class Ends(NamedTuple):
-    pattern: NDArray[np.uint64]
     host: NDArray[np.uint64]
     buffer: Buffer
 
@@ -47,8 +51,7 @@ def ends(device: KernelDevice) -> Callable[[str, int], Ends]:
     @cache
     def pageable(nbytes: int) -> Ends:
         require_memory(device, 2 * nbytes, largest=nbytes)
-        pattern = np.arange(nbytes // 8, dtype=np.uint64)
-        return Ends(pattern, np.empty_like(pattern), device.allocate(nbytes))
+        return Ends(np.empty(nbytes // 8, np.uint64), device.allocate(nbytes))
 
     @cache
     def of(memory: str, nbytes: int) -> Ends:
@@ -59,13 +62,11 @@ def ends(device: KernelDevice) -> Callable[[str, int], Ends]:
     return of
 
 
-@revision(2)
 @clause("A copy delivers every byte")
 @pytest.mark.parametrize(
-    ("memory", "nbytes"),
-    [_case(memory, size) for memory in ("pageable", "pinned") for size in _SIZES],
+    ("direction", "memory", "nbytes"),
+    [_case(*each) for each in product(("upload", "download"), ("pageable", "pinned"), _SIZES)],
 )
-@pytest.mark.parametrize("direction", ["upload", "download"])
 def test_transfer(
     device: KernelDevice,
     measure: Measure,
@@ -75,14 +76,15 @@ def test_transfer(
     nbytes: int,
 ) -> None:
     nbytes = sized(device, nbytes, interpreter=min(nbytes, MIB))
-    (pattern, host, buffer), timing = ends(memory, nbytes), timing_of(device)
+    (host, buffer), timing = ends(memory, nbytes), timing_of(device)
+    for block, words in _counting(host):
+        block[:] = words
     if direction == "upload":
-        host[:] = pattern
         buffer.fill(b"\xff")
         calls = timing.upload(buffer, host.view(np.uint8))
     else:
+        buffer.write(host)
         host[:] = 0
-        buffer.write(pattern)
         calls = timing.download(buffer, host.view(np.uint8))
 
     measure(
@@ -96,4 +98,12 @@ def test_transfer(
     if direction == "upload":
         host[:] = 0
         buffer.read_into(host)
-    assert_exact(host, pattern, "the copied words")
+    for block, words in _counting(host):
+        assert_exact(block, words, f"the copied words from {words[0]}")
+
+
+def _counting(host: NDArray[np.uint64]) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
+    """Yield blocks that fit a cache, each with the indices of its words."""
+    for start in range(0, host.size, _BLOCK_WORDS):
+        block = host[start : start + _BLOCK_WORDS]
+        yield block, np.arange(start, start + block.size, dtype=np.uint64)

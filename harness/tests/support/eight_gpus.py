@@ -1,9 +1,11 @@
-"""Times sleeping benchmarks on one stand-in GPU and on eight: ``python -m support.eight_gpus``.
+"""Times a run of sleeping work on one stand-in GPU and on eight: ``python -m support.eight_gpus``.
 
-The links' latency is timed too, and each context takes a second, as on a real driver.
+The links' latency is timed too. The driver makes contexts one after another, for all its GPUs.
 """
 
-import os
+import argparse
+import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -12,43 +14,54 @@ from gpuconform.speed.model import LEAST_UNITS
 from support import cuda_standin
 from support.commands import Shell
 
-BENCHMARKS = """
+WORK = """
     from gpuconform.backends.cuda.libcuda import delay
+
+    def test_checks(device):
+        time.sleep({check_seconds})
 
     @primary()
     @pytest.mark.parametrize("number", range(18))
     def test_kernel(device, measure, number):
-        measure(lambda: delay(int(device.stream), 25_000), unit="ms", parameters={})
+        measure(lambda: delay(int(device.stream), 10_000), unit="ms", parameters={{}})
 
-    if os.environ["WITH_HOST_CLOCK"]:
-        @primary()
-        @pytest.mark.parametrize("number", range(12))
-        def test_overhead(device, measure, number):
-            measure(lambda: time.sleep(0.001), unit="ms", clock="host", parameters={})
+    @primary()
+    @pytest.mark.parametrize("number", range(12))
+    def test_overhead(device, measure, number):
+        measure(lambda: time.sleep(0.001), unit="ms", clock="host", parameters={{}})
 """
-MIXES = {"18 by the device's clock": "", "and 12 by the host's": "1"}
+# The stand-in's clock is the host's, which would make the number of processes a matter of luck.
+ON_A_CALM_MACHINE = f"""
+from gpuconform import cli, verdict
+from gpuconform.runner.schedule import loop
+verdict.disturbed = verdict.suspects = lambda *_: {{}}
+loop.ROUNDS["standard"] = {LEAST_UNITS}
+cli.main()
+"""
 
 
-def seconds_for(gpus, with_host_clock, folder):
-    shell, out = Shell(folder), f"run-{gpus}-{with_host_clock}"
-    variables = cuda_standin.environment(folder, devices=gpus, context_ms=1000)
-    shell.variables |= dict(variables.items() - os.environ.items())
-    arguments = shell.own_checks(BENCHMARKS, device="cuda", out=out)
+def seconds_for(gpus, options, folder):
+    shell, out = Shell(folder), f"run-{gpus}"
+    variables = cuda_standin.environment(folder, devices=gpus, context_ms=options.context_ms)
+    variables |= shell.variables | {"GPUCONFORM_WORKERS": "16"}
+    arguments = shell.own_checks(WORK.format(**vars(options)), device="cuda", out=out)
     arguments += ["--only", "interconnect", "-k", "test_own.py or interconnect.latency"]
-    settings = {"WITH_HOST_CLOCK": with_host_clock, "GPUCONFORM_WORKERS": "8"}
+    command = [sys.executable, "-c", ON_A_CALM_MACHINE, *arguments, "--profile", "standard"]
     started = time.monotonic()
-    finished = shell(*arguments, "--profile", "standard", **settings)
+    subprocess.run(command, cwd=folder, env=variables, stdout=sys.stderr, check=True)
     seconds = time.monotonic() - started
-    assert finished.returncode == 0, finished.stdout
-    processes = [len(report.benchmarks[0].samples) for report in shell.load(out).devices]
-    assert len(processes) == gpus
-    assert min(processes) >= LEAST_UNITS
+    reports = shell.load(out).devices
+    assert len(reports) == gpus
+    assert {len(each.samples) for report in reports for each in report.benchmarks} == {LEAST_UNITS}
     return seconds
 
 
 if __name__ == "__main__":
-    print("| Benchmarks | One GPU, s | Eight, s | Ratio |\n|---|---|---|---|")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--context-ms", type=int, default=1000)
+    parser.add_argument("--check-seconds", type=float, default=0, help="on each GPU")
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        for label, setting in MIXES.items():
-            one, eight = (seconds_for(gpus, setting, Path(scratch)) for gpus in (1, 8))
-            print(f"| {label} | {one:.0f} | {eight:.0f} | {eight / one:.1f} |", flush=True)
+        one, eight = (seconds_for(gpus, options, Path(scratch)) for gpus in (1, 8))
+    print("| One GPU, s | Eight, s | Ratio |\n|---|---|---|")
+    print(f"| {one:.0f} | {eight:.0f} | {eight / one:.1f} |")
