@@ -156,7 +156,7 @@ class Image:
         return np.stack(indices[::-1], axis=1).astype(np.int32)
 
     def contents(self) -> Bytes:
-        texels = np.zeros_like(self.texels)
+        texels = np.zeros(self.texels.shape, np.uint8)
         whole = (0, 0, 0), padded(self.size, 1)
         self.api.run("clEnqueueReadImage", self.handle, True, *whole, 0, 0, texels)
         return texels

@@ -6,7 +6,6 @@ import pytest
 from gpuconform.backends import ClStatus
 from gpuconform.backends.opencl import constants as cl
 from gpuconform.checks import (
-    FULL,
     STANDARD,
     Guarded,
     OpenCLDevice,
@@ -125,7 +124,7 @@ def test_image_is_created_by(opencl: OpenCLDevice, call: str) -> None:
     assert_exact(image.contents(), image.texels, "the image")
 
 
-@FULL
+@STANDARD
 @pytest.mark.parametrize(
     "geometry",
     [GEOMETRIES["1d_buffer"], pytest.param(FLAT, marks=needs("cl_khr_image2d_from_buffer"))],

@@ -33,6 +33,7 @@ from gpuconform_suite.images.opencl_images import (
     padded,
     supported,
 )
+from gpuconform_suite.shared.foreseen import is_loss_foreseen
 from gpuconform_suite.shared.opencl import newer
 
 pytestmark = [
@@ -90,9 +91,11 @@ def test_fill_of_each_format(opencl: OpenCLDevice, geometry: Geometry) -> None:
             inside = np.asarray(((offsets >= 0) & (offsets < region)).all(axis=1))
             compare(image, inside, colour[None], FILL_STEPS)
 
-    for form in supported(opencl, geometry, cl.MEM_READ_ONLY):
-        if not form.is_srgb:
-            sub_case(form.type_name, check, form)
+    formats = [form for form in supported(opencl, geometry, cl.MEM_READ_ONLY) if not form.is_srgb]
+    if is_loss_foreseen():  # One worker is lost, and not one for each type.
+        check(formats[0])
+    for form in formats:
+        sub_case(form.type_name, check, form)
 
 
 @STANDARD

@@ -18,6 +18,7 @@ from gpuconform.checks import (
     note,
     pick,
     skip_for,
+    sub_case,
 )
 from gpuconform.device import Dim3, Launch, calculate_dimensionality, thread_dim_ok
 from gpuconform.kernel import NDRange
@@ -100,6 +101,24 @@ def test_offset_shifts_the_global_ids(
     sizes = launch.global_size[:dimensions], launch.threads[:dimensions], offset[:dimensions]
     kernel.unvalidated.enqueue(NDRange(dimensions, *sizes))
     recording.assert_right(launch.threads, dimensions, (*offset[:dimensions], 0, 0)[:3])
+
+
+@STANDARD
+@pytest.mark.parametrize("power", [31, 32, 40], ids="2_to_the_{}".format)
+def test_ids_pass(opencl: OpenCLDevice, power: int) -> None:
+    """The offset puts that power in the middle of the grid, along each axis in turn."""
+    if opencl.handle.address_bits <= power:
+        skip_for("64-bit addresses")
+    kernel = opencl.kernel(IDS, "record")
+    launch = Launch(Dim3(2, 2, 2), fitted(kernel, SMALL_GROUP, 3))
+
+    def check(offset: tuple[int, ...]) -> None:
+        recording = Recording(kernel, launch.global_size)
+        kernel.unvalidated.enqueue(NDRange(3, launch.global_size, launch.threads, offset))
+        recording.assert_right(launch.threads, 3, offset)
+
+    for axis in Dim3._fields:
+        sub_case(axis, check, Dim3(0, 0, 0)._replace(**{axis: 2**power - 1}))
 
 
 @clause("OpenCL API, Executing Kernels")

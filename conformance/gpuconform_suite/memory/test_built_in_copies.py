@@ -15,16 +15,26 @@ from gpuconform.checks import (
     clause,
     made_of,
     needs,
+    revision,
     sub_case,
 )
 from gpuconform.loader import Source
 from gpuconform.scalars import SCALARS, WIDTHS
+from gpuconform_suite.shared.samples import filling
 
 COUNT = 40
+WIDE_COUNT, WIDE_ROOM = 13, 4096
+WIDE = Source.from_fixture("memory/wide_copies.ocl", COUNT=WIDE_COUNT, ROOM=WIDE_ROOM)
+
+
+def _depth(name: str) -> list[pytest.MarkDecorator]:
+    return [STANDARD] if name == "uchar" else [FULL, revision(2)]
+
+
 TYPES = pytest.mark.parametrize(
     "name",
     [
-        pytest.param(name, marks=[needs(*scalar.needs), STANDARD if name == "uchar" else FULL])
+        pytest.param(name, marks=[needs(*scalar.needs), *_depth(name)])
         for name, scalar in SCALARS.items()
     ],
 )
@@ -43,10 +53,14 @@ def numbers(name: str, *shape: int) -> NDArray[Any]:
     return np.random.default_rng(0).integers(1, 128, shape).astype(SCALARS[name].dtype)
 
 
+def elements(name: str, *shape: int) -> NDArray[Any]:
+    return numbers(name, *shape) if name == "uchar" else filling(name, shape)
+
+
 @clause("OpenCL C, Vector Data Load and Store Functions")
 @TYPES
 def test_vectors_move_at_any_element(opencl: OpenCLDevice, name: str) -> None:
-    kernel, values = opencl.kernel(source_for(name), "vectors"), numbers(name, COUNT)
+    kernel, values = opencl.kernel(source_for(name), "vectors"), elements(name, COUNT)
     for at in (0, 1, 3):
         wanted = np.zeros((len(WIDTHS) - 1, 2, COUNT), values.dtype)
         out, inputs = Guarded.holding(opencl, wanted), opencl.upload(values)
@@ -64,7 +78,7 @@ def test_strided_copy(opencl: OpenCLDevice, name: str, width: int) -> None:
     kernel = opencl.kernel(source_for(name), f"strided_{width}")
     group = min(16, kernel.group_size_limit)
     for count, gather, scatter in ((2, 1, 1), (37, 3, 1), (COUNT, 1, 5), (19, 7, 2)):
-        values = numbers(name, count * gather, width)
+        values = elements(name, count * gather, width)
         wanted = np.zeros((count * scatter, width), values.dtype)
         out, sizes = Guarded.holding(opencl, wanted), np.array([count, gather, scatter], np.uint32)
         opencl.api.execute(kernel, group, out.buffer, opencl.upload(values), *sizes, group=group)
@@ -87,3 +101,19 @@ def test_aligned_halves_move(opencl: OpenCLDevice) -> None:
         if width == 3:  # A store of three may fill the fourth place too.
             row[[3, 7]] = got[[3, 7]]
         sub_case(f"half{width}", assert_exact, got, row, "two vectors")
+
+
+@STANDARD
+@clause("OpenCL C, Async Copies from Global to Local Memory, Local to Global Memory, and Prefetch")
+@made_of(WIDE)
+def test_strided_copy_of_wide_elements(opencl: OpenCLDevice) -> None:
+    """A vector of three takes the room of four, of which the last is not judged."""
+    kernel, values = opencl.kernel(WIDE, "through_local"), filling("float", (3, WIDE_ROOM // 4))
+    out, group = Guarded.holding(opencl, np.zeros_like(values)), min(5, kernel.group_size_limit)
+    opencl.api.execute(kernel, group, out.buffer, opencl.upload(values), group=group)
+    sizes = {"short3": (8, 6), "float3": (16, 12), "uint16": (64, 64)}
+    for (name, (room, used)), *rows in zip(sizes.items(), values, out.read(), strict=True):
+        source, got = (row.view(np.uint8).reshape(-1, room)[:, :used] for row in rows)
+        wanted = np.zeros_like(source)
+        wanted[: 2 * WIDE_COUNT : 2] = source[: 3 * WIDE_COUNT : 3]
+        sub_case(name, assert_exact, got, wanted, "the bytes of each element")

@@ -10,7 +10,8 @@ import pytest
 
 from gpuconform.backends import Buffer, ClStatus, KernelDevice
 from gpuconform.backends.runtime import Stream, runtime_of
-from gpuconform.checks import backends, clause, invalid_input, refused_with, skip_for
+from gpuconform.checks import OpenCLDevice, backends, clause, invalid_input, refused_with, skip_for
+from gpuconform_suite.shared.opencl import abandon, api_of
 
 pytestmark = [backends("opencl"), clause("OpenCL API, Buffer Objects")]
 
@@ -42,11 +43,16 @@ def test_overlapping_copy_is_refused(device: KernelDevice) -> None:
 
 
 @invalid_input()
-def test_fill_of_partial_patterns_is_refused(device: KernelDevice) -> None:
-    buffer = device.allocate(SIZE)
+def test_fill_of_partial_patterns_is_refused(opencl: OpenCLDevice) -> None:
+    """A misaligned store may fault a GPU, so a fill that is taken waits for good."""
+    api, buffer = api_of(opencl).with_new_queue(), opencl.allocate(SIZE)
+    never = api.create("clCreateUserEvent", api.context)
     for offset, nbytes in ((2, 16), (4, 18)):
         with refused_with(ClStatus.INVALID_VALUE):
-            buffer.fill(b"four", offset, nbytes)
+            fill = api.enqueue(
+                "clEnqueueFillBuffer", buffer, b"four", 4, offset, nbytes, after=[never]
+            )
+            abandon(api, buffer, never, fill)
 
 
 @invalid_input()

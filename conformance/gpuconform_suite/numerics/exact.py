@@ -131,5 +131,5 @@ _TESTS = [
 ROUNDED = [*ARITHMETIC, *_SCALING]
 """These round, so that their special values are checked apart from their accuracy."""
 EXACT = [*_ROUNDING, *_SIGNS, *_PARTS, *_CHOICES, *_TESTS]
-# Wider vectors of doubles have been seen to hang, so they are a check that a quirk can name.
+# Wider vectors of doubles have been seen to hang, so they are a check of their own.
 EXACT += [replace(operation, widest_double=4) for operation in REMAINDERS]

@@ -6,25 +6,27 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuconform_suite.numerics.ulp import ulp
-from gpuconform_suite.shared.forms import Array, Form
+from gpuconform_suite.shared.forms import DTYPES, Array, Form
 
 _EPSILON = float(np.finfo(np.float32).eps)
 
 
 class Formula(NamedTuple):
-    """A function of floats. ``bound`` takes the exact result, the width and the operands."""
+    """A function of vectors. ``bound`` takes the exact result, the width and the operands."""
 
     body: str
     widths: tuple[int, ...]
     reference: Callable[..., Any]
     bound: Callable[..., Any]
+    type_name: str = "float"
 
     def forms(self) -> list[Form]:
-        return [Form(self.body, ("float",) * 3, "float", width) for width in self.widths]
+        operands = (self.type_name,) * 3
+        return [Form(self.body, operands, self.type_name, width) for width in self.widths]
 
 
-def _ulps(base: float, per_lane: float) -> Callable[..., Array]:
-    return lambda exact, width, *_: (base + per_lane * width) * ulp(exact, np.dtype(np.float32))
+def _ulps(base: float, per_lane: float, type_name: str = "float") -> Callable[..., Array]:
+    return lambda exact, width, *_: (base + per_lane * width) * ulp(exact, DTYPES[type_name])
 
 
 def _of_largest_square(epsilons: Callable[[int], int]) -> Callable[..., Array]:
@@ -73,3 +75,8 @@ FORMULAS = {
     "smoothstep": Formula("smoothstep(-2.0f, 5.0f, x)", _BLENDS, _smoothstep, lambda *_: 1e-5),
 }
 # fmt: on
+OF_DOUBLES = {
+    name: FORMULAS[name]._replace(bound=_ulps(base + 0.5, per_lane, "double"), type_name="double")
+    for name, base, per_lane in (("length", 5.5, 1), ("distance", 5.5, 2), ("normalize", 4.5, 1))
+}
+"""Each bound has half an ULP for the reference, which is rounded to a double."""

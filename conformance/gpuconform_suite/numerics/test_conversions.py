@@ -20,6 +20,7 @@ from gpuconform_suite.shared.samples import (
     generator,
     random_integers,
     seeds,
+    ties_beyond,
 )
 from gpuconform_suite.shared.table import usable
 
@@ -89,7 +90,5 @@ def _boundaries(rng: Generator, count: int) -> list[Array]:
     ties = []
     for narrow in (DTYPES["half"], DTYPES["float"]):
         (lower,) = samples.singles(rng, narrow, count // 4)
-        lower = lower[np.isfinite(lower)]
-        gap = np.abs(lower - np.nextafter(lower, narrow.type(0))).astype(np.float64)
-        ties.append(lower + np.copysign(gap / 2, lower))
+        ties.append(ties_beyond(lower[np.isfinite(lower)]))
     return [limits.ravel(), -limits.ravel(), *ties]

@@ -15,11 +15,13 @@ from gpuconform.checks import (
     made_of,
     revision,
 )
-from gpuconform_suite.numerics import plan
+from gpuconform_suite.numerics import plan, wide_remainders
+from gpuconform_suite.numerics.claims import claims_of
 from gpuconform_suite.numerics.directed import directed_rounding
 from gpuconform_suite.numerics.exact import EXACT
 from gpuconform_suite.numerics.operation import Operation
 from gpuconform_suite.numerics.trial import RANGE_REDUCING, Trial, run_all
+from gpuconform_suite.shared.foreseen import rehearse
 
 BUILT_INS = plan.built_ins(current_dialect())
 
@@ -69,6 +71,8 @@ def test_exact(device: KernelDevice, trials: list[Trial]) -> None:
 @STANDARD
 @made_of(lambda: [trial.content() for trial in plan.wide_remainders()])
 def test_remainders_of_wide_doubles(opencl: OpenCLDevice) -> None:
+    claims_of(opencl, "double")
+    rehearse(wide_remainders.launch, wide_remainders.prepare, seconds=1)
     run_all(opencl, plan.wide_remainders(), "all")
 
 

@@ -9,6 +9,7 @@ from gpuconform.loader import Source
 
 Version = tuple[int, int]
 _NAME_VERSION = np.dtype([("version", np.uint32), ("name", "S64")])
+_ABANDONED: list[object] = []
 
 
 def api_of(device: OpenCLDevice, since: Version = (1, 2)) -> Api:
@@ -33,3 +34,8 @@ def languages(device: OpenCLDevice) -> list[Version]:
         return sorted({(each >> 22, each >> 12 & 1023) for each in packed} - {(1, 0)})
     newest = device.api.text("clGetDeviceInfo", device.api.device, cl.DEVICE_OPENCL_C_VERSION)
     return [each for each in ((1, 1), (1, 2), (2, 0)) if "OpenCL C {}.{}".format(*each) <= newest]
+
+
+def abandon(*objects: object) -> None:
+    """Never release these: a command of theirs waits for good, and a release might wait for it."""
+    _ABANDONED.extend(objects)

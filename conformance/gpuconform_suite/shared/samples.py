@@ -1,4 +1,4 @@
-"""Seeds; and integer operands: those at which carries, signs and roundings change, and a bulk."""
+"""Seeds, and operands that can tell: those at which carries, signs and roundings change."""
 
 import numpy as np
 from numpy.random import Generator
@@ -51,3 +51,27 @@ def around_powers_of_two(type_name: str) -> Array:
     powers = np.uint64(1) << np.arange(8 * dtype.itemsize, dtype=np.uint64)
     values = np.concatenate([powers - 1, powers, powers + 1])
     return np.concatenate([values, -values]).astype(dtype)
+
+
+def filling(type_name: str, shape: int | tuple[int, ...], seed: int = 0, spare: int = 0) -> Array:
+    """Values that fit no narrower type. Up to ``2**spare`` of them have an exact sum."""
+    dtype, rng = DTYPES[type_name], np.random.default_rng(seed)
+    bits = np.finfo(dtype).nmant + 1 if dtype.kind == "f" else 8 * dtype.itemsize
+    bits -= {"f": spare, "i": spare + 1, "u": 0}[dtype.kind]  # An unsigned sum wraps.
+    sizes = rng.integers(0, 2**bits, shape, np.uint64) | np.uint64(2 ** (bits - 2) + 1)
+    if dtype.kind == "u":
+        return sizes.astype(dtype)
+    return (sizes.astype(np.int64) * rng.choice([-1, 1], shape)).astype(dtype)
+
+
+def with_neighbours(values: Array) -> Array:
+    """Each value, between the one before it and the one after it in its type."""
+    below, above = (np.nextafter(values, values.dtype.type(side)) for side in (-np.inf, np.inf))
+    return np.stack([below, values, above], axis=-1).ravel()
+
+
+def ties_beyond(values: Array) -> Array:
+    """As doubles, the points half a step further from zero, where rounding to their type ties."""
+    gap = np.abs(values - np.nextafter(values, values.dtype.type(0))).astype(np.float64)
+    ties: Array = values + np.copysign(gap / 2, values)
+    return ties

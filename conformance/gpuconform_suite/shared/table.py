@@ -20,6 +20,7 @@ from gpuconform.checks import (
 )
 from gpuconform.device import Dim3, Launch
 from gpuconform.loader import Source
+from gpuconform_suite.shared.foreseen import has_ended_a_worker, risking
 from gpuconform_suite.shared.forms import DTYPES, Array, Form
 
 Batch = tuple[Form, ...]
@@ -57,7 +58,8 @@ class Outputs:
 class Table:
     """Forms that are built together, at most ``batch`` to a program, on first use.
 
-    A program that fails to build is halved, until only the forms at fault are left failing.
+    A program that fails to build is halved, until only the forms at fault are left failing. If its
+    build ended a worker, the next ones build each form alone.
     A ``bulky`` form gets a program of its own from a compiler that is slow with large ones.
     """
 
@@ -159,8 +161,13 @@ class Table:
         return self._built[form]
 
     def _build_or_halve(self, device: KernelDevice, batch: Batch) -> None:
+        source = self._source(batch)
+        if len(batch) > 1 and has_ended_a_worker(source.text):
+            self._settle((form,) for form in batch)
+            return
         try:
-            kernel = device.kernel(self._source(batch), "apply")
+            with risking(source.text):
+                kernel = device.kernel(source, "apply")
         except DriverError as error:
             if error.sticky or len(batch) == 1:
                 raise

@@ -18,7 +18,7 @@ class NDRange:
     dimensions: int
     global_size: Sizes | None
     local_size: Sizes | None = None
-    """The device picks one that is omitted."""
+    """If it is omitted, the kernel's required size is taken, or else the device picks one."""
     offset: Sizes | None = None
 
 
@@ -49,12 +49,15 @@ def launch_faults(state: LaunchState, shape: NDRange) -> list[Fault]:
     if not 1 <= shape.dimensions <= len(state.axis_limits):
         return [*faults, Fault(ClStatus.INVALID_WORK_DIMENSION, "no such number of dimensions")]
     faults.extend(_global_faults(state, shape))
-    if shape.local_size is not None:
-        faults.extend(_limit_faults(state, shape.local_size))
-        faults.extend(_fit_faults(state, shape.local_size, shape.global_size or ()))
-    elif state.required_group:
-        reason = "the kernel requires a group size, and none is given"
-        faults.append(Fault(ClStatus.INVALID_WORK_GROUP_SIZE, reason, state.version <= (2, 0)))
+    group = shape.local_size
+    if group is None and state.required_group:
+        group = state.required_group[: shape.dimensions]
+        if state.version <= (2, 0):  # Their own editions list this error, and the unified one not.
+            reason = "the kernel requires a group size, and none is given"
+            faults.append(Fault(ClStatus.INVALID_WORK_GROUP_SIZE, reason, mandatory=False))
+    if group is not None:
+        faults.extend(_limit_faults(state, group))
+        faults.extend(_fit_faults(state, group, shape.global_size or ()))
     return faults
 
 

@@ -1,7 +1,7 @@
 """What a device advertises can be used in each version of OpenCL C that it claims."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 
 import msgspec
 import pytest
@@ -12,12 +12,14 @@ from gpuconform.checks import (
     OpenCLDevice,
     assert_equal,
     clause,
+    current_device,
     made_of,
     skip_for,
     sub_case,
 )
 from gpuconform_fixtures import kernel_text
 from gpuconform_suite.runtime.opencl_work import results_of
+from gpuconform_suite.shared.foreseen import rehearse
 from gpuconform_suite.shared.opencl import Version, languages
 
 
@@ -94,6 +96,10 @@ def results(
     return {name: [words[2], *words[_FIRST_RESULT + 2 * at :][:2]] for at, name in enumerate(names)}
 
 
+def _run_alone(name: str, language: Version) -> None:
+    results(current_device(), language, (name,))
+
+
 @pytest.mark.parametrize(("name", "use"), USES.items(), ids=[n.lstrip("_") for n in USES])
 def test_built_ins_of(opencl: OpenCLDevice, name: str, use: Use) -> None:
     def check(language: Version) -> None:
@@ -111,5 +117,9 @@ def test_built_ins_of(opencl: OpenCLDevice, name: str, use: Use) -> None:
             assert_equal(bool(has_macro), True, f"the macro {name} is defined")
 
     claimed = [language for language in languages(opencl) if applies(opencl, name, language)]
+    if claimed and use.apart:
+        rehearse(
+            partial(_run_alone, name, claimed[-1]), partial(_run_alone, "core", (1, 1)), seconds=3
+        )
     for language in claimed or skip_for("OpenCL C 2.0" if name.startswith("core") else name):
         sub_case("OpenCL C {}.{}".format(*language), check, language)

@@ -11,7 +11,6 @@ from gpuconform.backends import ClStatus, DriverError
 from gpuconform.backends.opencl import constants as cl
 from gpuconform.backends.opencl.api import Api, Handle
 from gpuconform.checks import (
-    FULL,
     STANDARD,
     NonconformanceError,
     OpenCLDevice,
@@ -112,7 +111,7 @@ def test_parts_link_from(api: Api, route: str) -> None:
     assert_equal(results_of(api, program, count=2), RESULTS, "the results")
 
 
-@pytest.mark.parametrize("fault", ["undefined", pytest.param("defined_twice", marks=FULL)])
+@pytest.mark.parametrize("fault", ["undefined", pytest.param("defined_twice", marks=STANDARD)])
 def test_failed_link_is_reported(api: Api, fault: str) -> None:
     texts = [UNDEFINED] if fault == "undefined" else [UNDEFINED, DEFINED, DEFINED.replace("1", "2")]
     parts, status = [compiled(api, text) for text in texts], ctypes.c_int()
@@ -145,9 +144,7 @@ def test_failed_compilation_is_reported(api: Api) -> None:
 
 
 @STANDARD
-@pytest.mark.parametrize(
-    "step", ["build", "failed_build", pytest.param("compile", marks=FULL), "link"]
-)
+@pytest.mark.parametrize("step", ["build", "failed_build", "compile", "link"])
 def test_callback_follows(api: Api, step: str) -> None:
     done = Callback(c_void_p, c_void_p)
     program = api.program("not OpenCL C" if step == "failed_build" else DEFINED + UNDEFINED)

@@ -87,13 +87,35 @@ def program() -> Source:
 
 
 SOURCE = program()
+# Values that fit no float, and those whose digits carry or run long.
+PRECISE = {
+    "%.15f": 0.1234567890123,
+    "%.12e": 1.2345678901234e300,
+    "%g": 1e-300,
+    "%.1f": 12345678901234.5,
+    "%.0f": 2.0**70,
+    "%.2f": 9.999,
+    "%.3e": 99999.0,
+    "%G": 0.00001,
+    "%+.1f": -0.0,
+}
+PRECISE_SOURCE = Source(
+    "kernel void say(global int *status, int which, int one) { switch (which) {\n"
+    + "".join(
+        f'case {at}: *status = printf("{form}\\n", {value.hex()} * one); break;\n'
+        for at, (form, value) in enumerate(PRECISE.items())
+    )
+    + "} }"
+)
 
 pytestmark = [STANDARD, clause("OpenCL C, printf"), made_of(SOURCE)]
 
 
-def printed(device: OpenCLDevice, which: int, items: int = 1) -> tuple[str, Guarded]:
+def printed(
+    device: OpenCLDevice, which: int, items: int = 1, source: Source = SOURCE
+) -> tuple[str, Guarded]:
     """Return what a launch wrote to the standard output, and the result of its call."""
-    api, kernel, status = api_of(device), device.kernel(SOURCE, "say"), Guarded(device, np.int32, 1)
+    api, kernel, status = api_of(device), device.kernel(source, "say"), Guarded(device, np.int32, 1)
     flush = ctypes.CDLL(None).fflush
     with tempfile.TemporaryFile() as capture:
         flush(None)
@@ -124,6 +146,18 @@ def test_printf_of(opencl: OpenCLDevice, subject: str) -> None:
     opencl.kernel(SOURCE, "say")
     for line in LINES[subject]:
         sub_case(line.name, check, line)
+
+
+@needs("fp64")
+@made_of(PRECISE_SOURCE)
+def test_printf_keeps_the_digits_of_a_double(opencl: OpenCLDevice) -> None:
+    def check(at: int, form: str) -> None:
+        text = printed(opencl, at, source=PRECISE_SOURCE)[0]
+        assert_equal(text, form % PRECISE[form] + "\n", "the output")
+
+    opencl.kernel(PRECISE_SOURCE, "say")
+    for at, form in enumerate(PRECISE):
+        sub_case(form, check, at, form)
 
 
 def test_printf_returns_zero(opencl: OpenCLDevice) -> None:

@@ -10,7 +10,6 @@ from gpuconform.backends import ClStatus
 from gpuconform.backends.opencl import constants as cl
 from gpuconform.backends.opencl.api import Api, Handle
 from gpuconform.checks import (
-    FULL,
     STANDARD,
     NonconformanceError,
     OpenCLDevice,
@@ -18,7 +17,6 @@ from gpuconform.checks import (
     assert_exact,
     asynchronous,
     clause,
-    invalid_input,
     made_of,
     refused_with,
     skip_for,
@@ -34,6 +32,7 @@ from gpuconform_suite.runtime.opencl_work import (
     shared_program,
     user_event,
 )
+from gpuconform_suite.shared.foreseen import patience
 from gpuconform_suite.shared.opencl import api_of
 
 pytestmark = [clause("OpenCL API, Event Objects"), made_of(AFFINE)]
@@ -99,7 +98,7 @@ def test_event_callback_may_start_other_work(opencl: OpenCLDevice) -> None:
 
 
 @STANDARD
-@pytest.mark.parametrize("subject", ["user_event", pytest.param("waiting_command", marks=FULL)])
+@pytest.mark.parametrize("subject", ["user_event", "waiting_command"])
 def test_callback_runs_on_the_failure_of(opencl: OpenCLDevice, subject: str) -> None:
     api = api_of(opencl).with_new_context()  # A failure may leave its context unusable.
     failing = event = user_event(api)
@@ -108,7 +107,8 @@ def test_callback_runs_on_the_failure_of(opencl: OpenCLDevice, subject: str) -> 
     callback = watch(api, event)
     with holding(api, failing, FAILURE):
         callback.require_silent("the callback ran before its event had ended")
-    if (status := callback.next("the callback of a failed event", seconds=3)) >= 0:
+    seconds = patience(3, NonconformanceError("not-called", ""))
+    if (status := callback.next("the callback of a failed event", seconds)) >= 0:
         raise NonconformanceError("wrong-status", f"the callback was given {status}, not an error")
 
 
@@ -126,17 +126,6 @@ def test_failed_event_ends_the_commands_that_wait(opencl: OpenCLDevice) -> None:
     with refused_with(ClStatus.EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST):
         api.clWaitForEvents(1, [read])
     assert_exact(target, 0, "the target of a read that must not have run")
-
-
-@invalid_input()
-def test_user_event_is_set_only_once(opencl: OpenCLDevice) -> None:
-    api = opencl.api
-    event = user_event(api)
-    before = api.status(event)
-    complete(api, event)
-    assert_equal((before, api.status(event)), (cl.SUBMITTED, cl.COMPLETE), "its statuses")
-    with refused_with(ClStatus.INVALID_OPERATION):
-        complete(api, event)
 
 
 @STANDARD

@@ -25,6 +25,7 @@ from gpuconform.target import DeviceClass
 from gpuconform_suite.runtime.models import events, lifetimes
 from gpuconform_suite.runtime.models.storage import KINDS, Storage, transfers
 from gpuconform_suite.runtime.opencl_work import AFFINE, PATIENCE_SECONDS
+from gpuconform_suite.shared.foreseen import patience
 from gpuconform_suite.shared.opencl import api_of
 
 pytestmark = STANDARD
@@ -58,7 +59,7 @@ class Poisoned:
             self._process.call(_with_api, lifetimes.prepare, seconds=2 * PATIENCE_SECONDS)
         self._is_ready = True
         try:
-            self._process.call(_with_api, function, *arguments, seconds=_SECONDS)
+            self._process.call(_with_api, function, *arguments, seconds=patience(_SECONDS))
         except ProcessLostError as error:
             self._losses[key], self._is_ready = error, False
             raise

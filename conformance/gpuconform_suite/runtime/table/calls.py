@@ -23,7 +23,7 @@ from gpuconform.checks import (
 from gpuconform.checks.requirements import Lacking
 from gpuconform_suite.runtime.table.cases import Case, pairs, queries_of
 from gpuconform_suite.runtime.table.scene import Scene
-from gpuconform_suite.shared.opencl import api_of
+from gpuconform_suite.shared.opencl import abandon, api_of
 
 _ASKED_BY = {
     query: name
@@ -31,11 +31,15 @@ _ASKED_BY = {
     if each.answers
     for query in GROUPS[each.answers]
 }
-_ABANDONED: list[object] = []
 
 
 def claims(device: OpenCLDevice, version: str) -> bool:
     return "{}.{}".format(*device.version) >= version
+
+
+def _require_version(device: OpenCLDevice, version: str) -> None:
+    major, minor = map(int, version.split("."))
+    api_of(device, (major, minor))
 
 
 class Call:
@@ -115,8 +119,7 @@ def each_case(
 ) -> None:
     """Judge every case that the device's version and features allow, each as a sub-case."""
     function = FUNCTIONS[name]
-    major, minor = map(int, max(function.since, "1.2").split("."))
-    api_of(device, (major, minor))
+    _require_version(device, max(function.since, "1.2"))
     scene = Scene(device)
     try:
         if function.needs:
@@ -136,10 +139,19 @@ def each_case(
             sub_case(case.name, judge_if_possible, case)
 
 
-def require_success(device: OpenCLDevice, case: Case) -> None:
+def require_as_named(device: OpenCLDevice, case: Case) -> None:
+    _require_version(device, case.since)
+    if case.statuses:
+        require_refusal(device, case)
+    else:
+        require_success(device, case, asks_all=False)
+
+
+def require_success(device: OpenCLDevice, case: Case, asks_all: bool = True) -> None:
     call = Call(scene := Scene(device), case)
     function, api, event = call.function, scene.api, ctypes.c_void_p()
-    tells = pairs(function.tells) | {k: text for k, text in case.changes.items() if k in VALUES}
+    tells = pairs(function.tells) if asks_all else {}
+    tells |= {key: text for key, text in case.changes.items() if key in VALUES}
     has_event = bool(function.command) and "event" not in case.changes
     if has_event:
         call.arguments["event"] = ctypes.byref(event)
@@ -199,7 +211,7 @@ def require_refusal(device: OpenCLDevice, case: Case) -> None:
         except DriverError:
             scene.close()
             raise
-        _ABANDONED.append(call)
+        abandon(call)
 
 
 def require_refusal_if_lacking(device: OpenCLDevice, case: Case) -> None:

@@ -78,6 +78,15 @@ def invalid_cases(name: str) -> list[Case]:
     ]
 
 
+def named_cases() -> dict[str, Case]:
+    """Return the cases that are checks of their own, by their ids."""
+    return {
+        check: next(_expand(name, [text], tuple(word for word in text.split() if "=" not in word)))
+        for name, function in FUNCTIONS.items()
+        for check, text in function.named.items()
+    }
+
+
 def cases_without_a_feature() -> list[Case]:
     return [
         Case(name, pairs(function.without), "3.0", ("INVALID_OPERATION",))

@@ -14,6 +14,7 @@ from gpuconform.checks import OpenCLDevice, require, skip_for
 from gpuconform.loader import Source
 from gpuconform_suite.runtime.opencl_work import complete, user_event
 from gpuconform_suite.runtime.spirv import module
+from gpuconform_suite.shared.opencl import newer
 
 PROBES = Source(Source.from_fixture("runtime/probes.ocl").text, prelude=False)
 _IGNORE = ctypes.CDLL(None).getpid  # A callback that needs no interpreter, however late it comes.
@@ -29,6 +30,13 @@ def _host_memory(purpose: str) -> NDArray[np.uint8]:
 @cache
 def _probes(api: Api) -> Handle:
     return api.build(api.program(PROBES.text), "-cl-kernel-arg-info")
+
+
+@cache
+def _taking(device: OpenCLDevice, parameter: str, feature: str) -> Handle:
+    source = newer(device, Source(f"kernel void k({parameter}) {{}}", prelude=False), feature)
+    options = " ".join([*source.options, "-cl-kernel-arg-info"])
+    return device.api.build(device.api.program(source.text), options)
 
 
 @cache
@@ -107,9 +115,9 @@ class Scene:
         self.api.set_arguments(kernel, self.buffer)
         return kernel
 
-    def _svm(self) -> int:
+    def _svm(self, flags: int = cl.MEM_READ_WRITE) -> int:
         self._claim("shared virtual memory", cl.DEVICE_SVM_CAPABILITIES, since=(2, 0))
-        pointer: int = self.api.result("clSVMAlloc", self.context, cl.MEM_READ_WRITE, 4096, 0)
+        pointer: int = self.api.result("clSVMAlloc", self.context, flags, 4096, 0)
         if not pointer:
             raise DriverError("clSVMAlloc", ClStatus.OUT_OF_RESOURCES)
         self._allocations.append(pointer)
@@ -169,6 +177,16 @@ class Scene:
     def out_of_order(self) -> int:
         bit = cl.QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE
         return self._claim("out-of-order queues", cl.DEVICE_QUEUE_PROPERTIES, bit)
+
+    @cached_property
+    def queue_size(self) -> int:
+        query = cl.DEVICE_QUEUE_ON_DEVICE_PREFERRED_SIZE
+        return self._claim("queues on the device", query, since=(2, 0))
+
+    @cached_property
+    def on_device(self) -> int:
+        self._claim("queues on the device", cl.DEVICE_MAX_ON_DEVICE_QUEUES, since=(2, 0))
+        return cl.QUEUE_ON_DEVICE | cl.QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE
 
     @cached_property
     def replaceable_queue(self) -> int:
@@ -294,6 +312,18 @@ class Scene:
         return self._svm()
 
     @cached_property
+    def loose_svm(self) -> int:
+        """The case is to free it."""
+        self._allocations.remove(pointer := self._svm())
+        return pointer
+
+    @cached_property
+    def atomic_svm(self) -> int:
+        for bit in (cl.DEVICE_SVM_FINE_GRAIN_BUFFER, cl.DEVICE_SVM_ATOMICS):
+            self._claim("atomics in shared memory", cl.DEVICE_SVM_CAPABILITIES, bit, (2, 0))
+        return self._svm(cl.MEM_READ_WRITE | cl.MEM_SVM_FINE_GRAIN_BUFFER | cl.MEM_SVM_ATOMICS)
+
+    @cached_property
     def mapped_svm(self) -> int:
         self.api.run("clEnqueueSVMMap", True, cl.MAP_WRITE, self.svm, 64)
         return self.svm
@@ -345,6 +375,17 @@ class Scene:
     def sampling_kernel(self) -> Handle:
         require(self.opencl, "images")
         return self.api.kernel(self.program, "sampling")
+
+    @cached_property
+    def read_write_kernel(self) -> Handle:
+        require(self.opencl, "images")
+        feature = "__opencl_c_read_write_images"
+        return self.api.kernel(_taking(self.opencl, "read_write image2d_t out", feature), "k")
+
+    @cached_property
+    def pipe_kernel(self) -> Handle:
+        program = _taking(self.opencl, "write_only pipe int out", "__opencl_c_pipes")
+        return self.api.kernel(program, "k")
 
     @cached_property
     def user_event(self) -> Handle:

@@ -1,0 +1,59 @@
+"""Meeting a foreseen crash or hang at little cost. The check still runs, and still fails."""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from gpuconform.checks import evidence, sub_cases
+from gpuconform.checks.isolated import Isolated, ProcessLostError
+from gpuconform.checks.known import known_issue, known_loss
+from gpuconform.process.child import TimedOut
+
+HANG = ProcessLostError(TimedOut(0))
+_BRIEF_SECONDS, _BUILD_SECONDS = 0.5, 120
+
+
+def is_loss_foreseen(sub_case: str | None = None) -> bool:
+    """Tell whether a known issue says that this check ends its process on this driver."""
+    return known_loss(evidence.current().check_id, sub_case) is not None
+
+
+def patience(seconds: float, failure: BaseException = HANG) -> float:
+    """Return how long to wait: only a moment, where a known issue says that it is in vain."""
+    return _BRIEF_SECONDS if known_issue(None, failure) else seconds
+
+
+def rehearse(launch: Callable[[], object], prepare: Callable[[], object], seconds: float) -> None:
+    """Where a kernel is known to spin, launch it first in a process of its own.
+
+    That is given up after ``seconds`` of processor time, where a worker would be waited for
+    minutes. ``prepare`` may take longer. Both must be importable, as for ``Isolated``.
+    """
+    if is_loss_foreseen():
+        with Isolated() as process:
+            process.call(prepare, seconds=_BUILD_SECONDS)
+            process.call(launch, seconds=_BUILD_SECONDS, busy_seconds=seconds)
+
+
+@contextmanager
+def risking(work: str) -> Iterator[None]:
+    """If the block ends this worker, let the device's later workers know."""
+    if mark := _mark_of(work):
+        mark.touch()
+    try:
+        yield
+    finally:
+        if mark:
+            mark.unlink(missing_ok=True)
+
+
+def has_ended_a_worker(work: str) -> bool:
+    return bool((mark := _mark_of(work)) and mark.exists())
+
+
+def _mark_of(work: str) -> Path | None:
+    """A device's workers share a temporary folder. Plain pytest has no later worker."""
+    name = f"risking-{hashlib.sha256(work.encode()).hexdigest()}"
+    return Path(os.environ["TMPDIR"], name) if sub_cases.current().listener else None
