@@ -55,13 +55,18 @@ def assert_local_memory_holds(device: KernelDevice, limit: int) -> None:
     assert_exact(out.read(), np.arange(words)[::-1], f"{4 * words} bytes of local memory")
 
 
-def assert_local_memory_refused(device: KernelDevice, nbytes: int) -> None:
-    """Any error will do, from setting the argument to the end of the command."""
+def assert_local_memory_refused(device: KernelDevice, nbytes: int, *statuses: int) -> None:
+    """A call must fail with one of these, or else the command, whose error is the driver's own."""
     kernel, out = local_kernel(device), device.allocate(4)
-    with refused_with():
+    with refused_with(*statuses):
         kernel.set_arguments(out, np.uint32(0), LocalMemory(nbytes))
         kernel.enqueue_unchecked(one_group(kernel))
-        device.synchronize()
+        try:
+            device.synchronize()
+        except DriverError as error:
+            if error.sticky:
+                raise
+            raise DriverError(error.call, statuses[0] if statuses else error.status) from None
 
 
 @LOCAL
@@ -72,7 +77,7 @@ def test_local_memory_works_at_the_limit(device: KernelDevice) -> None:
 @LOCAL
 @invalid_input()
 def test_local_argument_of_four_times_the_limit_is_refused(opencl: OpenCLDevice) -> None:
-    assert_local_memory_refused(opencl, 4 * local_limit(opencl))
+    assert_local_memory_refused(opencl, 4 * local_limit(opencl), *EXHAUSTED)
 
 
 def opt_in_limit(device: CudaDevice) -> int:

@@ -17,8 +17,8 @@ from gpuconform_suite.loading.programs import NAME, assert_scrambles, binary, sc
 pytestmark = made_of(scramble(), KERNELS / "loading/broken.ocl")
 
 BINARIES = clause("OpenCL API, clCreateProgramWithBinary")
-# A driver may look into a binary only when it builds it, or find half of one empty.
-BAD_BINARY = ClStatus.INVALID_BINARY, ClStatus.BUILD_PROGRAM_FAILURE, ClStatus.INVALID_KERNEL_NAME
+# A driver may look into a binary only when it builds it, and clBuildProgram lists both errors.
+BAD_BINARY = ClStatus.INVALID_BINARY, ClStatus.BUILD_PROGRAM_FAILURE
 BAD_IMAGE = CuStatus.NO_BINARY_FOR_GPU, CuStatus.INVALID_IMAGE, CuStatus.INVALID_SOURCE
 
 

@@ -4,9 +4,11 @@ import base64
 import itertools
 import re
 import sys
+import threading
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
 import numpy as np
@@ -63,7 +65,7 @@ class _Region:
 
 class Transcript:
     def __init__(self, file: TextIO) -> None:
-        self._file = file
+        self._file, self._writing = file, threading.Lock()
         self._numbers = itertools.count(1)
         self._regions: list[_Region] = []
         self._statuses: list[int] = []
@@ -72,8 +74,18 @@ class Transcript:
 
     def write(self, statement: str) -> None:
         """Add a line. Calls that come after the check, and so after the file, are left out."""
-        if not self._file.closed:
-            print(statement, file=self._file, flush=True)
+        with self._writing:
+            if not self._file.closed:
+                print(statement, file=self._file, flush=True)
+
+    def insert(self, statement: str, before: str) -> None:
+        """Add a line ahead of one that is written already."""
+        with self._writing:
+            if not self._file.closed:
+                text = Path(self._file.name).read_text(encoding="utf-8")
+                self._file.seek(0)
+                self._file.write(text.replace(f"{before}\n", f"{statement}\n{before}\n", 1))
+                self._file.flush()
 
     def new_name(self, stem: str) -> str:
         return f"{stem}{next(self._numbers)}"

@@ -17,6 +17,7 @@ from gpuconform.backends import ClStatus, DriverError
 from gpuconform.backends.opencl import constants as cl
 from gpuconform.backends.opencl.api import Api, Handle
 from gpuconform.checks import NonconformanceError, assert_equal, refused_with
+from gpuconform.checks.export import is_exporting
 from gpuconform_suite.runtime.opencl_work import Callback, complete, user_event
 
 _QUEUES, _GATES, _WORDS = 3, 3, 1024
@@ -165,12 +166,14 @@ class _Run:
             time.sleep(0.001)
             for at, event in enumerate(self.events):
                 is_held = any(gate in commands[each].gates for each in (at, *self.before[at]))
-                if is_held and self.api.status(event) <= cl.COMPLETE:
-                    early.append(at)
+                if is_held and (status := self.api.status(event)) <= cl.COMPLETE:
+                    message = f"command {at} ended before a user event that holds it"
+                    early.append(NonconformanceError("early", message, actual=status))
+            if early and is_exporting():  # The script ends with that query.
+                break
             complete(self.api, self.gates[gate])
         if early:
-            message = f"command {early[0]} ended before a user event that holds it"
-            raise NonconformanceError("early", message)
+            raise early[0]
 
     def settle(self, commands: list[int]) -> None:
         """Give commands a moment to end. A driver may hold them with the rest of their batch."""
@@ -223,11 +226,9 @@ def fail_last(api: Api, graph: Graph, may_flush: bool) -> None:
     complete(api, run.gates[last], -1)
     run.flush()
     for at in sorted(waiters):
-        if not run.before[at] & waiters:
-            is_terminated = run.ending(at) < 0
-            assert_equal(
-                is_terminated, True, "a command that waits for a failed event is terminated"
-            )
+        if not run.before[at] & waiters and run.ending(at) == cl.COMPLETE:
+            message = f"command {at} waits for a failed event, and ends as CL_COMPLETE"
+            raise NonconformanceError("wrong-value", message, actual=cl.COMPLETE)
 
 
 def fail_first(api: Api, graph: Graph, may_flush: bool, call: str) -> None:

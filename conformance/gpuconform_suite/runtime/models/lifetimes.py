@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from gpuconform.backends.opencl import constants as cl
 from gpuconform.backends.opencl.api import Api, Handle
 from gpuconform.checks import assert_equal, assert_exact
-from gpuconform_suite.runtime.opencl_work import COUNT, shared_program
+from gpuconform.checks.export import is_exporting
+from gpuconform_suite.runtime.opencl_work import AFFINE, COUNT, shared_program
 
 Step = tuple[str, ...]
 """An action, the object that it makes or acts on, such as ``Kernel3``, and those that it needs."""
@@ -155,13 +156,18 @@ class _World:
                 whole = cl.BUFFER_CREATE_TYPE_REGION, (0, 4 * COUNT)
                 return api.address("clCreateSubBuffer", *parts, 0, *whole)
             case "Program":
-                binary = (_binary(api).size,), [_binary(api)], None
-                program = api.address("clCreateProgramWithBinary", parts[0], 1, parts[1:], *binary)
-                api.clBuildProgram(program, 0, None, "", None, None)
+                api.clBuildProgram(program := self._program(*parts), 0, None, "", None, None)
                 return program
             case "Kernel":
                 return api.address("clCreateKernel", *parts, "affine")
         return self._launch(*needed)
+
+    def _program(self, context: int, device: int) -> int:
+        api = self.api
+        if is_exporting():  # A binary would suit only this driver.
+            return api.address("clCreateProgramWithSource", context, 1, [AFFINE.text], None)
+        binary = (_binary(api).size,), [_binary(api)], None
+        return api.address("clCreateProgramWithBinary", context, 1, [device], *binary)
 
     def _launch(self, queue: str, kernel: str, buffer: str) -> int:
         api, event = self._on(queue), np.zeros(1, np.uintp)

@@ -1,5 +1,6 @@
 """Any legal sequence of calls leaves what its model says."""
 
+import threading
 from collections.abc import Callable, Iterator
 from typing import Any, cast
 
@@ -19,8 +20,10 @@ from gpuconform.checks import (
     needs,
     skip_for,
 )
+from gpuconform.checks.export import is_exporting
 from gpuconform.checks.isolated import Isolated, ProcessLostError
 from gpuconform.checks.requirements import require_sole_use
+from gpuconform.process.child import TimedOut
 from gpuconform.target import DeviceClass
 from gpuconform_suite.runtime.models import events, lifetimes
 from gpuconform_suite.runtime.models.storage import KINDS, Storage, transfers
@@ -39,6 +42,25 @@ def _with_api(function: Callable[..., None], *arguments: Any) -> None:
     function(cast(OpenCLDevice, current_device()).api, *arguments)
 
 
+def _run_here(function: Callable[..., None], *arguments: Any) -> None:
+    """Only this process's calls are recorded. A thread makes them, so that a hang can be left."""
+    failures: list[Exception] = []
+
+    def run() -> None:
+        try:
+            _with_api(function, *arguments)
+        except Exception as error:
+            failures.append(error)
+
+    thread = threading.Thread(target=run, daemon=True)
+    thread.start()
+    thread.join(_SECONDS)
+    if thread.is_alive():
+        raise ProcessLostError(TimedOut(_SECONDS))
+    if failures:
+        raise failures[0]
+
+
 def may_flush(device: OpenCLDevice) -> bool:
     """An interpreter runs commands in the thread that flushes, and has no locks."""
     return device.device_class is not DeviceClass.INTERPRETER
@@ -52,6 +74,9 @@ class Poisoned:
         self._losses: dict[str, ProcessLostError] = {}
 
     def run(self, function: Callable[..., None], *arguments: Any) -> None:
+        if is_exporting():
+            _run_here(function, *arguments)
+            return
         key = repr((function, arguments))
         if key in self._losses:  # Hypothesis repeats a failure, and a hang is slow.
             raise self._losses[key]
@@ -76,7 +101,8 @@ def poisoned(opencl: OpenCLDevice, _process: Poisoned) -> Poisoned:
     api_of(opencl)
     require_sole_use()
     try:
-        opencl.api.with_new_context()
+        if not is_exporting():
+            opencl.api.with_new_context()
     except DriverError:
         skip_for("a second context")  # As in NVIDIA's exclusive mode.
     return _process

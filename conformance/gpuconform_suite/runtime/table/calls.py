@@ -42,13 +42,16 @@ def _require_version(device: OpenCLDevice, version: str) -> None:
     api_of(device, (major, minor))
 
 
+def _word(value: Any) -> Any:
+    return np.frombuffer(value.encode() + b"\0", np.uint8) if isinstance(value, str) else value
+
+
 class Call:
     """A case's arguments, as objects of a scene."""
 
     def __init__(self, scene: Scene, case: Case) -> None:
         self.scene, self.case, self.function = scene, case, FUNCTIONS[case.function]
         self.arguments: dict[str, Any] = {}
-        self._strings: list[Any] = []
         first_query = {"name": queries_of(self.function)[0]} if self.function.answers else {}
         texts = first_query | case.changes
         self.arguments = {
@@ -58,7 +61,7 @@ class Call:
 
     def value(self, text: str) -> Any:
         if "," in text:
-            return tuple(self._word(self.value(part)) for part in text.split(",") if part)
+            return tuple(_word(self.value(part)) for part in text.split(",") if part)
         if text.startswith("'"):
             return text.strip("'")
         if ":" in text:
@@ -70,11 +73,6 @@ class Call:
         if text.lstrip("-")[0].isdigit():
             return int(text, 0)
         return self.arguments[text] if text in self.arguments else getattr(self.scene, text)
-
-    def _word(self, value: Any) -> int:
-        if isinstance(value, str):
-            self._strings.append(value := np.frombuffer(value.encode() + b"\0", np.uint8))
-        return address_of(value)
 
     def make(self) -> Any:
         """Return what the function returns, or raise its error."""
@@ -96,7 +94,8 @@ class Call:
         if kind == "text":
             told = raw.as_text(answer)
         elif kind.endswith("[]"):
-            told, wanted = tuple(np.frombuffer(answer, np.uintp).tolist()), wanted or ()
+            told = tuple(np.frombuffer(answer, np.uintp).tolist())
+            wanted = tuple(map(address_of, wanted or ()))
             if told == (0,) and not wanted and not claims(self.scene.opencl, "3.0"):
                 return  # Until then, a list that was not given may be told as its terminator.
         elif query == "IMAGE_FORMAT":

@@ -1,6 +1,5 @@
 """The objects and numbers that the table's cases name. Each is made when a case first needs it."""
 
-import ctypes
 from functools import cache, cached_property
 from typing import Any
 
@@ -9,7 +8,7 @@ from numpy.typing import NDArray
 
 from gpuconform.backends import ClStatus, DriverError
 from gpuconform.backends.opencl import constants as cl
-from gpuconform.backends.opencl.api import Api, Handle
+from gpuconform.backends.opencl.api import NO_OP, Api, Handle
 from gpuconform.checks import OpenCLDevice, require, skip_for
 from gpuconform.loader import Source
 from gpuconform_suite.runtime.opencl_work import complete, user_event
@@ -17,7 +16,6 @@ from gpuconform_suite.runtime.spirv import module
 from gpuconform_suite.shared.opencl import newer
 
 PROBES = Source(Source.from_fixture("runtime/probes.ocl").text, prelude=False)
-_IGNORE = ctypes.CDLL(None).getpid  # A callback that needs no interpreter, however late it comes.
 
 
 @cache
@@ -64,7 +62,7 @@ class Scene:
 
     source = "kernel void k(global int *out) { *out = 1; }"
     library_options = "-create-library -enable-link-options"
-    ignore = ctypes.cast(_IGNORE, ctypes.c_void_p).value
+    ignore = NO_OP
 
     def __init__(self, opencl: OpenCLDevice, held: bool = False) -> None:
         """With ``held``, nothing that is enqueued on the scene's queues starts before ``close``."""

@@ -1,7 +1,7 @@
 """OpenCL's C API by name, for checks of what the common interface does not offer.
 
 Among the arguments of a call, a tuple is an array of ``size_t``, a list is an array of pointers, a
-``str`` is a C string, and a NumPy array is its address. Nothing is validated on the way.
+``str`` is a C string, and a NumPy array or an object is its address. Nothing is validated.
 """
 
 import ctypes
@@ -31,6 +31,8 @@ _KINDS = {
     "Kernel": "Kernel",
     "": "MemObject",
 }
+NO_OP = ctypes.cast(ctypes.CDLL(None).getpid, ctypes.c_void_p).value or 0
+"""The address of a callback that needs no interpreter, however late it comes."""
 
 
 class Handle:
@@ -187,7 +189,7 @@ def address_of(value: Any) -> int:
         return int(value.ctypes.data)
     if isinstance(value, Buffer):
         return int(value.handle.int_ptr)  # type: ignore[attr-defined]
-    return value if isinstance(value, int) else int(value.pointer)
+    return int(value if isinstance(value, int | np.integer) else value.pointer)
 
 
 def _to_c(value: Any) -> Any:
@@ -195,7 +197,7 @@ def _to_c(value: Any) -> Any:
         case str():
             return value.encode()
         case tuple():
-            return raw.size_array(value)
+            return raw.size_array([address_of(each) for each in value])
         case list([]):  # From NumPy 2.5 on, a bare sequence pattern takes arrays too.
             return None
         case list([str(), *_]):

@@ -9,7 +9,9 @@ import numpy as np
 import pyopencl as cl
 
 from gpuconform.backends.opencl import raw
+from gpuconform.backends.opencl.api import Handle
 from gpuconform.backends.opencl.device import OpenCLDevice
+from gpuconform.backends.opencl.transcribe_api import ApiTranscriber, ThreadState
 from gpuconform.backends.transcript import ExportError, Transcript
 
 _FUNCTIONS = ["create_image", *(name for name in dir(cl) if name.startswith("enqueue_"))]
@@ -60,8 +62,12 @@ class Transcriber:
         self._transcript = transcript
         self._handles: dict[int, str] = {}
         self._objects: dict[int, tuple[object, str]] = {}
-        self._inside = False
+        self._thread = ThreadState()
         self._last_queries: list[Callable[[], None]] = []
+        self._api = ApiTranscriber(
+            transcript, self._handles, self._thread, self._last_queries.clear
+        )
+        self._name(device.handle.platform, "device.platform")
         self._name(device.handle, "device")
         self._name(device.context, "context")
         self._name(device.queue.handle, "queue")
@@ -84,15 +90,15 @@ class Transcriber:
         original = getattr(owner, name)
 
         def recorded(*args: Any, **kwargs: Any) -> Any:
-            if self._inside:
+            if self._thread.is_inside:
                 return original(*args, **kwargs)
-            self._inside = True
+            self._thread.is_inside = True
             if name != "query":
                 self._last_queries.clear()
             try:
                 return record(name, lambda: original(*args, **kwargs), *args, **kwargs)
             finally:
-                self._inside = False
+                self._thread.is_inside = False
 
         setattr(owner, name, _Class(original, recorded) if isinstance(original, type) else recorded)
 
@@ -137,8 +143,9 @@ class Transcriber:
             arguments = ", ".join([repr(function), *map(self._c_expression, args)])
             self._transcript.question(answer, f"expect_answer({answer!r}, {arguments})")
 
+        self._api.asking(function, args)
         answer = perform()
-        if args[-1] not in _PER_PROCESS:
+        if args[-1] not in _PER_PROCESS and not self._thread.callback:
             self._last_queries.append(record)
         return answer
 
@@ -184,6 +191,8 @@ class Transcriber:
         raise ExportError(f"a call that takes a {type(value).__name__} cannot be exported")
 
     def _c_expression(self, value: Any) -> str:
+        if isinstance(value, Handle):
+            value = value.pointer
         if isinstance(value, ctypes.Array):
             if value._type_ is ctypes.c_size_t:
                 return f"sizes{tuple(value)}"

@@ -1,0 +1,33 @@
+"""A crash or a hang that is foreseen costs little, and hides nothing else."""
+
+from gpuconform_suite.shared import foreseen
+
+ABORTING_COMPILER = """
+    from gpuconform_suite.shared.forms import Form
+    from gpuconform_suite.shared.table import Table
+
+    FORMS = {n: Form(f"x + {n}", ("int",), "int") for n in (1001, 1002, 1003, 1004)}
+    TABLE = Table(FORMS.values())
+
+    @pytest.mark.parametrize("n", FORMS)
+    def test_form(opencl, n, monkeypatch):
+        build = type(opencl).kernel
+        def abort_on_one(device, source, name):
+            return os.abort() if "x + 1003" in source.text else build(device, source, name)
+        monkeypatch.setattr(type(opencl), "kernel", abort_on_one)
+        assert_exact(TABLE.run(opencl, FORMS[n], [np.ones((3, 1), np.int32)]), n + 1, "the sums")
+"""
+
+
+def test_a_form_that_aborts_the_compiler_leaves_the_others_to_be_judged(shell):
+    """The check that first builds the program is lost with it."""
+    shell(*shell.own_checks(ABORTING_COMPILER, "opencl"))
+    outcomes = [result.outcome for result in shell.results().values()]
+    assert outcomes == ["crash", "pass", "crash", "pass"]
+
+
+def test_only_a_known_wait_is_cut_short(monkeypatch):
+    monkeypatch.setattr(foreseen, "known_issue", lambda *_: None)
+    assert foreseen.patience(10) == 10
+    monkeypatch.setattr(foreseen, "known_issue", lambda *_: "It hangs.")
+    assert foreseen.patience(10) < 1
