@@ -1,5 +1,6 @@
 """OpenCL C's own ways to move memory: vector loads and stores, and strided copies."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -45,6 +46,12 @@ def source_for(name: str) -> Source:
     return Source.from_fixture("memory/built_in_copies.ocl", T=name, COUNT=COUNT, **halves)
 
 
+def without_prefetch(name: str) -> Source:
+    """A compiler that refuses a call of ``prefetch`` must not hide the other built-ins."""
+    source = source_for(name)
+    return replace(source, text=source.text.replace("prefetch(in, count);", ""))
+
+
 pytestmark = made_of(source_for("uchar"))
 
 
@@ -60,7 +67,7 @@ def elements(name: str, *shape: int) -> NDArray[Any]:
 @clause("OpenCL C, Vector Data Load and Store Functions")
 @TYPES
 def test_vectors_move_at_any_element(opencl: OpenCLDevice, name: str) -> None:
-    kernel, values = opencl.kernel(source_for(name), "vectors"), elements(name, COUNT)
+    kernel, values = opencl.kernel(without_prefetch(name), "vectors"), elements(name, COUNT)
     for at in (0, 1, 3):
         wanted = np.zeros((len(WIDTHS) - 1, 2, COUNT), values.dtype)
         out, inputs = Guarded.holding(opencl, wanted), opencl.upload(values)
@@ -92,7 +99,7 @@ def test_aligned_halves_move(opencl: OpenCLDevice) -> None:
     values, wanted = numbers("half", 32), np.zeros((len(WIDTHS) - 1, 64), np.float16)
     out, kernel = (
         Guarded.holding(opencl, wanted),
-        opencl.kernel(source_for("uchar"), "aligned_halves"),
+        opencl.kernel(without_prefetch("uchar"), "aligned_halves"),
     )
     opencl.api.execute(kernel, 1, out.buffer, opencl.upload(values))
     for row, got, width in zip(wanted, out.read(), WIDTHS[1:], strict=True):

@@ -1,4 +1,4 @@
-"""Meeting a foreseen crash or hang at little cost. The check still runs, and still fails."""
+"""Meeting a foreseen crash or hang at little cost, and keeping a foreseen fault from a GPU."""
 
 import hashlib
 import os
@@ -6,7 +6,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from gpuconform.checks import evidence, sub_cases
+from gpuconform.checks import (
+    NonconformanceError,
+    current_device,
+    evidence,
+    sub_cases,
+    suite_options,
+)
 from gpuconform.checks.isolated import Isolated, ProcessLostError
 from gpuconform.checks.known import known_issue, known_loss
 from gpuconform.process.child import TimedOut
@@ -23,6 +29,15 @@ def is_loss_foreseen(sub_case: str | None = None) -> bool:
 def patience(seconds: float, failure: BaseException = HANG) -> float:
     """Return how long to wait: only a moment, where a known issue says that it is in vain."""
     return _BRIEF_SECONDS if known_issue(None, failure) else seconds
+
+
+def may_launch(sub_case: str) -> bool:
+    """No process contains a GPU's fault, so one that is known waits for ``--disruptive``."""
+    is_known = known_issue(sub_case, NonconformanceError("gpu-fault", ""))
+    if is_known and current_device().identity.kind != "cpu" and not suite_options().disruptive:
+        evidence.note(f"{sub_case} is not launched", is_known)
+        return False
+    return True
 
 
 def rehearse(launch: Callable[[], object], prepare: Callable[[], object], seconds: float) -> None:

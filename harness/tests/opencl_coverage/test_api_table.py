@@ -10,6 +10,7 @@ from gpuconform.backends.opencl.table import FUNCTIONS, GROUPS, UNPROVOKED, UNTR
 from gpuconform.verdict.policy.rules import known_issues
 from gpuconform_suite.runtime.table.cases import invalid_cases, pairs, query_cases, valid_cases
 from gpuconform_suite.runtime.table.scene import Scene
+from gpuconform_suite.runtime.table.test_table import NO_ADDRESS
 from opencl_coverage import page
 from suite.snapshot import STORED
 
@@ -74,7 +75,7 @@ def test_known_issues_name_cases_that_exist():
         found = [re.fullmatch(rf"runtime\.({'|'.join(cases_of)})\[(\w+)\]", c) for c in checks]
         if names := {case.name for m in found if m for case in cases_of[m[1]](f"cl{m[2]}")}:
             listed = [issue.sub_case] if isinstance(issue.sub_case, str) else issue.sub_case
-            assert set(listed) <= names, issue.label
+            assert set(listed) <= {*names, NO_ADDRESS}, issue.label
 
 
 def test_each_value_is_checked_or_has_one_reason():

@@ -21,6 +21,7 @@ from gpuconform.checks import (
 )
 from gpuconform.loader import Source
 from gpuconform.scalars import SCALARS, WIDTHS, Scalar
+from gpuconform_suite.shared.foreseen import may_launch
 from gpuconform_suite.shared.opencl import api_of
 
 _LENGTHS = {8: "hh", 16: "h", 32: "hl", 64: "l"}
@@ -145,7 +146,8 @@ def test_printf_of(opencl: OpenCLDevice, subject: str) -> None:
 
     opencl.kernel(SOURCE, "say")
     for line in LINES[subject]:
-        sub_case(line.name, check, line)
+        if may_launch(line.name):
+            sub_case(line.name, check, line)
 
 
 @needs("fp64")

@@ -7,7 +7,7 @@ reaches the end of a chain only if all of the chain ran in order.
 import ctypes
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from gpuconform.backends import ClStatus, DriverError
 from gpuconform.backends.opencl import constants as cl
-from gpuconform.backends.opencl.api import Api, Handle
+from gpuconform.backends.opencl.api import NO_OP, Api, Handle
 from gpuconform.checks import NonconformanceError, assert_equal, refused_with
 from gpuconform.checks.export import is_exporting
 from gpuconform_suite.runtime.opencl_work import Callback, complete, user_event
@@ -69,22 +69,26 @@ _CALLS: dict[str, Callable[[Api, Handle], object]] = {
     "enqueue after it": _enqueue,
     "complete a user event": lambda api, _: complete(api, user_event(api)),
     "make a buffer": lambda api, _: api.buffer(np.zeros(4)),
+    "watch it again": lambda api, event: api.clSetEventCallback(event, cl.COMPLETE, NO_OP, None),
 }
+NESTING = ("watch it again",)
+PLAIN_CALLS = tuple(name for name in _CALLS if name not in NESTING)
+"""A driver may fail either kind alone, so each is a check of its own."""
 
 
 @st.composite
-def graphs(draw: st.DrawFn, has_callbacks: bool = False, has_unordered: bool = False) -> Graph:
+def graphs(draw: st.DrawFn, in_callbacks: Sequence[str] = (), has_unordered: bool = False) -> Graph:
     def some(count: int) -> list[int]:
         return draw(st.lists(st.integers(0, count - 1), max_size=2, unique=True)) if count else []
 
-    calls = st.lists(st.sampled_from(list(_CALLS)), min_size=1, max_size=3)
+    calls = st.lists(st.sampled_from(in_callbacks), min_size=1, max_size=3)
     commands = [
         Command(
             draw(st.integers(0, _UNORDERED - (not has_unordered))),
             draw(st.sampled_from(["copy", "copy", "marker", "barrier"])),
             some(at),
             some(_GATES) if at else [_GATES - 1],
-            draw(calls) if has_callbacks else [],
+            draw(calls) if in_callbacks else [],
         )
         for at in range(draw(st.integers(1, 12)))
     ]

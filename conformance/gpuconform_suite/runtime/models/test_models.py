@@ -126,9 +126,19 @@ def test_objects_live_while_they_are_needed(
 def test_commands_keep_their_order_with(
     opencl: OpenCLDevice, poisoned: Poisoned, having: str, data: st.DataObject
 ) -> None:
-    graph = data.draw(events.graphs(having == "callbacks", having == "an_unordered_queue"))
+    calls = events.PLAIN_CALLS if having == "callbacks" else ()
+    graph = data.draw(events.graphs(calls, having == "an_unordered_queue"))
     model = events.fail_last if having == "a_failure" else events.complete_all
     poisoned.run(model, graph, may_flush(opencl))
+
+
+@clause("OpenCL API, Event Objects")
+@examples(smoke=2, standard=5, full=100)
+@given(graph=events.graphs(events.NESTING))
+def test_callback_may_watch_its_own_event(
+    opencl: OpenCLDevice, poisoned: Poisoned, graph: events.Graph
+) -> None:
+    poisoned.run(events.complete_all, graph, may_flush(opencl))
 
 
 @clause("OpenCL API, Reading, Writing and Copying Buffer Objects")

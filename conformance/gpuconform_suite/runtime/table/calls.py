@@ -115,8 +115,9 @@ def each_case(
     name: str,
     cases: Iterable[Case],
     judge: Callable[[OpenCLDevice, Case], None],
+    together_as: str = "",
 ) -> None:
-    """Judge every case that the device's version and features allow, each as a sub-case."""
+    """Judge every case that the device's version and features allow, as sub-cases or as one."""
     function = FUNCTIONS[name]
     _require_version(device, max(function.since, "1.2"))
     scene = Scene(device)
@@ -135,7 +136,7 @@ def each_case(
 
     for case in cases:
         if claims(device, case.since):
-            sub_case(case.name, judge_if_possible, case)
+            sub_case(together_as or case.name, judge_if_possible, case)
 
 
 def require_as_named(device: OpenCLDevice, case: Case) -> None:

@@ -30,7 +30,6 @@ def require_whole_answer(device: OpenCLDevice, case: Case) -> None:
     if size == _UNTOLD or (size % unit if is_list else size < 1 if unit == 1 else size != unit):
         told = "no size" if size == _UNTOLD else f"a size of {size}"
         raise NonconformanceError("wrong-size", f"{told} is told, for a type of {unit} bytes")
-    assert_equal(_ask(call, 1, None)[0], size, "the size, where there is room and no address")
     answers = []
     for room, filler in ((size or _SPARE, 0x55), (size + _SPARE, 0xAA)):
         told_size, memory = _ask(call, room, filler)
@@ -46,6 +45,17 @@ def require_whole_answer(device: OpenCLDevice, case: Case) -> None:
         told_value = int.from_bytes(answers[0], "little", signed=query.type == "i")
         allowed = [each.value for each in GROUPS[query.among].values()]
         assert_equal(told_value in allowed, True, f"{told_value:#x} is a cl_{query.among}")
+    call.scene.close()
+
+
+def require_room_to_be_ignored(device: OpenCLDevice, case: Case) -> None:
+    """With no address for the answer, the room does not count."""
+    call = Call(Scene(device), case)
+    try:
+        size = _ask(call, 0, None)[0]
+    except DriverError:
+        return  # That is another sub-case's failure.
+    assert_equal(_ask(call, 1, None)[0], size, f"the size of {case.changes['name']}")
     call.scene.close()
 
 

@@ -21,12 +21,17 @@ from gpuconform_suite.runtime.table.cases import (
     query_cases,
     valid_cases,
 )
-from gpuconform_suite.runtime.table.protocol import require_room, require_whole_answer
+from gpuconform_suite.runtime.table.protocol import (
+    require_room,
+    require_room_to_be_ignored,
+    require_whole_answer,
+)
 from gpuconform_suite.runtime.table.scene import PROBES
 from gpuconform_suite.shared.opencl import api_of
 
 pytestmark = made_of(PROBES)
 
+NO_ADDRESS = "room and no address"
 SMOKE = "clGetDeviceIDs", "clCreateCommandQueue", "clCreateBuffer", "clEnqueueCopyBuffer"
 
 
@@ -59,6 +64,7 @@ def test_invalid_calls_of(opencl: OpenCLDevice, name: str) -> None:
 @for_each_function(lambda name: FUNCTIONS[name].answers)
 def test_answers_of(opencl: OpenCLDevice, name: str) -> None:
     each_case(opencl, name, query_cases(name, ["", *FUNCTIONS[name].valid]), require_whole_answer)
+    each_case(opencl, name, query_cases(name), require_room_to_be_ignored, NO_ADDRESS)
 
 
 @invalid_input()
