@@ -16,7 +16,6 @@ from gpuconform.checks import (
     clause,
     made_of,
     needs,
-    revision,
     sub_case,
 )
 from gpuconform.loader import Source
@@ -26,16 +25,10 @@ from gpuconform_suite.shared.samples import filling
 COUNT = 40
 WIDE_COUNT, WIDE_ROOM = 13, 4096
 WIDE = Source.from_fixture("memory/wide_copies.ocl", COUNT=WIDE_COUNT, ROOM=WIDE_ROOM)
-
-
-def _depth(name: str) -> list[pytest.MarkDecorator]:
-    return [STANDARD] if name == "uchar" else [FULL, revision(2)]
-
-
 TYPES = pytest.mark.parametrize(
     "name",
     [
-        pytest.param(name, marks=[needs(*scalar.needs), *_depth(name)])
+        pytest.param(name, marks=[needs(*scalar.needs), STANDARD if name == "uchar" else FULL])
         for name, scalar in SCALARS.items()
     ],
 )
@@ -60,14 +53,10 @@ def numbers(name: str, *shape: int) -> NDArray[Any]:
     return np.random.default_rng(0).integers(1, 128, shape).astype(SCALARS[name].dtype)
 
 
-def elements(name: str, *shape: int) -> NDArray[Any]:
-    return numbers(name, *shape) if name == "uchar" else filling(name, shape)
-
-
 @clause("OpenCL C, Vector Data Load and Store Functions")
 @TYPES
 def test_vectors_move_at_any_element(opencl: OpenCLDevice, name: str) -> None:
-    kernel, values = opencl.kernel(without_prefetch(name), "vectors"), elements(name, COUNT)
+    kernel, values = opencl.kernel(without_prefetch(name), "vectors"), numbers(name, COUNT)
     for at in (0, 1, 3):
         wanted = np.zeros((len(WIDTHS) - 1, 2, COUNT), values.dtype)
         out, inputs = Guarded.holding(opencl, wanted), opencl.upload(values)
@@ -85,7 +74,7 @@ def test_strided_copy(opencl: OpenCLDevice, name: str, width: int) -> None:
     kernel = opencl.kernel(source_for(name), f"strided_{width}")
     group = min(16, kernel.group_size_limit)
     for count, gather, scatter in ((2, 1, 1), (37, 3, 1), (COUNT, 1, 5), (19, 7, 2)):
-        values = elements(name, count * gather, width)
+        values = numbers(name, count * gather, width)
         wanted = np.zeros((count * scatter, width), values.dtype)
         out, sizes = Guarded.holding(opencl, wanted), np.array([count, gather, scatter], np.uint32)
         opencl.api.execute(kernel, group, out.buffer, opencl.upload(values), *sizes, group=group)

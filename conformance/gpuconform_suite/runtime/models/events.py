@@ -5,6 +5,7 @@ reaches the end of a chain only if all of the chain ran in order.
 """
 
 import ctypes
+import itertools
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -93,6 +94,24 @@ def graphs(draw: st.DrawFn, in_callbacks: Sequence[str] = (), has_unordered: boo
         for at in range(draw(st.integers(1, 12)))
     ]
     return Graph(commands, list(draw(st.permutations(range(_GATES)))), draw(st.integers(0, 2)))
+
+
+def pairs() -> dict[str, Graph]:
+    """Every two commands on the out-of-order queue, of which a user event holds the first.
+
+    The second waits for nothing, for the first, or for a user event that is complete.
+    """
+    kinds = "copy", "marker", "barrier"
+    waits: dict[str, tuple[list[int], list[int]]]
+    waits = {"": ([], []), " after it": ([0], []), " after a user event": ([], [0])}
+    return {
+        f"a held {first}, then a {second}{wait}": Graph(
+            [Command(_UNORDERED, first, [], [2], []), Command(_UNORDERED, second, *lists, [])],
+            opening=[0, 1, 2],
+            early=1,
+        )
+        for first, second, (wait, lists) in itertools.product(kinds, kinds, waits.items())
+    }
 
 
 def predecessors(commands: list[Command]) -> list[set[int]]:

@@ -19,6 +19,7 @@ from gpuconform.checks import (
     made_of,
     needs,
     skip_for,
+    sub_case,
 )
 from gpuconform.checks.export import is_exporting
 from gpuconform.checks.isolated import Isolated, ProcessLostError
@@ -130,6 +131,12 @@ def test_commands_keep_their_order_with(
     graph = data.draw(events.graphs(calls, having == "an_unordered_queue"))
     model = events.fail_last if having == "a_failure" else events.complete_all
     poisoned.run(model, graph, may_flush(opencl))
+
+
+@clause("OpenCL API, Markers, Barriers and Waiting for Events")
+def test_every_two_commands_keep_their_order(opencl: OpenCLDevice, poisoned: Poisoned) -> None:
+    for name, graph in events.pairs().items():
+        sub_case(name, poisoned.run, events.complete_all, graph, may_flush(opencl))
 
 
 @clause("OpenCL API, Event Objects")
