@@ -24,6 +24,7 @@ from gpuconform_suite.runtime.opencl_work import Callback, complete, user_event
 _QUEUES, _GATES, _WORDS = 3, 3, 1024
 _UNORDERED = _QUEUES - 1
 _SETTLING_SECONDS = 0.2
+_OVERTAKING_SECONDS = 0.001
 
 
 @dataclass(frozen=True)
@@ -182,11 +183,11 @@ class _Run:
         self.callbacks.append(Callback(ctypes.c_void_p, ctypes.c_int, ctypes.c_void_p, look=act))
         self.api.clSetEventCallback(self.events[-1], cl.COMPLETE, self.callbacks[-1], None)
 
-    def open(self, gates: list[int]) -> None:
+    def open(self, gates: list[int], seconds: float = _OVERTAKING_SECONDS) -> None:
         """Complete user events in turn. Before each, nothing that it holds may have ended."""
         commands, early = self.graph.commands, []
         for gate in gates:
-            time.sleep(0.001)
+            time.sleep(seconds)
             for at, event in enumerate(self.events):
                 is_held = any(gate in commands[each].gates for each in (at, *self.before[at]))
                 if is_held and (status := self.api.status(event)) <= cl.COMPLETE:
@@ -219,10 +220,13 @@ class _Run:
             queue.result("clFlush", queue.queue)
 
 
-def complete_all(api: Api, graph: Graph, may_flush: bool) -> None:
+def complete_all(
+    api: Api, graph: Graph, may_flush: bool, seconds: float = _OVERTAKING_SECONDS
+) -> None:
+    """A command gets ``seconds`` to overtake each user event."""
     run = _Run(api.with_new_queue(), graph)
     run.start(may_flush)
-    run.open(graph.opening[graph.early :])
+    run.open(graph.opening[graph.early :], seconds)
     run.flush()
     api.clWaitForEvents(len(run.events), run.events)
     for callback in run.callbacks:

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from gpuconform.backends import DriverError
 from gpuconform.checks import (
     STANDARD,
+    NonconformanceError,
     OpenCLDevice,
     clause,
     current_device,
@@ -23,6 +24,7 @@ from gpuconform.checks import (
 )
 from gpuconform.checks.export import is_exporting
 from gpuconform.checks.isolated import Isolated, ProcessLostError
+from gpuconform.checks.known import known_issue
 from gpuconform.checks.requirements import require_sole_use
 from gpuconform.process.child import TimedOut
 from gpuconform.target import DeviceClass
@@ -135,8 +137,10 @@ def test_commands_keep_their_order_with(
 
 @clause("OpenCL API, Markers, Barriers and Waiting for Events")
 def test_every_two_commands_keep_their_order(opencl: OpenCLDevice, poisoned: Poisoned) -> None:
+    """A known fault gets time to show, so that a busy machine does not hide it from a baseline."""
     for name, graph in events.pairs().items():
-        sub_case(name, poisoned.run, events.complete_all, graph, may_flush(opencl))
+        seconds = 0.25 if known_issue(name, NonconformanceError("early", "")) else 0.005
+        sub_case(name, poisoned.run, events.complete_all, graph, may_flush(opencl), seconds)
 
 
 @clause("OpenCL API, Event Objects")
