@@ -121,7 +121,7 @@ def test_extreme_colours_are_written(opencl: OpenCLDevice) -> None:
 
     for form in normalized_formats(opencl, cl.MEM_WRITE_ONLY):
         sub_case(form.type_name, check_saturation, form)
-    halves = np.arange(0x0401, 0x7BFF, 97, np.uint16).view(np.float16)
+    halves = np.arange(0x0401, 0x7BFF, 97, dtype=np.uint16).view(np.float16)
     ties = with_neighbours(ties_beyond(np.append(halves, -halves)).astype(np.float32))
     beyond = np.array([65519, 65520, 65536, -70000, 1e30, -_FLOAT.max], np.float32)
     with np.errstate(over="ignore"):

@@ -59,9 +59,9 @@ def filling(type_name: str, shape: int | tuple[int, ...], seed: int = 0, spare: 
     bits = np.finfo(dtype).nmant + 1 if dtype.kind == "f" else 8 * dtype.itemsize
     bits -= {"f": spare, "i": spare + 1, "u": 0}[dtype.kind]  # An unsigned sum wraps.
     sizes = rng.integers(0, 2**bits, shape, np.uint64) | np.uint64(2 ** (bits - 2) + 1)
-    if dtype.kind == "u":
-        return sizes.astype(dtype)
-    return (sizes.astype(np.int64) * rng.choice([-1, 1], shape)).astype(dtype)
+    if dtype.kind != "u":
+        return np.asarray(sizes.astype(np.int64) * rng.choice([-1, 1], shape), dtype)
+    return np.asarray(sizes, dtype)
 
 
 def with_neighbours(values: Array) -> Array:

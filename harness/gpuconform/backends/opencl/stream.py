@@ -60,6 +60,7 @@ class OpenCLEvent(Event):
 class OpenCLStream(Stream):
     _holds = 0
     """How many streams are held now."""
+    _lists: tuple[bytes, ...] = ()
 
     def __init__(self, device: "OpenCLDevice", queue: Queue, blocking: bool = False) -> None:
         self._device = device
@@ -67,7 +68,6 @@ class OpenCLStream(Stream):
         self._queue = queue
         self._wait_list: list[cl.Event] = []
         self._last: cl.Event | None = None
-        self._lists: list[bytes] = []
 
     def copy(
         self, target: Memory, source: Memory, nbytes: int, offset: int = 0, source_offset: int = 0
@@ -114,7 +114,8 @@ class OpenCLStream(Stream):
     def migrate(self, buffer: Buffer, to_host: bool) -> None:
         """NVIDIA's driver reads the list of objects only as the command runs, so we keep it."""
         flags, event = cl.mem_migration_flags.HOST if to_host else 0, ctypes.c_void_p()
-        self._lists.append(objects := raw.handle_bytes(_native(buffer)))
+        objects = raw.handle_bytes(_native(buffer))
+        self._lists += (objects,)
         waits = len(self._wait_list), b"".join(map(raw.handle_bytes, self._wait_list)) or None
         arguments = self._queue.handle.int_ptr, 1, objects, flags, *waits, ctypes.byref(event)
         raw.call("clEnqueueMigrateMemObjects", *arguments)
