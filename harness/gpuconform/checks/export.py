@@ -48,7 +48,10 @@ def exporting(
         error = failure()
         summary = str(error).partition("\n")[0].partition("; shrunk to")[0]
         transcript.write(f"print('The failure was:', {summary!r})")
-        transcript.finish(getattr(error, "element", None), _complaint(error))
+        if isinstance(error, NonconformanceError) and error.signature.kind == "timeout":
+            transcript.write("conclude(False)")  # A script that gets this far has not hung.
+        else:
+            transcript.finish(getattr(error, "element", None), _complaint(error))
 
 
 def _complaint(error: BaseException | None) -> Complaint:

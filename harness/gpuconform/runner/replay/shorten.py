@@ -40,7 +40,9 @@ def shorter_scripts(script: str) -> Iterator[str]:
     at = next((n for n, c in enumerate(calls) if c.text.startswith("print(")), len(calls))
     calls, test = calls[:at], calls[at:] or _calls("conclude(False)")
     if "judge_answers" not in test[-1].text:  # That test counts the calls.
-        for kept, is_trimmed in ((_leading_to(calls, test), True), (calls, False)):
+        # Calls of the C API hide which objects share storage, and what a user event holds.
+        fewest = [] if re.search(r"\bapi\w*\(", recorded) else [(_leading_to(calls, test), True)]
+        for kept, is_trimmed in (*fewest, (calls, False)):
             lines = [_plain(call, kept + test, test[-1].text, is_trimmed) for call in kept]
             body = _renamed("\n".join([*lines, "", *(call.text for call in test)]))
             yield f"{_needed_helpers(helpers, body)}\n\n{body}\n"
