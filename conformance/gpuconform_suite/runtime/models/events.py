@@ -5,9 +5,10 @@ reaches the end of a chain only if all of the chain ran in order.
 """
 
 import ctypes
+import itertools
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,13 +16,15 @@ from hypothesis import strategies as st
 
 from gpuconform.backends import ClStatus, DriverError
 from gpuconform.backends.opencl import constants as cl
-from gpuconform.backends.opencl.api import Api, Handle
+from gpuconform.backends.opencl.api import NO_OP, Api, Handle
 from gpuconform.checks import NonconformanceError, assert_equal, refused_with
+from gpuconform.checks.export import is_exporting
 from gpuconform_suite.runtime.opencl_work import Callback, complete, user_event
 
 _QUEUES, _GATES, _WORDS = 3, 3, 1024
 _UNORDERED = _QUEUES - 1
 _SETTLING_SECONDS = 0.2
+_OVERTAKING_SECONDS = 0.001
 
 
 @dataclass(frozen=True)
@@ -68,26 +71,48 @@ _CALLS: dict[str, Callable[[Api, Handle], object]] = {
     "enqueue after it": _enqueue,
     "complete a user event": lambda api, _: complete(api, user_event(api)),
     "make a buffer": lambda api, _: api.buffer(np.zeros(4)),
+    "watch it again": lambda api, event: api.clSetEventCallback(event, cl.COMPLETE, NO_OP, None),
 }
+NESTING = ("watch it again",)
+PLAIN_CALLS = tuple(name for name in _CALLS if name not in NESTING)
+"""A driver may fail either kind alone, so each is a check of its own."""
 
 
 @st.composite
-def graphs(draw: st.DrawFn, has_callbacks: bool = False, has_unordered: bool = False) -> Graph:
+def graphs(draw: st.DrawFn, in_callbacks: Sequence[str] = (), has_unordered: bool = False) -> Graph:
     def some(count: int) -> list[int]:
         return draw(st.lists(st.integers(0, count - 1), max_size=2, unique=True)) if count else []
 
-    calls = st.lists(st.sampled_from(list(_CALLS)), min_size=1, max_size=3)
+    calls = st.lists(st.sampled_from(in_callbacks), min_size=1, max_size=3)
     commands = [
         Command(
             draw(st.integers(0, _UNORDERED - (not has_unordered))),
             draw(st.sampled_from(["copy", "copy", "marker", "barrier"])),
             some(at),
             some(_GATES) if at else [_GATES - 1],
-            draw(calls) if has_callbacks else [],
+            draw(calls) if in_callbacks else [],
         )
         for at in range(draw(st.integers(1, 12)))
     ]
     return Graph(commands, list(draw(st.permutations(range(_GATES)))), draw(st.integers(0, 2)))
+
+
+def pairs() -> dict[str, Graph]:
+    """Every two commands on the out-of-order queue, of which a user event holds the first.
+
+    The second waits for nothing, for the first, or for a user event that is complete.
+    """
+    kinds = "copy", "marker", "barrier"
+    waits: dict[str, tuple[list[int], list[int]]]
+    waits = {"": ([], []), " after it": ([0], []), " after a user event": ([], [0])}
+    return {
+        f"a held {first}, then a {second}{wait}": Graph(
+            [Command(_UNORDERED, first, [], [2], []), Command(_UNORDERED, second, *lists, [])],
+            opening=[0, 1, 2],
+            early=1,
+        )
+        for first, second, (wait, lists) in itertools.product(kinds, kinds, waits.items())
+    }
 
 
 def predecessors(commands: list[Command]) -> list[set[int]]:
@@ -158,19 +183,21 @@ class _Run:
         self.callbacks.append(Callback(ctypes.c_void_p, ctypes.c_int, ctypes.c_void_p, look=act))
         self.api.clSetEventCallback(self.events[-1], cl.COMPLETE, self.callbacks[-1], None)
 
-    def open(self, gates: list[int]) -> None:
+    def open(self, gates: list[int], seconds: float = _OVERTAKING_SECONDS) -> None:
         """Complete user events in turn. Before each, nothing that it holds may have ended."""
         commands, early = self.graph.commands, []
         for gate in gates:
-            time.sleep(0.001)
+            time.sleep(seconds)
             for at, event in enumerate(self.events):
                 is_held = any(gate in commands[each].gates for each in (at, *self.before[at]))
-                if is_held and self.api.status(event) <= cl.COMPLETE:
-                    early.append(at)
+                if is_held and (status := self.api.status(event)) <= cl.COMPLETE:
+                    message = f"command {at} ended before a user event that holds it"
+                    early.append(NonconformanceError("early", message, actual=status))
+            if early and is_exporting():  # The script ends with that query.
+                break
             complete(self.api, self.gates[gate])
         if early:
-            message = f"command {early[0]} ended before a user event that holds it"
-            raise NonconformanceError("early", message)
+            raise early[0]
 
     def settle(self, commands: list[int]) -> None:
         """Give commands a moment to end. A driver may hold them with the rest of their batch."""
@@ -193,10 +220,13 @@ class _Run:
             queue.result("clFlush", queue.queue)
 
 
-def complete_all(api: Api, graph: Graph, may_flush: bool) -> None:
+def complete_all(
+    api: Api, graph: Graph, may_flush: bool, seconds: float = _OVERTAKING_SECONDS
+) -> None:
+    """A command gets ``seconds`` to overtake each user event."""
     run = _Run(api.with_new_queue(), graph)
     run.start(may_flush)
-    run.open(graph.opening[graph.early :])
+    run.open(graph.opening[graph.early :], seconds)
     run.flush()
     api.clWaitForEvents(len(run.events), run.events)
     for callback in run.callbacks:
@@ -223,11 +253,9 @@ def fail_last(api: Api, graph: Graph, may_flush: bool) -> None:
     complete(api, run.gates[last], -1)
     run.flush()
     for at in sorted(waiters):
-        if not run.before[at] & waiters:
-            is_terminated = run.ending(at) < 0
-            assert_equal(
-                is_terminated, True, "a command that waits for a failed event is terminated"
-            )
+        if not run.before[at] & waiters and run.ending(at) == cl.COMPLETE:
+            message = f"command {at} waits for a failed event, and ends as CL_COMPLETE"
+            raise NonconformanceError("wrong-value", message, actual=cl.COMPLETE)
 
 
 def fail_first(api: Api, graph: Graph, may_flush: bool, call: str) -> None:

@@ -1,5 +1,6 @@
 """Any legal sequence of calls leaves what its model says."""
 
+import threading
 from collections.abc import Callable, Iterator
 from typing import Any, cast
 
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from gpuconform.backends import DriverError
 from gpuconform.checks import (
     STANDARD,
+    NonconformanceError,
     OpenCLDevice,
     clause,
     current_device,
@@ -18,13 +20,18 @@ from gpuconform.checks import (
     made_of,
     needs,
     skip_for,
+    sub_case,
 )
+from gpuconform.checks.export import is_exporting
 from gpuconform.checks.isolated import Isolated, ProcessLostError
+from gpuconform.checks.known import known_issue
 from gpuconform.checks.requirements import require_sole_use
+from gpuconform.process.child import TimedOut
 from gpuconform.target import DeviceClass
 from gpuconform_suite.runtime.models import events, lifetimes
 from gpuconform_suite.runtime.models.storage import KINDS, Storage, transfers
 from gpuconform_suite.runtime.opencl_work import AFFINE, PATIENCE_SECONDS
+from gpuconform_suite.shared.foreseen import patience
 from gpuconform_suite.shared.opencl import api_of
 
 pytestmark = STANDARD
@@ -36,6 +43,25 @@ _SECONDS = 10
 
 def _with_api(function: Callable[..., None], *arguments: Any) -> None:
     function(cast(OpenCLDevice, current_device()).api, *arguments)
+
+
+def _run_here(function: Callable[..., None], *arguments: Any) -> None:
+    """Only this process's calls are recorded. A thread makes them, so that a hang can be left."""
+    failures: list[Exception] = []
+
+    def run() -> None:
+        try:
+            _with_api(function, *arguments)
+        except Exception as error:
+            failures.append(error)
+
+    thread = threading.Thread(target=run, daemon=True)
+    thread.start()
+    thread.join(_SECONDS)
+    if thread.is_alive():
+        raise ProcessLostError(TimedOut(_SECONDS))
+    if failures:
+        raise failures[0]
 
 
 def may_flush(device: OpenCLDevice) -> bool:
@@ -51,6 +77,9 @@ class Poisoned:
         self._losses: dict[str, ProcessLostError] = {}
 
     def run(self, function: Callable[..., None], *arguments: Any) -> None:
+        if is_exporting():
+            _run_here(function, *arguments)
+            return
         key = repr((function, arguments))
         if key in self._losses:  # Hypothesis repeats a failure, and a hang is slow.
             raise self._losses[key]
@@ -58,7 +87,7 @@ class Poisoned:
             self._process.call(_with_api, lifetimes.prepare, seconds=2 * PATIENCE_SECONDS)
         self._is_ready = True
         try:
-            self._process.call(_with_api, function, *arguments, seconds=_SECONDS)
+            self._process.call(_with_api, function, *arguments, seconds=patience(_SECONDS))
         except ProcessLostError as error:
             self._losses[key], self._is_ready = error, False
             raise
@@ -75,7 +104,8 @@ def poisoned(opencl: OpenCLDevice, _process: Poisoned) -> Poisoned:
     api_of(opencl)
     require_sole_use()
     try:
-        opencl.api.with_new_context()
+        if not is_exporting():
+            opencl.api.with_new_context()
     except DriverError:
         skip_for("a second context")  # As in NVIDIA's exclusive mode.
     return _process
@@ -99,9 +129,27 @@ def test_objects_live_while_they_are_needed(
 def test_commands_keep_their_order_with(
     opencl: OpenCLDevice, poisoned: Poisoned, having: str, data: st.DataObject
 ) -> None:
-    graph = data.draw(events.graphs(having == "callbacks", having == "an_unordered_queue"))
+    calls = events.PLAIN_CALLS if having == "callbacks" else ()
+    graph = data.draw(events.graphs(calls, having == "an_unordered_queue"))
     model = events.fail_last if having == "a_failure" else events.complete_all
     poisoned.run(model, graph, may_flush(opencl))
+
+
+@clause("OpenCL API, Markers, Barriers and Waiting for Events")
+def test_every_two_commands_keep_their_order(opencl: OpenCLDevice, poisoned: Poisoned) -> None:
+    """A known fault gets time to show, so that a busy machine does not hide it from a baseline."""
+    for name, graph in events.pairs().items():
+        seconds = 0.25 if known_issue(name, NonconformanceError("early", "")) else 0.005
+        sub_case(name, poisoned.run, events.complete_all, graph, may_flush(opencl), seconds)
+
+
+@clause("OpenCL API, Event Objects")
+@examples(smoke=2, standard=5, full=100)
+@given(graph=events.graphs(events.NESTING))
+def test_callback_may_watch_its_own_event(
+    opencl: OpenCLDevice, poisoned: Poisoned, graph: events.Graph
+) -> None:
+    poisoned.run(events.complete_all, graph, may_flush(opencl))
 
 
 @clause("OpenCL API, Reading, Writing and Copying Buffer Objects")

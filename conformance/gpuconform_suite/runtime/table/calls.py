@@ -23,7 +23,7 @@ from gpuconform.checks import (
 from gpuconform.checks.requirements import Lacking
 from gpuconform_suite.runtime.table.cases import Case, pairs, queries_of
 from gpuconform_suite.runtime.table.scene import Scene
-from gpuconform_suite.shared.opencl import api_of
+from gpuconform_suite.shared.opencl import abandon, api_of
 
 _ASKED_BY = {
     query: name
@@ -31,11 +31,19 @@ _ASKED_BY = {
     if each.answers
     for query in GROUPS[each.answers]
 }
-_ABANDONED: list[object] = []
 
 
 def claims(device: OpenCLDevice, version: str) -> bool:
     return "{}.{}".format(*device.version) >= version
+
+
+def _require_version(device: OpenCLDevice, version: str) -> None:
+    major, minor = map(int, version.split("."))
+    api_of(device, (major, minor))
+
+
+def _word(value: Any) -> Any:
+    return np.frombuffer(value.encode() + b"\0", np.uint8) if isinstance(value, str) else value
 
 
 class Call:
@@ -44,7 +52,6 @@ class Call:
     def __init__(self, scene: Scene, case: Case) -> None:
         self.scene, self.case, self.function = scene, case, FUNCTIONS[case.function]
         self.arguments: dict[str, Any] = {}
-        self._strings: list[Any] = []
         first_query = {"name": queries_of(self.function)[0]} if self.function.answers else {}
         texts = first_query | case.changes
         self.arguments = {
@@ -54,7 +61,7 @@ class Call:
 
     def value(self, text: str) -> Any:
         if "," in text:
-            return tuple(self._word(self.value(part)) for part in text.split(",") if part)
+            return tuple(_word(self.value(part)) for part in text.split(",") if part)
         if text.startswith("'"):
             return text.strip("'")
         if ":" in text:
@@ -66,11 +73,6 @@ class Call:
         if text.lstrip("-")[0].isdigit():
             return int(text, 0)
         return self.arguments[text] if text in self.arguments else getattr(self.scene, text)
-
-    def _word(self, value: Any) -> int:
-        if isinstance(value, str):
-            self._strings.append(value := np.frombuffer(value.encode() + b"\0", np.uint8))
-        return address_of(value)
 
     def make(self) -> Any:
         """Return what the function returns, or raise its error."""
@@ -92,7 +94,8 @@ class Call:
         if kind == "text":
             told = raw.as_text(answer)
         elif kind.endswith("[]"):
-            told, wanted = tuple(np.frombuffer(answer, np.uintp).tolist()), wanted or ()
+            told = tuple(np.frombuffer(answer, np.uintp).tolist())
+            wanted = tuple(map(address_of, wanted or ()))
             if told == (0,) and not wanted and not claims(self.scene.opencl, "3.0"):
                 return  # Until then, a list that was not given may be told as its terminator.
         elif query == "IMAGE_FORMAT":
@@ -112,11 +115,11 @@ def each_case(
     name: str,
     cases: Iterable[Case],
     judge: Callable[[OpenCLDevice, Case], None],
+    together_as: str = "",
 ) -> None:
-    """Judge every case that the device's version and features allow, each as a sub-case."""
+    """Judge every case that the device's version and features allow, as sub-cases or as one."""
     function = FUNCTIONS[name]
-    major, minor = map(int, max(function.since, "1.2").split("."))
-    api_of(device, (major, minor))
+    _require_version(device, max(function.since, "1.2"))
     scene = Scene(device)
     try:
         if function.needs:
@@ -133,13 +136,22 @@ def each_case(
 
     for case in cases:
         if claims(device, case.since):
-            sub_case(case.name, judge_if_possible, case)
+            sub_case(together_as or case.name, judge_if_possible, case)
 
 
-def require_success(device: OpenCLDevice, case: Case) -> None:
+def require_as_named(device: OpenCLDevice, case: Case) -> None:
+    _require_version(device, case.since)
+    if case.statuses:
+        require_refusal(device, case)
+    else:
+        require_success(device, case, asks_all=False)
+
+
+def require_success(device: OpenCLDevice, case: Case, asks_all: bool = True) -> None:
     call = Call(scene := Scene(device), case)
     function, api, event = call.function, scene.api, ctypes.c_void_p()
-    tells = pairs(function.tells) | {k: text for k, text in case.changes.items() if k in VALUES}
+    tells = pairs(function.tells) if asks_all else {}
+    tells |= {key: text for key, text in case.changes.items() if key in VALUES}
     has_event = bool(function.command) and "event" not in case.changes
     if has_event:
         call.arguments["event"] = ctypes.byref(event)
@@ -199,7 +211,7 @@ def require_refusal(device: OpenCLDevice, case: Case) -> None:
         except DriverError:
             scene.close()
             raise
-        _ABANDONED.append(call)
+        abandon(call)
 
 
 def require_refusal_if_lacking(device: OpenCLDevice, case: Case) -> None:
