@@ -19,6 +19,7 @@ STANDIN_NCCL: put a model of NCCL in CuPy's place; wrong makes it miscount (unse
 STANDIN_CONTEXT_MS: how long creating a context takes (0)
 STANDIN_FREE_NOISE_MIB: how far free memory wanders (2)
 STANDIN_LEAKS_CODE: unloaded modules keep their memory (unset)
+STANDIN_LAST_ROW: lost makes a copy of several rows leave out the last (unset)
 STANDIN_FAULT: the same fault for every kernel (unset)
 STANDIN_TOOLKIT: a folder with CUDA 13's headers and nvJitLink (the installed ones)
 """

@@ -127,13 +127,32 @@ CUresult cuMipmappedArrayDestroy(CUmipmappedArray mipmap)
         box.side##Height = level.size[1];                                                          \
     }
 
-CUresult cuMemcpy3D(const CUDA_MEMCPY3D *request)
+CUresult cuMemcpy3DAsync(const CUDA_MEMCPY3D *request, CUstream stream)
 {
     CUDA_MEMCPY3D box = *request;
     AS_DEVICE_MEMORY(src)
     AS_DEVICE_MEMORY(dst)
-    return cuMemcpy3DAsync(&box, nullptr);
+    return copy_box(&box, stream);
 }
+
+CUresult cuMemcpy3D(const CUDA_MEMCPY3D *box) { return cuMemcpy3DAsync(box, nullptr); }
+
+#define SIDE(side)                                                                                 \
+    .side##XInBytes = flat->side##XInBytes, .side##Y = flat->side##Y,                              \
+    .side##MemoryType = flat->side##MemoryType, .side##Host = flat->side##Host,                    \
+    .side##Device = flat->side##Device, .side##Array = flat->side##Array,                          \
+    .side##Pitch = flat->side##Pitch, .side##Height = flat->side##Y + flat->Height
+
+CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D *flat, CUstream stream)
+{
+    CUDA_MEMCPY3D box{SIDE(src), SIDE(dst), .WidthInBytes = flat->WidthInBytes,
+                      .Height = flat->Height, .Depth = 1};
+    return cuMemcpy3DAsync(&box, stream);
+}
+
+CUresult cuMemcpy2D(const CUDA_MEMCPY2D *flat) { return cuMemcpy2DAsync(flat, nullptr); }
+
+CUresult cuMemcpy2DUnaligned(const CUDA_MEMCPY2D *flat) { return cuMemcpy2D(flat); }
 
 CUresult cuTexObjectCreate(CUtexObject *texture, const CUDA_RESOURCE_DESC *resource,
                            const CUDA_TEXTURE_DESC *sampling, const CUDA_RESOURCE_VIEW_DESC *)

@@ -1,4 +1,4 @@
-// Graphs that are built node by node. Nodes run in the order in which they were added.
+// Graphs that are built node by node. Nodes run as late as their dependencies allow.
 #include "standin.h"
 
 struct CUgraphNode_st {
@@ -28,12 +28,12 @@ CUresult record(const std::function<CUresult(CUstream)> &enqueue,
     return status;
 }
 
-// A node must depend on the one before it, as any other order would go unnoticed here.
 CUresult add(CUgraphNode *node, CUgraph graph, const CUgraphNode *before, size_t count,
              const std::function<CUresult(CUstream)> &enqueue)
 {
-    if ((count ? before[count - 1]->index + 1 : 0) != graph->commands.size())
-        return CUDA_ERROR_NOT_SUPPORTED;
+    auto &dependencies = graph->dependencies[graph->commands.size()];
+    for (size_t at = 0; at < count; at++)
+        dependencies.push_back(before[at]->index);
     return record(enqueue, [&](auto command) {
         *node = new CUgraphNode_st{graph->commands.size(), command};
         graph->commands.push_back(command);

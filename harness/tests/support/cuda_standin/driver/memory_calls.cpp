@@ -41,9 +41,14 @@ CUresult cuMemcpy(CUdeviceptr to, CUdeviceptr from, size_t bytes)
     CUresult cuMemsetD2D##bits(CUdeviceptr to, size_t pitch, Value value, size_t width,            \
                                size_t height)                                                      \
     {                                                                                              \
+        return cuMemsetD2D##bits##Async(to, pitch, value, width, height, nullptr);                 \
+    }                                                                                              \
+    CUresult cuMemsetD2D##bits##Async(CUdeviceptr to, size_t pitch, Value value, size_t width,     \
+                                      size_t height, CUstream stream)                              \
+    {                                                                                              \
         CUresult status = CUDA_SUCCESS;                                                            \
         for (size_t row = 0; row < height && !status; row++)                                       \
-            status = cuMemsetD##bits(to + row * pitch, value, width);                              \
+            status = cuMemsetD##bits##Async(to + row * pitch, value, width, stream);               \
         return status;                                                                             \
     }
 FILLS(8, unsigned char)

@@ -37,10 +37,14 @@ void adopt(ptx::u64 start, std::size_t bytes);
 void disown(ptx::u64 start);
 // The start and the size of the allocation that holds an address.
 std::pair<ptx::u64, std::size_t> extent_of(ptx::u64 address);
+// Copy between linear memory.
+CUresult copy_box(const CUDA_MEMCPY3D *, CUstream);
 std::vector<std::string> kernel_names(CUmodule);
 
 struct CUgraph_st {
     std::vector<std::function<void()>> commands;
+    // By the index of a command. One that has no entry was captured, and follows the one before.
+    std::map<std::size_t, std::vector<std::size_t>> dependencies;
     bool is_capturing = true;
 };
 

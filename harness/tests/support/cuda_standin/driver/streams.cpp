@@ -202,12 +202,24 @@ CUresult cuGraphExecUpdate(CUgraphExec instance, CUgraph graph, CUgraphExecUpdat
     return succeed([&] { instance->commands = graph->commands; });
 }
 
+static void run_node(const CUgraph_st &graph, std::size_t node, std::set<std::size_t> &done)
+{
+    if (!done.insert(node).second)
+        return;
+    if (graph.dependencies.contains(node))
+        for (std::size_t before : graph.dependencies.at(node))
+            run_node(graph, before, done);
+    graph.commands[node]();
+}
+
 CUresult cuGraphLaunch(CUgraphExec graph, CUstream stream)
 {
     return in_context([&] {
-        return submit(stream, [commands = graph->commands] {
-            for (const auto &command : commands)
-                command();
+        return submit(stream, [launched = CUgraph_st(*graph)] {
+            std::size_t count = launched.commands.size();
+            std::set<std::size_t> done;
+            for (std::size_t at = 0; at < count; at++)
+                run_node(launched, launched.dependencies.empty() ? at : count - 1 - at, done);
         });
     });
 }
