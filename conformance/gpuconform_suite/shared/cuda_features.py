@@ -1,5 +1,6 @@
 """Skipping a CUDA check where the GPU or the driver does not promise what it uses."""
 
+from gpuconform.backends.cuda.table import abi
 from gpuconform.checks import CudaDevice, skip_for
 
 
@@ -13,3 +14,8 @@ def require_attribute(cuda: CudaDevice, *names: str) -> None:
 def require_version(cuda: CudaDevice, major: int, minor: int) -> None:
     if cuda.version < (major, minor):
         skip_for(f"a driver for CUDA {major}.{minor}")
+
+
+def require_function(name: str) -> None:
+    if not abi.entry_point(name):
+        skip_for(f"a driver that exports {name}")

@@ -1,7 +1,6 @@
-"""Pools, pitched memory, the calls that name no stream, and many thousands of live objects."""
+"""Pools, and many thousands of live objects."""
 
 import numpy as np
-import pytest
 
 from gpuconform.checks import (
     STANDARD,
@@ -15,54 +14,11 @@ from gpuconform.checks import (
     pick,
     sized,
 )
-from gpuconform_suite.runtime import cuda_words
 from gpuconform_suite.runtime.cuda_linking import ptx_image
-from gpuconform_suite.runtime.cuda_words import COUNT, NBYTES, SHAPE, Words
+from gpuconform_suite.runtime.cuda_words import NBYTES, SHAPE, Words
 from gpuconform_suite.shared.advance import SOURCE
 
 pytestmark = clause("CUDA Driver API, Memory Management")
-
-
-def test_copies_without_a_stream(cuda: CudaDevice) -> None:
-    """The copy that tells the direction from the addresses takes a turn in each."""
-    api, sent = cuda.api, cuda_words.start()
-    first, second, third = (Guarded(cuda, np.uint32, COUNT) for _ in range(3))
-    staged, received = np.zeros_like(sent), np.zeros_like(sent)
-    api.cuMemcpyHtoD(first.buffer, sent, NBYTES)
-    api.cuMemcpyDtoD(second.buffer, first.buffer, NBYTES)
-    api.cuMemcpy(staged.ctypes.data, second.buffer, NBYTES)
-    api.cuMemcpy(first.buffer, staged.ctypes.data + 4, NBYTES - 4)
-    api.cuMemcpyAsync(third.buffer, first.buffer, NBYTES, cuda.stream)
-    api.cuMemcpyDtoH(received, third.buffer, NBYTES)
-    assert_exact(received, [*sent[1:], sent[-1]], "the words after six copies")
-    assert_exact(second.read(), sent, "the words half way")
-
-
-@pytest.mark.parametrize("bits", [8, 16, 32])
-def test_pitched_memory_is_filled_by_rows(cuda: CudaDevice, bits: int) -> None:
-    api, dtype, width, height = cuda.api, np.dtype(f"uint{bits}"), 333, 7
-    address, pitch = api.cuMemAllocPitch(width * dtype.itemsize, height, 4)
-    memory = api.buffer_at(address, pitch * height).own()
-    assert pitch >= width * dtype.itemsize, f"a pitch of {pitch} bytes is shorter than a row"
-    expected = np.full((height, pitch // dtype.itemsize), 0x5A, dtype)
-    getattr(api, f"cuMemsetD{bits}")(memory, 0x5A, expected.size)
-    value = 0x89ABCDEF >> 32 - bits
-    corner = memory.pointer + pitch + 3 * dtype.itemsize
-    getattr(api, f"cuMemsetD2D{bits}")(corner, pitch, value, width - 3, height - 2)
-    expected[1:-1, 3:width] = value
-    assert_exact(memory.read(dtype).reshape(expected.shape), expected, "the rows and their padding")
-
-
-@clause("CUDA Driver API, cuPointerGetAttribute")
-def test_pointer_tells_its_allocation(cuda: CudaDevice) -> None:
-    api, memory, pinned = cuda.api, cuda.allocate(NBYTES), cuda.runtime.pinned(NBYTES)
-    base, nbytes = api.cuMemGetAddressRange(memory.pointer + 1234)
-    assert_equal(int(base) - memory.pointer, 0, "the distance to the allocation's start")
-    assert nbytes >= NBYTES, f"an allocation of {NBYTES} bytes is said to have {nbytes}"
-    for address, kind in ((memory.pointer, "DEVICE"), (pinned.ctypes.data, "HOST")):
-        found = api.cuPointerGetAttribute("CU_POINTER_ATTRIBUTE_MEMORY_TYPE", address + 1234)
-        expected = api.constant(f"CU_MEMORYTYPE_{kind}")
-        assert_equal(found, int(expected), f"the type of {kind.lower()} memory")
 
 
 @needs("memory_pools")

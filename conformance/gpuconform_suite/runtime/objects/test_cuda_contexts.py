@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 
-from gpuconform.backends import CuStatus
 from gpuconform.checks import (
     STANDARD,
     CudaDevice,
@@ -81,11 +80,3 @@ def test_threads_each_have_a_context(cuda: CudaDevice) -> None:
         list(pool.map(partial(work_in_own_context, cuda, ptx_image(cuda, SOURCE)), (1, 2)))
     words.advance(cuda.stream, 1)
     words.verify("the primary context's words, after the others were destroyed")
-
-
-@clause("CUDA Driver API, Error Handling")
-def test_statuses_have_their_names(cuda: CudaDevice) -> None:
-    for status in (CuStatus.INVALID_VALUE, CuStatus.OUT_OF_MEMORY, CuStatus.ILLEGAL_ADDRESS):
-        name = f"CUDA_ERROR_{status.name}"
-        assert_equal(cuda.api.cuGetErrorName(name), name.encode(), f"the name of {status.value}")
-        assert cuda.api.cuGetErrorString(name), f"{name} has no description"

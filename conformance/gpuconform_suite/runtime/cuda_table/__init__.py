@@ -1,0 +1,1 @@
+"""Checks of the CUDA driver API that are generated from its declarations and a table of cases."""
