@@ -10,6 +10,9 @@ CALLER = Source.from_fixture("runtime/cuda_caller.cu").with_options(_RELOCATABLE
 CALLEE = Source.from_fixture("runtime/cuda_callee.cu").with_options(_RELOCATABLE)
 BLOCKS = Source.from_fixture("runtime/cuda_blocks.cu")
 CLUSTERS = Source.from_fixture("runtime/cuda_clusters.cu")
+CONDITIONS = Source.from_fixture("runtime/cuda_conditions.cu")
+TILE_BYTES = 8192
+TENSOR_MAPS = Source.from_fixture("runtime/cuda_tensor_maps.cu", TILE_BYTES=TILE_BYTES)
 TALLY = Source.from_fixture("benchmarks/tally.kernel")
 
 # Template libraries make names of thousands of characters that differ only near their end.
@@ -45,3 +48,4 @@ def variables(stamp: int = 0) -> Source:
 
 def cuda_programs() -> Iterator[Source]:
     yield from (SOURCE, CALLER, CALLEE, BLOCKS, CLUSTERS, NAMED, PRINTING, variables())
+    yield TENSOR_MAPS  # CONDITIONS calls a function that only a loading driver supplies.

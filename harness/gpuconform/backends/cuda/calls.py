@@ -6,6 +6,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpuconform.backends.buffer import Buffer
 from gpuconform.backends.cuda import raw
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from gpuconform.backends.cuda.device import CudaDevice
 
 # The bindings for CUDA 12 give these names to older functions, which take other arguments.
-_SECOND_VERSIONS = ("cuMemAdvise", "cuMemPrefetchAsync")
+_SECOND_VERSIONS = ("cuMemAdvise", "cuMemPrefetchAsync", "cuGraphAddNode")
 _IPC_HANDLE_BYTES = 64
 
 
@@ -67,6 +68,9 @@ class Calls:
 
     def launch(self, function: Any, shape: Launch, stream: Any, packed: Parameters) -> None:
         self.cuLaunchKernel(function, *shape.blocks, *shape.threads, 0, stream, packed.address, 0)
+
+    def address(self, memory: Buffer | NDArray[Any]) -> int:
+        return memory.ctypes.data if isinstance(memory, np.ndarray) else _converted(memory)
 
     def buffer_at(self, address: Any, nbytes: int) -> CudaBuffer:
         """Wrap memory that the caller goes on owning."""

@@ -1,0 +1,1 @@
+"""Random sequences of CUDA calls, beside models of what they must leave."""
