@@ -17,6 +17,7 @@ JUDGED = {
     Case("cuMemsetD8", status="INVALID_VALUE", demand="refused"): "accepted",
     Case("cuMemsetD8", status="INVALID_VALUE", demand="open"): "SUCCESS",
     Case("cuMemsetD8", "uc = GRAPH_COND_TYPE_SWITCH"): "too new",
+    Case("cuCtxGetCurrent", "without_context = True", "out == 0; CtxGetCurrent() != 0"): "SUCCESS",
     Case("cuCtxSetFlags"): "too new",
 }
 

@@ -60,6 +60,8 @@ CUresult cuCtxPushCurrent(CUcontext context)
 CUresult cuCtxPopCurrent(CUcontext *context)
 {
     cuCtxGetCurrent(context);
+    if (execution::below.empty())
+        return cuCtxSetCurrent(nullptr);
     cuCtxSetCurrent(execution::below.back());
     execution::below.pop_back();
     return CUDA_SUCCESS;
