@@ -16,6 +16,8 @@ _WAIT = re.compile(r"\.finish\(|\.flush\(|\.wait\(|Synchronize'|'clFinish'|'clFl
 _RELEASE = re.compile(r"\.release\(|'clRelease|'cuMemFree")
 _SET_ARGUMENT = re.compile(r"'clSetKernelArg', (\w+), (\d+)")
 _LAUNCH = re.compile(r"'clEnqueueNDRangeKernel', \w+, (\w+)")
+_INDIRECT = re.compile(r"\bapi\w*\(|\bfields\d|'cuStreamWaitEvent'|'cuLaunchHostFunc'.*rand_r")
+"""Calls that hide which objects share storage, or what a command waits for."""
 _PADDED_SIZES = re.compile(r"(sizes\(\d+, \d+, \d+)(?:, 1)+\)")
 _ATTEMPT = re.compile(r"(.*?)attempt\(lambda: (.*)\)", re.DOTALL)
 
@@ -40,8 +42,7 @@ def shorter_scripts(script: str) -> Iterator[str]:
     at = next((n for n, c in enumerate(calls) if c.text.startswith("print(")), len(calls))
     calls, test = calls[:at], calls[at:] or _calls("conclude(False)")
     if "judge_answers" not in test[-1].text:  # That test counts the calls.
-        # Calls of the C API hide which objects share storage, and what a user event holds.
-        fewest = [] if re.search(r"\bapi\w*\(", recorded) else [(_leading_to(calls, test), True)]
+        fewest = [] if _INDIRECT.search(recorded) else [(_leading_to(calls, test), True)]
         for kept, is_trimmed in (*fewest, (calls, False)):
             lines = [_plain(call, kept + test, test[-1].text, is_trimmed) for call in kept]
             body = _renamed("\n".join([*lines, "", *(call.text for call in test)]))
