@@ -7,6 +7,7 @@ from gpuconform.backends import KernelDevice
 
 UNKNOWN_ARCHITECTURE = "unknown"
 _CPU_VECTOR_FLOATS = (4, 8, 16)
+_RESERVED_PER_BLOCK = 1024
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,6 +22,8 @@ class Hardware:
     capabilities: frozenset[str]
     compute_capability: tuple[int, int] = (0, 0)
     """Zero except through CUDA."""
+    opt_in_memory: int = 0
+    """The dynamic shared memory that a block may ask for, from CUDA capability 8.0."""
 
     @classmethod
     def of(cls, device: KernelDevice) -> Self:
@@ -35,6 +38,7 @@ class Hardware:
             group_limit=description.threads_per_block_limit or 1,
             capabilities=device.capabilities,
             compute_capability=(is_cuda and description.cuda_compute_capability) or (0, 0),
+            opt_in_memory=max((description.shared_memory_per_core or 0) - _RESERVED_PER_BLOCK, 0),
         )
 
 

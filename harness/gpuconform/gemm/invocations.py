@@ -10,7 +10,7 @@ from gpuconform.device import Dim3, Launch, divide_ceil
 from gpuconform.gemm.operands import Operands
 from gpuconform.gemm.problem import GemmProblem, Op, Tensor
 from gpuconform.gemm.solution import Solution
-from gpuconform.gemm.styles import Grid
+from gpuconform.gemm.styles import Grid, style_of
 from gpuconform.gemm.types import Types
 
 MAIN_KERNEL = "gemm"
@@ -44,7 +44,7 @@ def invocations(
     buffers = [operand.buffer for operand in operands]
     scalars = [_scalar(value, problem.types) for value in (problem.alpha, problem.beta)]
 
-    def launches(kernel: str, whole: Launch, *more: Buffer) -> Iterator[Invocation]:
+    def launches(kernel: str, whole: Launch, *more: Argument) -> Iterator[Invocation]:
         for start, launch in _pieces(whole):
             described = layouts + _SIZES.pack(*sizes, *start, *grid.tile)
             yield Invocation(kernel, launch, (*buffers, described, *scalars, *more))
@@ -52,7 +52,8 @@ def invocations(
     if not problem.reads_inputs or solution.global_split_u > 1:
         yield from launches(SCALE_KERNEL, _scale_launch(problem, group_limit))
     if problem.reads_inputs:
-        yield from launches(MAIN_KERNEL, grid.launch, *workspace)
+        own = style_of(solution).own_arguments(problem, operands)
+        yield from launches(MAIN_KERNEL, grid.launch, *own, *workspace)
 
 
 def _scale_launch(problem: GemmProblem, group_limit: int) -> Launch:

@@ -1,6 +1,8 @@
 """The conditions on hardware and problems that a library can state."""
 
+import math
 from collections.abc import Callable
+from itertools import chain
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
@@ -50,10 +52,16 @@ class _Rule(NamedTuple):
     test: Callable[[_Query], bool]
 
 
+def _input_granule(problem: GemmProblem) -> int:
+    strides = (x.strides[1 : 2 + (x.batch > 1)] for x in (problem.a, problem.b))
+    return math.gcd(*chain(*strides))
+
+
 _RULES = {
     "TruePred": _Rule(None, lambda q: True),
     "And": _Rule(list[Predicate], lambda q: all(p.holds(q.hardware, q.problem) for p in q.value)),
     "Architecture": _Rule(str, lambda q: q.hardware.architecture == q.value),
+    "CoreCountAtLeast": _Rule(int, lambda q: q.hardware.cores >= q.value),
     "TypesEqual": _Rule(str, lambda q: q.problem.types.name == q.value),
     "HighPrecisionAccumulate": _Rule(
         bool, lambda q: q.problem.types.high_precision_accumulate == q.value
@@ -71,6 +79,7 @@ _RULES = {
     "LeadingFreeSizesGreaterOrEqual": _Rule(
         int, lambda q: min(q.problem.m, q.problem.n) >= q.value
     ),
+    "InputStridesMultiple": _Rule(Positive, lambda q: _input_granule(q.problem) % q.value == 0),
     "StrideAEqual": _Rule(int, lambda q: q.problem.a.strides[q.axis] == q.value),
     "StrideBEqual": _Rule(int, lambda q: q.problem.b.strides[q.axis] == q.value),
     "CDStridesEqual": _Rule(None, lambda q: q.problem.c.strides == q.problem.d.strides),

@@ -8,7 +8,9 @@ from gpuconform.gemm import types
 from gpuconform.gemm.predicates import Predicate
 from gpuconform.gemm.types import Types
 
-StyleName = Literal["LocalTile", "TensorCore", "RegisterTile", "ColumnStream"]
+StyleName = Literal[
+    "LocalTile", "TensorCore", "AsyncTile", "WarpGroup", "RegisterTile", "ColumnStream"
+]
 LARGEST_PARAMETER = 8192
 Size = Annotated[int, msgspec.Meta(ge=1, le=LARGEST_PARAMETER)]
 
@@ -34,6 +36,10 @@ class Solution(
     depth_u: Size
     vector_width: Size = 1
     global_split_u: Size = 1
+    cluster_split_u: Size = 1
+    """How many blocks of a cluster share a sum."""
+    stages: Size = 1
+    """The length of the ring of tiles, in the styles that let it be chosen."""
     hardware_predicate: Predicate | None = None
     problem_predicate: Predicate | None = None
 
@@ -60,4 +66,8 @@ class Solution(
         parts.append(f"VW{self.vector_width}")
         if self.global_split_u > 1:
             parts.append(f"GSU{self.global_split_u}")
+        if self.cluster_split_u > 1:
+            parts.append(f"CSU{self.cluster_split_u}")
+        if self.stages > 1:
+            parts.append(f"S{self.stages}")
         return "_".join(parts)

@@ -118,9 +118,9 @@ def generic_library() -> Library:
 
 
 def libraries_for(hardware: Hardware) -> list[Library]:
-    """Return the user's library, the architecture's or else the backend's, and the generic one."""
+    """Return the user's library, the architecture's, the backend's and the generic one."""
     own = [name for name in (hardware.architecture, hardware.backend) if (SHIPPED / name).is_dir()]
-    shipped = [shipped_library(name) for name in (*own[:1], GENERIC)]
+    shipped = [shipped_library(name) for name in (*own, GENERIC)]
     override = override_library()
     return [override, *shipped] if override else shipped
 

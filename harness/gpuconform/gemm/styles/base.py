@@ -4,9 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import ClassVar, NamedTuple
 
+from gpuconform.backends import Argument
 from gpuconform.device import Dim3, Launch, divide_ceil
 from gpuconform.gemm import types
 from gpuconform.gemm.hardware import Hardware
+from gpuconform.gemm.operands import Operands
 from gpuconform.gemm.problem import GemmProblem
 from gpuconform.gemm.solution import Solution
 from gpuconform.loader import Source
@@ -22,6 +24,7 @@ class Grid(NamedTuple):
 
 
 class Style(ABC):
+    folder: ClassVar[str] = "gemm"
     files: ClassVar[tuple[str, ...]]
     tunable: ClassVar[tuple[str, ...]]
     """The parameters that tuning varies."""
@@ -47,7 +50,7 @@ class Style(ABC):
         return True
 
     def source(self, problem: GemmProblem) -> Source:
-        names = (f"gemm/{name}" for name in ("elements.h", "problem.h", *self.files))
+        names = ("gemm/elements.h", "gemm/problem.h", *(f"{self.folder}/{x}" for x in self.files))
         return Source.from_fixture(*names, **self.defines(problem))
 
     def defines(self, problem: GemmProblem) -> dict[str, int]:
@@ -71,6 +74,10 @@ class Style(ABC):
         blocks = Dim3(divide_ceil(problem.m, rows), across, problem.batch)
         return Grid(Launch(blocks, Dim3(self.solution.threads)), (rows, columns))
 
+    def own_arguments(self, problem: GemmProblem, operands: Operands) -> tuple[Argument, ...]:
+        """Return what the main kernel takes after the arguments that all styles share."""
+        return ()
+
     @property
     @abstractmethod
     def local_memory(self) -> int:
@@ -80,6 +87,8 @@ class Style(ABC):
         yield self.solution.vector_width in (1, 2, 4, 8, 16), "a VectorWidth of 1, 2, 4, 8 or 16"
         addable = self.types.output is self.types.scalar
         yield self.solution.global_split_u == 1 or addable, "no GlobalSplitU with 16-bit output"
+        for field, name in (("cluster_split_u", "ClusterSplitU"), ("stages", "Stages")):
+            yield field in self.tunable or getattr(self.solution, field) == 1, f"no {name}"
 
     def _needs(self, hardware: Hardware) -> Conditions:
         yield self.solution.threads <= hardware.group_limit, f"groups of {self.solution.threads}"

@@ -32,7 +32,7 @@ class LocalTile(Style):
         if self.types == types.HALF:
             defines["HALF_SUMS"] = 1
         if math.prod(self.solution.macro_tile) >= _LARGE_TILE:
-            defines |= _layouts(problem)
+            defines |= layout_defines(problem)
         return defines
 
     def _rules(self) -> Conditions:
@@ -60,7 +60,7 @@ class TensorCore(Style):
         return self._STAGES * self.DEPTH_BYTES * sum(self.solution.macro_tile)
 
     def defines(self, problem: GemmProblem) -> dict[str, int]:
-        return super().defines(problem) | _layouts(problem)
+        return super().defines(problem) | layout_defines(problem)
 
     def _rules(self) -> Conditions:
         yield from super()._rules()
@@ -82,7 +82,7 @@ class TensorCore(Style):
         yield from super()._needs(hardware)
 
 
-def _layouts(problem: GemmProblem) -> dict[str, int]:
+def layout_defines(problem: GemmProblem) -> dict[str, int]:
     return {
         "A_DEPTH_MAJOR": int(problem.a_is_depth_major),
         "B_DEPTH_MAJOR": int(problem.b_is_depth_major),
