@@ -8,7 +8,7 @@ from functools import partial
 import msgspec
 import numpy as np
 
-from gpuconform.backends import Argument, Buffer, KernelDevice
+from gpuconform.backends import Argument, Buffer, Kernel, KernelDevice
 from gpuconform.device import Dim3, Launch, divide_ceil
 from gpuconform.gemm import Gemm, GemmProblem, Operand, Plan, types
 from gpuconform.loader import Source
@@ -88,8 +88,9 @@ class DeviceEngine(Engine[DeviceMatrix]):
 
     def __init__(self, device: KernelDevice, *, specialise: bool = True) -> None:
         self.device = device
-        self._specialise = specialise
+        self.specialises = specialise
         self._gemm = Gemm(device)
+        self.hardware = self._gemm.hardware
         self._plans: dict[GemmProblem, Plan] = {}
         self._lock = threading.Lock()
         kind = "specialised kernels" if specialise else "one kernel for each type"
@@ -110,21 +111,23 @@ class DeviceEngine(Engine[DeviceMatrix]):
 
     def compile(self, step: Step, variant: Variant) -> Callable[[Operands[DeviceMatrix]], Call]:
         self._require_type(variant.dtype)
-        source = cell_source(step, variant, specialised=self._specialise)
-        # The device keeps this kernel, and so the program that later ones are made from.
+        source = cell_source(step, variant, specialised=self.specialises)
         shared = self.device.kernel(source, KERNEL_NAME)
-        spec = self.device.spec_for(source, KERNEL_NAME)
         group = min(GROUP_SIZE, shared.group_size_limit)
 
         def bind(operands: Operands[DeviceMatrix]) -> Call:
             launch, arguments = _step_launch(operands, recipe(step, variant), group)
-            if not self._specialise:
+            if not self.specialises:
                 return partial(self._in_turn, shared.launch, launch, *arguments)
-            kernel = self.device.load(spec)
+            kernel = self.own_kernel(source, KERNEL_NAME)
             kernel.set_arguments(*arguments)
             return partial(kernel.enqueue, launch)
 
         return bind
+
+    def own_kernel(self, source: Source, name: str) -> Kernel:
+        """Return a kernel object that is not shared, from the program that the device keeps."""
+        return self.device.kernel(source, name).program.kernel(name)
 
     def projection(self, weights: Array) -> Callable[[DeviceMatrix, DeviceMatrix], Call]:
         return partial(self._bind_product, self.upload(weights))
@@ -144,9 +147,9 @@ class DeviceEngine(Engine[DeviceMatrix]):
         return copy_rows
 
     def _bind_product(
-        self, weights: DeviceMatrix, source: DeviceMatrix, target: DeviceMatrix
+        self, weights: DeviceMatrix, source: DeviceMatrix, target: DeviceMatrix, beta: int = 1
     ) -> Call:
-        """GEMM is column-major, and so sees targetᵀ += weightsᵀ · sourceᵀ."""
+        """GEMM is column-major, and so sees targetᵀ = weightsᵀ · sourceᵀ + β targetᵀ."""
         problem = GemmProblem(
             GEMM_TYPES[weights.dtype.name],
             m=len(target.columns),
@@ -154,13 +157,13 @@ class DeviceEngine(Engine[DeviceMatrix]):
             k=len(source.columns),
             ldb=source.stride,
             ldc=target.stride,
-            beta=1,
+            beta=beta,
         )
         with self._lock:
             if problem not in self._plans:
                 self._plans[problem] = self._repeatable_plan(problem)
         plan, operands = self._plans[problem], (weights.operand, source.operand, target.operand)
-        if self._specialise:
+        if self.specialises:
             return plan.bind(*operands)
         return partial(self._in_turn, plan.run, *operands)
 
