@@ -56,6 +56,11 @@ class Solution(
         return self.work_group[0] * self.work_group[1] * self.work_group[2]
 
     @property
+    def shares(self) -> int:
+        """Among how many groups each sum is divided."""
+        return self.global_split_u * self.cluster_split_u
+
+    @property
     def name(self) -> str:
         """Names every parameter that shapes the kernel."""
         parts = [self.style, self.types_name, "MT{}x{}x{}".format(*self.macro_tile, self.depth_u)]

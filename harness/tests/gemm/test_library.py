@@ -170,3 +170,15 @@ def test_the_override_comes_first_and_the_choice_is_explained(opencl, tmp_path, 
     assert msgspec.to_builtins(selection.solution)["DepthU"] == 4
     with pytest.raises(NoSolutionError, match="do not hold: BetaOne"):
         Gemm(opencl, [load_library(tmp_path)]).plan(replace(PROBLEM, beta=0))
+
+
+def test_prediction_sees_whole_waves(tmp_path):
+    """A tile twice as tall costs a little less than two, until it leaves cores idle."""
+    table = [
+        {"index": 0, "microseconds": [1, 0, 0, 1, 0]},
+        {"index": 1, "microseconds": [1, 0, 0, 1.8, 0]},
+    ]
+    solutions = [solution(0), solution(1, ThreadTile=[2, 1])]
+    folder = write(tmp_path, {"type": "Prediction", "table": table}, solutions)
+    orders = [indices(folder, GemmProblem(types.FLOAT, m, 4, 400)) for m in (32, 64, 68, 128)]
+    assert orders == [[0, 1], [1, 0], [0, 1], [1, 0]]

@@ -27,6 +27,8 @@ for form, case, tiling in [
     ("lstm", SequenceCase(60, 3, 5, 2, False), Tiling(4, 64, 8, 2, 2, 16, 3, True)),
     ("gru_reset_after", SequenceCase(52, 4, 3, 3), Tiling(3, 64, 4, 1, 2, 16, 2, False)),
     ("gru_reset_after", SequenceCase(5, 2, 1, 2, False), Tiling(3, 8, 1, 1, 1, 128, 2, True)),
+    ("lstm", SequenceCase(11, 2, 3, 2), Tiling(4, 12, 4, 3, 4, 256, 2, True)),
+    ("gru_reset_after", SequenceCase(20, 2, 7, 2), Tiling(3, 24, 8, 3, 4, 64, 3, False)),
     ("gru", SequenceCase(5, 2, 1, 2), Tiling(2, 8, 1, 1, 1, 128, 2, True)),
     ("lstm", SequenceCase(5, 2, 1, 2), None),
 ]:
@@ -43,7 +45,7 @@ def test_sequences_on_the_stand_in(tmp_path):
     environment = cuda_standin.environment(tmp_path)
     command = [sys.executable, "-c", ON_THE_STAND_IN]
     done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
-    assert done.stdout.split() == ["fused"] * 4 + ["stepwise"] * 2, done.stderr
+    assert done.stdout.split() == ["fused"] * 6 + ["stepwise"] * 2, done.stderr
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from operator import mul
 from typing import Literal
 
 import msgspec
@@ -136,7 +137,39 @@ class Matching(_Part, tag=True):
         return 1 + terms if self.distance == "Ratio" else terms
 
 
-Node = HardwareRows | ProblemRows | ProblemMap | Matching | Single
+class Estimate(_Part):
+    index: int
+    microseconds: tuple[float, float, float, float, float]
+    """What each of the ``cost_terms`` costs."""
+
+
+class Prediction(_Part, tag=True):
+    """Orders solutions by estimated time, which sees that one tile more may cost a whole wave."""
+
+    table: list[Estimate]
+
+    def children(self) -> list["Node"]:
+        return [Single(entry.index) for entry in self.table]
+
+    def candidates(self, search: Search) -> Iterator[Solution]:
+        def microseconds(entry: Estimate) -> float:
+            terms = cost_terms(search.solutions[entry.index], search.problem, search.hardware)
+            return sum(map(mul, terms, entry.microseconds))
+
+        for entry in sorted(self.table, key=microseconds):
+            name = search.solutions[entry.index].name
+            search.steps.append(f"{name} is next quickest, at about {microseconds(entry):.1f} µs")
+            yield from Single(entry.index).candidates(search)
+
+
+def cost_terms(solution: Solution, problem: GemmProblem, hardware: Hardware) -> tuple[float, ...]:
+    """Count the launch, one task's steps, waves, the busiest core's steps and a mean core's."""
+    load = style_of(solution).tasks(problem) / hardware.cores
+    steps, waves = math.ceil(problem.k / (solution.depth_u * solution.shares)), math.ceil(load)
+    return 1, steps, waves, waves * steps, load * steps
+
+
+Node = HardwareRows | ProblemRows | ProblemMap | Matching | Prediction | Single
 
 
 def indices_in(node: Node) -> set[int]:

@@ -74,6 +74,12 @@ class Style(ABC):
         blocks = Dim3(divide_ceil(problem.m, rows), across, problem.batch)
         return Grid(Launch(blocks, Dim3(self.solution.threads)), (rows, columns))
 
+    def tasks(self, problem: GemmProblem) -> int:
+        """Count the tiles, and each share of a tile's sum apart."""
+        solution, (rows, columns) = self.solution, self.solution.macro_tile
+        across = divide_ceil(problem.n, columns)
+        return divide_ceil(problem.m, rows) * across * problem.batch * solution.shares
+
     def own_arguments(self, problem: GemmProblem, operands: Operands) -> tuple[Argument, ...]:
         """Return what the main kernel takes after the arguments that all styles share."""
         return ()

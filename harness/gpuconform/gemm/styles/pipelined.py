@@ -134,10 +134,10 @@ class WarpGroup(Pipelined):
         return Source(text + super().source(problem).text, ("--gpu-architecture=compute_90a",))
 
     def grid(self, problem: GemmProblem, hardware: Hardware) -> Grid:
-        ((down, across, deep), _), tile = super().grid(problem, hardware)
-        resident = hardware.cores * (1 + (2 * self.ring_bytes < hardware.opt_in_memory - 1024))
-        blocks = Dim3(min(down * across * deep, resident))
-        return Grid(Launch(blocks, Dim3(self.solution.threads + self._PRODUCERS)), tile)
+        solution = self.solution
+        blocks = min(self.tasks(problem), hardware.cores)
+        threads = Dim3(solution.threads + self._PRODUCERS)
+        return Grid(Launch(Dim3(blocks), threads), solution.macro_tile)
 
     def own_arguments(self, problem: GemmProblem, operands: Operands) -> tuple[Argument, ...]:
         from gpuconform.backends.cuda.tensor_map import BLANK, swizzled_map
