@@ -154,7 +154,7 @@ class Prediction(_Part, tag=True):
     def candidates(self, search: Search) -> Iterator[Solution]:
         def microseconds(entry: Estimate) -> float:
             terms = cost_terms(search.solutions[entry.index], search.problem, search.hardware)
-            return sum(map(mul, terms, entry.microseconds))
+            return math.fsum(map(mul, terms, entry.microseconds))
 
         for entry in sorted(self.table, key=microseconds):
             name = search.solutions[entry.index].name
