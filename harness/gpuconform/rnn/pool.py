@@ -10,6 +10,7 @@ from gpuconform.rnn.cell import Binder, CellKernel
 from gpuconform.rnn.device import DeviceEngine
 from gpuconform.rnn.engine import Choice, Engine
 from gpuconform.rnn.layer import Layer
+from gpuconform.rnn.persistent import PersistentNetwork
 from gpuconform.rnn.reference import ReferenceEngine
 from gpuconform.rnn.sequence import Network, StepwiseNetwork
 
@@ -44,7 +45,9 @@ class KernelPool:
     def on(cls, device: Device) -> "KernelPool":
         """Kernels for a CUDA or OpenCL device, and Numba for the host device."""
         require_type("device", device, Device, RnnError)
-        return cls(DeviceEngine(device)) if isinstance(device, KernelDevice) else cls.host()
+        if isinstance(device, KernelDevice):
+            return cls(DeviceEngine(device), PersistentNetwork)
+        return cls.host()
 
     @property
     def choice(self) -> Choice:

@@ -2,19 +2,30 @@
 
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from gpuconform.backends import KernelDevice
 from gpuconform.backends.cuda.cublas import CublasUnavailableError
-from gpuconform.checks import note, observe, require, sized, skip_for
+from gpuconform.checks import current_dialect, note, observe, require, sized, skip_for
 from gpuconform.gemm import Gemm, GemmProblem, NoSolutionError, Plan
 from gpuconform.gemm.library import generic_library
 from gpuconform.gemm.operands import Operands
 from gpuconform.gemm.types import Types
 from gpuconform.gemm.vendor import CublasGemm
+from gpuconform.target import CUDA_C
 from gpuconform_fixtures import KERNELS, ROOT
 
-GEMM_CONTENT = KERNELS / "gemm", ROOT / "libraries"
+
+def _libraries() -> list[Path]:
+    """What only CUDA can select is no part of the other backends' checks."""
+    files = sorted((ROOT / "libraries").glob("*/*.yaml"))
+    if current_dialect() is CUDA_C:
+        return [*files, KERNELS / "pipelined"]
+    return [file for file in files if not file.parent.name.startswith("sm_")]
+
+
+GEMM_CONTENT = KERNELS / "gemm", _libraries
 
 
 class Prepared(NamedTuple):

@@ -15,6 +15,7 @@ from gpuconform.rnn import KernelPool, State
 from gpuconform.rnn.attributes import Array, FloatType
 from gpuconform.rnn.bounds import Bounded, expected_sequence, expected_step
 from gpuconform.rnn.device import DeviceEngine, DeviceMatrix
+from gpuconform.rnn.persistent import PersistentNetwork
 from gpuconform_suite.shared.rnn.cases import SequenceInputs, StepInputs
 
 # Bytes: more than the widest run of vectors that the host stores at once.
@@ -41,7 +42,7 @@ class GuardedEngine(DeviceEngine):
 def guarded_pool(device: Device, *, specialise: bool = False) -> KernelPool:
     """Drawn attributes reach a device as data, since builds are what a check costs."""
     if isinstance(device, KernelDevice):
-        return KernelPool(GuardedEngine(device, specialise=specialise))
+        return KernelPool(GuardedEngine(device, specialise=specialise), PersistentNetwork)
     return KernelPool.host(threads=1)
 
 

@@ -18,7 +18,10 @@ from gpuconform.backends.cuda.table import abi
 from gpuconform.backends.transcript import ExportError, Transcript
 
 # Questions, context handling and most clean-up, none of which a fault needs.
-_LEFT_OUT = "Get|Elapsed|cuLink|cuCtx(?!Sync)|cuDevice|^cu(?!Stream|Event|Graph).*Destroy|Unload"
+_LEFT_OUT = (
+    "Get|Elapsed|cuLink|cuCtx(?!Sync)|cuDevice|^cu(?!Stream|Event|Graph).*Destroy|Unload"
+    "|cuTensorMap"  # A tensor map goes as bytes.
+)
 _ALLOCATORS = r"cuMem(Host)?Alloc|cuMemAddressReserve"
 # In C these return their handle or address through a first parameter.
 _CREATORS = f"{_ALLOCATORS}|Create|Instantiate|cuModule(GetFunction$|Load)|Add.*Node|cuMemRetain"
@@ -122,6 +125,8 @@ class Transcriber:
             args = (args[0], 0, None, None)
         if name == "cuLaunchKernel":
             arguments = [*map(self._c_expression, args[:-2]), self._parameters, "None"]
+        elif name == "cuLaunchCooperativeKernel":
+            arguments = [*map(self._c_expression, args[:-1]), self._parameters]
         elif name == "cuStreamEndCapture":
             raise ExportError("a check that captures a CUDA graph cannot be exported")
         elif name == "cuGraphExecUpdate":
