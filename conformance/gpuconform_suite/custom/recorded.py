@@ -1,6 +1,6 @@
 """Listing the launches of recordings as checks and benchmarks."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 import pytest
 
 from gpuconform.checks import note, primary, revision, suite_options
-from gpuconform.custom.recordings import Recorded, Recording, load_recordings
+from gpuconform.custom.recordings import Recorded, Recording, by_check_id, load_recordings
 
 Kind = TypeVar("Kind", bound=Recorded)
 _GATING_KERNEL, _GATING_LAUNCH = 0.01, 0.05
@@ -39,16 +39,13 @@ class Entry(Generic[Kind]):
 
 
 def entries(kind: type[Kind]) -> Iterator[Entry[Kind]]:
-    """An id names its recording only if another one has that launch too."""
     recordings = load_recordings(suite_options().custom)
-    uses = Counter(launch.id for each in recordings for launch in each.index.launches)
-    for recording in recordings:
-        shares = recording.shares()
-        gating = _gating(recording, shares)
-        for launch in recording.index.launches:
-            if isinstance(launch, kind):
-                name = f"{recording.folder.name}-" * (uses[launch.id] > 1) + launch.id
-                yield Entry(name, recording, launch, shares[launch.id], launch.id in gating)
+    shares = {each: each.shares() for each in recordings}
+    gating = {each: _gating(each, shares[each]) for each in recordings}
+    for name, (recording, launch) in by_check_id(recordings).items():
+        if isinstance(launch, kind):
+            is_gating = launch.id in gating[recording]
+            yield Entry(name, recording, launch, shares[recording][launch.id], is_gating)
 
 
 def _gating(recording: Recording, shares: dict[str, float]) -> set[str]:

@@ -1,92 +1,23 @@
-"""Each recorded OpenCL launch gives what it gave the user's program."""
+"""Each recorded launch gives what it gave the user's program."""
 
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import msgspec
 import numpy as np
 import pytest
 
-from gpuconform.backends import ClStatus, DriverError
+from gpuconform.backends.interface import KernelDevice
 from gpuconform.backends.transcript import WrongElement
-from gpuconform.checks import (
-    Measure,
-    NonconformanceError,
-    OpenCLDevice,
-    clause,
-    note,
-    require_memory,
-    skip_for,
-)
-from gpuconform.custom.recordings import KernelLaunch, Memory, Program, Recording
+from gpuconform.checks import Measure, NonconformanceError, backends, clause, note, require_memory
+from gpuconform.custom.recordings import CudaLaunch, Launch, Memory
 from gpuconform.recording import tolerances
+from gpuconform.recording.replays import Replay
 from gpuconform.recording.tolerances import Array
+from gpuconform_suite.custom.fitting import on_cuda, on_opencl
 from gpuconform_suite.custom.recorded import Entry, entries
 
-if TYPE_CHECKING:
-    from gpuconform.backends.opencl.recorded import Replay
-
 pytestmark = clause("The recording")
-
-_OF_FIT = (
-    ClStatus.BUILD_PROGRAM_FAILURE,
-    ClStatus.COMPILE_PROGRAM_FAILURE,
-    ClStatus.IMAGE_FORMAT_NOT_SUPPORTED,
-    ClStatus.INVALID_BUILD_OPTIONS,
-    ClStatus.INVALID_IMAGE_SIZE,
-    ClStatus.INVALID_OPERATION,
-    ClStatus.INVALID_WORK_GROUP_SIZE,
-    ClStatus.INVALID_WORK_ITEM_SIZE,
-    ClStatus.MISALIGNED_SUB_BUFFER_OFFSET,
-    ClStatus.OUT_OF_RESOURCES,
-)
-_KERNEL_LOCAL_MEM_SIZE = 0x11B2
-
-
-@contextmanager
-def where_it_fits(device: OpenCLDevice, launch: KernelLaunch) -> Iterator[None]:
-    """A program writes its kernels for the device that it finds. Another may refuse them."""
-    origin, handle = launch.origin, device.handle
-    is_same_platform = handle.platform.name.strip() == origin.platform
-    is_cpu = bool(handle.type & 2)
-    if is_cpu != (origin.kind == "cpu") or not (is_cpu or is_same_platform):
-        skip_for(f"the kind and maker of the {origin.name}, for which the launch was written")
-    sizes = [memory.size for memory in launch.memories]
-    require_memory(device, sum(sizes), max(sizes, default=0))
-    if math.prod(launch.local_size or ()) > handle.max_work_group_size:
-        skip_for(f"work-groups of {math.prod(launch.local_size or ())}")
-    if any(m.type == "float64" for m in launch.memories) and "fp64" not in device.capabilities:
-        skip_for("fp64")
-    try:
-        yield
-    except DriverError as error:
-        if error.status in _OF_FIT and not is_same_platform:
-            skip_for(f"what {origin.platform} offers this launch: {error.call} gave {error.name}")
-        raise
-
-
-@lru_cache(8)
-def built(device: OpenCLDevice, recording: Recording, program: bytes) -> Any:
-    from gpuconform.backends.opencl.recorded import build
-
-    return build(device, msgspec.json.decode(program, type=Program), recording.read)
-
-
-def prepared(device: OpenCLDevice, entry: Entry[KernelLaunch]) -> tuple["Replay", list[Array]]:
-    from gpuconform.backends.opencl.recorded import Replay
-
-    launch, recording, api = entry.launch, entry.recording, device.api
-    replay = Replay(device, launch, built(device, recording, msgspec.json.encode(launch.program)))
-    used = api.number("clGetKernelWorkGroupInfo", replay.kernel, api.device, _KERNEL_LOCAL_MEM_SIZE)
-    used = max(used, sum(each.size for each in launch.arguments if each.kind == "local"))
-    if used > device.handle.local_mem_size:
-        skip_for(f"{used} bytes of local memory")
-    return replay, [
-        np.frombuffer(recording.read(each.before), each.type) for each in launch.memories
-    ]
 
 
 def compare(actual: Array, expected: Array, memory: Memory, what: str) -> None:
@@ -111,14 +42,28 @@ def compare(actual: Array, expected: Array, memory: Memory, what: str) -> None:
     raise error.spanning(wrong)
 
 
-# An empty list of parameters would show as a skipped check.
-if ENTRIES := list(entries(KernelLaunch)):
+@contextmanager
+def replayed(device: KernelDevice, entry: Entry[Any]) -> Iterator[tuple[Replay, list[Array]]]:
+    """Give the launch's replay, and the memory that it starts from."""
+    launch, read = entry.launch, entry.recording.read
+    sizes = [memory.size for memory in launch.memories]
+    require_memory(device, sum(sizes), max(sizes, default=0))
+    prepared: Any = on_cuda if isinstance(launch, CudaLaunch) else on_opencl
+    with prepared(device, launch, entry.recording) as replay:
+        yield replay, [np.frombuffer(read(each.before), each.type) for each in launch.memories]
 
-    @pytest.mark.parametrize("entry", [each.as_check() for each in ENTRIES])
-    def test_launch(opencl: OpenCLDevice, entry: Entry[KernelLaunch]) -> None:
+
+def placed(entry: Entry[Launch]) -> pytest.MarkDecorator:
+    return backends("cuda" if isinstance(entry.launch, CudaLaunch) else "opencl")
+
+
+# An empty list of parameters would show as a skipped check.
+if ENTRIES := list(entries(Launch)):
+
+    @pytest.mark.parametrize("entry", [each.as_check(placed(each)) for each in ENTRIES])
+    def test_launch(device: KernelDevice, entry: Entry[Launch]) -> None:
         launch = entry.launch
-        with where_it_fits(opencl, launch):
-            replay, before = prepared(opencl, entry)
+        with replayed(device, entry) as (replay, before):
             results = replay.run(before)
         if launch.unjudged:
             pytest.skip(f"{launch.name} ran, but cannot be judged: {launch.unjudged}")
@@ -129,12 +74,9 @@ if ENTRIES := list(entries(KernelLaunch)):
             else:
                 note(launch.label(index), "not judged: it depends on order or on rounding")
 
-    @pytest.mark.parametrize("entry", [each.as_benchmark() for each in ENTRIES])
-    def test_launch_time(
-        opencl: OpenCLDevice, entry: Entry[KernelLaunch], measure: Measure
-    ) -> None:
+    @pytest.mark.parametrize("entry", [each.as_benchmark(placed(each)) for each in ENTRIES])
+    def test_launch_time(device: KernelDevice, entry: Entry[Launch], measure: Measure) -> None:
         entry.note_share()
-        with where_it_fits(opencl, entry.launch):
-            replay, before = prepared(opencl, entry)
+        with replayed(device, entry) as (replay, before):
             # A kernel may take another time on its own results, or overrun a list that it fills.
             measure(replay.enqueue, unit="us", parameters={}, setup=lambda: replay.fill(before))

@@ -81,10 +81,10 @@ if ENTRIES := list(entries(OperatorCall)):
     @pytest.mark.parametrize("entry", [each.as_check(placed(each.launch)) for each in ENTRIES])
     def test_operator(entry: Entry[OperatorCall]) -> None:
         call = entry.launch
-        if found := ask("check", entry):
+        if "output" in (found := ask("check", entry)):
             raise mismatch(call, found)
-        if call.unjudged:
-            pytest.skip(f"{call.name} ran, but cannot be judged: {call.unjudged}")
+        if why := call.unjudged or found.get("unjudged"):
+            pytest.skip(f"{call.name} ran, but cannot be judged: {why}")
 
     @pytest.mark.parametrize("entry", [each.as_benchmark(placed(each.launch)) for each in ENTRIES])
     def test_operator_time(entry: Entry[OperatorCall], measure: Measure) -> None:

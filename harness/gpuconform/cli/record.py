@@ -17,7 +17,7 @@ def record(
         int, Option(metavar="MIB", min=1, help="The most data that the recording holds.")
     ] = 256,
 ) -> None:
-    """Record the launches of an OpenCL or PyTorch program, for run --custom DIR."""
+    """Record the launches of an OpenCL, PyTorch, CuPy or Numba program, for run --custom DIR."""
     from gpuconform.recording.session import record_program
 
     def say(line: str) -> None:

@@ -1,8 +1,10 @@
 """The stored form of a recorded program: ``recording.json``, and the data that it names."""
 
 import hashlib
+import re
 import zlib
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -31,6 +33,7 @@ class Origin(Part, kw_only=True):
     """The device that ran a launch while it was recorded."""
 
     platform: str
+    """For CUDA, the architecture."""
     name: str
     driver: str
     kind: str
@@ -88,6 +91,8 @@ class Memory(Part, kw_only=True):
     holds_integers_too: bool = False
     tolerance: Tolerance | None = None
     """Without one, it is not judged."""
+    symbol: str = ""
+    """The variable of a CUDA module that it is."""
 
 
 class Argument(Part, kw_only=True):
@@ -98,6 +103,12 @@ class Argument(Part, kw_only=True):
     offset: Count = 0
     sampler: tuple[Count, Count, Count] = (0, 0, 0)
     name: str = ""
+    pointers: list[tuple[Count, Count, Count]] = []
+    """Addresses within a CUDA value: where each lies, and its memory and offset."""
+
+    @property
+    def memories(self) -> list[int]:
+        return [self.memory] if self.kind == "memory" else [each[1] for each in self.pointers]
 
 
 class Recorded(Part, kw_only=True, tag_field="api"):
@@ -112,7 +123,7 @@ class Recorded(Part, kw_only=True, tag_field="api"):
     @property
     def revision(self) -> int:
         """A number that changes with its inputs, and with what is expected of it."""
-        fields = msgspec.to_builtins(self)
+        fields = msgspec.to_builtins(self, str_keys=True)
         kept = {k: v for k, v in fields.items() if k not in ("count", "seconds", "origin")}
         digest = hashlib.sha256(msgspec.json.encode(kept, order="sorted")).digest()
         return int.from_bytes(digest[:6])
@@ -121,29 +132,54 @@ class Recorded(Part, kw_only=True, tag_field="api"):
         raise NotImplementedError
 
 
-class KernelLaunch(Recorded, kw_only=True, tag="opencl"):
+class Launch(Recorded, kw_only=True):
     origin: Origin
-    program: Program
-    global_size: Extents
-    local_size: Extents | None = None
-    offset: Extents | None = None
     arguments: list[Argument]
     memories: list[Memory]
 
     def __post_init__(self) -> None:
-        if any(a.kind == "memory" and a.memory >= len(self.memories) for a in self.arguments):
+        if any(memory >= len(self.memories) for a in self.arguments for memory in a.memories):
             raise ValueError("an argument names memory that the launch does not have")
 
     def digests(self) -> set[str]:
         contents = {digest for each in self.memories for digest in (each.before, each.after)}
-        return contents | {unit.data for unit in self.program.units}
+        return contents | set(self.code_digests())
+
+    def code_digests(self) -> list[str]:
+        raise NotImplementedError
 
     def label(self, memory: int) -> str:
         """Name a memory object by the first argument that passes it."""
         for index, each in enumerate(self.arguments):
-            if each.kind == "memory" and each.memory == memory:
+            if memory in each.memories:
                 return f"argument {index}" + f" ({each.name})" * bool(each.name)
-        return f"memory {memory}"
+        return f"the variable {self.memories[memory].symbol}"
+
+
+class KernelLaunch(Launch, kw_only=True, tag="opencl"):
+    program: Program
+    global_size: Extents
+    local_size: Extents | None = None
+    offset: Extents | None = None
+
+    def code_digests(self) -> list[str]:
+        return [unit.data for unit in self.program.units]
+
+
+class CudaLaunch(Launch, kw_only=True, tag="cuda"):
+    code: Digest
+    """The PTX, cubin or fat binary that the program gave the driver."""
+    symbol: str
+    grid: tuple[Count, Count, Count]
+    block: tuple[Count, Count, Count]
+    shared_bytes: Count = 0
+    is_cooperative: bool = False
+
+    def code_digests(self) -> list[str]:
+        return [self.code]
+
+
+AnyLaunch = KernelLaunch | CudaLaunch
 
 
 class OperatorCall(Recorded, kw_only=True, tag="torch"):
@@ -168,7 +204,7 @@ class Versioned(Struct):
 
 
 class Index(Versioned, kw_only=True):
-    launches: list[KernelLaunch | OperatorCall]
+    launches: list[AnyLaunch | OperatorCall]
     left_out: list[Omission] = []
     python: str = ""
     """The interpreter that ran the operators."""
@@ -190,6 +226,11 @@ class Recording:
         return {name: own / total for name, own in seconds.items()}
 
 
+def launch_id(name: str, shape: object) -> str:
+    digest = hashlib.sha256(msgspec.json.encode(shape)).hexdigest()
+    return f"{re.sub(r'[^A-Za-z0-9_]', '_', name)[:60]}-{digest[:8]}"
+
+
 def read_data(folder: Path, digest: str) -> bytes:
     try:
         data = zlib.decompress((folder / DATA / digest).read_bytes())
@@ -204,6 +245,16 @@ def recordings_in(path: Path) -> Iterator[Path]:
     """Yield the folder if it is a recording, and those directly inside it that are."""
     found = [*path.glob(INDEX), *sorted(path.glob(f"[!.]*/{INDEX}"))]
     return (file.parent for file in found if (file.parent / DATA).is_dir())
+
+
+def by_check_id(recordings: Sequence[Recording]) -> dict[str, tuple[Recording, Recorded]]:
+    """An id names its recording only if another one has that launch too."""
+    pairs = [(each, launch) for each in recordings for launch in each.index.launches]
+    uses = Counter(launch.id for _, launch in pairs)
+    return {
+        f"{recording.folder.name}-" * (uses[launch.id] > 1) + launch.id: (recording, launch)
+        for recording, launch in pairs
+    }
 
 
 def load_recordings(paths: Iterable[str | Path]) -> list[Recording]:

@@ -11,12 +11,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 
-from gpuconform.custom.recordings import FORMAT, Index, KernelLaunch, OperatorCall
+from gpuconform.custom.recordings import FORMAT, AnyLaunch, Index
 from gpuconform.errors import InputError
 from gpuconform.recording import operators
+from gpuconform.recording.calibration import calibrated
+from gpuconform.recording.cuda import shim
+from gpuconform.recording.cuda.capture import OF_A_LIBRARY
+from gpuconform.recording.link import UnrecordableError, prepend
 from gpuconform.recording.opencl import layer
-from gpuconform.recording.opencl.calibration import calibrated
-from gpuconform.recording.opencl.recorder import Recorder
+from gpuconform.recording.recorder import Recorder
 from gpuconform.recording.spool import Spool
 from gpuconform.report.text import counted, listed
 
@@ -39,17 +42,18 @@ def record_program(
         (scratch / "torch").mkdir()
         variables = os.environ | _WITHOUT_CACHES | {"GPUCONFORM_RECORDER": name}
         variables["GPUCONFORM_RECORDER_BYTES"] = str(most_bytes)
-        _prepend(variables, "PYTHONPATH", operators.SITE)
-        try:
-            # The last layer is nearest to the program, and sees the calls as it made them.
-            layers = [variables.get("OPENCL_LAYERS"), str(layer.install(scratch))]
-            variables["OPENCL_LAYERS"] = os.pathsep.join(filter(None, layers))
-        except layer.UnrecordableError as error:
-            say(f"OpenCL is not recorded: {error}")
+        prepend(variables, "PYTHONPATH", operators.SITE)
         recorder = Recorder(scratch, spool)
+        for api, install in (("OpenCL", layer.install), ("CUDA", shim.install)):
+            try:
+                install(scratch, variables)
+            except UnrecordableError as error:
+                say(f"{api} is not recorded: {error}")
         status = _run(command, variables)
-        launches: list[KernelLaunch | OperatorCall] = [*_kernels(recorder, spool, scratch, say)]
+        launches = [*_kernels(recorder, spool, scratch, say)]
         python, calls = operators.collect(scratch / "torch", spool, say)
+        if calls:  # The operators stand for the kernels of PyTorch's libraries.
+            spool.forget_omissions(OF_A_LIBRARY)
         index = Index(
             FORMAT,
             launches=sorted([*launches, *calls], key=lambda each: each.id),
@@ -70,16 +74,15 @@ def record_program(
     return status
 
 
-_ADVICE = "it takes PyTorch, or an OpenCL loader with layers, such as ocl-icd 2.3"
+_ADVICE = (
+    "it takes PyTorch, CUDA kernels that the program loads itself, "
+    "or an OpenCL loader with layers, such as ocl-icd 2.3"
+)
 
 
 def _short_folder() -> str:
     """The path of a socket must be short, which the user's TMPDIR need not be."""
     return min(tempfile.gettempdir(), "/tmp", key=lambda each: len(each) > 60)
-
-
-def _prepend(variables: dict[str, str], name: str, path: Path) -> None:
-    variables[name] = os.pathsep.join(filter(None, [str(path), variables.get(name)]))
 
 
 def _run(command: Sequence[str], variables: Mapping[str, str]) -> int:
@@ -111,7 +114,7 @@ def _is_in_foreground() -> bool:
 
 def _kernels(
     recorder: Recorder, spool: Spool, scratch: Path, say: Callable[[str], None]
-) -> Iterator[KernelLaunch]:
+) -> Iterator[AnyLaunch]:
     by_device = defaultdict(list)
     for launch in recorder.finish():
         by_device[launch.origin.name, launch.origin.driver].append(launch)

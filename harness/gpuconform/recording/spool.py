@@ -47,6 +47,9 @@ class Spool:
     def leave_out(self, name: str, reason: str, count: float) -> None:
         self._left_out[name, reason] += round(count)
 
+    def forget_omissions(self, reason: str) -> None:
+        self._left_out = Counter({key: n for key, n in self._left_out.items() if key[1] != reason})
+
     def omissions(self) -> list[Omission]:
         found = sorted(self._left_out.items())
         return [Omission(name=name, reason=why, count=count) for (name, why), count in found]

@@ -15,6 +15,10 @@ _MARGIN = 16
 """A few replays show only a part of what conforming drivers may do."""
 _RARE = 0.01
 _NO_CANCELLATION = 1e-3
+_UNDERFLOWS = 1e-18
+"""The product of two floats below this may be subnormal."""
+_TELLING = 8
+"""So many elements do not all look like copies by chance."""
 
 
 def jittered(values: Array, generator: np.random.Generator) -> Array:
@@ -25,6 +29,32 @@ def jittered(values: Array, generator: np.random.Generator) -> Array:
     may_move = _is_ordinary(values) & (bits & (0xF if values.itemsize == 2 else 0xFF) != 0)
     steps = generator.integers(-2, 3, bits.size, np.int8) * may_move
     return np.asarray(bits + steps).view(values.dtype)
+
+
+def exact(after: Array, inputs: Sequence[Array], has_free_zeros: bool) -> Tolerance:
+    """Ask for the same bits, but for what flushing to zero or an open sign of zero may change."""
+    if after.dtype.kind != "f":
+        return Tolerance()
+    sizes = (_sizes(each) for each in (after, *inputs) if each.dtype == np.float32)
+    may_flush = any(((each > 0) & (each < _UNDERFLOWS)).any() for each in sizes)
+    return Tolerance(atol=float(np.finfo(after.dtype).tiny) * (may_flush or has_free_zeros))
+
+
+def is_copied(result: Array, before: Array, after: Array, moved: Sequence[Array]) -> bool:
+    """Tell whether a replay on ``moved`` inputs wrote only their floats, where it had before."""
+    if result.dtype.kind != "f":
+        return False
+    bits = f"i{result.itemsize}"
+    written = differing(after, before) & (after != 0)
+    values, steps = result[written], result[written].view(bits) - after[written].view(bits)
+    if np.count_nonzero(steps) < _TELLING or np.abs(steps).max() > 2:
+        return False
+    if differing(result, after)[differing(after, before) & (after == 0)].any():
+        return False
+    pool = np.abs(np.concatenate([each for each in moved if each.dtype == result.dtype]))
+    # Among many inputs, or inputs of few bits, any value would be found.
+    neighbours = np.nextafter(np.abs(values), 0)
+    return bool(np.isin(np.abs(values), pool).all() and np.isin(neighbours, pool).mean() < 0.5)
 
 
 def learn(before: Array, after: Array, replays: Sequence[Array], least: float) -> Tolerance | None:
@@ -75,6 +105,8 @@ def bounds(expected: Array, tolerance: Tolerance, holds_integers_too: bool = Fal
 def wrong_elements(
     actual: Array, expected: Array, tolerance: Tolerance, holds_integers_too: bool = False
 ) -> NDArray[np.bool_]:
+    if not tolerance.atol:
+        return differing(actual, expected)
     return _distances(actual, expected) > bounds(expected, tolerance, holds_integers_too)
 
 

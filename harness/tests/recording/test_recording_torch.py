@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 
 import pytest
 
@@ -10,7 +11,7 @@ PROGRAM = """
 import torch
 torch.set_num_threads(1)
 weights = torch.randn(80, 80, requires_grad=True)
-(weights @ weights).tanh().sum().backward()
+(weights @ weights).tanh().relu().sum().backward()
 """
 
 
@@ -28,3 +29,11 @@ def test_operators_pass_unless_their_error_has_grown(shell):
     assert [name for name in outcomes if outcomes[name] == "fail"] == ["operator[tanh"]
     assert outcomes["operator[tanh_backward"] == outcomes["operator_time[mm"] == "pass"
     assert outcomes["operator[randn"] == "skip"
+    relu = next(each for each in index["launches"] if each["name"] == "aten.relu.default")
+    assert (relu["outputs"][0]["atol"], outcomes["operator[relu"]) == (0, "pass")
+
+    shell("replay", "run", f"custom.operator[{tanh['id']}]", "--export", "alone.py")
+    script = shell.folder / "alone.py"
+    assert subprocess.run([PYTHON, "-I", script]).returncode == 1
+    script.write_text(script.read_text().replace('"atol":1e-12', '"atol":1e-5'))
+    assert subprocess.run([PYTHON, "-I", script]).returncode == 0

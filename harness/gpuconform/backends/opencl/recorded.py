@@ -31,7 +31,7 @@ def build(
     for unit in program.units:
         code, flags = read(unit.data), f"{unit.options} {options}".strip().encode()
         if unit.is_il:
-            part = cl._cl._create_program_with_il(device.context, code)
+            part = _created("clCreateProgramWithIL", device.context.int_ptr, code, len(code))
         else:
             part = cl._cl._Program(device.context, prefix + code.decode("utf-8-sig", "replace"))
         for number, text in unit.constants.items():
@@ -41,7 +41,14 @@ def build(
             return _built(device, part, flags)
         raw.call("clCompileProgram", part.int_ptr, 0, None, flags, 0, None, None, None, None)
         parts.append(part)
-    return cl._cl._Program.link(device.context, parts, (program.link_options or "").encode())
+    inputs = len(parts), b"".join(map(raw.handle_bytes, parts))
+    flags = (program.link_options or "").encode()
+    return _created("clLinkProgram", device.context.int_ptr, 0, None, flags, *inputs, None, None)
+
+
+def _created(function: str, *arguments: Any) -> Any:
+    """By a raw call, which an exported script can repeat."""
+    return cl.Program.from_int_ptr(raw.create(function, *arguments), retain=False)
 
 
 def _built(device: OpenCLDevice, program: Any, flags: bytes) -> Any:

@@ -1,11 +1,7 @@
 """Taking down one launch, with its memory before and after, while the program waits."""
 
-import hashlib
-import re
 import struct
 from dataclasses import dataclass
-
-import msgspec
 
 from gpuconform.backends.opencl.raw import as_text
 from gpuconform.custom.recordings import (
@@ -16,15 +12,17 @@ from gpuconform.custom.recordings import (
     Origin,
     Program,
     Unit,
+    launch_id,
 )
-from gpuconform.recording.opencl.layer import Caller, Scratch, UnrecordableError
-from gpuconform.recording.opencl.sources import Lineage
+from gpuconform.recording.link import Caller, Scratch, UnrecordableError
+from gpuconform.recording.opencl.sources import Lineage, Programs
 from gpuconform.recording.spool import OVER_THE_LIMIT, Spool
 
 _UNSET, _VALUE, _LOCAL, _MEMORY, _SAMPLER, _SHARED = range(6)
 _MEM_TYPE, _MEM_FLAGS, _MEM_SIZE = 0x1100, 0x1101, 0x1102
 _MEM_CONTEXT, _MEM_PARENT, _MEM_OFFSET = 0x1106, 0x1107, 0x1108
 _BUFFER, _IMAGE_OF_BUFFER, _PIPE = 0x10F0, 0x10F6, 0x10F7
+_KERNEL_NAME, _KERNEL_PROGRAM = 0x1190, 0x1194
 _HIDDEN_FROM_HOST = 1 << 7 | 1 << 9
 _NO_SOURCE = "its program came from a binary whose source was not seen: clear the program's cache"
 
@@ -39,7 +37,27 @@ class _Span:
     image: Image | None = None
 
 
-def capture(caller: Caller, name: str, lineage: Lineage, spool: Spool) -> KernelLaunch:
+class Follower:
+    """Follows the OpenCL calls of all of a program's processes."""
+
+    launchers = ("clEnqueueNDRangeKernel",)
+    why_untold = "a user event was pending"
+
+    def __init__(self) -> None:
+        self._programs = Programs()
+
+    def follow(self, caller: Caller) -> int:
+        return self._programs.follow(caller)
+
+    def name(self, caller: Caller) -> str:
+        return as_text(caller.query("clGetKernelInfo", caller.arguments[1], _KERNEL_NAME))
+
+    def capture(self, caller: Caller, spool: Spool) -> KernelLaunch:
+        program = caller.number("clGetKernelInfo", caller.arguments[1], _KERNEL_PROGRAM)
+        return _capture(caller, self.name(caller), self._programs.of(caller, program), spool)
+
+
+def _capture(caller: Caller, name: str, lineage: Lineage, spool: Spool) -> KernelLaunch:
     if not lineage.units:
         raise UnrecordableError(_NO_SOURCE)
     queue, axes, waits = caller.arguments[0], caller.count(2), caller.count(6)
@@ -63,9 +81,8 @@ def capture(caller: Caller, name: str, lineage: Lineage, spool: Spool) -> Kernel
     ]
     program = Program(units=units, link_options=lineage.link_options)
     layout = [(each.kind, each.size, each.memory) for each in arguments]
-    shape = msgspec.json.encode([program, name, global_size, local_size, layout])
     return KernelLaunch(
-        id=f"{re.sub(r'[^A-Za-z0-9_]', '_', name)[:60]}-{hashlib.sha256(shape).hexdigest()[:8]}",
+        id=launch_id(name, [program, name, global_size, local_size, layout]),
         name=name,
         origin=_origin(caller, queue),
         program=program,

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from gpuconform.recording.opencl.layer import Caller
+from gpuconform.recording.link import Caller
 
 _INCLUDE = re.compile(
     rb'/\*.*?\*/|//[^\n]*|"(?:\\.|[^"\\\n])*"|^[ \t]*#[ \t]*include[ \t]*(["<])([^">\n]+)[">]',

@@ -110,6 +110,17 @@ def operator_named(name: str) -> Any:
     return reduce(getattr, name.split("."), torch.ops)
 
 
+def multiplies(name: str) -> bool:
+    """Tell whether the precision settings bear on an operator."""
+    return any(word in name for word in ("mm", "conv", "attention", "rnn", "lstm", "linear"))
+
+
+def duplicate(tensor: torch.Tensor) -> torch.Tensor:
+    """Copy a decoded tensor, with its strides and its alignment."""
+    storage = tensor.untyped_storage().clone()
+    return tensor.new_empty(0).set_(storage, tensor.storage_offset(), tensor.shape, tensor.stride())
+
+
 def as_bytes(tensor: torch.Tensor) -> bytes:
     whole = tensor.cpu().contiguous()
     return ctypes.string_at(whole.data_ptr(), whole.numel() * whole.element_size())

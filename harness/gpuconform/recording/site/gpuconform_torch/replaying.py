@@ -5,14 +5,16 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+import re
 import sys
 import time
 import zlib
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch.utils._pytree import tree_leaves
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 from . import calls
 
@@ -20,30 +22,54 @@ _MARGIN = 16
 """Another driver may sum in another order, or choose another algorithm."""
 _REDUCED = 2.0**-10
 """The precision of TF32."""
-_MULTIPLIES = ("mm", "conv", "attention", "rnn", "lstm", "linear")
+_FIXED = re.compile(
+    r"aten\.(_foreach_)?(clone|copy|_to_copy|cat|stack|repeat|flip|roll|tri[lu]|\w*pad\w*(?<!ward)"
+    r"|index|index_select|gather|embedding|(select|slice)_backward|where|masked_fill|fill|full\w*"
+    r"|(new_)?(zero|one)s?(_like)?|relu|threshold_backward|neg|abs|sign|a?max|a?min|m..imum|clamp\w*"
+    r"|max_pool\dd_with_indices|sort|topk|floor|ceil|round|trunc|add|sub|mul|div|sqrt)_?\.\w+"
+)
+"""These copy, compare or round once, so that they have one right result."""
+_OPAQUE = re.compile(r"philox|rng_state|unused|debug|cum_seq")
+_WORKSPACES = re.compile(r"rnn|cudnn|miopen")
+_SLOW_REFERENCE = 2.0
+"""In seconds of CPU time. Of a reference that takes longer, a sample is stored."""
 
 
 class Replay:
     def __init__(self, launch: dict[str, Any], folder: str) -> None:
         self._launch, self._folder = launch, Path(folder)
         self._operator = calls.operator_named(launch["name"])
+        self._is_sampled = False
+        self._timed: tuple[Any, dict[str, Any]] | None = None
         calls.apply(launch["call"]["settings"])
 
     def calibrate(self) -> dict[str, Any]:
         """Return what is expected of each output, from three runs with other random numbers."""
-        runs = [self._run(seed) for seed in range(3)]
+        runs, started = [self._run(seed, poison=seed) for seed in range(3)], time.process_time()
         try:
             references = self._run(0, as_reference=True)
         except (RuntimeError, TypeError):  # The CPU lacks the operator, or lacks it for doubles.
             references = []
+        self._is_sampled = time.process_time() - started > _SLOW_REFERENCE
         if len(references) != len(runs[0]):
             references = [None] * len(runs[0])
         outputs = [self._expectation(*each) for each in zip(references, *runs)]  # noqa: B905
-        return {"outputs": outputs, "seconds": self.time()["seconds"]}
+        if self._is_seeded and not all(outputs):
+            # A GPU's random numbers are computed from the seed, so they too show a bad driver.
+            runs = [self._run(0, poison=poison) for poison in range(3)]
+            seeded = (self._expectation(None, *each) for each in zip(*runs))  # noqa: B905
+            outputs = [
+                output or (other and other | {"generator": self._generator()})
+                for output, other in zip(outputs, seeded)  # noqa: B905
+            ]
+        return {"outputs": outputs, "seconds": min(self.time()["seconds"] for _ in range(3))}
 
     def check(self) -> dict[str, Any]:
-        """Return the first wrong element of the first wrong output, or nothing."""
+        """Return the first wrong element, or why there is no telling, or else nothing."""
         results, expectations = self._run(0), self._launch.get("outputs", [])
+        drawn = {each["generator"] for each in expectations if each and "generator" in each}
+        if drawn and drawn != {self._generator()}:
+            return {"unjudged": f"its random numbers are those of {min(drawn)}"}
         is_needed = any(each and "data" not in each for each in expectations)
         references = self._run(0, as_reference=True) if is_needed else []
         for index, expectation in enumerate(expectations):
@@ -57,7 +83,10 @@ class Replay:
                 places = calls.sample_places(actual.numel())
                 expected = calls.from_bytes(self._read(expectation["data"]), actual.dtype)
             else:
-                expected = _flat(references[index])
+                reference = references[index]
+                expected = _flat(
+                    reference if expectation["atol"] else reference.to(results[index].dtype)
+                )
             wrong = _errors(actual[places], expected) > expectation["atol"]
             if wrong.any():
                 first = int(wrong.nonzero()[0])
@@ -71,10 +100,12 @@ class Replay:
 
     def time(self) -> dict[str, Any]:
         """Take one sample, on fresh arguments if the operator changes them."""
-        arguments, keywords = self._arguments(False)
-        self._operator(*arguments, **keywords)
+        if self._timed is None:
+            self._timed = self._arguments(False)
+            self._seconds(*self._arguments(False), 1)
+        arguments, keywords = self._timed
         if self._operator._schema.is_mutable:
-            arguments, keywords = self._arguments(False)
+            arguments, keywords = tree_map_only(torch.Tensor, calls.duplicate, self._timed)
         count, seconds = 1, self._seconds(arguments, keywords, 1)
         if not self._operator._schema.is_mutable and seconds < 1e-3:
             count = int(1e-3 / seconds) + 1
@@ -92,6 +123,16 @@ class Replay:
     def _synchronize(self) -> None:
         getattr(torch, self._launch["device"].replace("hip", "cuda")).synchronize()
 
+    @property
+    def _is_seeded(self) -> bool:
+        is_random = torch.Tag.nondeterministic_seeded in self._operator.tags
+        return is_random and self._launch["device"] == "cuda"
+
+    def _generator(self) -> str:
+        """Which thread draws which number depends on the release, and on the size of the GPU."""
+        cudnn = torch.backends.cudnn.version()
+        return f"PyTorch {torch.__version__} with cuDNN {cudnn} on {torch.cuda.get_device_name()}"
+
     def _read(self, digest: str) -> bytes:
         data = zlib.decompress((self._folder / Path(digest).name).read_bytes())
         if hashlib.sha256(data).hexdigest() != digest:
@@ -105,32 +146,47 @@ class Replay:
         }
         return calls.decode(call["arguments"], self._read, as_reference), keywords
 
-    def _run(self, seed: int, as_reference: bool = False) -> list[Any]:
-        """Return its results, then the arguments that it may write and does not return."""
+    def _run(self, seed: int, as_reference: bool = False, poison: int | None = None) -> list[Any]:
+        """Return its results, then the arguments that it may write and does not return.
+
+        With ``poison``, the allocator gets their memory back overwritten, so that the next run
+        shows what the operator leaves unwritten.
+        """
         arguments, keywords = self._arguments(as_reference)
         torch.manual_seed(seed)
         results = tree_leaves(self._operator(*arguments, **keywords))
+        if len(returns := self._operator._schema.returns) == len(results):
+            results = [None if _OPAQUE.search(r.name) else x for r, x in zip(returns, results)]  # noqa: B905
         for index, parameter in enumerate(self._operator._schema.arguments):
             if parameter.alias_info and parameter.alias_info.is_write:
                 given = arguments[index] if index < len(arguments) else keywords.get(parameter.name)
                 results += [x for x in tree_leaves(given) if not any(x is y for y in results)]
-        return [each.cpu() if isinstance(each, torch.Tensor) else None for each in results]
+        tensors = [each if isinstance(each, torch.Tensor) else None for each in results]
+        copies = [each if each is None else each.to("cpu", copy=True) for each in tensors]
+        for each in tensors if poison is not None else ():
+            if each is not None and each.layout is torch.strided:
+                each.untyped_storage().fill_(0x4B + poison)
+        return copies
 
     def _expectation(self, reference: Any, *results: Any) -> dict[str, Any] | None:
         first = results[0]
         if first is None or not first.numel() or any(r.shape != first.shape for r in results):
             return None
         is_float = first.is_floating_point() or first.is_complex()
-        if not is_float and first.dtype is torch.uint8 and first.dim() == 1:
-            is_opaque = any(word in self._launch["name"] for word in ("rnn", "cudnn", "miopen"))
-            if is_opaque:  # A library's workspace.
-                return None
+        is_bytes = first.dtype is torch.uint8 and first.dim() == 1
+        if is_bytes and _WORKSPACES.search(self._launch["name"]):
+            return None
         flats = [_flat(each) for each in results]
         size = float(flats[0].nan_to_num(0, 0, 0).abs().max()) if is_float else 0.0
         least = self._precision(first.dtype) * size if is_float else 0.0
         candidates = [flats[0]]
         if reference is not None and reference.shape == first.shape:
             candidates.insert(0, _flat(reference))
+            is_fixed = _FIXED.fullmatch(self._launch["name"]) and not first.is_complex()
+            is_fixed = is_fixed and "alpha" not in self._launch["call"]["keywords"]
+            rounded = _flat(reference.to(first.dtype))
+            if is_fixed and not any(_errors(each, rounded).any() for each in flats):
+                candidates, least = [rounded], 0.0
         for expected in candidates:
             error = max(float(_errors(each, expected).max()) for each in flats)
             atol = max(_MARGIN * error, least)
@@ -138,7 +194,8 @@ class Replay:
                 atol = max(4 * error, least / 4)
             if atol == 0 or atol < size / 4:
                 found = {"shape": list(first.shape), "atol": atol}
-                return found | ({"data": self._store(expected)} if expected is flats[0] else {})
+                is_stored = expected is flats[0] or self._is_sampled
+                return found | ({"data": self._store(expected)} if is_stored else {})
         return None
 
     def _precision(self, dtype: torch.dtype) -> float:
@@ -146,7 +203,7 @@ class Replay:
         name, flags = self._launch["name"], self._launch["call"]["settings"]
         owner = "cudnn" if "conv" in name or "rnn" in name else "cuda.matmul"
         may_reduce = any(v in (True, "tf32") for k, v in flags.items() if owner in k and "32" in k)
-        may_reduce &= self._launch["device"] != "cpu" and any(word in name for word in _MULTIPLIES)
+        may_reduce &= self._launch["device"] != "cpu" and calls.multiplies(name)
         precision: float = _MARGIN * torch.finfo(dtype).eps
         return max(precision, 4 * _REDUCED * (may_reduce and dtype is torch.float32))
 
@@ -174,10 +231,13 @@ def serve() -> None:
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
     torch.set_grad_enabled(False)
+    replay = lru_cache(1)(lambda launch, folder: Replay(json.loads(launch), folder))
     for line in sys.stdin:
         request = json.loads(line)
         try:
-            answer = getattr(Replay(request["launch"], request["folder"]), request["action"])()
+            answer = getattr(
+                replay(json.dumps(request["launch"]), request["folder"]), request["action"]
+            )()
         except Exception as error:
             said = str(error).partition("\n")[0][:300]
             is_ours = isinstance(error, (OSError, zlib.error, AttributeError))

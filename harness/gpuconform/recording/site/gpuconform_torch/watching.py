@@ -38,6 +38,8 @@ class Watcher(TorchDispatchMode):  # type: ignore[misc]
         self._room = int(os.environ["GPUCONFORM_RECORDER_BYTES"])
         self._ignored: dict[Any, bool] = {}
         self._ids: dict[Any, str] = {}
+        self._multiplying: set[Any] = set()
+        self._first_settings: dict[Any, Any] = {}
         self._shapes: Counter[Any] = Counter()
         self._counts: Counter[str] = Counter()
         self._saved_at = 0.0
@@ -58,6 +60,7 @@ class Watcher(TorchDispatchMode):  # type: ignore[misc]
         if func not in self._ignored:
             is_view = getattr(func, "is_view", True)
             self._ignored[func] = is_view or bool(_COMPUTES_NOTHING.fullmatch(str(func)))
+            self._multiplying |= {func} if calls.multiplies(str(func)) else set()
         if not self._ignored[func]:
             try:
                 self._count(func, args, kwargs)
@@ -88,7 +91,10 @@ class Watcher(TorchDispatchMode):  # type: ignore[misc]
         self._counts.clear()
 
     def _count(self, func: Any, args: Any, kwargs: dict[str, Any]) -> None:
-        key = func, calls.shape_of(args), calls.shape_of(sorted(kwargs.items()))
+        key: tuple[Any, ...] = func, calls.shape_of(args), calls.shape_of(sorted(kwargs.items()))
+        if func in self._multiplying:
+            now = tuple(calls.settings().items())
+            key += (now,) * (self._first_settings.setdefault(key, now) != now)
         if (name := self._ids.get(key)) is None:
             if self._shapes[func] < _SHAPES:
                 self._shapes[func] += 1

@@ -51,6 +51,20 @@ def of_buffer(declared: str, source: str, data: bytes) -> tuple[str, bool]:
     return ("float32" if "float32" in floats and len(floats) < len(found) else floats[0]), True
 
 
+def of_data(data: bytes) -> tuple[str, bool]:
+    """The same from the data alone, since machine code declares nothing."""
+    names = ("float32", "float64")
+    if name := next(
+        (n for n in names if len(data) % np.dtype(n).itemsize == 0 and _fits(data, n)), ""
+    ):
+        return name, True
+    if len(data) % 4 or np.frombuffer(data, np.uint8).max() <= 1 < np.frombuffer(data, "u4").max():
+        return "uint8", False
+    words = np.frombuffer(data, np.int32)
+    is_wide = len(words) % 2 == 0 and np.array_equal(words[1::2], words[::2] >> 31)
+    return "int64" if is_wide else "int32", False
+
+
 def _fits(data: bytes, name: str) -> bool:
     values = np.frombuffer(data, name)
     if name == "float32" and not values[::2].view(np.uint32).any() and len(data) % 8 == 0:

@@ -1,4 +1,4 @@
-"""The server that the layer in each of the program's processes reports to."""
+"""The server that the hooks in each of the program's processes report to."""
 
 import socketserver
 import threading
@@ -9,15 +9,16 @@ from pathlib import Path
 
 import psutil
 
-from gpuconform.backends.opencl.raw import as_text
-from gpuconform.custom.recordings import KernelLaunch
+from gpuconform.custom.recordings import AnyLaunch
+from gpuconform.recording import link
+from gpuconform.recording.cuda import capture as cuda
+from gpuconform.recording.cuda import shim
+from gpuconform.recording.link import Caller, UnrecordableError
+from gpuconform.recording.opencl import capture as opencl
 from gpuconform.recording.opencl import layer
-from gpuconform.recording.opencl.capture import capture
-from gpuconform.recording.opencl.layer import Caller, UnrecordableError
-from gpuconform.recording.opencl.sources import Programs
 from gpuconform.recording.spool import Spool
 
-_KERNEL_NAME, _KERNEL_PROGRAM = 0x1190, 0x1194
+_INDICES = layer.DISPATCH | shim.INDICES
 
 
 class Recorder(socketserver.ThreadingUnixStreamServer):
@@ -25,27 +26,28 @@ class Recorder(socketserver.ThreadingUnixStreamServer):
     request_queue_size = 1024
 
     def __init__(self, folder: Path, spool: Spool) -> None:
+        link.create_slots(folder)
         super().__init__(str(folder / "socket"), _Conversation)
-        self._folder, self._spool, self._programs = folder, spool, Programs()
-        self._launches: dict[int, dict[int, KernelLaunch]] = defaultdict(dict)
+        self._folder, self._spool = folder, spool
+        self._opencl, self._cuda = opencl.Follower(), cuda.Follower()
+        self._launches: dict[int, dict[int, AnyLaunch]] = defaultdict(dict)
         self._missed = {0: ("other kernels", "there are too many distinct launches")}
         self.environments: dict[tuple[str, str], dict[str, str]] = {}
         """By device and driver, the variables under which the program found them."""
         threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
 
     def attend(self, caller: Caller) -> None:
-        if caller.function != "clEnqueueNDRangeKernel":
-            caller.answer(self._programs.follow(caller))
+        api = self._cuda if caller.function in shim.INDICES else self._opencl
+        if caller.function not in api.launchers:
+            caller.answer(api.follow(caller))
             return
         slot, has_shape, variant = caller.more[:3]
-        kernel = caller.arguments[1]
-        name = as_text(caller.query("clGetKernelInfo", kernel, _KERNEL_NAME))
-        why = "a user event was pending" if has_shape else f"it has over {layer.SHAPES} shapes"
+        name = api.name(caller)
+        why = api.why_untold if has_shape else f"it has over {link.SHAPES} shapes"
         self._missed.setdefault(slot, (name, why))
-        if variant < layer.VARIANTS:
-            program = caller.number("clGetKernelInfo", kernel, _KERNEL_PROGRAM)
+        if variant < link.VARIANTS:
             try:
-                launch = capture(caller, name, self._programs.of(caller, program), self._spool)
+                launch = api.capture(caller, self._spool)
                 device = launch.origin.name, launch.origin.driver
                 self.environments.setdefault(device, psutil.Process(caller.pid).environ())
                 self._launches[slot][variant] = launch
@@ -53,11 +55,11 @@ class Recorder(socketserver.ThreadingUnixStreamServer):
                 self._missed[slot] = name, str(error)
         caller.answer(0)
 
-    def finish(self) -> Iterator[KernelLaunch]:
+    def finish(self) -> Iterator[AnyLaunch]:
         """Stop, and yield the launches. Those of one shape are numbered in their order."""
         self.shutdown()
         self.server_close()
-        counts, seen = layer.launch_counts(self._folder), Counter[str]()
+        counts, seen = link.launch_counts(self._folder), Counter[str]()
         for slot in counts.keys() - self._launches.keys():
             self._spool.leave_out(*self._missed.get(slot, self._missed[0]), counts[slot])
         for slot, variants in list(self._launches.items()):
@@ -73,4 +75,4 @@ class _Conversation(socketserver.BaseRequestHandler):
 
     def handle(self) -> None:
         with suppress(UnrecordableError, OSError, psutil.Error):  # The program goes on without us.
-            self.server.attend(Caller(self.request))
+            self.server.attend(Caller(self.request, _INDICES))

@@ -8,20 +8,21 @@ from pathlib import Path
 
 import msgspec
 
-from gpuconform.custom.recordings import KernelLaunch
+from gpuconform.custom.recordings import AnyLaunch
 from gpuconform.recording.spool import Spool
 
-_CHILD = "gpuconform.recording.opencl.calibrator"
+_CHILD = "gpuconform.recording.calibrator"
 
 
 def calibrated(
-    launches: Sequence[KernelLaunch], variables: Mapping[str, str], spool: Spool, scratch: Path
-) -> Iterator[KernelLaunch]:
+    launches: Sequence[AnyLaunch], variables: Mapping[str, str], spool: Spool, scratch: Path
+) -> Iterator[AnyLaunch]:
     """Yield those launches of one device that can be replayed, with their tolerances."""
     ours = {name: text for name, text in os.environ.items() if name.startswith("PYTHON")}
     theirs = {name: text for name, text in variables.items() if not name.startswith("PYTHON")}
     theirs["OPENCL_LAYERS"] = os.environ.get("OPENCL_LAYERS", "")
-    waiting = sorted(launches, key=lambda each: each.program.units[0].data)
+    theirs.pop("GPUCONFORM_RECORDER", None)
+    waiting = sorted(launches, key=lambda each: each.code_digests())
     while waiting:
         (scratch / "waiting").write_bytes(msgspec.json.encode(waiting))
         (scratch / "done").write_bytes(b"")
@@ -34,9 +35,7 @@ def calibrated(
             stderr=subprocess.PIPE,
         )
         lines = (scratch / "done").read_bytes().split(b"\n")[:-1]
-        done = dict(
-            msgspec.json.decode(each, type=tuple[int, KernelLaunch | str]) for each in lines
-        )
+        done = dict(msgspec.json.decode(each, type=tuple[int, AnyLaunch | str]) for each in lines)
         if not done:
             said = "".join(ended.stderr.decode(errors="replace").strip().splitlines()[-1:])
             done = dict.fromkeys(range(len(waiting)), f"its device cannot be opened: {said}")

@@ -1,0 +1,112 @@
+"""Launches that come by other routes than one source in one thread, and their export."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from gpuconform.custom.recordings import load_recordings
+from support.commands import Shell
+
+START = """
+import subprocess, sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+import numpy as np, pyopencl as cl
+
+context = cl.create_some_context(False)
+queue, values = cl.CommandQueue(context), np.random.default_rng(0).random(64, "f4")
+def buffer():
+    return cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=values)
+"""
+PROGRAM = '''
+FACTOR = """
+#ifndef FACTOR
+#define FACTOR 3.0f
+#endif
+"""
+if sys.argv[1:]:
+    program = cl.Program(context, context.devices, [Path("cache").read_bytes()]).build()
+    def work(_):
+        own = cl.CommandQueue(context)
+        cl.Kernel(program, "cached")(own, (64,), (8,), buffer())
+        own.finish()
+    list(ThreadPoolExecutor(4).map(work, range(12)))
+    sys.exit()
+CACHED = "kernel void cached(global float *x) { x[get_global_id(0)] *= FACTOR; }"
+Path("cache").write_bytes(cl.Program(context, FACTOR + CACHED).build().binaries[0])
+children = [subprocess.Popen([sys.executable, __file__, "child"]) for _ in range(2)]
+parts = FACTOR + "float4 scaled(float4 x) { return x * FACTOR; }", """
+float4 scaled(float4 x);
+kernel void linked(read_only image2d_t from, sampler_t how, write_only image2d_t to)
+{ int2 at = (int2)(get_global_id(0), 0); write_imagef(to, at, scaled(read_imagef(from, how, at))); }
+"""
+program = cl.link_program(context, [cl.Program(context, each).compile() for each in parts])
+source = cl.image_from_array(context, values.reshape(1, 16, 4), 4)
+target = cl.image_from_array(context, np.zeros((1, 16, 4), "f4"), 4, "w")
+how = cl.Sampler(context, False, cl.addressing_mode.CLAMP, cl.filter_mode.NEAREST)
+program.linked(queue, (16,), (8,), source, how, target).wait()
+sys.exit(sum(child.wait() for child in children))
+'''
+IL = """
+from gpuconform.backends.opencl import raw
+from gpuconform_suite.runtime import spirv
+program = cl._cl._create_program_with_il(context, spirv.module(0, 64).tobytes())
+factor = np.uint32(11).tobytes()
+raw.call("clSetProgramSpecializationConstant", program.int_ptr, spirv.FACTOR_ID, 4, factor)
+cl.Program(program).build().affine(queue, (64,), None, buffer(), np.uint32(7)).wait()
+"""
+IL_DRIVER = os.environ.get("GPUCONFORM_TEST_SPIRV_DRIVER")
+RUN = ["run", "--device", "opencl", "--profile", "smoke", "--only", "custom", "--custom", "own"]
+RUN += ["-k", "test_launch[", "--out", "run"]
+
+
+def launches_of(shell, program):
+    (shell.folder / "program.py").write_text(START + program)
+    ended = shell("record", "--out", "own", "--", sys.executable, "program.py")
+    assert ended.returncode == 0, ended.stdout
+    return load_recordings([shell.folder / "own"])[0].index.launches
+
+
+def status_of_script(shell, **variables):
+    command = [sys.executable, "-I", shell.folder / "alone.py"]
+    return subprocess.run(command, env=os.environ | shell.variables | variables).returncode
+
+
+@pytest.fixture(scope="module")
+def recorded(tmp_path_factory):
+    shell = Shell(tmp_path_factory.mktemp("routes"))
+    return shell, launches_of(shell, PROGRAM)
+
+
+def test_threads_of_children_launch_a_binary_that_the_parent_cached(recorded):
+    shell, (cached, _) = recorded
+    assert (cached.name, cached.count) == ("cached", 24)
+    source = load_recordings([shell.folder / "own"])[0].read(cached.program.units[0].data)
+    assert b"kernel void cached" in source
+
+
+def test_one_ulp_in_a_product_fails_and_a_linked_program_with_images_is_exported(recorded):
+    shell, (cached, linked) = recorded
+    assert shell(*RUN, POCL_EXTRA_BUILD_FLAGS="-DFACTOR=3.0000002f").returncode == 1
+    assert shell.results()[f"launch[{cached.id}]"].outcome == "fail"
+    bad = {"POCL_EXTRA_BUILD_FLAGS": "-DFACTOR=4.0f"}
+    shell(*RUN[:-1], "bad", **bad)
+    shell("replay", "bad", f"custom.launch[{linked.id}]", "--export", "alone.py", **bad)
+    assert (status_of_script(shell, **bad), status_of_script(shell)) == (1, 0)
+
+
+@pytest.mark.skipif(not IL_DRIVER, reason="GPUCONFORM_TEST_SPIRV_DRIVER names no driver")
+def test_il_is_kept_with_its_constants_and_exported(shell):
+    shell.variables["OCL_ICD_VENDORS"] = IL_DRIVER
+    (launch,) = launches_of(shell, IL)
+    assert (launch.program.units[0].is_il, launch.unjudged) == (True, "")
+    index = shell.folder / "own" / "recording.json"
+    index.write_text(index.read_text().replace('"0b000000"', '"0c000000"'))
+    assert shell(*RUN).returncode == 1
+    shell("replay", "run", f"custom.launch[{launch.id}]", "--export", "alone.py")
+    assert status_of_script(shell) == 1
+    script = shell.folder / "alone.py"
+    script.write_text(script.read_text().replace(r"b'\x0c\x00\x00\x00'", r"b'\x0b\x00\x00\x00'"))
+    assert status_of_script(shell) == 0
