@@ -38,7 +38,7 @@ def compare(actual: Array, expected: Array, memory: Memory, what: str) -> None:
         expected=wanted,
         actual=actual[at],
     )
-    error.element = WrongElement(actual[at : at + 1], expected[at], bound or None)
+    error.element = WrongElement(actual[at : at + 1], expected[at].item(), bound or None)
     raise error.spanning(wrong)
 
 

@@ -2,10 +2,12 @@
 
 import ctypes
 import os
+import re
 import shlex
 import socket
 import struct
 import subprocess
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,6 +42,18 @@ def build(library: Path, indices: Mapping[str, int], *inputs: str | Path) -> Non
     except (OSError, subprocess.CalledProcessError) as error:
         why = getattr(error, "stderr", b"").decode(errors="replace")[-300:] or error
         raise UnrecordableError(f"recording it takes a C compiler, `cc` or $CC: {why}") from None
+
+
+def library_named(name: str, variables: dict[str, str]) -> Path | None:
+    """Have the dynamic linker say what it would load, which runs none of its code."""
+    listing = subprocess.run(
+        [sys.executable],
+        env=variables | {"LD_TRACE_LOADED_OBJECTS": "1", "LD_PRELOAD": name},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+    )
+    found = re.search(rf"{name} => (.+) \(0x", os.fsdecode(listing.stdout))
+    return Path(found[1]).resolve() if found else None
 
 
 def prepend(variables: dict[str, str], name: str, path: Path) -> None:

@@ -1,5 +1,7 @@
 """The server that the hooks in each of the program's processes report to."""
 
+import os
+import re
 import socketserver
 import threading
 from collections import Counter, defaultdict
@@ -49,7 +51,7 @@ class Recorder(socketserver.ThreadingUnixStreamServer):
             try:
                 launch = api.capture(caller, self._spool)
                 device = launch.origin.name, launch.origin.driver
-                self.environments.setdefault(device, psutil.Process(caller.pid).environ())
+                self.environments.setdefault(device, _variables_of(caller.pid))
                 self._launches[slot][variant] = launch
             except (UnrecordableError, OSError) as error:
                 self._missed[slot] = name, str(error)
@@ -68,6 +70,13 @@ class Recorder(socketserver.ThreadingUnixStreamServer):
                 launch.id += f"-{seen[launch.id]}" * (seen[launch.id] > 1)
                 launch.count = counts[slot] / len(variants)
                 yield launch
+
+
+def _variables_of(pid: int) -> dict[str, str]:
+    """A loader cuts a list such as ``OCL_ICD_FILENAMES`` up where it lies, so that is undone."""
+    block = os.fsdecode(Path(f"/proc/{pid}/environ").read_bytes())
+    entries = re.sub(r"\0(?=[^=\0]+\0)", ":", block).split("\0")
+    return {name: text for name, _, text in (each.partition("=") for each in entries) if name}
 
 
 class _Conversation(socketserver.BaseRequestHandler):

@@ -74,10 +74,7 @@ def record_program(
     return status
 
 
-_ADVICE = (
-    "it takes PyTorch, CUDA kernels that the program loads itself, "
-    "or an OpenCL loader with layers, such as ocl-icd 2.3"
-)
+_ADVICE = "it takes OpenCL, PyTorch, or CUDA kernels that the program loads itself"
 
 
 def _short_folder() -> str:

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from importlib.util import find_spec
+from pathlib import Path
 
 import pytest
 
@@ -86,7 +87,7 @@ CHECKS = [*RUN, "-k", "test_launch["]
 def recorded_in(folder, program):
     shell = Shell(folder)
     variables = cuda_standin.environment(folder / "standin")
-    variables["PYTHONPATH"] += os.pathsep + os.path.dirname(cuda_standin.__path__[0]) + "/.."  # noqa: PTH120
+    variables["PYTHONPATH"] += f"{os.pathsep}{Path(__file__).parents[1]}"
     shell.variables |= dict(variables.items() - os.environ.items())
     (folder / "program.py").write_text(program)
     return shell, shell("record", "--out", "own", "--", sys.executable, "program.py")

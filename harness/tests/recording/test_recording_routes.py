@@ -3,11 +3,14 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from gpuconform.custom.recordings import load_recordings
+from gpuconform.recording.link import library_named
 from support.commands import Shell
+from support.drivers import DEBIAN_POCL
 
 START = """
 import subprocess, sys
@@ -57,6 +60,26 @@ factor = np.uint32(11).tobytes()
 raw.call("clSetProgramSpecializationConstant", program.int_ptr, spirv.FACTOR_ID, 4, factor)
 cl.Program(program).build().affine(queue, (64,), None, buffer(), np.uint32(7)).wait()
 """
+NATIVE = """
+#define CL_TARGET_OPENCL_VERSION 120
+#include <CL/cl.h>
+int main(void)
+{
+    const char *source = "kernel void native(global int *x) { x[0] = 1; }";
+    cl_platform_id platform;
+    cl_device_id device;
+    clGetPlatformIDs(1, &platform, 0);
+    clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, 0);
+    cl_context context = clCreateContext(0, 1, &device, 0, 0, 0);
+    cl_command_queue queue = clCreateCommandQueue(context, device, 0, 0);
+    cl_program program = clCreateProgramWithSource(context, 1, &source, 0, 0);
+    clBuildProgram(program, 0, 0, 0, 0, 0);
+    cl_kernel kernel = clCreateKernel(program, "native", 0);
+    cl_mem x = clCreateBuffer(context, CL_MEM_READ_WRITE, 4, 0, 0);
+    clSetKernelArg(kernel, 0, sizeof x, &x);
+    return clEnqueueTask(queue, kernel, 0, 0, 0) || clFinish(queue);
+}
+"""
 IL_DRIVER = os.environ.get("GPUCONFORM_TEST_SPIRV_DRIVER")
 RUN = ["run", "--device", "opencl", "--profile", "smoke", "--only", "custom", "--custom", "own"]
 RUN += ["-k", "test_launch[", "--out", "run"]
@@ -95,6 +118,24 @@ def test_one_ulp_in_a_product_fails_and_a_linked_program_with_images_is_exported
     shell(*RUN[:-1], "bad", **bad)
     shell("replay", "bad", f"custom.launch[{linked.id}]", "--export", "alone.py", **bad)
     assert (status_of_script(shell, **bad), status_of_script(shell)) == (1, 0)
+
+
+@pytest.mark.skipif(not Path(DEBIAN_POCL).exists(), reason="it needs Debian's PoCL and its headers")
+def test_a_native_program_in_the_setting_of_nvidias_images(shell):
+    """Their loader has no layers, and a variable lists their drivers."""
+    name = "libOpenCL.so.1"
+    command = ["cc", "-xc", "-", f"-l:{name}", "-o", shell.folder / "native"]
+    subprocess.run(command, input=NATIVE, text=True, check=True)
+    loader = library_named(name, dict(os.environ)).read_bytes()
+    (shell.folder / name).write_bytes(loader.replace(b"OPENCL_LAYERS", b"OPENCL_NOTHIN"))
+    (shell.folder / "vendors").mkdir()
+    shell.variables |= {
+        "LD_LIBRARY_PATH": str(shell.folder),
+        "OCL_ICD_VENDORS": str(shell.folder / "vendors"),
+        "OCL_ICD_FILENAMES": f"libabsent.so:{Path(DEBIAN_POCL).read_text().strip()}",
+    }
+    ended = shell("record", "--out", "own", "--", "./native")
+    assert "own holds 1 distinct" in ended.stdout
 
 
 @pytest.mark.skipif(not IL_DRIVER, reason="GPUCONFORM_TEST_SPIRV_DRIVER names no driver")

@@ -17,7 +17,7 @@ from gpuconform.recording.cuda import code, shim
 from gpuconform.recording.link import Caller, Scratch, UnrecordableError
 from gpuconform.recording.spool import OVER_THE_LIMIT, Spool
 
-OF_A_LIBRARY = "it is compiled into a library, such as cuBLAS or CUB"
+OF_A_LIBRARY = "it is built into a program or a library, such as cuBLAS or CUB"
 _LOWEST_ADDRESS, _HIGHEST_ADDRESS = 1 << 32, 1 << 48
 _HOST_ADDRESSES = range(0x5000 << 32, 0x8000 << 32)
 _NEAR = 1 << 40

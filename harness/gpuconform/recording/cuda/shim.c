@@ -15,6 +15,7 @@ struct object {
 
 #define TWO_MORE word j, word k
 #define SUCCEEDS(status) (!(int)(status) && slots)
+#define RUNTIME_MAGIC "\xb1\x43\x62\x46" /* It begins what the CUDA runtime loads. */
 enum { PER_THREAD_FLAG = 2, PER_THREAD_STREAM = 2, KNOWN_VERSION = 12000 };
 
 static struct object look_up(word handle)
@@ -46,7 +47,8 @@ static word loaded(word index, word status, const word *arguments, void *caller)
 {
     if (SUCCEEDS(status)) {
         word module = *(word *)arguments[0];
-        word identity = is_of_a_library(caller) ? 0 : converse(index, arguments, module, 0, 0);
+        int is_own = !is_of_a_library(caller) && strncmp((char *)arguments[1], RUNTIME_MAGIC, 4);
+        word identity = is_own ? converse(index, arguments, module, 0, 0) : 0;
         enter(module, (struct object){.kind = MODULE, .identity = identity});
     }
     return status;

@@ -2,9 +2,6 @@
 
 import json
 import os
-import re
-import subprocess
-import sys
 from pathlib import Path
 
 from gpuconform.recording import link
@@ -31,7 +28,7 @@ _NAME = "libcuda.so.1"
 
 def install(folder: Path, variables: dict[str, str]) -> None:
     """Do nothing where there is no CUDA driver."""
-    if not (real := _driver(variables)):
+    if not (real := link.library_named(_NAME, variables)):
         return
     own, driver = folder / "cuda", folder / "cuda-driver.so"
     own.mkdir()
@@ -45,15 +42,3 @@ def install(folder: Path, variables: dict[str, str]) -> None:
     driver.symlink_to(real)
     (own / "libcuda.so").symlink_to(_NAME)
     link.prepend(variables, "LD_LIBRARY_PATH", own)
-
-
-def _driver(variables: dict[str, str]) -> Path | None:
-    """Have the dynamic linker say what it would load, which runs none of the driver's code."""
-    listing = subprocess.run(
-        [sys.executable],
-        env=variables | {"LD_TRACE_LOADED_OBJECTS": "1", "LD_PRELOAD": _NAME},
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-    )
-    found = re.search(rf"{_NAME} => (.+) \(0x", os.fsdecode(listing.stdout))
-    return Path(found[1]).resolve() if found else None

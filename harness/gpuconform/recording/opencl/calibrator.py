@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache, partial
@@ -94,11 +95,17 @@ class Calibrator:
                 argument.name = ask(_ARG_NAME)
                 if argument.kind == "memory":
                     declared[argument.memory] += f" {ask(_ARG_TYPE_NAME)}"
+        # A few values may pass for another type, so all of one declared type are seen together.
+        alike = defaultdict(list)
+        for memory, names in zip(launch.memories, declared, strict=True):
+            alike[names, memory.size % 8].append(memory.after)
         for memory, names in zip(launch.memories, declared, strict=True):
             if memory.image:
                 memory.type = element_types.of_image(memory.image)
             else:
-                found = element_types.of_buffer(names, source, self._read(memory.after))
+                is_pooled = names.strip() not in ("", "void*") and memory.size % 8 == 0
+                digests = alike[names, 0] if is_pooled else [memory.after]
+                found = element_types.of_buffer(names, source, b"".join(map(self._read, digests)))
                 memory.type, memory.holds_integers_too = found
 
 

@@ -1,6 +1,7 @@
 """Putting ``layer.c`` between a program and its OpenCL drivers."""
 
 import os
+from importlib import metadata
 from pathlib import Path
 
 from gpuconform.recording import link
@@ -53,6 +54,8 @@ DISPATCH = {
     "clCreateImageWithProperties": 147,
 }
 """Places in ``cl_icd_dispatch``."""
+_LOADER = "libOpenCL.so.1"
+_SORTING, _OWN_SORTING = b"OCL_ICD_PLATFORM_SORT", b"GPUCONFORM_ICD_SORTED"
 
 
 def install(folder: Path, variables: dict[str, str]) -> None:
@@ -61,3 +64,19 @@ def install(folder: Path, variables: dict[str, str]) -> None:
     # The last layer is nearest to the program, and sees the calls as it made them.
     layers = [variables.get("OPENCL_LAYERS"), str(library)]
     variables["OPENCL_LAYERS"] = os.pathsep.join(filter(None, layers))
+    loader = link.library_named(_LOADER, variables)
+    if loader and b"OPENCL_LAYERS" not in loader.read_bytes():
+        _lend_loader(folder / "loader", variables)
+
+
+def _lend_loader(folder: Path, variables: dict[str, str]) -> None:
+    """The CUDA toolkit's loader has no layers, so the one in pyopencl's wheel takes its place."""
+    for file in metadata.files("pyopencl") or ():
+        if file.name.startswith("libOpenCL"):
+            folder.mkdir()
+            # It must list the platforms unsorted, as the other does, and pyopencl's own must not.
+            (folder / _LOADER).write_bytes(file.read_binary().replace(_SORTING, _OWN_SORTING))
+            (folder / "libOpenCL.so").symlink_to(_LOADER)
+            variables[_OWN_SORTING.decode()] = "none"
+            link.prepend(variables, "LD_LIBRARY_PATH", folder)
+            return

@@ -62,6 +62,8 @@ class Replay:
                 output or (other and other | {"generator": self._generator()})
                 for output, other in zip(outputs, seeded)  # noqa: B905
             ]
+        if self._is_tied:
+            outputs = [each and each | {"generator": self._generator()} for each in outputs]
         return {"outputs": outputs, "seconds": min(self.time()["seconds"] for _ in range(3))}
 
     def check(self) -> dict[str, Any]:
@@ -69,7 +71,7 @@ class Replay:
         results, expectations = self._run(0), self._launch.get("outputs", [])
         drawn = {each["generator"] for each in expectations if each and "generator" in each}
         if drawn and drawn != {self._generator()}:
-            return {"unjudged": f"its random numbers are those of {min(drawn)}"}
+            return {"unjudged": f"its results hold only for {min(drawn)}"}
         is_needed = any(each and "data" not in each for each in expectations)
         references = self._run(0, as_reference=True) if is_needed else []
         for index, expectation in enumerate(expectations):
@@ -127,6 +129,14 @@ class Replay:
     def _is_seeded(self) -> bool:
         is_random = torch.Tag.nondeterministic_seeded in self._operator.tags
         return is_random and self._launch["device"] == "cuda"
+
+    @property
+    def _is_tied(self) -> bool:
+        """Tell whether it drops out values, or reads what a forward pass left in cuDNN's form."""
+        names = (each.name for each in self._operator._schema.arguments)
+        given = dict(zip(names, self._launch["call"]["arguments"]))  # noqa: B905
+        drops = given.get("dropout_p", {"float": "0.0"}) != {"float": "0.0"}
+        return self._launch["device"] == "cuda" and (drops or "reserve" in given)
 
     def _generator(self) -> str:
         """Which thread draws which number depends on the release, and on the size of the GPU."""
