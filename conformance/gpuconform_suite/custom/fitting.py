@@ -32,6 +32,7 @@ _OF_ARCHITECTURE = (
     CuStatus.LAUNCH_OUT_OF_RESOURCES,
     CuStatus.NO_BINARY_FOR_GPU,
 )
+_COOPERATIVE_LAUNCH_TOO_LARGE = 720
 _KERNEL_LOCAL_MEM_SIZE = 0x11B2
 
 
@@ -75,7 +76,7 @@ def on_cuda(device: CudaDevice, launch: CudaLaunch, recording: Recording) -> Ite
     except DriverError as error:
         is_other = recorded.architecture(device) != origin.platform
         is_smaller = device.identity.name != origin.name and (
-            error.status == CuStatus.COOPERATIVE_LAUNCH_TOO_LARGE
+            error.status == _COOPERATIVE_LAUNCH_TOO_LARGE
         )
         if is_smaller or (is_other and error.status in _OF_ARCHITECTURE):
             skip_for(f"what the {origin.name} offers this launch: {error.call} gave {error.name}")

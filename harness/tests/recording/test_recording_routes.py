@@ -27,6 +27,7 @@ PROGRAM = '''
 FACTOR = """
 #ifndef FACTOR
 #define FACTOR 3.0f
+#define SCALE 3
 #endif
 """
 if sys.argv[1:]:
@@ -40,7 +41,7 @@ if sys.argv[1:]:
 CACHED = "kernel void cached(global float *x) { x[get_global_id(0)] *= FACTOR; }"
 Path("cache").write_bytes(cl.Program(context, FACTOR + CACHED).build().binaries[0])
 children = [subprocess.Popen([sys.executable, __file__, "child"]) for _ in range(2)]
-parts = FACTOR + "float4 scaled(float4 x) { return x * FACTOR; }", """
+parts = FACTOR + "float4 scaled(float4 x) { return x * SCALE; }", """
 float4 scaled(float4 x);
 kernel void linked(read_only image2d_t from, sampler_t how, write_only image2d_t to)
 { int2 at = (int2)(get_global_id(0), 0); write_imagef(to, at, scaled(read_imagef(from, how, at))); }
@@ -112,11 +113,10 @@ def test_threads_of_children_launch_a_binary_that_the_parent_cached(recorded):
 
 def test_one_ulp_in_a_product_fails_and_a_linked_program_with_images_is_exported(recorded):
     shell, (cached, linked) = recorded
-    assert shell(*RUN, POCL_EXTRA_BUILD_FLAGS="-DFACTOR=3.0000002f").returncode == 1
+    bad = {"POCL_EXTRA_BUILD_FLAGS": "-DFACTOR=3.0000002f -DSCALE=4"}
+    assert shell(*RUN, **bad).returncode == 1
     assert shell.results()[f"launch[{cached.id}]"].outcome == "fail"
-    bad = {"POCL_EXTRA_BUILD_FLAGS": "-DFACTOR=4.0f"}
-    shell(*RUN[:-1], "bad", **bad)
-    shell("replay", "bad", f"custom.launch[{linked.id}]", "--export", "alone.py", **bad)
+    shell("replay", "run", f"custom.launch[{linked.id}]", "--export", "alone.py", **bad)
     assert (status_of_script(shell, **bad), status_of_script(shell)) == (1, 0)
 
 

@@ -13,9 +13,22 @@ torch.set_num_threads(1)
 weights = torch.randn(80, 80, requires_grad=True)
 (weights @ weights).tanh().relu().sum().backward()
 """
+PHASES = """
+import torch
+model = torch.nn.Sequential(torch.nn.Linear(4, 4), torch.nn.Tanh())
+optimiser = torch.optim.SGD(model.parameters(), 0.1)
+for _ in range(200):
+    model(torch.ones(2, 4)).sum().backward()
+    optimiser.step()
+batch = torch.ones(3, 4)
+with torch.no_grad():
+    for _ in range(5000):
+        model.eval()(batch)
+"""
+needs_torch = pytest.mark.skipif(not PYTHON, reason="GPUCONFORM_TEST_TORCH names no Python")
 
 
-@pytest.mark.skipif(not PYTHON, reason="GPUCONFORM_TEST_TORCH names no Python with PyTorch")
+@needs_torch
 def test_operators_pass_unless_their_error_has_grown(shell):
     assert shell("record", "--out", "own", "--", PYTHON, "-c", PROGRAM).returncode == 0
     path = shell.folder / "own" / "recording.json"
@@ -37,3 +50,14 @@ def test_operators_pass_unless_their_error_has_grown(shell):
     assert subprocess.run([PYTHON, "-I", script]).returncode == 1
     script.write_text(script.read_text().replace('"atol":1e-12', '"atol":1e-5'))
     assert subprocess.run([PYTHON, "-I", script]).returncode == 0
+
+
+@needs_torch
+def test_repeated_steps_are_sampled_and_a_later_phase_is_not_missed(shell):
+    ended = shell("record", "--out", "own", "--", PYTHON, "-c", PHASES)
+    assert "steps that repeat are only sampled" in ended.stdout
+    index = json.loads((shell.folder / "own" / "recording.json").read_text())
+    tanhs = (each for each in index["launches"] if each["name"] == "aten.tanh.default")
+    counts = {each["call"]["arguments"][0]["shape"][0]: each["count"] for each in tanhs}
+    assert counts == {2: pytest.approx(200, rel=0.2), 3: pytest.approx(5000, rel=0.2)}
+    assert sum(each["count"] for each in index["left_out"]) > 3000

@@ -173,8 +173,8 @@ class Replay:
                 results += [x for x in tree_leaves(given) if not any(x is y for y in results)]
         tensors = [each if isinstance(each, torch.Tensor) else None for each in results]
         copies = [each if each is None else each.to("cpu", copy=True) for each in tensors]
-        for each in tensors if poison is not None else ():
-            if each is not None and each.layout is torch.strided:
+        for each in tensors:
+            if poison is not None and each is not None and each.layout is torch.strided:
                 each.untyped_storage().fill_(0x4B + poison)
         return copies
 

@@ -16,13 +16,13 @@ from typing import Any
 
 import torch
 from torch.optim.optimizer import register_optimizer_step_post_hook
-from torch.utils._python_dispatch import TorchDispatchMode, _get_current_dispatch_mode
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from . import calls
+from .pacing import Pacer
 
 _SHAPES = 32
 """The most that are recorded of one operator."""
-_QUIET_STEPS, _ONE_STEP_IN = 3, 32
 _COMPUTES_NOTHING = re.compile(
     r"(profiler|prim|_?c10d\w*)\..*|aten\.(\w*empty\w*|_unsafe_view|_local_scalar_dense|set_"
     r"|resize_|record_stream|is_\w+|sym_\w+|_?pin_memory|detach_|(un)?squeeze_|t_|transpose_)\..*"
@@ -43,7 +43,7 @@ class Watcher(TorchDispatchMode):  # type: ignore[misc]
         self._shapes: Counter[Any] = Counter()
         self._counts: Counter[str] = Counter()
         self._saved_at = 0.0
-        self._quiet_steps, self._weight, self._is_paused = 0, 1, False
+        self.pacer = Pacer(self)
 
     @classmethod
     def ignore_compile_internals(cls) -> bool:
@@ -65,30 +65,22 @@ class Watcher(TorchDispatchMode):  # type: ignore[misc]
             try:
                 self._count(func, args, kwargs)
             except Exception as error:  # Whatever fails here, the program must go on.
-                self._counts[f"{func}: it cannot be read ({type(error).__name__})"] += self._weight
+                self._counts[f"{func}: it cannot be read ({type(error).__name__})"] += (
+                    self.pacer.weight
+                )
         return func(*args, **kwargs)
-
-    def after_step(self, *_: object) -> None:
-        """Once the optimiser's steps bring nothing new, watch only a few of them."""
-        self._quiet_steps += 1
-        self._weight = _ONE_STEP_IN if self._quiet_steps > _QUIET_STEPS else 1
-        if self._quiet_steps % self._weight == 0:
-            if self._is_paused and _get_current_dispatch_mode() is None:
-                self._is_paused = False
-                self.__enter__()
-            return
-        if not self._is_paused and _get_current_dispatch_mode() is self:
-            self._is_paused = True
-            self.__exit__(None, None, None)
-        self._counts["Optimizer.step: steps that repeat are only sampled"] += self._is_paused
 
     def save_counts(self) -> None:
         self._saved_at = time.monotonic()
+        self._counts["the program's step: steps that repeat are only sampled"] = (
+            self.pacer.steps_missed
+        )
         if self._folder.exists():
             self._write(f"{os.getpid()}.counts", json.dumps(self._counts).encode())
 
     def forget_counts(self) -> None:
         self._counts.clear()
+        self.pacer.steps_missed = 0
 
     def _count(self, func: Any, args: Any, kwargs: dict[str, Any]) -> None:
         key: tuple[Any, ...] = func, calls.shape_of(args), calls.shape_of(sorted(kwargs.items()))
@@ -98,11 +90,12 @@ class Watcher(TorchDispatchMode):  # type: ignore[misc]
         if (name := self._ids.get(key)) is None:
             if self._shapes[func] < _SHAPES:
                 self._shapes[func] += 1
-                self._quiet_steps, self._weight = 0, 1
+                self.pacer.after_new_call()
                 name = self._ids[key] = self._take_down(key, args, kwargs)
             else:
                 name = f"{func}: it has over {_SHAPES} shapes"
-        self._counts[name] += self._weight
+        self._counts[name] += self.pacer.weight
+        self.pacer.after_known_call()
         if time.monotonic() > self._saved_at + 1:
             self.save_counts()
 
@@ -150,6 +143,6 @@ class Watcher(TorchDispatchMode):  # type: ignore[misc]
 def begin() -> None:
     watcher = Watcher(Path(os.environ["GPUCONFORM_RECORDER"], "torch"))
     watcher.__enter__()
-    register_optimizer_step_post_hook(watcher.after_step)
+    register_optimizer_step_post_hook(watcher.pacer.after_optimiser)
     os.register_at_fork(after_in_child=watcher.forget_counts)
     Finalize(None, watcher.save_counts, exitpriority=0)
