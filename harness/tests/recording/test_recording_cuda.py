@@ -65,6 +65,7 @@ raw.call("cuMemcpyDtoH", after := np.empty(128, "f4"), pool, 512)
 print("right:", np.allclose(after[64:], values[:64] * 3 + 2))
 '''
 NUMBA = """
+import os
 import numpy as np
 from gpuconform.backends.cuda import raw
 from numba import cuda
@@ -79,6 +80,7 @@ def halve(x):
     x[cuda.grid(1)] /= 2
 
 halve[2, 32](cuda.to_device(np.random.default_rng(0).random(64)))
+os._exit(0)  # The stand-in does not survive Numba's clean-up.
 """
 RUN = ["run", "--device", "cuda", "--profile", "smoke", "--only", "custom", "--custom", "own"]
 CHECKS = [*RUN, "-k", "test_launch["]
@@ -147,6 +149,7 @@ def test_a_kernel_of_numba(tmp_path):
     shell, ended = recorded_in(tmp_path, NUMBA)
     assert ended.returncode == 0, ended.stdout
     shell(*CHECKS, "--out", "good")
-    shell(*CHECKS, "--out", "bad", STANDIN_FAULT="lost")
+    (launch,) = load_recordings([tmp_path / "own"])[0].index.launches
+    shell(*CHECKS, "--out", "bad", **{f"STANDIN_FAULT_{launch.symbol}": "lost"})
     both = outcomes(shell, "good") + outcomes(shell, "bad")
     assert both == [("launch[halve", "pass"), ("launch[halve", "fail")]
