@@ -75,9 +75,8 @@ def on_cuda(device: CudaDevice, launch: CudaLaunch, recording: Recording) -> Ite
         yield recorded.Replay(launch, recorded.build(device, recording.read(launch.code)))
     except DriverError as error:
         is_other = recorded.architecture(device) != origin.platform
-        is_smaller = device.identity.name != origin.name and (
-            error.status == _COOPERATIVE_LAUNCH_TOO_LARGE
-        )
+        is_smaller = error.status == _COOPERATIVE_LAUNCH_TOO_LARGE
+        is_smaller &= not recorded.is_model_of(device, origin)
         if is_smaller or (is_other and error.status in _OF_ARCHITECTURE):
             skip_for(f"what the {origin.name} offers this launch: {error.call} gave {error.name}")
         raise

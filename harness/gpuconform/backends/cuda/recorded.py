@@ -14,7 +14,7 @@ from gpuconform.backends.cuda.program import CudaProgram
 from gpuconform.loader import Format
 
 if TYPE_CHECKING:
-    from gpuconform.custom.recordings import Argument, CudaLaunch, Memory
+    from gpuconform.custom.recordings import Argument, CudaLaunch, Memory, Origin
 
 Array = NDArray[Any]
 _BINARIES = (b"\x7fELF", b"\x50\xed\x55\xba")
@@ -22,6 +22,10 @@ _BINARIES = (b"\x7fELF", b"\x50\xed\x55\xba")
 
 def architecture(device: CudaDevice) -> str:
     return "sm_{}{}".format(*device.capability)
+
+
+def is_model_of(device: CudaDevice, origin: "Origin") -> bool:
+    return (device.identity.name, architecture(device)) == (origin.name, origin.platform)
 
 
 def build(device: CudaDevice, image: bytes) -> CudaProgram:

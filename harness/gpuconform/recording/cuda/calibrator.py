@@ -6,7 +6,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 
 from gpuconform.backends.cuda import driver
-from gpuconform.backends.cuda.recorded import Replay, architecture, build
+from gpuconform.backends.cuda.recorded import Replay, build, is_model_of
 from gpuconform.custom.recordings import CudaLaunch, Origin, read_data
 from gpuconform.recording import element_types
 from gpuconform.recording.cuda import code
@@ -16,7 +16,7 @@ from gpuconform.recording.replays import Replays
 class Calibrator:
     def __init__(self, origin: Origin, folder: Path) -> None:
         for device in map(driver.open_device, range(driver.list_devices().devices)):
-            if (device.identity.name, architecture(device)) == (origin.name, origin.platform):
+            if is_model_of(device, origin):
                 break
         else:
             sys.exit(f"no {origin.name} is listed")
