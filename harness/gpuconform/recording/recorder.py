@@ -73,7 +73,7 @@ class Recorder(socketserver.ThreadingUnixStreamServer):
 
 
 def _variables_of(pid: int) -> dict[str, str]:
-    """A loader cuts a list such as ``OCL_ICD_FILENAMES`` up where it lies, so that is undone."""
+    """Khronos's loader cuts ``OCL_ICD_FILENAMES`` up where it lies, so that is undone."""
     block = os.fsdecode(Path(f"/proc/{pid}/environ").read_bytes())
     entries = re.sub(r"\0(?=[^=\0]+\0)", ":", block).split("\0")
     return {name: text for name, _, text in (each.partition("=") for each in entries) if name}

@@ -64,12 +64,15 @@ cl.Program(program).build().affine(queue, (64,), None, buffer(), np.uint32(7)).w
 NATIVE = """
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
+#include <stdlib.h>
+#include <string.h>
 int main(void)
 {
     const char *source = "kernel void native(global int *x) { x[0] = 1; }";
     cl_platform_id platform;
     cl_device_id device;
     clGetPlatformIDs(1, &platform, 0);
+    strtok(getenv("OCL_ICD_FILENAMES"), ":"); /* As the loader by Khronos does. */
     clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &device, 0);
     cl_context context = clCreateContext(0, 1, &device, 0, 0, 0);
     cl_command_queue queue = clCreateCommandQueue(context, device, 0, 0);
