@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 
-from gpuconform.custom.recordings import FORMAT, AnyLaunch, Index
+from gpuconform.custom.recordings import FORMAT, AnyLaunch, Index, Omission
 from gpuconform.errors import InputError
 from gpuconform.recording import operators
 from gpuconform.recording.calibration import calibrated
@@ -52,12 +52,10 @@ def record_program(
         status = _run(command, variables)
         launches = [*_kernels(recorder, spool, scratch, say)]
         python, calls = operators.collect(scratch / "torch", spool, say)
-        if calls:  # The operators stand for the kernels of PyTorch's libraries.
-            spool.forget_omissions(OF_A_LIBRARY)
         index = Index(
             FORMAT,
             launches=sorted([*launches, *calls], key=lambda each: each.id),
-            left_out=spool.omissions(),
+            left_out=[each for each in spool.omissions() if not (calls and _is_an_operators(each))],
             python=python,
             exit_status=status,
         )
@@ -75,6 +73,11 @@ def record_program(
 
 
 _ADVICE = "it takes OpenCL, PyTorch, or CUDA kernels that the program loads itself"
+
+
+def _is_an_operators(omission: Omission) -> bool:
+    """Operators stand for the kernels of PyTorch's libraries, and not for compiled ones."""
+    return omission.reason == OF_A_LIBRARY and not omission.name.startswith("triton_")
 
 
 def _short_folder() -> str:

@@ -31,13 +31,13 @@ class Spool:
         self.folder.mkdir(0o700)
         (self.folder / DATA).mkdir(0o700)
 
-    def store(self, *contents: bytes) -> list[str] | None:
-        """Keep all of these and return their digests, or none if they pass the limit."""
+    def store(self, *contents: bytes, share: float = 1) -> list[str] | None:
+        """Keep all of these and return their digests, or none if they pass this share of the limit."""
         digests = [hashlib.sha256(each).hexdigest() for each in contents]
         paths = {self.folder / DATA / d: each for d, each in zip(digests, contents, strict=True)}
         new = {path: zlib.compress(each, 1) for path, each in paths.items() if not path.exists()}
         with self._lock:
-            if (used := self._used + sum(map(len, new.values()))) > self.most_bytes:
+            if (used := self._used + sum(map(len, new.values()))) > share * self.most_bytes:
                 return None
             self._used = used
             for path, packed in new.items():
@@ -46,9 +46,6 @@ class Spool:
 
     def leave_out(self, name: str, reason: str, count: float) -> None:
         self._left_out[name, reason] += round(count)
-
-    def forget_omissions(self, reason: str) -> None:
-        self._left_out = Counter({key: n for key, n in self._left_out.items() if key[1] != reason})
 
     def omissions(self) -> list[Omission]:
         found = sorted(self._left_out.items())

@@ -23,6 +23,8 @@ _HOST_ADDRESSES = range(0x5000 << 32, 0x8000 << 32)
 _NEAR = 1 << 40
 """A process's allocations lie this near to each other."""
 _MOST_SUSPECTS = 64
+_MOST_SHARE = 0.9
+"""Of a recording's size. A pool's blocks are large, and PyTorch's operators are stored last."""
 _MAJOR, _MINOR = 75, 76
 _RELAXED = 2
 _ATTRIBUTE = struct.Struct("<I4x3I52x")
@@ -146,7 +148,7 @@ def _capture(caller: Caller, kernel: _Code, values: list[bytes], spool: Spool) -
         raise UnrecordableError("its memory holds addresses")
     caller.call(caller.function, *original)
     after = [_read(caller, stream, span) for span in spans]
-    if (digests := spool.store(*before, *after, kernel.image)) is None:
+    if (digests := spool.store(*before, *after, kernel.image, share=_MOST_SHARE)) is None:
         raise UnrecordableError(OVER_THE_LIMIT)
     name = code.plain_name(kernel.symbol)
     return CudaLaunch(
