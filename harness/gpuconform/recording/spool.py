@@ -32,7 +32,7 @@ class Spool:
         (self.folder / DATA).mkdir(0o700)
 
     def store(self, *contents: bytes, share: float = 1) -> list[str] | None:
-        """Keep all of these and return their digests, or none if they pass this share of the limit."""
+        """Keep all of these and return their digests, or none past this share of the limit."""
         digests = [hashlib.sha256(each).hexdigest() for each in contents]
         paths = {self.folder / DATA / d: each for d, each in zip(digests, contents, strict=True)}
         new = {path: zlib.compress(each, 1) for path, each in paths.items() if not path.exists()}
