@@ -124,6 +124,14 @@ def _report_path(script: Path) -> Path:
 
 def _export(replayer: "Replayer", failure: "Failure", target: "Found", script: Path) -> CheckResult:
     """Keep the script only if it records the failure."""
+    if failure.result.id.startswith("custom.operator["):
+        from gpuconform.recording.operator_script import write_script
+
+        result = replayer.replay(failure, target)
+        if result.outcome in FAILING:
+            write_script(replayer.custom, result, script)
+            print(f"  script: {script}")
+        return result
     if target.info.backend == "host":
         raise InputError("a check on the host makes no driver calls to export")
     if failure.result.is_command:

@@ -51,6 +51,11 @@ class Transcriber:
         """Every call is written before it is made, so nothing is left."""
 
     def _record(self, name: str, perform: Callable[[], Any], args: tuple[Any, ...]) -> Any:
+        if name == "cuModuleGetGlobal":
+            variable, call = self._transcript.new_name("memory"), self._c_call(name, args)
+            start, size = self._transcript.call(f"{variable} = ", f"create({call})", perform, False)
+            self._allocations.append((range(int(start), int(start) + size), variable))
+            return start, size
         creates = any(word in name for word in _CREATORS) and "cuLink" not in name
         if not creates and any(word in name for word in _LEFT_OUT):
             return perform()
@@ -85,6 +90,10 @@ class Transcriber:
             args = (args[0], 0, None, None)
         if name == "cuLaunchKernel":
             arguments = [*map(self._c_expression, args[:-2]), self._parameters, "None"]
+        elif name == "cuModuleGetGlobal":
+            arguments = ["ctypes.byref(ctypes.c_size_t())", *map(self._c_expression, args)]
+        elif name == "cuLaunchCooperativeKernel":
+            arguments = [*map(self._c_expression, args[:-1]), self._parameters]
         elif name in ("cuStreamEndCapture", "cuGraphExecUpdate"):
             raise ExportError("a check of CUDA graphs cannot be exported")
         else:

@@ -3,6 +3,7 @@
 import ctypes
 import struct
 from collections.abc import Callable
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,8 @@ _METHODS = {
 # Queries whose answers hold addresses or temporary paths.
 _PER_PROCESS = (cl.kernel_info.CONTEXT, cl.kernel_info.PROGRAM, cl.program_build_info.LOG)
 _WAITS = ("finish", "wait")
-_CREATED = {"clCreateBuffer": "Buffer", "clCreateKernel": "Kernel"}
+_CREATED = {"clCreateBuffer": "Buffer", "clCreateImage": "Image", "clCreateKernel": "Kernel"}
+_CREATED |= dict.fromkeys(("clCreateProgramWithIL", "clLinkProgram"), "Program")
 
 
 class _Class:
@@ -191,8 +193,8 @@ class Transcriber:
         if isinstance(value, int) and value in self._handles:
             return self._handles[value]
         if isinstance(value, bytes) and len(value) >= struct.calcsize("P"):
-            (pointer,) = struct.unpack_from("P", value)
-            if pointer in self._handles:
-                return f"pointer_to({self._handles[pointer]})"
+            pointers = struct.unpack_from(f"{len(value) // struct.calcsize('P')}P", value)
+            if names := [*takewhile(bool, map(self._handles.get, pointers))]:
+                return " + ".join(f"pointer_to({name})" for name in names)
         is_output = type(value) is type(ctypes.byref(ctypes.c_int()))
         return "None" if is_output else self._expression(value)

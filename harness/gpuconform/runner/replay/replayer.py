@@ -75,6 +75,7 @@ class Replayer:
         """``good`` are the variables that select a driver without the faults."""
         self._good = good or {}
         self.is_disruptive = options.disruptive
+        self.custom = options.custom
         self._options = options
         self._stop = stop
         self._devices = discover(prober=Prober(stop=stop)).devices

@@ -71,9 +71,11 @@ def _leading_to(calls: list[_Call], test: list[_Call]) -> list[_Call]:
         call for call in calls if call.was_refused and "judge_status(0)" not in test[-1].text
     ]
     kept = set() if needed else {*real[-1:], *refused[-1:]}
+    # A kernel reads its module's variables without being given them.
+    needed.update(*(call.defines for call in calls if "'cuModuleGetGlobal'" in call.text))
     for call in reversed(calls):
         touched = call.uses.union(*(setting.uses for setting in call.settings))
-        is_building = "'clBuildProgram'" in call.text
+        is_building = re.search(r"'cl(Build|Compile|Set)Program", call.text)
         changed = {name for name in touched if is_building or not name.startswith(_CODE)}
         is_setting = _SET_ARGUMENT.search(call.text) and not any("expect_" in c.text for c in test)
         if call in kept or (needed & (call.defines | changed) and not is_setting):

@@ -33,7 +33,7 @@ def vendor_report(
         _table(_of_device(device, last_good, environment.capture().system) | _of_result(result)),
         "### What happens",
         _fenced(result.message),
-        *_to_reproduce(script, needs_of(device)),
+        *_to_reproduce(script, "PyTorch" if "custom.operator[" in result.id else needs_of(device)),
         f"Found by gpuconform {__version__}, in this check:",
         _fenced(", ".join(filter(None, [result.id, failure.sub_case]))),
     ]
