@@ -76,6 +76,7 @@ class Replayer:
         self._good = good or {}
         self.objections: list[str] = []
         self.is_disruptive = options.disruptive
+        self.custom = options.custom
         self._options = options
         self._stop = stop
         self._found: dict[str, list[Found]] = {}
