@@ -105,7 +105,8 @@ def test_each_key_narrows_a_waiver(key, matching, other):
 
 def test_shipped_known_issues_are_tied_to_a_driver_and_a_signature():
     def names_driver(issue):
-        return issue.family or issue.device or (issue.driver and issue.backend == ("cuda", "sass"))
+        has_one_maker = issue.backend in ("cuda", ("cuda", "sass"))
+        return issue.family or issue.device or (issue.driver and has_one_maker)
 
     too_wide = [
         i.label for i in known_issues() if not (names_driver(i) and (i.kind or i.outcome or i.skip))

@@ -57,14 +57,15 @@ def test_a_new_check_that_fails_as_known_of_both_drivers_is_a_note(old_driver, d
     assert gate_reports(old, new).decision == decision
 
 
-@pytest.mark.parametrize(("old_driver", "decision"), [("3.1", "GO"), ("2.0", "NO-GO")])
+@pytest.mark.parametrize(("old_driver", "decision"), [("2026.22", "GO"), ("2025.20", "NO-GO")])
 def test_a_quirk_that_only_the_new_driver_has_is_a_regression(old_driver, decision):
-    name = "numerics.remainders_of_wide_doubles"
-    old = report(cpu(driver_version=old_driver), [check(name)])
-    assert (
-        gate_reports(old, report(cpu(), [check(name, "skip", missing=Missing.QUIRK)])).decision
-        == decision
+    name = "integers.unary_operators_on_three_lanes"
+    old, new = (
+        cpu(id="opencl-intel-cpu0", family="intel", driver_version=driver)
+        for driver in (old_driver, "2026.22")
     )
+    skipped = check(name, "skip", missing=Missing.QUIRK)
+    assert gate_reports(report(old, [check(name)]), report(new, [skipped])).decision == decision
 
 
 @pytest.mark.parametrize(
