@@ -1,6 +1,5 @@
 """Further command queues, whose commands take wait lists."""
 
-import ctypes
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -13,7 +12,6 @@ import pyopencl as cl
 
 from gpuconform.backends.buffer import Buffer
 from gpuconform.backends.interface import Argument, Kernel
-from gpuconform.backends.opencl import raw
 from gpuconform.backends.opencl.errors import driver_errors
 from gpuconform.backends.opencl.kernel import OpenCLKernel
 from gpuconform.backends.opencl.memory import OpenCLBuffer
@@ -60,7 +58,6 @@ class OpenCLEvent(Event):
 class OpenCLStream(Stream):
     _holds = 0
     """How many streams are held now."""
-    _lists: tuple[bytes, ...] = ()
 
     def __init__(self, device: "OpenCLDevice", queue: Queue, blocking: bool = False) -> None:
         self._device = device
@@ -112,14 +109,8 @@ class OpenCLStream(Stream):
         self._enqueue(cl.enqueue_barrier)
 
     def migrate(self, buffer: Buffer, to_host: bool) -> None:
-        """NVIDIA's driver reads the list of objects only as the command runs, so we keep it."""
-        flags, event = cl.mem_migration_flags.HOST if to_host else 0, ctypes.c_void_p()
-        objects = raw.handle_bytes(_native(buffer))
-        self._lists += (objects,)
-        waits = len(self._wait_list), b"".join(map(raw.handle_bytes, self._wait_list)) or None
-        arguments = self._queue.handle.int_ptr, 1, objects, flags, *waits, ctypes.byref(event)
-        raw.call("clEnqueueMigrateMemObjects", *arguments)
-        self._track(cl.Event.from_int_ptr(event.value or 0, False))
+        flags = cl.mem_migration_flags.HOST if to_host else 0
+        self._enqueue(cl.enqueue_migrate_mem_objects, [_native(buffer)], flags)
 
     @driver_errors()
     def map(self, buffer: Buffer, access: str, offset: int, nbytes: int) -> Bytes:
