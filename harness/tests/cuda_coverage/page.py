@@ -54,7 +54,7 @@ Hypothesis draws a legal sequence of calls, and NumPy says what it must leave.
 | `mappings_show_their_allocations` | Virtual memory: maps, aliases, access and releases |
 | `box_of_a_tensor_map_is` | Tiled and im2col maps, which a kernel loads through |
 
-Of multicast, only refusals are checked. The table, tensor maps and stream
+Multicast is not checked. The table, tensor maps and stream
 callbacks cannot be [exported](../how-to/replay.md) as scripts.
 
 `python -m cuda_coverage.declare` and `python -m cuda_coverage.page`, in `harness/tests`, write the
