@@ -1,5 +1,6 @@
 """The stand-in beneath the packages of this environment. tox.ini has those that users get."""
 
+import re
 import sys
 from importlib import metadata
 from pathlib import Path
@@ -18,6 +19,7 @@ pytestmark = pytest.mark.skipif(
     not INSTALLED & {"nvidia-cufft", "nvidia-cufft-cu12"}, reason="it needs a whole CUDA extra"
 )
 needs_numba = pytest.mark.skipif("numba-cuda" not in INSTALLED, reason="none for this Python")
+ONLY_ON_A_GPU = re.compile(r"test_cuda_table|tensor_map|mappings_show|\[(conditions|choices)\]")
 CUPY_KERNEL = """
 #include <cupy/carray.cuh>
 #include <cupy/complex.cuh>
@@ -46,8 +48,10 @@ def test_run_passes_and_is_go_against_itself(shell, tmp_path):
 
 def test_driver_api_checks_pass(traced):
     outcomes = traced("--profile", "standard", "images", "runtime")["outcomes"]
-    assert len(outcomes) > 80
-    assert {name: why for name, (ended, why) in outcomes.items() if ended != "passed"} == {}
+    others = {name: each for name, each in outcomes.items() if each[0] != "passed"}
+    assert len(outcomes) - len(others) > 100
+    assert {name: each for name, each in others.items() if not ONLY_ON_A_GPU.search(name)} == {}
+    assert {ended for ended, _ in others.values()} == {"skipped"}
 
 
 @needs_numba
