@@ -2,6 +2,7 @@
 
 #include <elf.h>
 #include <nvJitLink.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
@@ -69,6 +70,14 @@ Compiled compile(const std::string &ptx)
     else
         assemble(result);
     return result;
+}
+
+// Processes write the same record while others read it, so each file is renamed into place.
+static void record(const std::string &name, const std::string &content)
+{
+    std::string partial = setting("CUBINS") + "/linker-" + std::to_string(gettid());
+    std::ofstream(partial) << content;
+    std::filesystem::rename(partial, setting("CUBINS") + "/" + name);
 }
 
 // Each record is a pair of files, NAME.cubin and NAME.ptx; sitecustomize.py adds NVRTC's.
@@ -139,8 +148,8 @@ CUresult cuLinkComplete(CUlinkState link, void **cubin, size_t *bytes)
         result.cubin[EDITION_BYTE] = number_setting("CUBIN_EDITION", 0);
     std::string name = std::to_string(architecture()) + "-" +
                        std::to_string(std::hash<std::string>()(result.cubin));
-    std::ofstream(setting("CUBINS") + "/" + name + ".ptx") << result.ptx;
-    std::ofstream(setting("CUBINS") + "/" + name + ".cubin") << result.cubin;
+    record(name + ".ptx", result.ptx);
+    record(name + ".cubin", result.cubin);
     *cubin = result.cubin.data();
     *bytes = result.cubin.size();
     return result.status;

@@ -5,6 +5,7 @@ import re
 import sys
 from hashlib import sha256
 from pathlib import Path
+from threading import get_native_id
 
 from cuda.bindings import nvrtc
 
@@ -23,8 +24,10 @@ def get_and_record_cubin(program, cubin):
 def record_cubin(ptx, cubin):
     architecture = re.search(rb"\.target sm_(\d+)", ptx)[1].decode()
     record = Path(os.environ["STANDIN_CUBINS"], f"{architecture}-{sha256(cubin).hexdigest()}")
-    record.with_suffix(".ptx").write_bytes(ptx)
-    record.with_suffix(".cubin").write_bytes(cubin)
+    partial = record.with_name(f"nvrtc-{get_native_id()}")
+    for suffix, content in (".ptx", ptx), (".cubin", cubin):
+        partial.write_bytes(content)
+        partial.replace(record.with_suffix(suffix))
 
 
 nvrtc.nvrtcGetCUBIN = get_and_record_cubin
