@@ -4,13 +4,14 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from functools import cache
-from importlib.resources import files
-from itertools import chain, groupby, pairwise
+from itertools import groupby, pairwise
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from msgspec import Struct
 from msgspec.structs import replace
+
+from gpuconform.areas import SUITE_ROOT
 
 T = TypeVar("T")
 MASK = "***"
@@ -34,7 +35,6 @@ _HARMLESS_VALUE = re.compile(r".{0,7}|\d+(\.\d+)+(-\d+)?|\d{1,11}")
 _ISSUED = re.compile(r"\b(?:hf_|gh[pousr]_|github_pat_|glpat-|sk-|nvapi-|xox[abp]-|AKIA)[\w-]{12,}")
 _UNKNOWN_PIECE = 16
 """An unknown variable may hold plain words, of which shorter parts are in many a message."""
-_PACKAGES = ("gpuconform", "gpuconform_suite")
 _pieces: dict[int, set[str]] = {}
 _unknown: dict[int, set[str]] = {}
 _seen: set[tuple[str, str]] = set()
@@ -50,7 +50,8 @@ def secrets_in(variables: Mapping[str, str]) -> list[str]:
 
 
 def _is_path(value: str) -> bool:
-    return any(each.startswith("/") and os.path.lexists(each) for each in value.split(os.pathsep))
+    paths = () if "://" in value else value.split(os.pathsep)
+    return any(each.startswith("/") and os.path.lexists(each) for each in paths)
 
 
 def remember_arguments(argv: Sequence[str]) -> None:
@@ -76,19 +77,16 @@ def remember(variables: Mapping[str, str] = os.environ) -> None:
         _seen.add((name, value))
         _add(_pieces, _PIECE, secrets_in({name: value}))
         is_harmless = _HARMLESS_NAME.fullmatch(name) or _HARMLESS_VALUE.fullmatch(value)
-        if not (is_harmless or _is_path(value) or _is_our_word(value)):
+        if not (is_harmless or _is_path(value)):
             _add(_unknown, _UNKNOWN_PIECE, [value])
 
 
-def _is_our_word(value: str) -> bool:
-    """A setting such as ``isolated`` is no secret, and a gap in a fixed message would tell it."""
-    return bool(re.fullmatch("[a-z]+", value)) and f" {value} ".encode() in _our_text()
-
-
 @cache
-def _our_text() -> bytes:
-    sources = (Path(str(files(package))).rglob("*.py") for package in _PACKAGES)
-    return b"".join(path.read_bytes() for path in chain(*sources))
+def _is_our_word(piece: str) -> bool:
+    """A setting such as ``isolated`` is no secret, and a gap in a fixed message would tell it."""
+    roots = (Path(__file__).parent, SUITE_ROOT) if re.fullmatch("[a-z]+", piece) else ()
+    word = f" {piece} ".encode()
+    return any(word in path.read_bytes() for root in roots for path in root.rglob("*.py"))
 
 
 def masked(value: T, compared: bool = False) -> T:
@@ -121,7 +119,8 @@ def _masked_text(text: str, by_size: list[tuple[int, set[str]]]) -> str:
     hidden: set[int] = set()
     for size, pieces in by_size:
         for at in range(len(text) - size + 1):
-            if text[at : at + size] in pieces:
+            piece = text[at : at + size]
+            if piece in pieces and (piece in _pieces.get(size, ()) or not _is_our_word(piece)):
                 hidden.update(range(at, at + size))
     if not hidden:
         return text

@@ -50,3 +50,13 @@ def test_a_setting_that_is_one_of_our_words_is_left_but_no_other(monkeypatch):
     monkeypatch.setenv("NETWORK_MODE", "isolated")
     monkeypatch.setenv("DB_LOGIN", "swordfish")
     assert masked("an isolated process said swordfish") == "an isolated process said ***"
+
+
+def test_a_named_secret_is_masked_even_if_it_is_one_of_our_words(monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", "isolated")
+    assert masked("an isolated process") == "an *** process"
+
+
+def test_an_address_is_no_path_although_a_part_of_it_exists():
+    address = "redis://:@cache.invalid/0?key=7Hq2xV9m"
+    assert secrets_in({"CACHE_DSN": address}) == [address]
