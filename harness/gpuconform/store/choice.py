@@ -46,14 +46,26 @@ def choose(
 def predecessor(
     baselines: Sequence[Baseline], info: RunInfo, serials: Collection[str]
 ) -> Baseline | None:
-    """Return the baseline that accepting a run would replace."""
-    alike = [e for e in baselines if _narrowing(e.info.selection) == _narrowing(info.selection)]
-    return choose(alike, Wish(info.profile, None, info.selection), lambda: serials)
+    """Return the baseline that accepting a run would replace, or else that of a plain run.
+
+    A new profile or selection must be no way round the gate.
+    """
+    alike = [each for each in baselines if is_alike(each.info, info)]
+    wish = Wish(None, None, info.selection if alike else Selection())
+    return choose(alike or baselines, wish, lambda: serials)
+
+
+def is_alike(first: RunInfo, second: RunInfo) -> bool:
+    one, other = (
+        (each.profile, each.selection.disruptive, _narrowing(each.selection))
+        for each in (first, second)
+    )
+    return one == other
 
 
 def in_force(baselines: Sequence[Baseline]) -> list[Baseline]:
     return [e for e in baselines if predecessor(baselines, e.info, e.accepted.serials) is e]
 
 
-def _narrowing(selection: Selection) -> tuple[list[str], list[str], str]:
-    return selection.devices, selection.areas, selection.keyword
+def _narrowing(selection: Selection) -> tuple[set[str], set[str], str]:
+    return set(selection.devices), set(selection.areas), selection.keyword

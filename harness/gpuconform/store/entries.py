@@ -39,6 +39,8 @@ class Entry(Record, kw_only=True):
     baselines: list[str] = field(default_factory=list)
     serials: list[str] = field(default_factory=list)
     devices: list[DeviceEntry] = field(default_factory=list)
+    remeasures: str | None = None
+    """The id of the run whose place it takes."""
 
 
 def entry_for(run: Run) -> Entry:
@@ -52,6 +54,7 @@ def entry_for(run: Run) -> Entry:
         baselines=info.verdict.baselines if info.verdict else [],
         serials=sorted(serials_of(devices_of(run))),
         devices=[_device_entry(report, run) for report in run.devices],
+        remeasures=info.remeasures,
     )
 
 

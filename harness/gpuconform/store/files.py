@@ -6,13 +6,14 @@ import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Literal
 
 from fsspec.core import url_to_fs
 from fsspec.implementations.local import LocalFileSystem
 from platformdirs import user_cache_path
 
 from gpuconform.errors import GpuconformError, InputError
-from gpuconform.masking import masked
+from gpuconform.masking import masked, remember_arguments
 from gpuconform.report.store import write_atomically
 
 
@@ -20,24 +21,26 @@ class Files:
     """Paths are relative to the root, with ``/`` between their parts."""
 
     def __init__(self, location: str) -> None:
+        remember_arguments(["--store", location])
         self.location = masked(location, compared=True)
         try:
             self._system, self._root = url_to_fs(location, use_listings_cache=False)
-        except (ImportError, ValueError) as error:
-            raise InputError(f"cannot open the store {self.location}: {error}") from None
+        except Exception as error:  # Some clients connect at once.
+            message = f"cannot open the store {location}: {error}"
+            raise InputError(masked(message, compared=True)) from None
         self.is_local = isinstance(self._system, LocalFileSystem)
         mirror = hashlib.sha256(location.encode()).hexdigest()[:16]
         self._local = Path(self._root) if self.is_local else user_cache_path("gpuconform") / mirror
         if self.is_local and self._local.is_file():
             raise InputError(f"the store {self.location} is a file, and not a folder")
 
-    def names(self, folder: str) -> list[str]:
+    def names(self, folder: str, kind: Literal["file", "directory"] = "directory") -> list[str]:
         with self._trying("list", folder):
             try:
-                paths = self._system.ls(f"{self._root}/{folder}", detail=False)
+                found = self._system.ls(f"{self._root}/{folder}", detail=True)
             except FileNotFoundError:
                 return []
-        names = (path.rstrip("/").rpartition("/")[2] for path in paths)
+        names = (Path(each["name"]).name for each in found if each["type"] == kind)
         return sorted(name for name in names if not name.startswith("."))
 
     def holds_files(self, folder: str) -> bool:

@@ -73,9 +73,11 @@ class Store:
     def entries(self, runner: str, most: int = 0) -> list[Entry]:
         """Return a runner's history, or the ``most`` latest of it, the earliest first."""
         folder = f"{_home(runner)}/history"
-        stored = self._files.read([f"{folder}/{n}" for n in self._files.names(folder)[-most:]])
-        found = (decode(data, Entry, f"{self.location}/{path}") for path, data in stored.items())
-        return sorted(found, key=lambda entry: entry.started)
+        names = [name for name in self._files.names(folder, "file") if name.endswith(".json")]
+        stored = self._files.read([f"{folder}/{name}" for name in names[-most:]])
+        found = [decode(data, Entry, f"{self.location}/{path}") for path, data in stored.items()]
+        replaced = {entry.remeasures for entry in found}
+        return sorted((e for e in found if e.run_id not in replaced), key=lambda e: e.started)
 
     def runs_before(self, runner: str, moment: datetime) -> Iterator[str]:
         """Yield the paths of the gated runs that began earlier, as their ids tell."""

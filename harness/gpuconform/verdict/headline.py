@@ -22,8 +22,8 @@ _LEFT_OUT = {
 def first_line(
     decision: Decision,
     devices: Sequence[DeviceVerdict],
-    reasons: Sequence[Reason] = (),
-    causes: Sequence[Cause] = (),
+    reasons: Sequence[Reason],
+    causes: Sequence[Cause],
 ) -> str:
     """Name the decision and both drivers; then the worst cause, or what qualifies a GO."""
     moves = dict.fromkeys(

@@ -12,13 +12,18 @@ from gpuconform.verdict.policy.waivers import Waivers, bounds_of
 from gpuconform.verdict.speed import memory_use
 
 _OF_SIZE = (Code.SLOWER, Code.MORE_MEMORY)
+_LASTING = (*OF_FAILURES, *_OF_SIZE, Code.CAPABILITY_LOST, Code.LIMIT_LOWERED)
 _JUDGED_ANEW = (Code.REQUIREMENT_UNMET, Code.FLOOR_MISSED, Code.HARDWARE_ERROR, Code.DEVICE_DIED)
 _ADVICE = "Gate against the last run that was accepted, or accept the fault with a waiver."
 
 
 def faults_in(reasons: Sequence[Reason]) -> list[Fault]:
-    """Return what a run must remember of the gate that it was given."""
-    return [_fault(reason) for reason in reasons if reason.effect is Effect.NO_GO]
+    """Return what a run must remember of its gate. A fault outlasts the waiver that covered it."""
+    return [
+        _fault(reason)
+        for reason in reasons
+        if reason.effect is Effect.NO_GO or (reason.waived and reason.first_code in _LASTING)
+    ]
 
 
 def still_accepted(reasons: Sequence[Reason]) -> list[Fault]:
@@ -62,7 +67,7 @@ def _fault(reason: Reason) -> Fault:
         device=reason.device,
         subject=reason.subject,
         factor=reason.factor,
-        accepted=reason.accepted,
+        accepted=reason.accepted or reason.waived,
         sub_cases=reason.sub_cases,
     )
 
@@ -83,7 +88,7 @@ def remaining(
         if not recorded.faults:
             message = f"the baseline was rejected, and has lost its reasons: {recorded.headline}"
             yield Reason(Code.FAULT_REMAINS, Effect.INCONCLUSIVE, message, device.id, None, _ADVICE)
-        for fault in recorded.faults:
+        for fault in (each for each in recorded.faults if not each.accepted):
             if (fault.code, fault.subject) in seen or not _concerns(fault, earlier, match):
                 continue
             seen.add((fault.code, fault.subject))
@@ -132,7 +137,7 @@ def _is_gone(
     # The rest are gone if going back to the baseline would lose as much again.
     now = BaselineDevice(match.run, match.report, earlier.same_machine)
     regained = [
-        *limits.losses(now, earlier.report.device, policy.memory_tolerance_for(match.device.kind)),
+        *limits.losses(now, earlier.report.device, policy),
         *limits.lost_links(match.report, earlier.report),
         *memory_use.growth([match.report], earlier.report, policy.memory_growth_bytes),
     ]

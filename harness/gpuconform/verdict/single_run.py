@@ -116,7 +116,7 @@ def _check_reasons(report: DeviceReport, waivers: Waivers, policy: Policy) -> It
             if part.outcome == "error":
                 yield validity.own_error(part, device.id)
             elif lacked_free_memory(part):
-                yield validity.memory_taken(part, device.id, Effect.WARNING)
+                yield validity.memory_taken(part, device.id)
         if result.missing == Missing.QUIRK:
             waivers.covering(result.id, device, result)  # The user's own quirk has been of use.
             message = f"{result.id} is not run on this driver: {result.message}"

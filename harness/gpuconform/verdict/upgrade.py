@@ -29,7 +29,6 @@ from gpuconform.verdict.checks.outcomes import OutcomeComparison
 from gpuconform.verdict.checks.outputs import output_reasons
 from gpuconform.verdict.device import comparability, hardware, limits, validity
 from gpuconform.verdict.device.absence import explain_absence
-from gpuconform.verdict.device.limits import lost_links
 from gpuconform.verdict.policy.rules import Policy
 from gpuconform.verdict.policy.waivers import Waivers
 from gpuconform.verdict.recordings import with_program_speeds
@@ -154,10 +153,9 @@ class Gate:
             *hardware.setup_changes(match.latest.report, match.report),
             *drift.changes,
         ]
-        tolerance = policy.memory_tolerance_for(device.kind)
         for reason in (
-            *limits.losses(match.latest, device, tolerance, policy.strict),
-            *lost_links(match.latest.report, match.report),
+            *limits.losses(match.latest, device, policy),
+            *limits.lost_links(match.latest.report, match.report),
             *drift.reasons(device.id),
         ):
             yield self.waivers.apply(reason, device)

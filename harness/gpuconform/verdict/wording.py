@@ -14,6 +14,7 @@ _VERBS = {
     "error": "could not be run",
 }
 _LONGEST_DETAIL = 240
+OUR_FAULT = "This is a fault of gpuconform or its set-up, not of the device."
 
 
 def what_happened(result: CheckResult) -> str:

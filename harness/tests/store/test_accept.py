@@ -9,13 +9,14 @@ from msgspec.structs import replace
 
 from gpuconform.cli.store import accept
 from gpuconform.errors import GpuconformError, InputError
-from gpuconform.report.model import Selection
+from gpuconform.report.model import RecordedVerdict, Selection
 from gpuconform.store.choice import Wish, choose
 from gpuconform.store.files import Files
 from gpuconform.store.shelf import Store
 from gpuconform.verdict import Policy, gate
+from gpuconform.verdict.inherited import faults_in
 from support.reports import benchmark, check, gpu, host, report, run, save, with_sub_cases
-from support.verdicts import blocking
+from support.verdicts import accepting, blocking
 
 PLAIN = Wish(None, None, Selection())
 _days = count(1)
@@ -69,6 +70,64 @@ def test_an_accepted_fault_is_mended_although_its_check_has_an_older_one(machine
     assert [fault.sub_cases for fault in faults] == [["b"], ["a"]]
     night = machine.gate(on("590", with_sub_cases(a=0, b=10)))
     assert [r.sub_cases for cause in night.accepted for r in cause.reasons] == [["b"]]
+
+
+def test_a_second_fault_of_a_check_does_not_displace_the_first(machine):
+    machine.accept(on("570", with_sub_cases(a=0, b=0)))
+    machine.accept(on("580", with_sub_cases(a=10, b=0), seconds=2e-3), "First.")
+    machine.accept(on("590", with_sub_cases(a=10, b=10), seconds=4e-3), "Second.")
+    night = machine.gate(on("595", with_sub_cases(a=10, b=0), seconds=2e-3))
+    assert [(r.inherited, r.accepted.rpartition(" ")[2]) for r in night.reasons] == [
+        ("check-regressed", "First."),
+        ("slower", "First."),
+    ]
+
+
+def test_a_waived_fault_stays_listed_once_its_run_is_accepted(machine):
+    old, new = machine.accept(on("570", check())), on("580", check(outcome="fail"))
+    waived = gate([machine.store.load(machine.chosen())], new, accepting(machine.gate(new)))
+    new.info.verdict = RecordedVerdict(
+        decision=waived.decision, headline="", baselines=[old], faults=faults_in(waived.reasons)
+    )
+    machine.accept(new)
+    (fault,) = machine.gate(on("580", check(outcome="fail"))).reasons
+    assert fault.accepted.endswith(": We do not use it.")
+
+
+@pytest.mark.parametrize("other", [{"profile": "full"}, {"selection": Selection(devices=["cuda"])}])
+def test_other_settings_are_no_way_round_the_gate(machine, other):
+    machine.accept(on("570", check()))
+    with pytest.raises(InputError, match=r"only with --reason.*570 → 580"):
+        machine.accept(on("580", check(outcome="fail"), **other))
+    machine.accept(on("580", check(outcome="fail")), "Known.")
+    machine.accept(on("580", check(outcome="fail", known_issue="It is known."), **other))
+    (fault,) = machine.store.baselines("runner-a")[-1].accepted.faults
+    assert fault.accepted.endswith(": Known.")
+
+
+def test_a_first_run_on_the_wrong_driver_needs_a_reason(machine):
+    with pytest.raises(InputError, match=r"only with --reason.*not 570"):
+        machine.accept(on("580", unmet=["the driver is 580, not 570"]))
+
+
+def test_the_order_of_a_selection_does_not_matter(machine):
+    accepted = machine.accept(on("570", selection=Selection(devices=["cuda", "host"])))
+    wish = Wish(None, None, Selection(devices=["host", "cuda"]))
+    assert machine.chosen(wish).info.run_id == accepted
+
+
+def test_stray_files_in_the_store_stop_nothing(machine):
+    accepted = machine.accept(on("570"))
+    for folder in ("", "runner-a/baselines", "runner-a/history"):
+        (machine.folder / "store/machines" / folder / "Thumbs.db").touch()
+    assert machine.store.runners() == ["runner-a"]
+    assert machine.chosen().info.run_id == accepted
+    assert [entry.run_id for entry in machine.store.entries("runner-a")] == [accepted]
+
+
+def test_the_password_in_a_stores_address_is_not_shown(shell):
+    said = shell("history", "--store", "unknown://ci:hunter2@store/gpu").stdout
+    assert "unknown://ci:***@store/gpu" in said
 
 
 def test_accepting_tells_of_what_will_keep_later_gates_from_go(machine, capsys):

@@ -52,6 +52,15 @@ def test_the_history_outlasts_the_runs(tmp_path):
     assert "▁" * 10 + "█" * 10 in console.export_text()
 
 
+def test_a_run_that_was_measured_again_counts_once(tmp_path):
+    store, first, again = Store(str(tmp_path / "store")), night(1, decision="NO-GO"), night(2)
+    again.info.remeasures = first.info.run_id
+    for built in (first, again):
+        built.folder = save(built, tmp_path / built.info.run_id)
+        store.record(built)
+    assert history_of(store, "runner-a").drivers[0].decisions == {"GO": 1}
+
+
 def test_noise_and_one_odd_night_are_no_change():
     years = np.random.default_rng(0).normal(0, 0.05, (200, 365))
     years[:, 100] += 1

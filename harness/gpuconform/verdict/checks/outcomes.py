@@ -15,7 +15,7 @@ from gpuconform.verdict.baselines import Match
 from gpuconform.verdict.checks.outputs import without_comparisons
 from gpuconform.verdict.checks.transitions import Table, Transition, fittest, precedent
 from gpuconform.verdict.policy.rules import retired_checks
-from gpuconform.verdict.policy.waivers import Waivers, waiver_for
+from gpuconform.verdict.policy.waivers import Waivers, waiver_for, with_waiver
 from gpuconform.verdict.wording import naming
 
 ResultPair = tuple[CheckResult, CheckResult]
@@ -25,7 +25,7 @@ class OutcomeComparison:
     """Yields the reasons that a device's checks give, and fills in the lists of its verdict."""
 
     def __init__(
-        self, match: Match, verdict: DeviceVerdict, waivers: Waivers, did_not_load: bool = False
+        self, match: Match, verdict: DeviceVerdict, waivers: Waivers, did_not_load: bool
     ) -> None:
         self._match = match
         self._verdict = verdict
@@ -74,11 +74,9 @@ class OutcomeComparison:
             reason = Reason(first.code, first.effect, message, device.id, new.id, first.advice)
             reason.sub_case = part.sub_case or None
             reason.sub_cases = [each.sub_case or "" for each in affected if new.sub_cases]
-            if waived:
-                reason = replace(reason, effect=Effect.NOTE, waived=waived, advice=None)
-            elif first.effect is Effect.NO_GO:
+            if first.effect is Effect.NO_GO and not waived:
                 reason.waiver = waiver_for([new.id], [device], affected)
-            yield reason
+            yield with_waiver(reason, waived)
 
     def _list(self, old: CheckResult | None, new: CheckResult, has_reason: bool) -> None:
         verdict = self._verdict
@@ -128,20 +126,8 @@ class OutcomeComparison:
                 f"the candidate lacks {counted(len(ids), 'check')} of the baseline: {listed(ids)}"
             )
             advice = 'Restore them, or waive your own with outcome = "missing".'
-            reason = Reason(
-                Code.CHECK_DROPPED,
-                Effect.INCONCLUSIVE,
-                message,
-                device.id,
-                None,
-                advice,
-                subjects=ids,
-            )
-            yield (
-                replace(reason, effect=Effect.NOTE, waived=waived, advice=None)
-                if waived
-                else reason
-            )
+            reason = Reason(Code.CHECK_DROPPED, Effect.INCONCLUSIVE, message, device.id)
+            yield with_waiver(replace(reason, advice=advice, subjects=ids), waived)
 
     def _other_examples(self) -> Iterator[Reason]:
         ids = [

@@ -16,7 +16,7 @@ from gpuconform.verdict.failures import (
 )
 from gpuconform.verdict.policy.rules import Policy
 from gpuconform.verdict.policy.waivers import known_issue_for, quirk_for
-from gpuconform.verdict.wording import what_happened
+from gpuconform.verdict.wording import OUR_FAULT, what_happened
 
 
 class Transition(NamedTuple):
@@ -161,8 +161,7 @@ class Table:
 
 
 def _own_error(text: str) -> Transition:
-    advice = "This is a fault of gpuconform or its set-up, not of the device."
-    return Transition(Code.OWN_ERROR, Effect.INCONCLUSIVE, text, advice)
+    return Transition(Code.OWN_ERROR, Effect.INCONCLUSIVE, text, OUR_FAULT)
 
 
 def _newly_skipped(old: CheckResult, new: CheckResult) -> Transition:

@@ -11,15 +11,14 @@ from gpuconform.report.peers import link_capabilities
 from gpuconform.report.verdict import Code, Effect, Reason
 from gpuconform.target.features import FIXED_LIMITS, WANDERING_LIMITS, feature_of, is_limit
 from gpuconform.verdict.baselines import BaselineDevice
+from gpuconform.verdict.policy.rules import Policy
 
 _VENDOR_EXTENSION = re.compile(r"cl_(?!khr_|ext_)\w+")
 
 
-def losses(
-    earlier: BaselineDevice, new: DeviceInfo, tolerance: float, strict: bool = False
-) -> Iterator[Reason]:
+def losses(earlier: BaselineDevice, new: DeviceInfo, policy: Policy) -> Iterator[Reason]:
     """Yield what the driver took away. What a CPU offers also depends on the machine."""
-    old = earlier.report.device
+    old, tolerance = earlier.report.device, policy.memory_tolerance_for(new.kind)
     if new.kind == "cpu" and old.model != new.model:
         return
     lost = _lost_features(old, new) | _lost_capabilities(old, new)
@@ -27,9 +26,8 @@ def losses(
         (lost | _lost_links(old, new) if earlier.same_machine else lost).items()
     ):
         # Vendors add and withdraw their own extensions with most releases.
-        effect = (
-            Effect.WARNING if _VENDOR_EXTENSION.fullmatch(name) and not strict else Effect.NO_GO
-        )
+        is_mild = _VENDOR_EXTENSION.fullmatch(name) and not policy.strict
+        effect = Effect.WARNING if is_mild else Effect.NO_GO
         yield Reason(Code.CAPABILITY_LOST, effect, text, new.id, f"capability.{name}")
     if new.backend == "host":
         return

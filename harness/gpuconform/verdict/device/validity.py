@@ -14,7 +14,7 @@ from gpuconform.target.features import serialised_by
 from gpuconform.verdict.baselines import devices_of
 from gpuconform.verdict.policy.rules import Policy
 from gpuconform.verdict.policy.waivers import Waivers, is_tolerated
-from gpuconform.verdict.wording import what_happened
+from gpuconform.verdict.wording import OUR_FAULT, what_happened
 
 
 def run_reasons(run: Run, policy: Policy, called: str) -> Iterator[Reason]:
@@ -50,7 +50,7 @@ def device_reasons(
     report: DeviceReport,
     waivers: Waivers,
     missing_effect: Effect,
-    policy: Policy | None = None,
+    policy: Policy,
     accepted: Collection[str | None] = (),
 ) -> Iterator[Reason]:
     """A death or an interruption explains missing results, so then they are not listed."""
@@ -64,21 +64,20 @@ def device_reasons(
             message = f"no result for {counted(len(missing), 'check')}: {listed(missing)}"
             yield Reason(Code.CHECK_MISSING, missing_effect, message, device_id)
         others = replace(report, checks=[r for r in report.checks if r.id not in accepted])
-        for area in _areas_without_pass(others, waivers, policy or Policy()):
+        for area in _areas_without_pass(others, waivers, policy):
             message = f"no check of the area {area} passed"
             yield Reason(Code.AREA_WITHOUT_PASS, Effect.INCONCLUSIVE, message, device_id)
 
 
-def own_error(result: CheckResult, device_id: str, where: str = "") -> Reason:
-    message = f"{where}{result.id} {what_happened(result)}"
-    advice = "This is a fault of gpuconform or its set-up, not of the device."
-    return Reason(Code.OWN_ERROR, Effect.INCONCLUSIVE, message, device_id, result.id, advice)
+def own_error(result: CheckResult, device_id: str) -> Reason:
+    message = f"{result.id} {what_happened(result)}"
+    return Reason(Code.OWN_ERROR, Effect.INCONCLUSIVE, message, device_id, result.id, OUR_FAULT)
 
 
-def memory_taken(result: CheckResult, device_id: str, effect: Effect) -> Reason:
+def memory_taken(result: CheckResult, device_id: str) -> Reason:
     message = f"{result.id} is skipped: another process holds the memory that it needs"
     advice = "Run again while the device is free."
-    return Reason(Code.MEMORY_TAKEN, effect, message, device_id, result.id, advice)
+    return Reason(Code.MEMORY_TAKEN, Effect.WARNING, message, device_id, result.id, advice)
 
 
 def _emptiness(run: Run) -> str | None:

@@ -108,6 +108,10 @@ def toml_table(table: dict[str, Any]) -> str:
     return "\n".join(lines).replace("\x7f", "\\u007f")
 
 
+def with_waiver(reason: Reason, waived: str | None) -> Reason:
+    return replace(reason, effect=Effect.NOTE, waived=waived, advice=None) if waived else reason
+
+
 class Waivers:
     """The user's waivers, with a record of which were of use."""
 
@@ -133,7 +137,7 @@ class Waivers:
         if reason.subject is None:
             return reason
         if waived := self.covering(reason.subject, device, result, reason.factor):
-            return replace(reason, effect=Effect.NOTE, waived=waived, advice=None)
+            return with_waiver(reason, waived)
         if reason.effect is not Effect.NO_GO:
             return reason
         parts = [result] if result else []
