@@ -4,11 +4,15 @@ import io
 import os
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pytest
 
 from gpuconform.backends.transcript import Complaint, Transcript
-from support import cuda_standin
+from gpuconform.report.store import load_run
+from gpuconform.runner.replay.package import Packer
+from gpuconform.verdict import Policy, judge_run
+from support import cuda_standin, reports
 from support.commands import Shell
 
 # On OpenCL, the build flag in FAULTY plays the bad driver.
@@ -118,6 +122,7 @@ def test_each_script_of_a_package_tells_the_drivers_apart(failed):
     good = ("--good-env", "POCL_EXTRA_BUILD_FLAGS=")
     process = failed("package", "run", "--out", "package", *good, **FAULTY)
     assert "2 reports, 2 scripts" in process.stdout
+    assert "read it before you send it" in process.stdout
     for script in failed.folder.glob("package/*/reproduce.py"):
         assert run_script(failed, script, **FAULTY) == (1, "REPRODUCED")
         assert "To reproduce" in script.with_name("report.md").read_text()
@@ -146,6 +151,16 @@ def test_a_script_that_tests_nothing_is_not_handed_over(shell):
     process = shell("replay", "run", "--export", "bug.py")
     assert (process.returncode, "no script" in process.stdout) == (1, True)
     assert not (shell.folder / "bug.py").exists()
+
+
+def test_a_stored_failure_goes_out_without_its_machines_log(tmp_path):
+    crash = reports.check(outcome="crash", stderr="private")
+    built = reports.run(reports.report(checks=[crash], died="private"), runner="private")
+    cause = judge_run(built, Policy()).causes[-1]
+    replayer = Mock(is_disruptive=False, objections=[])
+    (item,) = Packer(built, None, replayer).pack([cause], tmp_path)
+    assert load_run(item.folder / "failure").devices[0].checks[0].outcome == "crash"
+    assert not any("private" in path.read_text() for path in tmp_path.rglob("*.*"))
 
 
 def test_a_command_gets_a_report_and_no_script(shell):

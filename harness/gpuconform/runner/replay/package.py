@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from gpuconform import __version__
 from gpuconform.report.figures import figures
-from gpuconform.report.model import FAILING, DeviceReport, Environment, Given, Selection
+from gpuconform.report.model import FAILING, FORMAT, DeviceReport, Given, RunInfo, Selection
 from gpuconform.report.store import Run, save_device, save_info
 from gpuconform.report.sub_cases import failing_parts
 from gpuconform.report.verdict import Cause, Code, GateVerdict, Reason
@@ -154,30 +154,21 @@ class Packer:
         return shows
 
     def _save_alone(self, failure: Failure, folder: Path) -> None:
+        """The records are made anew, so that only what a replay needs leaves the machine."""
         device = replace(failure.device, uuid=None, pci_address=None, machine={}, in_use=None)
         device = replace(device, queries={}, description={}, readable={})
-        report = next(each for each in self.run.devices if each.device.id == device.id)
-        result = replace(failure.result, stderr="", artifacts={}, details={})
+        info, checks = self.run.info, [replace(failure.result, stderr="", artifacts={}, details={})]
         save_device(
             folder,
-            replace(
-                report, device=device, checks=[result], benchmarks=[], telemetry=[], baselines=[]
-            ),
+            DeviceReport(format=FORMAT, complete=True, device=device, checks=checks, benchmarks=[]),
         )
-        save_info(
-            folder,
-            replace(
-                self.run.info,
-                runner="anonymous",
-                selection=Selection(),
-                expected_devices=[device.id],
-                expected_checks={device.backend: [result.id]},
-                discovery_failures=[],
-                notes=[],
-                environment=Environment(),
-                verdict=None,
-                given=Given(timeout=self.run.info.given.timeout),
-                seal="",
-                accepted=None,
-            ),
+        kept = ("format", "complete", "run_id", "version", "started", "profile", "seed", "soak")
+        alone = RunInfo(
+            **{name: getattr(info, name) for name in kept},
+            runner="anonymous",
+            selection=Selection(),
+            expected_devices=[device.id],
+            expected_checks={device.backend: [failure.result.id]},
+            given=Given(timeout=info.given.timeout),
         )
+        save_info(folder, alone)
