@@ -99,6 +99,8 @@ def test_ptxas_is_a_compiler_too():
     device = SassDevice(PTXAS, 90)
     assert device.identity.driver_version == "12.2.140"
     assert InterpretedBench(device).outcomes([draw("long", 0, 0)]) == [None]
+    with pytest.raises(DriverUnavailableError, match="too old for sm_100"):
+        SassDevice(PTXAS, 100)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import psutil
 from numpy.typing import NDArray
 
 from gpuconform.backends.interface import Device, Listing
-from gpuconform.backends.sass.compilers import Jit, compiler_at
+from gpuconform.backends.sass.compilers import Jit, RefusedError, compiler_at
 from gpuconform.backends.sass.machine import PARAMETERS_AT, MachineCode, kernels_in
 from gpuconform.backends.status import DriverUnavailableError, ToolchainError
 from gpuconform.device import DescriptionBuilder, Identity
@@ -19,6 +19,7 @@ from gpuconform.target.ptx_compiler import COMPILER_VARIABLE, TARGETS_VARIABLE
 
 _DISASSEMBLER = "nvidia-cuda-nvdisasm"
 _JIT_NAME = "libnvidia-ptxjitcompiler.so.*.*"
+_EMPTY_MODULE = ".version 8.0\n.target sm_80\n.address_size 64\n.visible .entry none() { ret; }\n"
 
 
 class SassDevice(Device):
@@ -30,6 +31,10 @@ class SassDevice(Device):
         try:
             self._compiler = compiler_at(compiler)
             version = self._compiler.version()
+            self._compiler.compile(_EMPTY_MODULE, [f"--gpu-name=sm_{architecture}"])
+        except RefusedError as error:
+            message = f"{compiler} is too old for sm_{architecture} or for PTX 8.0: {error}"
+            raise DriverUnavailableError(message) from None
         except OSError as error:
             raise DriverUnavailableError(f"{COMPILER_VARIABLE}: {error}") from None
         name = f"sm_{architecture}, interpreted"
