@@ -21,7 +21,6 @@ def odd_one_out(
     least_ratio: float,
 ) -> OddOne | None:
     """Return it, unless two are equally odd. Speeds within ``least_ratio`` count as alike."""
-    devices = [each for each in devices if each.backend != "host"] or devices
     among = {each.number for each in devices}
     scores: dict[int, float] = defaultdict(float)
     reasons: dict[int, list[str]] = defaultdict(list)

@@ -28,9 +28,10 @@ def sum_up(comparison: Comparison) -> Standings:
     capabilities = list(_capabilities(columns))
     turns = [each for history in histories(columns) for each in broken_checks(history)]
     turns += comparison.slowdowns
+    drivers = [each for each in devices if each.backend != "host"] or devices
     is_noisy = any(
         each.run.info.profile == "smoke" or each.device.kind == "cpu"
-        for each in [each for each in columns if each.device.backend != "host"] or columns
+        for each in (columns[driver.number - 1] for driver in drivers)
     )
     return Standings(
         against=next(at for at, c in enumerate(columns, start=1) if c is comparison.reference),
@@ -38,11 +39,11 @@ def sum_up(comparison: Comparison) -> Standings:
         failures=failures,
         capabilities=capabilities,
         odd_one_out=odd_one_out(
-            devices, failures, capabilities, _ALIKE_IN_NOISE if is_noisy else _ALIKE
+            drivers, failures, capabilities, _ALIKE_IN_NOISE if is_noisy else _ALIKE
         ),
         history=sorted(turns, key=lambda each: (bool(each.fixed_in), not each.confirmed)),
         ranking=[
-            each.number for each in sorted(devices, key=lambda d: [d.harms.get(h, 0) for h in Harm])
+            each.number for each in sorted(drivers, key=lambda d: [d.harms.get(h, 0) for h in Harm])
         ],
     )
 

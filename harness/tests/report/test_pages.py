@@ -13,6 +13,8 @@ from support.scenes import crowded_run, hostile_run, publish_all, save_fleet
 CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser"])), None)
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not on PATH")
 
+PATIENCE = 180_000
+"""In milliseconds. A loaded machine takes long over the crowded pages."""
 SHOWN_CHECKS = "#checks [data-item]:not([hidden])"
 HEADLINES = {
     "index.html": "FAIL",
@@ -33,6 +35,7 @@ def crowded(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def browser():
+    expect.set_options(timeout=PATIENCE)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=CHROMIUM)
 
@@ -44,6 +47,7 @@ def visit(browser):
 
     def open_page(path, **options):
         pages.append(page := browser.new_page(offline=True, **options))
+        page.set_default_timeout(PATIENCE)
         for event in ("pageerror", "console", "dialog"):
             page.on(event, lambda trouble: troubles.append(trouble))
         page.on("request", lambda sent: sent.url == path.as_uri() or troubles.append(sent))
@@ -67,6 +71,8 @@ def test_the_verdict_comes_first_even_on_a_phone(visit, crowded, name):
     expect(page.locator("h1")).to_contain_text(HEADLINES[name])
     expect(page.locator("h1")).to_be_in_viewport(ratio=1)
     assert page.evaluate("document.documentElement.scrollWidth") <= 400
+    clipped = "boxes => boxes.filter(box => box.scrollWidth > box.clientWidth).length"
+    assert page.locator(".scroll:has(.list)").evaluate_all(clipped) == 0
 
 
 def test_no_column_is_clipped_on_a_laptop(visit, tmp_path):

@@ -16,7 +16,7 @@ from gpuconform.report.verdict import Harm
 from gpuconform.verdict import Policy, causes, gate, judge_fleet, judge_health, judge_run
 from gpuconform.verdict.policy.exemption import PLACEHOLDER, Exemption
 from gpuconform.views import publish
-from support.reports import benchmark, check, gpu, report, run, save, with_sub_cases
+from support.reports import benchmark, check, gpu, host, report, run, save, with_sub_cases
 
 ISSUE = Exemption(
     check="numerics.*",
@@ -206,9 +206,11 @@ def test_compare_ranks_by_harm_and_marks_a_disturbed_run():
     busy = [Telemetry(foreign_cpu_share=0.77)]
     wrong = report(gpu(0), [check(outcome="fail")], [benchmark()])
     lenient = report(gpu(1), [ERROR_CODE], [benchmark(seconds=1e-2)], telemetry=busy)
-    comparison, console = compare_runs([run(wrong, lenient)]), Console(record=True, width=200)
+    comparison = compare_runs([run(wrong, lenient, report(host()))])
+    console = Console(record=True, width=200)
     publish.print_overview(console, comparison)
     assert sum_up(comparison).ranking == [2, 1]
     text = console.export_text()
+    assert "of 3 checks, silent wrong results (1)" in text
     assert "77% of the CPU" in text
     assert "in a disturbed run" in text

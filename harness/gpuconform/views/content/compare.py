@@ -8,7 +8,7 @@ from gpuconform.report.figures import Figure, same_problem
 from gpuconform.report.model import FAILING, CheckResult, in_words
 from gpuconform.report.states import Tone, results_of, state_of, tally
 from gpuconform.report.text import counted, listed, pairs
-from gpuconform.views.content.document import Cell, Document, Table, cells
+from gpuconform.views.content.document import ABSENT, Cell, Document, Table, cells
 from gpuconform.views.content.gemm_sizes import gemm_table
 from gpuconform.views.content.history import history_table
 from gpuconform.views.content.outcomes import tally_cell
@@ -22,7 +22,6 @@ from gpuconform.views.content.overview import (
 from gpuconform.views.content.properties import property_table, split_properties
 from gpuconform.views.content.speeds import times_as_fast
 
-_ABSENT = Cell("–", "muted")
 _LEAST_PROCESSES = 3
 
 
@@ -108,7 +107,7 @@ def _skips(comparison: Comparison) -> Table:
                     counts[in_words(result.missing or "something else")][at] += 1
     rows = [
         cells(
-            name, *(f"{own[at]:,}" if own[at] else _ABSENT for at in range(len(comparison.labels)))
+            name, *(f"{own[at]:,}" if own[at] else ABSENT for at in range(len(comparison.labels)))
         )
         for name, own in sorted(counts.items(), key=lambda item: -item[1].total())
     ]
@@ -117,7 +116,7 @@ def _skips(comparison: Comparison) -> Table:
 
 def _outcome_cell(result: CheckResult | None) -> Cell:
     if result is None:
-        return _ABSENT
+        return ABSENT
     signature = result.signature
     notes = [
         result.missing and f"needs {in_words(result.missing)}",
@@ -142,7 +141,7 @@ def _benchmark_row(comparison: Comparison, name: str) -> list[Cell]:
     for column in comparison.columns:
         figure = column.figures.get(name)
         speed = None if column is reference else column.speed_against(reference, name)
-        row.append(_figure_cell(figure, named, speed) if figure else _ABSENT)
+        row.append(_figure_cell(figure, named, speed) if figure else ABSENT)
     return row
 
 

@@ -35,6 +35,9 @@ class Cell:
     """Only pages draw it, so it never says more than the text does."""
 
 
+ABSENT = Cell("–", "muted")
+
+
 @dataclass(frozen=True)
 class Table:
     title: str
@@ -91,7 +94,7 @@ class Finding:
         if self.reason.runners and cause and (cause.known or cause.parts):
             runners = {name for reason in cause.reasons for name in reason.runners}
             return listed(sorted(runners), 1)
-        if self.reason.runners:
+        if self.reason.runners or not self.places:
             return ""
         others = {reason.device for reason in self.similar}.difference(self.places)
         more = f", similarly on {len(others):,} more" if others else ""

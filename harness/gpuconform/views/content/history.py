@@ -8,7 +8,7 @@ from gpuconform.report.figures import geometric_mean
 from gpuconform.report.model import FAILING
 from gpuconform.report.states import Tone, results_of, tally
 from gpuconform.report.text import counted
-from gpuconform.views.content.document import Cell, Table, cells
+from gpuconform.views.content.document import ABSENT, Cell, Table, cells
 from gpuconform.views.content.outcomes import tally_cell
 from gpuconform.views.content.speeds import times_as_fast
 
@@ -52,5 +52,5 @@ def _turned(passing: Column, failing: Column, tone: Tone) -> Cell:
 def _speed(before: Column, after: Column) -> Cell:
     speeds = [speed for name in after.figures if (speed := after.speed_against(before, name))]
     if not speeds:
-        return Cell("–", "muted")
+        return ABSENT
     return Cell(times_as_fast(geometric_mean(speeds)), note=counted(len(speeds), "benchmark"))

@@ -66,21 +66,19 @@ def history_document(history: History) -> Document:
 
 
 def _accepted_faults(baselines: list[tuple[str, InForce]]) -> Table:
-    """Give a fault one row, however many machines have it."""
-    found: dict[str, dict[str, str | None]] = defaultdict(dict)
+    """Give a row to each acceptance, however many machines share it."""
+    machines = defaultdict(list)
     for runner, baseline in baselines:
+        by_words: dict[str, dict[str, None]] = defaultdict(dict)
         for fault in baseline.accepted.faults:
-            found[fault.subject or fault.message][runner] = fault.accepted
+            by_words[str(fault.accepted)][fault.subject or fault.message] = None
+        for words, faults in by_words.items():
+            machines[words, tuple(faults)].append(runner)
     rows = [
-        cells(
-            name,
-            Cell(
-                listed([*by_runner]), note=listed([*dict.fromkeys(map(str, by_runner.values()))], 1)
-            ),
-        )
-        for name, by_runner in found.items()
+        cells(Cell(listed(own), note=words), Cell(f"{len(faults):,}", note=", ".join(faults)))
+        for (words, faults), own in machines.items()
     ]
-    return Table("Accepted faults", ["Fault", "Machines"], rows)
+    return Table("Accepted faults", ["Machines", "Faults"], rows)
 
 
 def _baseline(runner: str, baseline: InForce) -> list[Cell]:

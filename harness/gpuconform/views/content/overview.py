@@ -3,16 +3,16 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from statistics import median
 
 from gpuconform.compare.comparison import in_order
 from gpuconform.report.standings import Capability, FailedCheck, Regression, Standing, Standings
-from gpuconform.report.states import Tone
+from gpuconform.report.states import PASSED, Tone
 from gpuconform.report.text import counted, listed
-from gpuconform.views.content.document import Cell, Table, cells
+from gpuconform.views.content.document import ABSENT, Cell, Table, cells
 from gpuconform.views.content.speeds import times_as_fast
 
-_ABSENT = Cell("–", "muted")
 _NOTABLE = 1.25
 
 
@@ -85,7 +85,7 @@ def speed_table(standings: Standings, most_rows: int | None = None) -> Table:
 
 def harm_table(standings: Standings) -> Table:
     ranked = [standings.devices[number - 1] for number in standings.ranking]
-    rows = [cells(each.label, _harms(each) or "none") for each in ranked]
+    rows = [cells(each.label, _harms(each)) for each in ranked]
     shown = rows if any(each.harms for each in ranked) else []
     return Table("Harm", ["Device", "Failed checks"], shown, "The least harmful device is first.")
 
@@ -95,7 +95,7 @@ def failure_table(standings: Standings) -> Table:
         cells(
             Cell(each.id, note=each.message[:200]),
             Cell(_numbers(each.fails_on), "warn" if each.known else "bad", _known(each)),
-            _numbers(each.passes_on) or _ABSENT,
+            _numbers(each.passes_on) or ABSENT,
         )
         for each in standings.failures
     ]
@@ -109,7 +109,7 @@ def turn_table(standings: Standings) -> Table:
             Cell(each.device, note=each.runner),
             Cell(each.last_good, "good"),
             Cell(each.first_bad, "bad" if each.confirmed else "warn"),
-            Cell(each.fixed_in, "good") if each.fixed_in else _ABSENT,
+            Cell(each.fixed_in, "good") if each.fixed_in else ABSENT,
         )
         for each in standings.history
     ]
@@ -124,7 +124,7 @@ def _category_cell(group: list[Standing], category: str) -> Cell:
 
 def _ratio_cell(ratios: list[float], exact: bool) -> Cell:
     if not ratios:
-        return _ABSENT
+        return ABSENT
     ratio = median(ratios)
     tone: Tone = "good" if ratio >= _NOTABLE else "warn" if ratio <= 1 / _NOTABLE else "plain"
     if ratio < 0.01:
@@ -151,12 +151,15 @@ def _by_harm(standings: Standings, names: dict[int, str]) -> Topic | None:
     ranked = [standings.devices[number - 1] for number in standings.ranking]
     if all(each.harms == ranked[0].harms for each in ranked):
         return None
-    items = [f"{names[each.number]}: {_harms(each) or 'no failure'}" for each in ranked]
+    items = [f"{names[each.number]}: {_harms(each)}" for each in ranked]
     return Topic(Cell(f"Least harm first: {_numbers(standings.ranking)}"), items)
 
 
 def _harms(device: Standing) -> str:
-    return ", ".join(f"{harm.words} ({count:,})" for harm, count in device.harms.items())
+    """A device that ran few checks has few failures, so the count comes first."""
+    harms = ", ".join(f"{harm.words} ({count:,})" for harm, count in device.harms.items())
+    ran = device.checks.get(PASSED.name, 0) + sum(device.harms.values())
+    return f"of {counted(ran, 'check')}, {harms or 'no failure'}"
 
 
 def _failures(failures: Sequence[FailedCheck]) -> Topic:
@@ -175,15 +178,11 @@ def _history(turns: Sequence[Regression]) -> Topic | None:
     """Checks and benchmarks take turns, so that many of one kind do not hide the other."""
     kinds = [[each for each in turns if each.kind == kind] for kind in ("check", "benchmark")]
     broke, slowed = (len({each.id for each in own}) for own in kinds)
-    ranked = sorted(((at, each) for own in kinds for at, each in enumerate(own)), key=_first)
+    ranked = sorted(((at, each) for own in kinds for at, each in enumerate(own)), key=itemgetter(0))
     items = [_turn_line(each) for _, each in ranked]
     lead = f"{counted(broke, 'check')} broke and {counted(slowed, 'benchmark')} slowed"
     lead = f"History: {lead} (last good → first bad)"
     return Topic(Cell(lead, "bad"), list(dict.fromkeys(items)), 4) if turns else None
-
-
-def _first(pair: tuple[int, Regression]) -> int:
-    return pair[0]
 
 
 def _turn_line(turn: Regression) -> str:

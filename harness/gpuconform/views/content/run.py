@@ -10,6 +10,7 @@ from gpuconform.report.states import FAILED, results_of, tally
 from gpuconform.report.store import Run
 from gpuconform.report.text import counted, number, pairs
 from gpuconform.report.verdict import Code, GateVerdict, Harm, Reason, Verdict
+from gpuconform.verdict.failures import MEANINGLESS_ERROR
 from gpuconform.verdict.single_run import known_causes
 from gpuconform.views.content.document import DECISION_TONES, Bar, Cell, Document, Table, cells
 from gpuconform.views.content.findings import RUN_LABELS, by_cause, findings
@@ -103,7 +104,8 @@ def _headroom_row(check_id: str, name: str, by_device: dict[str, float]) -> _Row
     dots = sorted({round(min(used / axis_end, 1), 3) for used in by_device.values()})
     bar = Bar(value=dots[-1], dots=dots, limit=1 / axis_end)
     if share > 1:
-        used, headroom = Cell(f"{number(share)} ×", "bad", bar=bar), "none"
+        times = f"{number(share)} ×" if share <= MEANINGLESS_ERROR else "far beyond it"
+        used, headroom = Cell(times, "bad", bar=bar), "none"
     else:
         used, headroom = Cell(f"{share:.0%}", bar=bar), f"{1 - share:.0%}"
     return cells(Cell(check_id, note=name), used, headroom, device_id)
