@@ -98,7 +98,9 @@ jobs:
         if: ${{ !cancelled() && inputs.accept }}
         env:
           REASON: ${{ inputs.reason }}
-        run: .tox/run/bin/gpuconform accept "runs/$GPU_RUNNER" --by "$GITHUB_ACTOR" --reason "$REASON"
+        run: |
+          .tox/run/bin/gpuconform accept "runs/$GPU_RUNNER" --by "$GITHUB_ACTOR" --reason "$REASON" \
+            ${POLICY:+--policy "$POLICY"}
 
       - name: Show the verdict
         if: always()

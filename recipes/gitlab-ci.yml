@@ -83,7 +83,8 @@ test:
       status=0
       .venv/bin/tox -- "$@" --out "runs/$GPU_RUNNER" || status=$?
       [ -z "$ACCEPT" ] ||
-        .tox/run/bin/gpuconform accept "runs/$GPU_RUNNER" --by "$GITLAB_USER_LOGIN" --reason "$REASON"
+        .tox/run/bin/gpuconform accept "runs/$GPU_RUNNER" --by "$GITLAB_USER_LOGIN" \
+          --reason "$REASON" ${POLICY:+--policy "$POLICY"}
       [ "$status" = 0 ] || exit "$status"
   # The gate's JUnit says what the job exits with. The run's also lists what failed before.
   after_script:

@@ -25,8 +25,10 @@ RUN install -d -m 1777 /results \
         mkdir -p /etc/OpenCL/vendors \
         && echo libnvidia-opencl.so.1 > /etc/OpenCL/vendors/nvidia.icd; \
     fi
+# The container's home goes with it, so baselines are kept on the volume.
 ENV PATH=/opt/gpuconform/bin:$PATH \
     HOME=/tmp \
+    GPUCONFORM_STORE=/results/store \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility
 USER 10001
 WORKDIR /results

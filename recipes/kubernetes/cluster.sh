@@ -1,7 +1,7 @@
 #!/bin/bash
 # Tests every GPU node with a Job of its own, judges them together, and exits as gpuconform does.
 #
-#   export IMAGE=gpuconform:0.1.0 CLAIM=gpuconform-results GPUS=8
+#   export IMAGE=gpuconform:0.2.0 CLAIM=gpuconform-results GPUS=8
 #   DRIVER=570.86.15 OUT=570 cluster.sh
 #   DRIVER=580.65.06 OUT=580 BASELINE=570 cluster.sh
 #

@@ -56,7 +56,8 @@ spec:
               status=0
               gpuconform run "$@" --trust --out "$OUT/runs/$NODE" || status=$?
               # This takes a first run or a GO. Anything else needs someone's reason.
-              gpuconform accept "$OUT/runs/$NODE" --by kubernetes || [ "$status" != 0 ] || status=3
+              gpuconform accept "$OUT/runs/$NODE" --by kubernetes ${POLICY:+--policy "$POLICY"} ||
+                [ "$status" != 0 ] || status=3
               exit "$status"
           resources:
             # No CPU limit: a throttled host would slow the benchmarks that use its clock.

@@ -23,6 +23,7 @@ SKIP=nvidia.com/gpu-driver-upgrade.skip
 WAS_CORDONED=nvidia.com/gpu-driver-upgrade.node-initial-state.unschedulable
 OURS=gpuconform/cordoned
 PASSED=gpuconform/go
+VERDICT='^(gpuconform: )?(GO|NO-GO|INCONCLUSIVE):'
 
 k() { kubectl "$@" >/dev/null || give_up "kubectl $1 failed"; }
 names() { kubectl get nodes --selector "$1" --output 'jsonpath={.items[*].metadata.name}'; }
@@ -65,7 +66,7 @@ wave() {
         status='' line="INCONCLUSIVE: not upgraded to $DRIVER, or not tested"
         if [[ -n ${jobs[$NODE]} ]]; then
             status=$(status_of "${jobs[$NODE]}")
-            line=$(kubectl logs "job/${jobs[$NODE]}" 2>/dev/null | grep -E '^(GO|NO-GO|INCONCLUSIVE)') ||
+            line=$(kubectl logs "job/${jobs[$NODE]}" 2>/dev/null | grep -E "$VERDICT") ||
                 line="exit status ${status:-unknown}: kubectl logs job/${jobs[$NODE]}"
         fi
         echo "$NODE: $line"

@@ -256,9 +256,10 @@ def test_a_night_insists_on_the_store_and_expects_no_driver(shell, tmp_path):
 def test_a_pipeline_accepts_its_run_in_its_users_name(shell, tmp_path):
     given = {"ACCEPT": "1", "REASON": "it's $fine", "GITHUB_ACTOR": "us", "GITLAB_USER_LOGIN": "us"}
     for script in (GITHUB_STEPS["Accept the run"]["run"], GITLAB["test"]["script"][0]):
-        assert shell(script, **given) == 0
+        assert shell(script, POLICY="my policy.toml", **given) == 0
         options = parsed(call := tmp_path / "calls/accept-here")
         assert (options["by"], options["reason"]) == ("us", "it's $fine")
+        assert str(options["policy"]) == "my policy.toml"
         call.unlink()
 
 
