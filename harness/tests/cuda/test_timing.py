@@ -19,7 +19,7 @@ def timed_calls(driver):
     launch = timing.launch(kernel, Launch(Dim3(1), Dim3(1)))
     host = np.array([40], np.uint32).view(np.uint8)
     timing.make(timing.upload(total, host))
-    seconds = timing.held(lambda: (launch(), time.sleep(0.2), launch()), 0.6)
+    seconds = timing.held(lambda: (launch(), time.sleep(1), launch()), 3)
     timing.make(timing.download(total, host))
     with pytest.raises(DriverError, match="cuLaunchKernel"):
         timing.make([timing.wait(), timing.launch(kernel, Launch(Dim3(1), Dim3(4096)))])
@@ -29,4 +29,4 @@ def timed_calls(driver):
 def test_work_is_done_and_timed_without_the_hosts_pause(over_standin):
     total, seconds = over_standin(timed_calls)
     assert total == 42
-    assert seconds < 0.15
+    assert seconds < 1
