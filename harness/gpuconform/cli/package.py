@@ -38,7 +38,7 @@ def package(
     from gpuconform import verdict
     from gpuconform.cli.replay import replayer_for
     from gpuconform.report.store import load_run, load_verdict
-    from gpuconform.report.verdict import GateVerdict
+    from gpuconform.report.verdict import GateVerdict, Harm
     from gpuconform.runner.replay.package import Packer
     from gpuconform.runner.replay.vendor_report import contents
     from gpuconform.runner.run import require_unused
@@ -70,6 +70,8 @@ def package(
         tried = "its script shows it" + ", and not on the good driver" * bool(good)
         print(one_line(f"{folder}: {cause.summary}"))
         print(f"  {tried if needs else f'a report alone: {why_none}'}", flush=True)
+        if cause.harm is Harm.OWN_WORK:
+            print("  it holds your own code, data or output: read it before you send it")
     (out / "README.md").write_text(contents(lines, bool(good)), encoding="utf-8")
     scripts = sum(bool(needs) for *_, needs in lines)
     typer.echo(one_line(f"{counted(len(lines), 'report')}, {counted(scripts, 'script')}: {out}"))
