@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from gpuconform.backends import ClStatus
 from gpuconform.backends.opencl import constants as cl
 from gpuconform.checks import (
     STANDARD,
@@ -15,7 +14,6 @@ from gpuconform.checks import (
     invalid_input,
     needs,
     observe,
-    refused_with,
     sub_case,
 )
 from gpuconform_suite.images.model import SAMPLINGS, Sampling
@@ -35,6 +33,7 @@ from gpuconform_suite.images.opencl_images import (
     supported,
 )
 from gpuconform_suite.shared.opencl import api_of
+from gpuconform_suite.shared.opencl_table.named import require_named
 
 pytestmark = [needs("images"), clause("OpenCL API, Image Objects")]
 
@@ -171,24 +170,14 @@ def test_sampler_tells_its_settings(opencl: OpenCLDevice, call: str) -> None:
 
 @invalid_input()
 def test_image_wider_than_the_limit_is_refused(opencl: OpenCLDevice) -> None:
-    api = api_of(opencl)
-    with refused_with(ClStatus.INVALID_IMAGE_SIZE, ClStatus.INVALID_IMAGE_DESCRIPTOR):
-        Image(opencl, FLAT, SMALL, size=(api.limit(_WIDTH) + 1, 1))
+    require_named(opencl, "image_wider_than_the_limit_is_refused")
 
 
 @invalid_input()
 def test_copy_between_formats_is_refused(opencl: OpenCLDevice) -> None:
-    """The texels are of one size, so a driver that accepts the copy does no harm."""
-    source, target = Image(opencl, FLAT), Image(opencl, FLAT, Format("RGBA", "signed_int32"))
-    places = (0, 0, 0), (0, 0, 0), (1, 1, 1)
-    with refused_with(ClStatus.IMAGE_FORMAT_MISMATCH):
-        source.api.run("clEnqueueCopyImage", source.handle, target.handle, *places)
+    require_named(opencl, "copy_between_formats_is_refused")
 
 
 @invalid_input()
 def test_box_past_the_edge_is_refused(opencl: OpenCLDevice) -> None:
-    """It overruns the first row only, which leaves it within the image's memory."""
-    image = Image(opencl, FLAT)
-    box = (FLAT.size[0] - 1, 0, 0), (2, 1, 1)
-    with refused_with(ClStatus.INVALID_VALUE):
-        image.api.run("clEnqueueReadImage", image.handle, True, *box, 0, 0, image.texels)
+    require_named(opencl, "box_past_the_edge_is_refused")

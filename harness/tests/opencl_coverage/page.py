@@ -10,7 +10,7 @@ from pathlib import Path
 
 from gpuconform.areas import SUITE_ROOT
 from gpuconform.backends.opencl.table import FUNCTIONS, UNPROVOKED, UNTRIED, VALUES
-from gpuconform_suite.runtime.table.cases import (
+from gpuconform_suite.shared.opencl_table.cases import (
     cases_without_a_feature,
     constants_in,
     invalid_cases,

@@ -8,9 +8,15 @@ import pytest
 from gpuconform.backends import ClStatus
 from gpuconform.backends.opencl.table import FUNCTIONS, GROUPS, UNPROVOKED, UNTRIED, VALUES
 from gpuconform.verdict.policy.rules import known_issues
-from gpuconform_suite.runtime.table.cases import invalid_cases, pairs, query_cases, valid_cases
-from gpuconform_suite.runtime.table.scene import Scene
 from gpuconform_suite.runtime.table.test_table import NO_ADDRESS
+from gpuconform_suite.shared.opencl_table.cases import (
+    invalid_cases,
+    named_cases,
+    pairs,
+    query_cases,
+    valid_cases,
+)
+from gpuconform_suite.shared.opencl_table.scene import Scene
 from opencl_coverage import page
 from suite.snapshot import STORED
 
@@ -32,6 +38,7 @@ def test_the_table_has_each_value_of_the_header():
 def test_cases_name_only_what_exists(name):
     """A case that needs a feature which no driver at hand has would otherwise never be read."""
     function, cases = FUNCTIONS[name], [*valid_cases(name), *invalid_cases(name)]
+    cases += [case for check in function.named for case in named_cases()[check]]
     parameters = {each.name for each in function.parameters}
     changes = [
         pairs(function.tells),

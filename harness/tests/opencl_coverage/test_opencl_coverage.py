@@ -17,7 +17,7 @@ from gpuconform.backends.opencl.table import FUNCTIONS, VALUES
 from gpuconform_fixtures import KERNELS
 from gpuconform_suite.concurrency.sub_group_calls import CALLS
 from gpuconform_suite.numerics.approximate import REDUCED
-from gpuconform_suite.runtime.table.cases import valid_cases
+from gpuconform_suite.shared.opencl_table.cases import valid_cases
 from suite.snapshot import STORED
 from support.drivers import POCL
 

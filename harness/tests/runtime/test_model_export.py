@@ -14,7 +14,7 @@ SUB_DEVICE = "runtime.objects_live_while_they_are_needed[sub_device]"
 IN_A_CALLBACK = """
     import ctypes
     from gpuconform.backends.opencl import constants as cl
-    from gpuconform_suite.runtime.opencl_work import Callback, complete, user_event
+    from gpuconform_suite.shared.opencl_work import Callback, complete, user_event
 
     def test_callback(opencl):
         api = opencl.api

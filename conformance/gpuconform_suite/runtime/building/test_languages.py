@@ -18,9 +18,9 @@ from gpuconform.checks import (
     sub_case,
 )
 from gpuconform_fixtures import kernel_text
-from gpuconform_suite.runtime.opencl_work import results_of
 from gpuconform_suite.shared.foreseen import rehearse
 from gpuconform_suite.shared.opencl import Version, languages
+from gpuconform_suite.shared.opencl_work import results_of
 
 
 class Use(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

@@ -22,8 +22,8 @@ from gpuconform.checks import (
     skip_for,
     sub_case,
 )
-from gpuconform_suite.runtime.opencl_work import Callback, results_of
 from gpuconform_suite.shared.opencl import api_of
+from gpuconform_suite.shared.opencl_work import Callback, results_of
 
 MAIN = """
 #include "sizes/scale.h"

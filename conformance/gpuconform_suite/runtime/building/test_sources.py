@@ -20,9 +20,9 @@ from gpuconform.checks import (
     refused_with,
     sub_case,
 )
-from gpuconform_suite.runtime.opencl_work import results_of
-from gpuconform_suite.runtime.table.cases import SWITCHES
 from gpuconform_suite.shared.opencl import api_of
+from gpuconform_suite.shared.opencl_table.cases import SWITCHES
+from gpuconform_suite.shared.opencl_work import results_of
 
 KERNEL = "kernel void {}(global uint *out) {{ out[0] = {}; }}\n"
 NAMES = ["k", "K", "k_", "k1", "_Z4stepIfEvPT_", "kernel_", "read", "time", "x" * 63, "x" * 64]

@@ -17,9 +17,9 @@ from gpuconform.checks import (
     refused_with,
     skip_for,
 )
-from gpuconform_suite.runtime import spirv
-from gpuconform_suite.runtime.opencl_work import Work
+from gpuconform_suite.shared import spirv
 from gpuconform_suite.shared.opencl import api_of
+from gpuconform_suite.shared.opencl_work import Work
 
 pytestmark = [STANDARD, clause("OpenCL API, Creating Program Objects"), made_of(spirv.LISTING)]
 

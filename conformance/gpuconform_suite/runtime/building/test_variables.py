@@ -12,8 +12,8 @@ from gpuconform.checks import (
     made_of,
 )
 from gpuconform.loader import Source
-from gpuconform_suite.runtime.opencl_work import results_of
 from gpuconform_suite.shared.opencl import newer
+from gpuconform_suite.shared.opencl_work import results_of
 
 SOURCE = Source.from_fixture("runtime/variables.ocl")
 

@@ -22,7 +22,9 @@ from gpuconform.checks import (
     skip_for,
     sub_case,
 )
-from gpuconform_suite.runtime.opencl_work import (
+from gpuconform_suite.shared.foreseen import patience
+from gpuconform_suite.shared.opencl import api_of
+from gpuconform_suite.shared.opencl_work import (
     AFFINE,
     Callback,
     Work,
@@ -32,8 +34,6 @@ from gpuconform_suite.runtime.opencl_work import (
     shared_program,
     user_event,
 )
-from gpuconform_suite.shared.foreseen import patience
-from gpuconform_suite.shared.opencl import api_of
 
 pytestmark = [clause("OpenCL API, Event Objects"), made_of(AFFINE)]
 

@@ -22,7 +22,7 @@ from gpuconform.checks import (
 )
 from gpuconform.checks.isolated import Isolated
 from gpuconform.checks.known import known_issue
-from gpuconform_suite.runtime.opencl_work import AFFINE, Work, results_of, shared_program
+from gpuconform_suite.shared.opencl_work import AFFINE, Work, results_of, shared_program
 
 pytestmark = [STANDARD, clause("OpenCL API, Multiple Host Threads"), made_of(AFFINE)]
 

@@ -21,7 +21,8 @@ from gpuconform.checks import (
     skip_for,
 )
 from gpuconform.loader import Source
-from gpuconform_suite.runtime.opencl_work import (
+from gpuconform_suite.shared.opencl import api_of
+from gpuconform_suite.shared.opencl_work import (
     AFFINE,
     COUNT,
     Callback,
@@ -29,7 +30,6 @@ from gpuconform_suite.runtime.opencl_work import (
     shared_program,
     user_event,
 )
-from gpuconform_suite.shared.opencl import api_of
 
 LIST = Source.from_fixture("runtime/shared_memory.ocl")
 GRAINS = {

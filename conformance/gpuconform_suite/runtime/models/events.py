@@ -19,7 +19,7 @@ from gpuconform.backends.opencl import constants as cl
 from gpuconform.backends.opencl.api import NO_OP, Api, Handle
 from gpuconform.checks import NonconformanceError, assert_equal, refused_with
 from gpuconform.checks.export import is_exporting
-from gpuconform_suite.runtime.opencl_work import Callback, complete, user_event
+from gpuconform_suite.shared.opencl_work import Callback, complete, user_event
 
 _QUEUES, _GATES, _WORDS = 3, 3, 1024
 _UNORDERED = _QUEUES - 1

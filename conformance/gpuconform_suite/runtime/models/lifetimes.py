@@ -11,7 +11,7 @@ from gpuconform.backends.opencl import constants as cl
 from gpuconform.backends.opencl.api import Api, Handle
 from gpuconform.checks import assert_equal, assert_exact
 from gpuconform.checks.export import is_exporting
-from gpuconform_suite.runtime.opencl_work import AFFINE, COUNT, shared_program
+from gpuconform_suite.shared.opencl_work import AFFINE, COUNT, shared_program
 
 Step = tuple[str, ...]
 """An action, the object that it makes or acts on, such as ``Kernel3``, and those that it needs."""

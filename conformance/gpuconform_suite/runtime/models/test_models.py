@@ -30,9 +30,9 @@ from gpuconform.process.child import TimedOut
 from gpuconform.target import DeviceClass
 from gpuconform_suite.runtime.models import events, lifetimes
 from gpuconform_suite.runtime.models.storage import KINDS, Storage, transfers
-from gpuconform_suite.runtime.opencl_work import AFFINE, PATIENCE_SECONDS
 from gpuconform_suite.shared.foreseen import patience
 from gpuconform_suite.shared.opencl import api_of
+from gpuconform_suite.shared.opencl_work import AFFINE, PATIENCE_SECONDS
 
 pytestmark = STANDARD
 

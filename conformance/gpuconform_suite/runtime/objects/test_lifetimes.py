@@ -18,7 +18,8 @@ from gpuconform.checks import (
     pick,
     sized,
 )
-from gpuconform_suite.runtime.opencl_work import (
+from gpuconform_suite.shared.opencl import api_of
+from gpuconform_suite.shared.opencl_work import (
     AFFINE,
     COUNT,
     Callback,
@@ -28,7 +29,6 @@ from gpuconform_suite.runtime.opencl_work import (
     shared_program,
     user_event,
 )
-from gpuconform_suite.shared.opencl import api_of
 
 pytestmark = [clause("OpenCL API, Glossary: Reference Count"), made_of(AFFINE)]
 

@@ -5,9 +5,9 @@ import numpy as np
 from gpuconform.backends import ClStatus, DriverError
 from gpuconform.backends.opencl.table import GROUPS, VALUES
 from gpuconform.checks import NonconformanceError, OpenCLDevice, assert_equal, refused_with
-from gpuconform_suite.runtime.table.calls import Call
-from gpuconform_suite.runtime.table.cases import Case
-from gpuconform_suite.runtime.table.scene import Scene
+from gpuconform_suite.shared.opencl_table.calls import Call
+from gpuconform_suite.shared.opencl_table.cases import Case
+from gpuconform_suite.shared.opencl_table.scene import Scene
 
 _SIZES = {"text": 1, "b": 1, "i": 4, "u": 4, "q": 8, "z": 8, "p": 8, "n": 68}
 _SPARE, _UNTOLD = 64, 2**40

@@ -9,25 +9,25 @@ import pytest
 
 from gpuconform.backends.opencl.table import FUNCTIONS
 from gpuconform.checks import STANDARD, OpenCLDevice, clause, invalid_input, made_of, sub_case
-from gpuconform_suite.runtime.table.calls import (
-    each_case,
-    require_refusal,
-    require_refusal_if_lacking,
-    require_success,
-)
-from gpuconform_suite.runtime.table.cases import (
-    cases_without_a_feature,
-    invalid_cases,
-    query_cases,
-    valid_cases,
-)
 from gpuconform_suite.runtime.table.protocol import (
     require_room,
     require_room_to_be_ignored,
     require_whole_answer,
 )
-from gpuconform_suite.runtime.table.scene import PROBES
 from gpuconform_suite.shared.opencl import api_of
+from gpuconform_suite.shared.opencl_table.calls import (
+    each_case,
+    require_refusal,
+    require_refusal_if_lacking,
+    require_success,
+)
+from gpuconform_suite.shared.opencl_table.cases import (
+    cases_without_a_feature,
+    invalid_cases,
+    query_cases,
+    valid_cases,
+)
+from gpuconform_suite.shared.opencl_table.scene import PROBES
 
 pytestmark = made_of(PROBES)
 

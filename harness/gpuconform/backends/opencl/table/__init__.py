@@ -48,7 +48,7 @@ class Function(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
     elsewhere: dict[str, str] = {}
     unprovoked: list[str] = []
     only: str = ""
-    named: dict[str, str] = {}
+    named: dict[str, str | list[str]] = {}
 
     @property
     def result(self) -> str:

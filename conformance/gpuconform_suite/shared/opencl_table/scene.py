@@ -11,9 +11,9 @@ from gpuconform.backends.opencl import constants as cl
 from gpuconform.backends.opencl.api import NO_OP, Api, Handle
 from gpuconform.checks import OpenCLDevice, require, skip_for
 from gpuconform.loader import Source
-from gpuconform_suite.runtime.opencl_work import complete, user_event
-from gpuconform_suite.runtime.spirv import module
 from gpuconform_suite.shared.opencl import newer
+from gpuconform_suite.shared.opencl_work import complete, user_event
+from gpuconform_suite.shared.spirv import module
 
 PROBES = Source(Source.from_fixture("runtime/probes.ocl").text, prelude=False)
 
@@ -274,6 +274,16 @@ class Scene:
         return self.api.create("clCreateSubBuffer", self.buffer, 0, *region)
 
     @cached_property
+    def first_part(self) -> Handle:
+        """What overruns its 1024 bytes still lies within the buffer."""
+        region = cl.BUFFER_CREATE_TYPE_REGION, (0, 1024)
+        return self.api.create("clCreateSubBuffer", self.buffer, 0, *region)
+
+    @cached_property
+    def misaligned(self) -> int:
+        return 1 if self.alignment > 1 else skip_for("an alignment rule for sub-buffers")
+
+    @cached_property
     def mapping(self) -> int:
         part = self.buffer, True, cl.MAP_WRITE, 0, 64
         return self.api.address("clEnqueueMapBuffer", self.api.queue, *part, 0, None, None)
@@ -289,6 +299,10 @@ class Scene:
     @cached_property
     def float_image(self) -> Handle:
         return self._image(cl.MEM_READ_WRITE, cl.FLOAT)
+
+    @cached_property
+    def integer_image(self) -> Handle:
+        return self._image(cl.MEM_READ_WRITE, cl.UNSIGNED_INT8)
 
     @cached_property
     def sampler(self) -> Handle:

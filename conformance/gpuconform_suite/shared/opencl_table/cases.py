@@ -4,6 +4,7 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache
 
 from gpuconform.backends.opencl.table import FUNCTIONS, GROUPS, OPTIONS, VALUES, Function
 
@@ -78,12 +79,17 @@ def invalid_cases(name: str) -> list[Case]:
     ]
 
 
-def named_cases() -> dict[str, Case]:
-    """Return the cases that are checks of their own, by their ids."""
+@cache
+def named_cases() -> dict[str, list[Case]]:
+    """Return the cases that are checks of their own, by the checks' names."""
     return {
-        check: next(_expand(name, [text], tuple(word for word in text.split() if "=" not in word)))
+        check: [
+            case
+            for text in ([texts] if isinstance(texts, str) else texts)
+            for case in _expand(name, [text], tuple(w for w in text.split() if "=" not in w))
+        ]
         for name, function in FUNCTIONS.items()
-        for check, text in function.named.items()
+        for check, texts in function.named.items()
     }
 
 

@@ -21,9 +21,9 @@ from gpuconform.checks import (
     sub_case,
 )
 from gpuconform.checks.requirements import Lacking
-from gpuconform_suite.runtime.table.cases import Case, pairs, queries_of
-from gpuconform_suite.runtime.table.scene import Scene
 from gpuconform_suite.shared.opencl import abandon, api_of
+from gpuconform_suite.shared.opencl_table.cases import Case, pairs, queries_of
+from gpuconform_suite.shared.opencl_table.scene import Scene
 
 _ASKED_BY = {
     query: name
@@ -37,7 +37,7 @@ def claims(device: OpenCLDevice, version: str) -> bool:
     return "{}.{}".format(*device.version) >= version
 
 
-def _require_version(device: OpenCLDevice, version: str) -> None:
+def require_version(device: OpenCLDevice, version: str) -> None:
     major, minor = map(int, version.split("."))
     api_of(device, (major, minor))
 
@@ -119,7 +119,7 @@ def each_case(
 ) -> None:
     """Judge every case that the device's version and features allow, as sub-cases or as one."""
     function = FUNCTIONS[name]
-    _require_version(device, max(function.since, "1.2"))
+    require_version(device, max(function.since, "1.2"))
     scene = Scene(device)
     try:
         if function.needs:
@@ -137,14 +137,6 @@ def each_case(
     for case in cases:
         if claims(device, case.since):
             sub_case(together_as or case.name, judge_if_possible, case)
-
-
-def require_as_named(device: OpenCLDevice, case: Case) -> None:
-    _require_version(device, case.since)
-    if case.statuses:
-        require_refusal(device, case)
-    else:
-        require_success(device, case, asks_all=False)
 
 
 def require_success(device: OpenCLDevice, case: Case, asks_all: bool = True) -> None:

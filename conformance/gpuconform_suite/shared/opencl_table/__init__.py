@@ -1,0 +1,1 @@
+"""The cases of the OpenCL table, and how they are made and judged."""
