@@ -1,11 +1,11 @@
-"""An old failure hides no new one, and a known issue or a quirk covers only what it names."""
+"""An old failure hides no new one, and a known issue covers only what it names."""
 
 import pytest
 
 from gpuconform.report.model import Missing, Signature
 from gpuconform.verdict import Policy, known_issue_for, load_policy
 from gpuconform.verdict.policy.exemption import Exemption
-from gpuconform.verdict.policy.rules import PolicyError
+from gpuconform.verdict.policy.rules import PolicyError, known_issues
 from support.reports import check, cpu, gpu, report, with_sub_cases
 from support.verdicts import blocking, gate_checks, gate_reports
 
@@ -57,15 +57,20 @@ def test_a_new_check_that_fails_as_known_of_both_drivers_is_a_note(old_driver, d
     assert gate_reports(old, new).decision == decision
 
 
+def test_no_known_issue_keeps_a_check_from_running():
+    assert [issue.label for issue in known_issues() if issue.skip] == []
+
+
 @pytest.mark.parametrize(("old_driver", "decision"), [("2026.22", "GO"), ("2025.20", "NO-GO")])
-def test_a_quirk_that_only_the_new_driver_has_is_a_regression(old_driver, decision):
+def test_a_hang_that_the_baseline_skipped_is_known_only_on_its_driver(old_driver, decision):
     name = "integers.unary_operators_on_three_lanes"
     old, new = (
         cpu(id="opencl-intel-cpu0", family="intel", driver_version=driver)
         for driver in (old_driver, "2026.22")
     )
-    skipped = check(name, "skip", missing=Missing.QUIRK)
-    assert gate_reports(report(old, [check(name)]), report(new, [skipped])).decision == decision
+    before = check(name, "skip", missing=Missing.QUIRK) if old == new else check(name)
+    hung = check(name, "timeout", signature=Signature(kind="timeout"))
+    assert gate_reports(report(old, [before]), report(new, [hung])).decision == decision
 
 
 @pytest.mark.parametrize(

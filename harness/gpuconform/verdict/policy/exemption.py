@@ -45,7 +45,7 @@ class Exemption(Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
     """The most times slower, larger or lower that the subject may become."""
     expires: date | None = None
     skip: bool = False
-    """Whether it is a quirk: the check is not run on this driver, and is reported as skipped."""
+    """Whether the waiver is a quirk: the check is not run, and is reported as skipped."""
 
     def __post_init__(self) -> None:
         if self.reason.strip(" .").lower() in ("", PLACEHOLDER.strip(".").lower()):

@@ -38,8 +38,8 @@ def known_issue_for(result: CheckResult, device: DeviceInfo, policy: Policy) -> 
 
 
 def quirk_for(check_id: str, device: DeviceInfo, policy: Policy) -> str | None:
-    """Return the reason of the waiver or known issue that keeps a check from running here."""
-    quirks = (entry for entry in (*policy.waivers, *known_issues()) if entry.skip)
+    """Return the reason of the waiver that keeps a check from running here."""
+    quirks = (waiver for waiver in policy.waivers if waiver.skip)
     unrun = CheckResult(id=check_id, area="", outcome="skip", message="")
     return next((quirk.reason for quirk in quirks if quirk.covers(check_id, device, unrun)), None)
 
@@ -167,5 +167,4 @@ def is_surveyed(device: DeviceInfo) -> bool:
     return any(
         issue.names_family(device.family, lineage(device)) and issue.covers_device(device)
         for issue in known_issues()
-        if not issue.skip
     )
