@@ -70,7 +70,9 @@ def test_a_hang_that_the_baseline_skipped_is_known_only_on_its_driver(old_driver
     )
     before = check(name, "skip", missing=Missing.QUIRK) if old == new else check(name)
     hung = check(name, "timeout", signature=Signature(kind="timeout"))
-    assert gate_reports(report(old, [before]), report(new, [hung])).decision == decision
+    other = check("integers.other")
+    verdict = gate_reports(report(old, [before, other]), report(new, [hung, other]))
+    assert verdict.decision == decision
 
 
 @pytest.mark.parametrize(
