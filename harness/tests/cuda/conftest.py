@@ -7,7 +7,6 @@ import sys
 from pathlib import Path
 
 import pytest
-from cuda.bindings.driver import CUdevice_attribute
 
 from gpuconform.areas import SUITE_ROOT
 from support import cuda_standin
@@ -64,10 +63,7 @@ def shell(standin, tmp_path):
 @pytest.fixture(scope="session")
 def traced(standin, tmp_path_factory):
     """Run checks on a GPU with every feature, and return the trace."""
-    numbers = (
-        int(getattr(CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")) for name in FEATURES.split()
-    )
-    features = {f"attribute_{number}": 1 for number in numbers}
+    features = cuda_standin.claiming(FEATURES)
 
     def run(*arguments, **variables):
         trace = tmp_path_factory.mktemp("trace") / "trace.json"

@@ -1,7 +1,8 @@
 """Writes the CUDA coverage page from the table: `python -m cuda_coverage.page`."""
 
+import lzma
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from functools import cache
 from pathlib import Path
 
@@ -9,6 +10,8 @@ from gpuconform.backends.cuda.table import declared
 from gpuconform_suite.runtime.cuda_table.cases import cases_of, reason_for, rows, short, table
 
 PAGE = Path(__file__).parents[3] / "docs" / "reference" / "coverage-cuda.md"
+# A line for each case that an H100 with driver 580.178.04 has run: its answer, a tab and its name.
+_ANSWERS = Path(__file__).with_name("h100-580.tsv.xz")
 _TITLES = {
     "functions": "Functions",
     "values": "Enumerated values, flags and JIT options",
@@ -42,6 +45,17 @@ demand. An answer that is allowed, but is not the one that the table expects, is
 
 {reasons}
 
+## What a GPU has run
+
+An H100 with driver 580.178.04 has answered {answered:,} of the cases, called one by one outside the
+runner. It has also run `runtime.calls_before_initialisation_are_refused`, without multicast, and
+the models below. Only [the stand-in](../internals/stand-in.md) has run `interconnect.multicast`
+and these cases:
+
+| Function | Cases |
+|---|---|
+{unanswered}
+
 ## Models
 
 Hypothesis draws a legal sequence of calls, and NumPy says what it must leave.
@@ -54,8 +68,7 @@ Hypothesis draws a legal sequence of calls, and NumPy says what it must leave.
 | `mappings_show_their_allocations` | Virtual memory: maps, aliases, access and releases |
 | `box_of_a_tensor_map_is` | Tiled and im2col maps, which a kernel loads through |
 
-Multicast is not checked. The table, tensor maps and stream
-callbacks cannot be [exported](../how-to/replay.md) as scripts.
+The table, tensor maps and stream callbacks cannot be [exported](../how-to/replay.md) as scripts.
 
 `python -m cuda_coverage.declare` and `python -m cuda_coverage.page`, in `harness/tests`, write the
 declarations and this page. Tests hold them to `cuda.h`, cuda-bindings and the table.
@@ -65,6 +78,23 @@ declarations and this page. Tests hold them to `cuda.h`, cuda-bindings and the t
 @cache
 def cases():
     return [case for function in rows() for case in cases_of(function)]
+
+
+@cache
+def answers_of_a_gpu():
+    lines = lzma.decompress(_ANSWERS.read_bytes()).decode().splitlines()
+    return {name: answer for answer, name in (line.split("\t") for line in lines)}
+
+
+def unanswered():
+    return [case for case in cases() if case.name not in answers_of_a_gpu()]
+
+
+def _unanswered_rows():
+    changes = defaultdict(list)
+    for case in unanswered():
+        changes[case.function].append(f"`{case.before}`" if case.before else "the valid call")
+    return "\n".join(f"| `{name}` | {', '.join(each)} |" for name, each in changes.items())
 
 
 @cache
@@ -129,7 +159,12 @@ def text():
         for case in cases()
     )
     return _TEXT.format(
-        cases=len(cases()), shares="\n".join(lines), reasons="\n".join(tables).strip(), **demands
+        cases=len(cases()),
+        answered=len(cases()) - len(unanswered()),
+        unanswered=_unanswered_rows(),
+        shares="\n".join(lines),
+        reasons="\n".join(tables).strip(),
+        **demands,
     )
 
 

@@ -10,8 +10,12 @@ import pytest
 from cuda.bindings import driver
 
 from cuda_coverage import declare, page
+from gpuconform.backends import DriverError
 from gpuconform.backends.cuda.table import DECLARED, abi, declared
-from gpuconform_suite.runtime.cuda_table import scene
+from gpuconform.checks import NonconformanceError
+from gpuconform.verdict.policy import exemption
+from gpuconform.verdict.policy.rules import known_issues
+from gpuconform_suite.runtime.cuda_table import calls, scene
 from gpuconform_suite.runtime.cuda_table.cases import constants, rows, table
 
 ELSEWHERE = "[Ee]gl|GL|VDPAU|cuProfiler|CUoutput_mode|ExportTable"  # Not in the documented cuda.h.
@@ -80,13 +84,27 @@ def test_every_name_in_a_case_means_something():
 
 
 @pytest.mark.parametrize(
-    ("kind", "least"), [("functions", 0.95), ("values", 0.95), ("errors", 0.88)]
+    ("kind", "least"), [("functions", 0.95), ("values", 0.95), ("errors", 0.9)]
 )
 def test_nearly_all_is_checked_and_the_rest_has_a_reason(kind, least):
     checked, untried, _ = page.shares()[kind]
     assert checked / (checked + untried) >= least
     assert [
         item for item, (why, _) in page.reasons(kind, *page.items()[kind]).items() if not why
+    ] == []
+
+
+def test_what_a_gpu_answered_passes_or_is_a_known_issue():
+    listed = [each.sub_case for each in known_issues() if "_calls_in[" in each.label]
+    failing = []
+    for case in page.cases():
+        try:
+            calls.judge(case, page.answers_of_a_gpu().get(case.name, case.status))
+        except (DriverError, NonconformanceError):
+            failing.append(case.name)
+    assert len(failing) == len(listed)
+    assert [
+        name for name in failing if not any(exemption.names(each, name) for each in listed)
     ] == []
 
 

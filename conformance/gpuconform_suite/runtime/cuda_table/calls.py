@@ -2,6 +2,7 @@
 
 import gc
 from collections.abc import Iterable, Sequence
+from functools import cache
 
 from gpuconform.backends import CuStatus, DriverError
 from gpuconform.backends.cuda.table import abi, declared
@@ -13,11 +14,16 @@ from gpuconform_suite.runtime.cuda_table.scene import Call, Scene, status_of
 from gpuconform_suite.shared.cuda_features import require_function
 
 
-def require_whole_api(cuda: CudaDevice) -> None:
-    for name in rows():
-        since = declared().version_of(declared().function[name].symbol)
-        if since <= cuda.version:
-            require_function(name)
+@cache
+def missing_export(cuda: CudaDevice, group: str) -> str | None:
+    """Return a function of the group that the driver lacks, although its version has it."""
+    functions = {name: declared().function[name] for name in rows()}
+    due = (
+        name
+        for name, each in functions.items()
+        if each.group == group and declared().version_of(each.symbol) <= cuda.version
+    )
+    return next((name for name in due if not abi.entry_point(name)), None)
 
 
 def answer(parent: Scene, case: Case) -> str:
@@ -63,7 +69,8 @@ def each_case(cuda: CudaDevice, cases: Sequence[Case]) -> None:
 
     Where NVIDIA names no status, one that the table does not expect is an observation.
     """
-    require_whole_api(cuda)
+    if missing := missing_export(cuda, declared().function[cases[0].function].group):
+        require_function(missing)
     cuda.synchronize()  # This also makes its context the current one.
     unexpected: dict[str, str] = {}
     untried: list[str] = []

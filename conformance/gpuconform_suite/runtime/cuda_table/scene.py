@@ -26,6 +26,7 @@ from gpuconform_suite.runtime.cuda_table.cases import (
     spelt,
     table,
 )
+from gpuconform_suite.shared.cuda_features import require_function
 
 PTX = ROOT / "kernels" / "runtime" / "cuda_table.ptx"
 _LARGEST_SHOWN = 2**32
@@ -117,6 +118,7 @@ class Scene(Names):
             return constants()[name][1]
         if function := declared().function.get(f"cu{name}"):
             self._require(function.symbol)
+            require_function(f"cu{name}")
             return partial(self._call, f"cu{name}")
         raise KeyError(name)
 

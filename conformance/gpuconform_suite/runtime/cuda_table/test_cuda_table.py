@@ -59,8 +59,12 @@ def test_invalid_calls_in(cuda: CudaDevice, cases: list[Case]) -> None:
 @clause("CUDA Driver API, cuInit")
 def test_calls_before_initialisation_are_refused(cuda: CudaDevice) -> None:
     """Their arguments are wrong as well, so either error will do."""
-    calls.require_whole_api(cuda)
-    names = [name for name in rows() if "NOT_INITIALIZED" in declared().function[name].errors]
+    functions = {name: declared().function[name] for name in rows()}
+    names = [
+        name
+        for name, each in functions.items()
+        if "NOT_INITIALIZED" in each.errors and not calls.missing_export(cuda, each.group)
+    ]
     with Isolated() as process:
         answers = process.call(calls.answers_before_initialisation, names)
     observe("other_answers", {name: s for name, s in answers.items() if s != "NOT_INITIALIZED"})

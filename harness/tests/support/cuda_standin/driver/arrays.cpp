@@ -179,3 +179,9 @@ CUresult cuSurfObjectCreate(CUsurfObject *surface, const CUDA_RESOURCE_DESC *res
 CUresult cuTexObjectDestroy(CUtexObject texture) { return arrays::destroy(texture); }
 
 CUresult cuSurfObjectDestroy(CUsurfObject surface) { return arrays::destroy(surface); }
+
+// No array here has a planar format.
+CUresult cuArrayGetPlane(CUarray *, CUarray, unsigned)
+{
+    return in_context([] { return CUDA_ERROR_INVALID_VALUE; });
+}

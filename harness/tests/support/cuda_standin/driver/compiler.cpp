@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <filesystem>
 #include <fstream>
 #include <sstream>
 
@@ -28,9 +27,22 @@ int number_after(const std::string &text, const char *label)
     return major;
 }
 
-void assemble(Compiled &result)
+struct FatHeader {
+    std::uint32_t magic;
+    std::uint16_t version, header_bytes;
+    std::uint64_t bytes;
+};
+
+struct FatEntry {
+    std::uint16_t kind, version;
+    std::uint32_t header_bytes;
+    std::uint64_t bytes;
+};
+
+// A part of a program is not linked, so it may refer to what it lacks.
+void assemble(Compiled &result, int capability, bool is_part)
 {
-    std::string own = "sm_" + std::to_string(architecture());
+    std::string own = "sm_" + std::to_string(capability);
     bool is_specific = result.ptx.find(".target " + own + "a") != std::string::npos;
     std::string target = "-arch=" + own + (is_specific ? "a" : "");
     const char *options[] = {target.c_str(), "-no-cache"};
@@ -39,12 +51,12 @@ void assemble(Compiled &result)
     nvJitLinkCreate(&link, 2, options);
     if (nvJitLinkAddData(link, NVJITLINK_INPUT_PTX, result.ptx.c_str(), result.ptx.size() + 1,
                          "ptx") ||
-        nvJitLinkComplete(link)) {
+        (!is_part && nvJitLinkComplete(link))) {
         result.status = CUDA_ERROR_INVALID_PTX;
         nvJitLinkGetErrorLogSize(link, &bytes);
         result.log.resize(bytes);
         nvJitLinkGetErrorLog(link, result.log.data());
-    } else {
+    } else if (!is_part) {
         nvJitLinkGetLinkedCubinSize(link, &bytes);
         result.cubin.resize(bytes);
         nvJitLinkGetLinkedCubin(link, result.cubin.data());
@@ -52,14 +64,14 @@ void assemble(Compiled &result)
     nvJitLinkDestroy(&link);
 }
 
+}  // namespace
+
 std::string read_file(const std::filesystem::path &path)
 {
     return (std::ostringstream() << std::ifstream(path).rdbuf()).str();
 }
 
-}  // namespace
-
-Compiled compile(const std::string &ptx)
+static Compiled compile(const std::string &ptx, int capability, bool is_part = false)
 {
     Compiled result{CUDA_SUCCESS, ptx};
     int newest = number_setting("NEWEST_PTX", NEWEST_PTX.at(number_setting("API_VERSION", 13000)));
@@ -68,7 +80,7 @@ Compiled compile(const std::string &ptx)
     else if (number_after(ptx, ".version") > newest)
         result.status = CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
     else
-        assemble(result);
+        assemble(result, capability, is_part);
     return result;
 }
 
@@ -80,9 +92,12 @@ static void record(const std::string &name, const std::string &content)
     std::filesystem::rename(partial, setting("CUBINS") + "/" + name);
 }
 
+// A cubin cannot be interpreted, so the PTX that it was made from is looked up.
 // Each record is a pair of files, NAME.cubin and NAME.ptx; sitecustomize.py adds NVRTC's.
-Compiled recall(const char *image)
+static Compiled recall(const char *image)
 {
+    if (strncmp(image, ELFMAG, SELFMAG))
+        return {CUDA_ERROR_INVALID_IMAGE};
     auto header = (const Elf64_Ehdr *)image;
     if (int edition = image[EDITION_BYTE]; edition && edition != number_setting("CUBIN_EDITION", 0))
         return {CUDA_ERROR_INVALID_IMAGE};
@@ -97,6 +112,22 @@ Compiled recall(const char *image)
         return {CUDA_SUCCESS, read_file(path.replace_extension(".ptx")), cubin};
     }
     return {CUDA_ERROR_INVALID_IMAGE};
+}
+
+// The entries of a fat binary must not be compressed. The first that loads is taken.
+Compiled load_image(const char *image)
+{
+    if (strncmp(image, "\x50\xed\x55\xba", 4))
+        return strncmp(image, ELFMAG, SELFMAG) ? compile(image, architecture()) : recall(image);
+    auto header = (const FatHeader *)image;
+    const char *at = image + header->header_bytes, *end = at + header->bytes;
+    Compiled result{CUDA_ERROR_NO_BINARY_FOR_GPU};
+    while (result.status && at < end) {
+        auto entry = (const FatEntry *)at;
+        result = load_image(at + entry->header_bytes);
+        at += entry->header_bytes + entry->bytes;
+    }
+    return result;
 }
 
 int registers_of(const std::string &cubin, const std::string &kernel)
@@ -121,32 +152,43 @@ int registers_of(const std::string &cubin, const std::string &kernel)
 }
 
 struct CUlinkState_st {
+    int capability;
     Compiled result;
 };
 
-CUresult cuLinkCreate(unsigned, CUjit_option *, void **, CUlinkState *link)
+CUresult cuLinkCreate(unsigned count, CUjit_option *options, void **values, CUlinkState *link)
 {
-    return succeed([&] { *link = new CUlinkState_st; });
+    REQUIRE(link && !std::count(options, options + count, CU_JIT_FALLBACK_STRATEGY));
+    unsigned target = std::find(options, options + count, CU_JIT_TARGET) - options;
+    int capability = target < count ? std::intptr_t(values[target]) : architecture();
+    return succeed([&] { *link = new CUlinkState_st{capability}; });
 }
 
 // Inputs are joined as text. Each goes before the earlier ones, which may only refer to later ones.
 CUresult cuLinkAddData(CUlinkState link, CUjitInputType kind, void *data, size_t, const char *,
                        unsigned, CUjit_option *, void **)
 {
+    REQUIRE_HANDLE(link);
+    REQUIRE(data && kind <= CU_JIT_INPUT_PTX);
+    Compiled input = kind == CU_JIT_INPUT_PTX ? compile((char *)data, link->capability, true)
+                                              : recall((char *)data);
+    if (input.status)
+        return input.status;
     std::string &text = link->result.ptx;
     text.erase(0, text.find('\n', text.find(".address_size")) + 1);
     for (std::size_t at; (at = text.find(".extern")) != text.npos;)
         text.erase(at, text.find(';', at) + 1 - at);
-    text.insert(0, kind == CU_JIT_INPUT_PTX ? (char *)data : recall((char *)data).ptx);
+    text.insert(0, input.ptx);
     return CUDA_SUCCESS;
 }
 
 CUresult cuLinkComplete(CUlinkState link, void **cubin, size_t *bytes)
 {
-    Compiled &result = link->result = compile(link->result.ptx);
+    REQUIRE_HANDLE(link);
+    Compiled &result = link->result = compile(link->result.ptx, link->capability);
     if (!result.status)
         result.cubin[EDITION_BYTE] = number_setting("CUBIN_EDITION", 0);
-    std::string name = std::to_string(architecture()) + "-" +
+    std::string name = std::to_string(link->capability) + "-" +
                        std::to_string(std::hash<std::string>()(result.cubin));
     record(name + ".ptx", result.ptx);
     record(name + ".cubin", result.cubin);
@@ -157,5 +199,6 @@ CUresult cuLinkComplete(CUlinkState link, void **cubin, size_t *bytes)
 
 CUresult cuLinkDestroy(CUlinkState link)
 {
+    REQUIRE_HANDLE(link);
     return succeed([&] { delete link; });
 }

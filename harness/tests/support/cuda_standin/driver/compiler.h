@@ -1,6 +1,8 @@
 // The driver's compiler, played by NVIDIA's nvJitLink.
 #pragma once
 
+#include <filesystem>
+
 #include "standin.h"
 
 struct Compiled {
@@ -8,7 +10,7 @@ struct Compiled {
     std::string ptx, cubin, log;
 };
 
-Compiled compile(const std::string &ptx);
-// A cubin cannot be interpreted, so the PTX that it was made from is looked up.
-Compiled recall(const char *cubin);
+// The image is PTX, a cubin or a fat binary.
+Compiled load_image(const char *image);
+std::string read_file(const std::filesystem::path &);
 int registers_of(const std::string &cubin, const std::string &kernel);

@@ -1,4 +1,4 @@
-// Entry points, devices and contexts. The figures are those of a small Hopper GPU.
+// Entry points, devices and their primary contexts. The figures are those of a small Hopper GPU.
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/file.h>
@@ -10,12 +10,10 @@
 
 #include "standin.h"
 
+bool is_initialised;
+
 namespace {
 
-constexpr int MOST_DEVICES = 16;
-char contexts[MOST_DEVICES];
-thread_local CUcontext current;
-bool is_initialised;
 CUresult sticky_status;
 std::recursive_mutex lock;
 
@@ -81,8 +79,7 @@ std::vector<int> visible_devices()
 
 CUresult on_device(CUdevice device, const std::function<void(int)> &body)
 {
-    if (!is_initialised)
-        return CUDA_ERROR_NOT_INITIALIZED;
+    REQUIRE_INITIALISED();
     if (device < 0 || device >= int(visible_devices().size()))
         return CUDA_ERROR_INVALID_DEVICE;
     body(visible_devices()[device]);
@@ -129,10 +126,9 @@ void create_context(int gpu)
     close(turn);
 }
 
-CUresult context_without_parameters(CUcontext *context, unsigned, CUdevice device)
+CUresult context_without_parameters(CUcontext *context, unsigned flags, CUdevice device)
 {
-    CUresult status = cuDevicePrimaryCtxRetain(context, device);
-    return status ? status : cuCtxPushCurrent(*context);
+    return cuCtxCreate(context, nullptr, flags, device);
 }
 
 }  // namespace
@@ -152,9 +148,7 @@ int architecture() { return number_setting("ARCHITECTURE", 90); }
 
 std::size_t total_memory() { return std::size_t(number_setting("MEMORY_MIB", 256)) << 20; }
 
-CUdevice ordinal_of(CUcontext context) { return (char *)context - contexts; }
-
-CUdevice current_ordinal() { return ordinal_of(current); }
+CUdevice current_ordinal() { return ordinal_of(current_context()); }
 
 int machine_index(CUdevice device) { return visible_devices().at(device); }
 
@@ -173,8 +167,8 @@ int device_attribute(CUdevice_attribute attribute)
 CUresult in_context(const std::function<CUresult()> &body)
 {
     std::lock_guard held(lock);
-    if (!current)
-        return CUDA_ERROR_INVALID_CONTEXT;
+    if (CUresult status = state_of(current_context()))
+        return status;
     CUresult status = sticky_status ? sticky_status : body();
     return sticky_status ? sticky_status : status;
 }
@@ -201,26 +195,34 @@ void attempt(const std::function<void()> &command)
     }
 }
 
-CUresult cuGetProcAddress(const char *name, void **function, int version, cuuint64_t,
-                          CUdriverProcAddressQueryResult *)
+CUresult cuGetProcAddress(const char *name, void **function, int version, cuuint64_t flags,
+                          CUdriverProcAddressQueryResult *found)
 {
     static void *self = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
     static const int newest = driver_version();
     *function = nullptr;
-    if (version > newest)
-        return CUDA_ERROR_INVALID_VALUE;
+    REQUIRE(version <= newest && flags <= CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM);
+    // The second versions of these two take a context.
+    if (version < 13000 && (!strcmp(name, "cuCtxGetDevice") || !strcmp(name, "cuCtxSynchronize")))
+        *function = dlsym(self, name);
     if (!strcmp(name, "cuDeviceGetUuid") && version < 11040)
         *function = (void *)whole_gpu_uuid;
     if (!strcmp(name, "cuCtxCreate") && version < 11040)
         *function = (void *)context_without_parameters;
-    for (const char *suffix : {"_v2", "", "WithFlags"})
+    for (const char *suffix : {"_v4", "_v2", "", "WithFlags"})
         if (!*function)
             *function = dlsym(self, (name + std::string(suffix)).c_str());
+    bool is_too_new = !strcmp(name, "cuMemAllocAsync") && version < 11020;
+    put(found, is_too_new  ? CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT
+               : *function ? CU_GET_PROC_ADDRESS_SUCCESS
+                           : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND);
+    *function = is_too_new ? nullptr : *function;
     return CUDA_SUCCESS;
 }
 
-CUresult cuInit(unsigned)
+CUresult cuInit(unsigned flags)
 {
+    REQUIRE(!flags);
     if (setting("INIT") == "crash")
         abort();
     if (int status = number_setting("INIT", 0))
@@ -231,6 +233,7 @@ CUresult cuInit(unsigned)
 
 CUresult cuDriverGetVersion(int *version)
 {
+    REQUIRE(version);
     *version = driver_version();
     return CUDA_SUCCESS;
 }
@@ -278,18 +281,10 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device)
         return CUresult(status);
     return on_device(device, [&](int gpu) {
         create_context(gpu);
-        *context = CUcontext(&contexts[device]);
+        static auto &primaries = *new std::map<CUdevice, CUcontext>;
+        std::lock_guard held(lock);
+        if (!primaries[device])
+            primaries[device] = new_context(device);
+        *context = primaries[device];
     });
-}
-
-CUresult cuCtxSetCurrent(CUcontext context)
-{
-    current = context;
-    return CUDA_SUCCESS;
-}
-
-CUresult cuCtxGetCurrent(CUcontext *context)
-{
-    *context = current;
-    return CUDA_SUCCESS;
 }

@@ -1,11 +1,9 @@
-// Contexts, the properties of streams, and launches with attributes.
+// Names of statuses, the properties of streams, and launches with attributes.
 #include <algorithm>
 
 #include "standin.h"
 
 namespace execution {
-
-constexpr int GREATEST_PRIORITY = -5;
 
 struct StreamProperties {
     unsigned flags;
@@ -13,8 +11,6 @@ struct StreamProperties {
 };
 
 auto &properties = *new std::map<CUstream, StreamProperties>;
-thread_local std::vector<CUcontext> below;
-thread_local std::map<CUlimit, size_t> limits;
 
 int resident_blocks(int threads, size_t shared)
 {
@@ -39,7 +35,8 @@ template <class T> CUresult wait_value(CUdeviceptr address, T value)
 
 CUresult cuGetErrorName(CUresult status, const char **name)
 {
-    static const std::map<int, const char *> names{{1, "CUDA_ERROR_INVALID_VALUE"},
+    static const std::map<int, const char *> names{{0, "CUDA_SUCCESS"},
+                                                   {1, "CUDA_ERROR_INVALID_VALUE"},
                                                    {2, "CUDA_ERROR_OUT_OF_MEMORY"},
                                                    {700, "CUDA_ERROR_ILLEGAL_ADDRESS"}};
     *name = names.contains(status) ? names.at(status) : nullptr;
@@ -51,57 +48,11 @@ CUresult cuGetErrorString(CUresult status, const char **text)
     return cuGetErrorName(status, text);
 }
 
-CUresult cuCtxPushCurrent(CUcontext context)
-{
-    cuCtxGetCurrent(&execution::below.emplace_back());
-    return cuCtxSetCurrent(context);
-}
-
-CUresult cuCtxPopCurrent(CUcontext *context)
-{
-    cuCtxGetCurrent(context);
-    if (execution::below.empty())
-        return cuCtxSetCurrent(nullptr);
-    cuCtxSetCurrent(execution::below.back());
-    execution::below.pop_back();
-    return CUDA_SUCCESS;
-}
-
-// Every context of a device is its primary one. The bindings ask for this name without its _v4.
-#undef cuCtxCreate
-extern "C" CUresult cuCtxCreate(CUcontext *context, CUctxCreateParams *, unsigned, CUdevice device)
-{
-    CUresult status = cuDevicePrimaryCtxRetain(context, device);
-    return status ? status : cuCtxPushCurrent(*context);
-}
-
-CUresult cuCtxDestroy(CUcontext context) { return cuCtxPopCurrent(&context); }
-
-CUresult cuCtxGetDevice(CUdevice *device)
-{
-    return succeed([&] { *device = current_ordinal(); });
-}
-
-CUresult cuCtxSetLimit(CUlimit limit, size_t value)
-{
-    return succeed([&] { execution::limits[limit] = value; });
-}
-
-CUresult cuCtxGetLimit(size_t *value, CUlimit limit)
-{
-    return succeed([&] { *value = execution::limits[limit]; });
-}
-
-CUresult cuCtxGetStreamPriorityRange(int *least, int *greatest)
-{
-    return succeed([&] { *least = 0, *greatest = execution::GREATEST_PRIORITY; });
-}
-
 CUresult cuStreamCreateWithPriority(CUstream *stream, unsigned flags, int priority)
 {
     return succeed([&] {
         cuStreamCreate(stream, flags);
-        priority = std::clamp(priority, execution::GREATEST_PRIORITY, 0);
+        priority = std::clamp(priority, GREATEST_PRIORITY, 0);
         execution::properties[*stream] = {flags, priority};
     });
 }

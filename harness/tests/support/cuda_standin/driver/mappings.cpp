@@ -9,7 +9,7 @@
 
 namespace mappings {
 
-constexpr std::size_t GRANULE = 2 << 20, PAGE = 4096;
+constexpr std::size_t PAGE = 4096;
 constexpr int READ_WRITE = PROT_READ | PROT_WRITE;
 
 // What a handle tells another process: where the pages lie, and the allocation within them.
@@ -18,30 +18,46 @@ struct Export {
     std::size_t offset, bytes;
 };
 
+auto &devices = *new std::map<CUmemGenericAllocationHandle, CUdevice>;
+auto &handles = *new std::map<CUdeviceptr, CUmemGenericAllocationHandle>;
 auto &read_mostly = *new std::map<CUdeviceptr, bool>;
 
 CUresult unless(bool failed) { return failed ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS; }
 
 }  // namespace mappings
 
+Physical physical_of(CUmemGenericAllocationHandle handle)
+{
+    return mappings::devices.contains(handle) ? Physical{handle, mappings::devices[handle]}
+                                              : Physical{};
+}
+
+Physical physical_at(CUdeviceptr start)
+{
+    return mappings::handles.contains(start) ? physical_of(mappings::handles[start]) : Physical{};
+}
+
 CUresult cuMemGetAllocationGranularity(size_t *bytes, const CUmemAllocationProp *properties,
                                        CUmemAllocationGranularity_flags)
 {
-    *bytes = mappings::GRANULE;
+    *bytes = GRANULE;
     return mappings::unless(properties->type != CU_MEM_ALLOCATION_TYPE_PINNED ||
                             properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE);
 }
 
 // A handle is a file descriptor.
 CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t bytes,
-                     const CUmemAllocationProp *, unsigned long long)
+                     const CUmemAllocationProp *properties, unsigned long long)
 {
     *handle = memfd_create("stand-in", MFD_CLOEXEC);
-    return mappings::unless(bytes % mappings::GRANULE || ftruncate(*handle, bytes));
+    mappings::devices[*handle] = properties->location.id;
+    return mappings::unless(bytes % GRANULE || ftruncate(*handle, bytes));
 }
 
 CUresult cuMemRelease(CUmemGenericAllocationHandle handle)
 {
+    mappings::devices.erase(handle);
+    release_multicast(handle);
     return mappings::unless(close(handle));
 }
 
@@ -72,6 +88,7 @@ CUresult cuMemAddressFree(CUdeviceptr start, size_t bytes)
 CUresult cuMemMap(CUdeviceptr start, size_t bytes, size_t offset,
                   CUmemGenericAllocationHandle handle, unsigned long long)
 {
+    map_multicast(start, mappings::handles[start] = handle);
     void *at = mmap((void *)start, bytes, PROT_NONE, MAP_SHARED | MAP_FIXED, handle, offset);
     return mappings::unless(at == MAP_FAILED);
 }

@@ -1,32 +1,9 @@
 // Modules, functions and launches.
 #include <unistd.h>
 
-#include <algorithm>
 #include <cstring>
 
-#include "compiler.h"
-
-struct CUfunc_st {
-    std::shared_ptr<ptx::Module> module;
-    const ptx::Function *code;
-    std::string name;
-    int registers, most_dynamic_bytes;
-
-    // Registers go to a warp in units of 256, from each quarter of the register file.
-    int most_threads() const
-    {
-        int warps = 16384 / (std::max(registers + 7, 8) / 8 * 256) * 4;
-        return std::min<int>(warps * 32, code->most_threads);
-    }
-};
-
-struct CUmod_st {
-    std::shared_ptr<ptx::Module> parsed;
-    std::string cubin;
-    std::map<std::string, CUfunc_st> functions;
-    // Loading is lazy: the code takes memory only once a kernel is asked for.
-    std::shared_ptr<char> code;
-};
+#include "modules.h"
 
 namespace {
 
@@ -76,8 +53,9 @@ CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count,
                             CUjit_option *options, void **values)
 {
     return in_context([&] {
-        auto bytes = (const char *)image;
-        Compiled compiled = strncmp(bytes, "\177ELF", 4) ? compile(bytes) : recall(bytes);
+        REQUIRE(module && image && (!count || (options && values)));
+        REQUIRE(std::all_of(options, options + count, [](int o) { return o < CU_JIT_NUM_OPTIONS; }));
+        Compiled compiled = load_image((const char *)image);
         write_error_log(compiled.log, count, options, values);
         if (compiled.status)
             return compiled.status;
@@ -86,27 +64,32 @@ CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count,
     });
 }
 
-std::vector<std::string> kernel_names(CUmodule module)
+CUresult check_look_up(CUmodule module, const void *name)
 {
-    std::vector<std::string> names;
-    for (const auto &[name, function] : module->parsed->functions)
-        if (function.is_entry)
-            names.push_back(name);
-    return names;
+    return in_context([&] {
+        REQUIRE_HANDLE(module);
+        REQUIRE(name);
+        return CUDA_SUCCESS;
+    });
 }
 
 CUresult cuModuleUnload(CUmodule module)
 {
-    return succeed([&] {
+    return in_context([&] {
+        REQUIRE_HANDLE(module);
+        REFUSE_UNLESS(!module->is_library, NOT_PERMITTED);
         if (number_setting("LEAKS_CODE", 0) && module->code)
             new auto(module->code);
         delete module;
+        return CUDA_SUCCESS;
     });
 }
 
 CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name)
 {
     return in_context([&] {
+        REQUIRE_HANDLE(module);
+        REQUIRE(function && name);
         auto found = module->parsed->functions.find(name);
         if (found == module->parsed->functions.end() || !found->second.is_entry)
             return CUDA_ERROR_NOT_FOUND;
@@ -115,7 +98,7 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
         int spare = device_attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK) -
                     found->second.shared_bytes;
         CUfunc_st fresh{module->parsed, &found->second, name, registers_of(module->cubin, name),
-                        spare};
+                        spare, module};
         *function = &module->functions.emplace(name, fresh).first->second;
         return CUDA_SUCCESS;
     });
@@ -123,24 +106,30 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
 
 CUresult cuModuleGetGlobal(CUdeviceptr *pointer, size_t *bytes, CUmodule module, const char *name)
 {
+    if (CUresult status = check_look_up(module, name))
+        return status;
     auto found = module->parsed->variables.find(name);
     if (found == module->parsed->variables.end())
         return CUDA_ERROR_NOT_FOUND;
-    *pointer = CUdeviceptr(found->second.memory.get());
-    *bytes = found->second.bytes;
+    put(pointer, CUdeviceptr(found->second.memory.get()));
+    put(bytes, found->second.bytes);
     return CUDA_SUCCESS;
 }
 
 CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfunction function)
 {
     return in_context([&] {
-        *value = std::map<int, int>{
+        REQUIRE_HANDLE(function);
+        REQUIRE(value && attribute < CU_FUNC_ATTRIBUTE_MAX);
+        std::map<int, int> known{
+            {CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES, function->module->constant_bytes},
             {CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function->most_threads()},
             {CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, function->code->shared_bytes},
             {CU_FUNC_ATTRIBUTE_NUM_REGS, function->registers},
             {CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, function->most_dynamic_bytes},
             {CU_FUNC_ATTRIBUTE_BINARY_VERSION, architecture()},
-        }[attribute];
+        };
+        *value = known.contains(attribute) ? known[attribute] : function->hints[attribute];
         return CUDA_SUCCESS;
     });
 }
@@ -148,6 +137,12 @@ CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfuncti
 CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value)
 {
     return in_context([&] {
+        REQUIRE_HANDLE(function);
+        if (attribute > CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES &&
+            attribute < CU_FUNC_ATTRIBUTE_MAX) {
+            function->hints[attribute] = value;
+            return CUDA_SUCCESS;
+        }
         int spare = device_attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN) -
                     function->code->shared_bytes;
         if (attribute != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES || value > spare)
@@ -160,10 +155,9 @@ CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute,
 CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *offset, size_t *bytes)
 {
     return in_context([&] {
-        if (index >= function->code->parameters.size())
-            return CUDA_ERROR_INVALID_VALUE;
+        REQUIRE(function && offset && index < function->code->parameters.size());
         *offset = function->code->parameters[index].offset;
-        *bytes = function->code->parameters[index].bytes;
+        put(bytes, function->code->parameters[index].bytes);
         return CUDA_SUCCESS;
     });
 }

@@ -37,8 +37,10 @@ bool reaches_arguments(const ptx::Function &kernel, const ptx::Launch &launch)
 
 CUresult cuDeviceCanAccessPeer(int *can, CUdevice device, CUdevice peer)
 {
-    if (CUresult status = cuDeviceGet(&peer, peer))
-        return status;
+    for (CUdevice each : {device, peer})
+        if (CUresult status = cuDeviceGet(&each, each))
+            return status;
+    REQUIRE(can);
     *can = link_between(device, peer) != "none";
     return CUDA_SUCCESS;
 }
@@ -53,9 +55,19 @@ CUresult cuDeviceGetP2PAttribute(int *value, CUdevice_P2PAttribute attribute, CU
     return CUDA_SUCCESS;
 }
 
-CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned)
+CUresult cuDeviceGetP2PAtomicCapabilities(unsigned *, const CUatomicOperation *, unsigned,
+                                          CUdevice device, CUdevice peer)
+{
+    int can;
+    REFUSE_UNLESS(device != peer && !cuDeviceCanAccessPeer(&can, device, peer), INVALID_DEVICE);
+    return CUDA_ERROR_NOT_SUPPORTED;
+}
+
+CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned flags)
 {
     return in_context([&] {
+        REFUSE_UNLESS(peer, INVALID_CONTEXT);
+        REQUIRE(!flags);
         if (link_between(current_ordinal(), ordinal_of(peer)) == "none")
             return CUDA_ERROR_PEER_ACCESS_UNSUPPORTED;
         bool is_new = enabled_links.emplace(current_ordinal(), ordinal_of(peer)).second;
@@ -66,6 +78,7 @@ CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned)
 CUresult cuCtxDisablePeerAccess(CUcontext peer)
 {
     return in_context([&] {
+        REFUSE_UNLESS(peer, INVALID_CONTEXT);
         bool was_enabled = enabled_links.erase({current_ordinal(), ordinal_of(peer)});
         return was_enabled ? CUDA_SUCCESS : CUDA_ERROR_PEER_ACCESS_NOT_ENABLED;
     });

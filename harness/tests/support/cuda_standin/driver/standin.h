@@ -16,6 +16,30 @@ int device_attribute(CUdevice_attribute);
 int architecture();
 std::size_t total_memory();
 
+constexpr int GREATEST_PRIORITY = -5;
+constexpr std::size_t GRANULE = 2 << 20;
+
+extern bool is_initialised;
+
+// Leave a driver function with a status, unless a condition holds.
+#define REFUSE_UNLESS(condition, status)                                                           \
+    if (!(condition))                                                                              \
+    return CUDA_ERROR_##status
+#define REQUIRE(condition) REFUSE_UNLESS(condition, INVALID_VALUE)
+#define REQUIRE_HANDLE(condition) REFUSE_UNLESS(condition, INVALID_HANDLE)
+#define REQUIRE_INITIALISED() REFUSE_UNLESS(is_initialised, NOT_INITIALIZED)
+
+// Write an output that may be null.
+template <class T> void put(T *output, std::type_identity_t<T> value)
+{
+    if (output)
+        *output = value;
+}
+
+CUcontext current_context();
+CUcontext new_context(CUdevice);
+// Why a context cannot be used, if it cannot.
+CUresult state_of(CUcontext);
 CUdevice ordinal_of(CUcontext);
 CUdevice current_ordinal();
 // A device's place among all of the machine's GPUs, visible or not.
@@ -39,7 +63,18 @@ void disown(ptx::u64 start);
 std::pair<ptx::u64, std::size_t> extent_of(ptx::u64 address);
 // Copy between linear memory.
 CUresult copy_box(const CUDA_MEMCPY3D *, CUstream);
-std::vector<std::string> kernel_names(CUmodule);
+
+// What cuMemCreate made, by its handle or by where it is mapped. Otherwise the device is -1.
+struct Physical {
+    CUmemGenericAllocationHandle handle = 0;
+    CUdevice device = -1;
+};
+
+Physical physical_of(CUmemGenericAllocationHandle);
+Physical physical_at(CUdeviceptr);
+// These two do nothing with a handle that is not a multicast object's.
+void map_multicast(CUdeviceptr, CUmemGenericAllocationHandle);
+void release_multicast(CUmemGenericAllocationHandle);
 
 struct CUgraph_st {
     std::vector<std::function<void()>> commands;

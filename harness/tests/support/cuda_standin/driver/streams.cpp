@@ -2,6 +2,7 @@
 //
 // A command runs as late as it may: when something waits for it. So a missing wait, which a GPU
 // would punish now and then, gives a wrong result every time.
+#include <algorithm>
 #include <chrono>
 #include <deque>
 #include <set>
@@ -30,9 +31,12 @@ struct Queue {
 struct CUstream_st {
     std::shared_ptr<Queue> queue = std::make_shared<Queue>();
     std::shared_ptr<CUgraph_st> capture;
+    CUcontext context = current_context();
 };
 
 struct CUevent_st {
+    CUcontext context;
+    unsigned flags;
     std::shared_ptr<Queue> queue;
     std::size_t position;
     std::shared_ptr<Clock::time_point> reached;
@@ -120,18 +124,22 @@ CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void *data)
     return succeed([&] { submit(stream, [=] { function(data); }); });
 }
 
-CUresult cuEventCreate(CUevent *event, unsigned)
+CUresult cuEventCreate(CUevent *event, unsigned flags)
 {
-    return succeed([&] { *event = new CUevent_st(); });
+    REQUIRE(event && flags < 2 * CU_EVENT_INTERPROCESS);
+    REQUIRE(!(flags & CU_EVENT_INTERPROCESS) || flags & CU_EVENT_DISABLE_TIMING);
+    return succeed([&] { *event = new CUevent_st{current_context(), flags}; });
 }
 
 CUresult cuEventDestroy(CUevent event)
 {
+    REQUIRE_HANDLE(event);
     return succeed([&] { delete event; });
 }
 
 CUresult cuEventSynchronize(CUevent event)
 {
+    REQUIRE_HANDLE(event);
     return event->capture ? CUDA_ERROR_CAPTURED_EVENT : succeed([&] { event->wait(); });
 }
 
@@ -140,21 +148,52 @@ CUresult cuEventQuery(CUevent event) { return cuEventSynchronize(event); }
 
 CUresult cuEventRecord(CUevent event, CUstream stream)
 {
-    return succeed([&] {
+    return in_context([&] {
+        CUcontext context = is_default(stream) ? current_context() : stream->context;
+        REQUIRE_HANDLE(event && event->context == context);
+        *event = {context, event->flags};
         if (is_capturing(stream)) {
-            *event = {.capture = stream->capture};
-            return;
+            event->capture = stream->capture;
+            return CUDA_SUCCESS;
         }
         auto reached = std::make_shared<Clock::time_point>();
         submit(stream, [reached] { *reached = Clock::now(); });
-        *event = {stream->queue, stream->queue->submitted(), reached};
+        event->reached = reached;
+        if (!is_default(stream))
+            event->position = (event->queue = stream->queue)->submitted();
+        return CUDA_SUCCESS;
     });
+}
+
+CUresult cuEventRecordWithFlags(CUevent event, CUstream stream, unsigned flags)
+{
+    REQUIRE(flags <= CU_EVENT_RECORD_EXTERNAL);
+    if (!flags)
+        return cuEventRecord(event, stream);
+    REFUSE_UNLESS(is_capturing(stream), ILLEGAL_STATE);
+    return submit(stream, [=] { event->reached.reset(new auto(Clock::now())); });
+}
+
+CUresult cuCtxRecordEvent(CUcontext context, CUevent event)
+{
+    if (CUresult status = state_of(context))
+        return status;
+    REFUSE_UNLESS(std::ranges::none_of(streams, is_capturing), STREAM_CAPTURE_UNSUPPORTED);
+    return cuEventRecord(event, nullptr);
+}
+
+CUresult cuCtxWaitEvent(CUcontext context, CUevent event)
+{
+    if (CUresult status = state_of(context))
+        return status;
+    REFUSE_UNLESS(!event || !event->capture, STREAM_CAPTURE_UNSUPPORTED);
+    return cuEventSynchronize(event);
 }
 
 CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end)
 {
-    if (!start->reached || !end->reached)
-        return CUDA_ERROR_INVALID_HANDLE;
+    REQUIRE_HANDLE(milliseconds && start && end && start->reached && end->reached);
+    REQUIRE_HANDLE(!((start->flags | end->flags) & CU_EVENT_DISABLE_TIMING));
     if (start->is_pending() || end->is_pending())
         return CUDA_ERROR_NOT_READY;
     return succeed([&] {

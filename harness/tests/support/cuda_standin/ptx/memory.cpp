@@ -181,6 +181,25 @@ void atomic(Thread &thread, const Instruction &instruction)
         thread.set(instruction.operands[0], old);
 }
 
+// Of its operations, only stores and sums of integers are known.
+void multimem(Thread &thread, const Instruction &instruction)
+{
+    Type type = instruction.types[0];
+    bool loads = instruction.has("ld_reduce"), stores = instruction.has("st");
+    if (type.is_float() || !(stores || instruction.has("add")))
+        throw Unsupported("this form of multimem");
+    u64 address = thread.get(instruction.operands[loads]), sum = 0;
+    thread.reach(instruction, address, type.bytes());
+    for (char *cell : replicas_of(address)) {
+        u64 old = peek(cell, type);
+        u64 updated = loads ? old : thread.get(instruction.operands[1]) + (stores ? 0 : old);
+        memcpy(cell, &updated, type.bytes());
+        sum += old;
+    }
+    if (loads)
+        thread.set(instruction.operands[0], extend(sum, type));
+}
+
 }  // namespace
 
 char *Thread::reach(const Instruction &instruction, u64 address, std::size_t bytes)
@@ -200,6 +219,7 @@ Handler memory_handler(Instruction &instruction)
         {"cp", copy_async},
         {"atom", atomic},
         {"red", atomic},
+        {"multimem", multimem},
     };
     Handler handler = look_up(table, instruction);
     if (handler == move &&

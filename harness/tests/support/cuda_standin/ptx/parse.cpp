@@ -80,7 +80,9 @@ class Parser {
         for (Type type; peek()[0] == '.';) {
             std::string word = next().substr(1);
             is_pointer |= word == "ptr";
-            if (word == "align") {
+            if (word == "attribute") {
+                at += 3;  // (.managed)
+            } else if (word == "align") {
                 u64 alignment = read_number(next());  // After .ptr, it is that of the target.
                 found.alignment = is_pointer ? found.alignment : alignment;
             } else if (read_type(word, type)) {
@@ -102,6 +104,7 @@ class Parser {
             address = place(module->local_bytes, variable.bytes(), variable.alignment);
         } else if (variable.space != ".shared") {
             address = u64(read_initial_value(variable));
+            module->constant_bytes += variable.space == ".const" ? variable.bytes() : 0;
         } else if (variable.count) {
             address = place(module->shared_bytes, variable.bytes(), variable.alignment);
         }

@@ -116,7 +116,7 @@ struct Module {
     std::map<std::string, Function> functions;
     std::multimap<std::string, Variable> variables;
     int registers = FIRST_DECLARED;
-    std::size_t local_bytes = 0, shared_bytes = 0;
+    std::size_t local_bytes = 0, shared_bytes = 0, constant_bytes = 0;
 };
 
 // Where in their state spaces a kernel's parameters and its dynamic shared memory begin.
@@ -134,5 +134,7 @@ void run(const Module &, const Function &, const Launch &);
 // The driver's side: memory that kernels may reach, and the test of each access.
 std::shared_ptr<char> allocate(std::size_t bytes);
 bool is_allocated(u64 address, std::size_t bytes);
+// What a multicast address stands for.
+std::vector<char *> replicas_of(u64 address);
 
 }  // namespace ptx
