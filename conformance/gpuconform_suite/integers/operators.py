@@ -17,7 +17,7 @@ from gpuconform_suite.integers.operation import SCALAR, Operation, shift_counts
 
 signed_like = partial(integer_like, kind="i")
 # A compiler that hangs on these operators at width 3 has been seen, so that width is a check of
-# its own, which a quirk can name.
+# its own, which a known issue can name.
 _NOT_THREE = (1, 2, 4, 8, 16)
 COMPARISONS: dict[str, Callable[[int, int], bool]] = {
     "==": operator.eq,

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from gpuconform.backends import ClStatus, DriverError
+from gpuconform.backends import DriverError
 from gpuconform.checks import (
     STANDARD,
     Guarded,
@@ -17,7 +17,6 @@ from gpuconform.checks import (
     invalid_input,
     made_of,
     needs,
-    refused_with,
     skip_for,
 )
 from gpuconform.checks.predictions import as_predicted
@@ -25,6 +24,7 @@ from gpuconform.checks.typed import OpenCLKernel
 from gpuconform.device import divide_ceil
 from gpuconform.kernel import LaunchState, NDRange, launch_faults
 from gpuconform_suite.launch.programs import IDS, disarmed
+from gpuconform_suite.shared.opencl_table.named import require_named
 
 pytestmark = [backends("opencl"), clause("OpenCL API, clEnqueueNDRangeKernel"), made_of(IDS)]
 
@@ -128,5 +128,4 @@ def test_queue_of_another_context_is_refused(opencl: OpenCLDevice) -> None:
 @invalid_input()
 def test_oversized_image_never_reaches_a_launch(opencl: OpenCLDevice) -> None:
     """With one device in the context, the image's creation is what must fail."""
-    with refused_with(ClStatus.INVALID_IMAGE_SIZE, ClStatus.INVALID_IMAGE_DESCRIPTOR):
-        opencl.image((opencl.handle.image2d_max_width + 1, 1))
+    require_named(opencl, "image_wider_than_the_limit_is_refused")

@@ -19,7 +19,6 @@ from gpuconform.runner import setting
 from gpuconform.runner.discovery.devices import discover_one
 from gpuconform.runner.environment import driver_environment
 from gpuconform.runner.options import RunOptions
-from gpuconform.verdict import Policy, quirk_for
 
 _LOST = "it would end this process: "
 
@@ -52,8 +51,6 @@ class PlainRun:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
         check_id = item.stash[PLANNED].id
-        if quirk := quirk_for(check_id, self._device, Policy()):
-            pytest.skip(quirk)
         if loss := known_loss(check_id, None):
             pytest.xfail(_LOST + loss)
         item.stash[LEDGER] = Ledger(ends_process=partial(known_loss, check_id))

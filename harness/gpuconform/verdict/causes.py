@@ -121,7 +121,7 @@ def _symptoms(reason: Reason, match: Match) -> Iterator[_Symptom]:
 
 def _issue_of(part: CheckResult, match: Match) -> Exemption | None:
     """An issue that the old driver lacks explains a regression better than one that it had."""
-    covering = (e for e in known_issues() if not e.skip and e.covers(part.id, match.device, part))
+    covering = (e for e in known_issues() if e.covers(part.id, match.device, part))
     olds = [earlier.report.device for earlier in match.baselines]
     return min(covering, key=lambda issue: any(map(issue.covers_device, olds)), default=None)
 

@@ -6,7 +6,7 @@ from gpuconform.backends.cuda import nvrtc
 from gpuconform.loader import Source
 from gpuconform.recording.cuda import code
 from gpuconform.recording.opencl.exactness import Code, is_fixed_il
-from gpuconform_suite.runtime import spirv
+from gpuconform_suite.shared import spirv
 
 OPENCL = """
 #define ROOT native_sqrt

@@ -55,7 +55,7 @@ sys.exit(sum(child.wait() for child in children))
 '''
 IL = """
 from gpuconform.backends.opencl import raw
-from gpuconform_suite.runtime import spirv
+from gpuconform_suite.shared import spirv
 program = cl._cl._create_program_with_il(context, spirv.module(0, 64).tobytes())
 factor = np.uint32(11).tobytes()
 raw.call("clSetProgramSpecializationConstant", program.int_ptr, spirv.FACTOR_ID, 4, factor)

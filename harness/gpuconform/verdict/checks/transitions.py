@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple, get_args
 
-from gpuconform.report.model import FAILING, OF_THE_SET_UP, CheckResult, Missing, ProfileName
+from gpuconform.report.model import FAILING, OF_THE_SET_UP, CheckResult, ProfileName
 from gpuconform.report.sub_cases import part_named
 from gpuconform.report.verdict import Code, Effect
 from gpuconform.verdict.baselines import Match, best_of, lacked_free_memory
@@ -15,7 +15,7 @@ from gpuconform.verdict.failures import (
     went_further,
 )
 from gpuconform.verdict.policy.rules import Policy
-from gpuconform.verdict.policy.waivers import known_issue_for, quirk_for
+from gpuconform.verdict.policy.waivers import known_issue_for
 from gpuconform.verdict.wording import what_happened
 
 
@@ -84,10 +84,6 @@ class Table:
         if lacked_free_memory(new):
             text = "is skipped: another process holds the memory that it needs"
             return Transition(Code.MEMORY_TAKEN, Effect.INCONCLUSIVE, text, "Run on a free device.")
-        if new.missing == Missing.QUIRK and self._is_quirk_of_baseline(new):
-            text = f"is not run on either driver: {new.message}"
-            was_run = old is not None and old.outcome != "skip"
-            return Transition(Code.KNOWN_ISSUE, Effect.NOTE, text) if was_run else None
         if new.outcome == "skip":
             return _newly_skipped(old, new) if old and old.outcome != "skip" else None
         if new.outcome == "pass":
@@ -139,10 +135,6 @@ class Table:
         if match.baselines and known_issue_for(new, match.latest.report.device, Policy()):
             return known_issue_for(new, match.device, Policy())
         return None
-
-    def _is_quirk_of_baseline(self, new: CheckResult) -> bool:
-        baselines = self._match.baselines
-        return bool(baselines and quirk_for(new.id, baselines[0].report.device, Policy()))
 
     def _regression(self, code: Code, lead: str, old: CheckResult, new: CheckResult) -> Transition:
         """A failure on inputs that the baseline never saw may be luck of the draw."""
