@@ -3,28 +3,33 @@
 import ctypes
 import operator
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import reduce
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from gpuconform.backends import ClStatus, DriverError
 from gpuconform.backends.opencl import constants as cl
 from gpuconform.backends.opencl import raw
-from gpuconform.backends.opencl.api import Handle, address_of, owned
+from gpuconform.backends.opencl.api import Handle, address_of, owned, to_c
 from gpuconform.backends.opencl.table import FUNCTIONS, GROUPS, VALUES
 from gpuconform.checks import (
     NonconformanceError,
     OpenCLDevice,
     assert_equal,
+    current_device,
     refused_with,
     sub_case,
 )
+from gpuconform.checks.isolated import Isolated
 from gpuconform.checks.requirements import Lacking
+from gpuconform_suite.shared.foreseen import is_loss_foreseen
 from gpuconform_suite.shared.opencl import abandon, api_of
 from gpuconform_suite.shared.opencl_table.cases import Case, pairs, queries_of
 from gpuconform_suite.shared.opencl_table.scene import Scene
 
+Judge = Callable[[OpenCLDevice, Case], None]
 _ASKED_BY = {
     query: name
     for name, each in FUNCTIONS.items()
@@ -76,7 +81,9 @@ class Call:
 
     def make(self) -> Any:
         """Return what the function returns, or raise its error."""
-        name, api, given = self.case.function, self.scene.api, list(self.arguments.values())
+        name, api = self.case.function, self.scene.api
+        # The lists live on: a driver that reads one late would harm the cases that follow.
+        self._given = given = [to_c(each) for each in self.arguments.values()]
         if not self.function.has_status_parameter:
             return api.call(name, *given)
         if "status" in self.case.changes:
@@ -114,7 +121,7 @@ def each_case(
     device: OpenCLDevice,
     name: str,
     cases: Iterable[Case],
-    judge: Callable[[OpenCLDevice, Case], None],
+    judge: Judge,
     together_as: str = "",
 ) -> None:
     """Judge every case that the device's version and features allow, as sub-cases or as one."""
@@ -128,15 +135,21 @@ def each_case(
     finally:
         scene.close()
 
-    def judge_if_possible(case: Case) -> None:
-        try:
-            judge(device, case)
-        except Lacking:
-            return
-
     for case in cases:
         if claims(device, case.since):
-            sub_case(together_as or case.name, judge_if_possible, case)
+            label = together_as or case.name
+            sub_case(label, _judge_apart if is_loss_foreseen(label) else _judge, judge, case)
+
+
+def _judge(judge: Judge, case: Case) -> None:
+    with suppress(Lacking):
+        judge(cast(OpenCLDevice, current_device()), case)
+
+
+def _judge_apart(judge: Judge, case: Case) -> None:
+    """A call that is known to crash may spoil the heap instead, and so end a later one."""
+    with Isolated() as process:
+        process.call(_judge, judge, case)
 
 
 def require_success(device: OpenCLDevice, case: Case, asks_all: bool = True) -> None:

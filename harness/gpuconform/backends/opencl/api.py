@@ -66,11 +66,11 @@ class Api:
         return partial(self.call, name)
 
     def call(self, name: str, *arguments: Any) -> None:
-        raw.call(name, *map(_to_c, arguments))
+        raw.call(name, *map(to_c, arguments))
 
     def result(self, name: str, *arguments: Any) -> Any:
         """Return what a function returns, without judging it."""
-        return raw.function(name)(*map(_to_c, arguments))
+        return raw.function(name)(*map(to_c, arguments))
 
     def create(self, name: str, *arguments: Any) -> Handle:
         """Call a function that returns an object, and takes the address of its status last."""
@@ -78,10 +78,10 @@ class Api:
 
     def address(self, name: str, *arguments: Any) -> int:
         """The same, for a pointer that is no object, or that the caller will release."""
-        return raw.create(name, *map(_to_c, arguments))
+        return raw.create(name, *map(to_c, arguments))
 
     def query(self, name: str, *arguments: Any) -> bytes:
-        return raw.query(name, *map(_to_c, arguments))
+        return raw.query(name, *map(to_c, arguments))
 
     def number(self, name: str, *arguments: Any, signed: bool = False) -> int:
         answer = self.query(name, *arguments)
@@ -192,7 +192,7 @@ def address_of(value: Any) -> int:
     return int(value if isinstance(value, int | np.integer) else value.pointer)
 
 
-def _to_c(value: Any) -> Any:
+def to_c(value: Any) -> Any:
     match value:
         case str():
             return value.encode()
