@@ -14,19 +14,24 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import psutil
+from msgspec.structs import replace
 from synthetic import PRIMARY_BENCHMARKS, Noise, synthetic_gpu, synthetic_report, synthetic_run
 
 from gpuconform.report import store
-from gpuconform.report.model import AREAS, Benchmark, CheckResult, Examples
+from gpuconform.report.digest import save_digest
+from gpuconform.report.model import AREAS, Benchmark, CheckResult, DeviceReport, Examples
 
 GPUS = 8
 CHECKS = 1000
 PLANTED = 43
 """The number of the slow GPU."""
+_IDENTITY = ("id", "driver_version", "position", "uuid", "pci_address")
 
 
 def synthetic_check(number: int) -> CheckResult:
@@ -39,7 +44,6 @@ def synthetic_check(number: int) -> CheckResult:
         outcome="pass",
         message="",
         clause="A synthetic standard, the section on synthetic rules",
-        seconds=0.123,
     )
     if number % 2:
         trail = [digest[start : start + 8] for start in range(6)]
@@ -62,28 +66,64 @@ def gating(machine: np.ndarray, gpu: int, noise: Noise, plant: bool) -> list[Ben
     return found
 
 
-def write_runners(root: Path, numbers: range, noise: Noise, health: bool) -> None:
-    checks = [synthetic_check(number) for number in range(CHECKS)]
+def synthetic_reports(number: int, driver: str, noise: Noise, plant: bool) -> list[DeviceReport]:
+    machine = np.random.default_rng([2, number]).standard_normal(len(PRIMARY_BENCHMARKS))
+    checks = [synthetic_check(each) for each in range(CHECKS)]
     secondary = [
         Benchmark(id=f"benchmarks.other[{n}]", unit="us", samples=noise.processes(1e-3)[:1])
         for n in range(40)
     ]
-    for side, driver in (("baselines", "1.0"), ("candidates", "2.0"))[health:]:
-        for number in numbers:
-            machine = np.random.default_rng([2, number]).standard_normal(len(PRIMARY_BENCHMARKS))
-            reports = [
-                synthetic_report(
-                    synthetic_gpu(number * GPUS + gpu, driver),
-                    checks,
-                    gating(machine, number * GPUS + gpu, noise, health) + secondary,
-                )
-                for gpu in range(GPUS)
-            ]
-            run = synthetic_run(f"{side}-{number}", f"synthetic-{number}", reports)
-            folder = root / side / run.info.runner
-            store.save_info(folder, run.info)
-            for report in reports:
-                store.save_device(folder, report)
+    return [
+        synthetic_report(
+            synthetic_gpu(gpu, driver), checks, gating(machine, gpu, noise, plant) + secondary
+        )
+        for gpu in range(number * GPUS, (number + 1) * GPUS)
+    ]
+
+
+def copied_reports(
+    like: list[DeviceReport], number: int, driver: str, noise: Noise, plant: bool
+) -> list[DeviceReport]:
+    """A later report's results replace an earlier one's. Each process is off by another 1%."""
+    checks = {each.id: each for report in like for each in report.checks}
+    benchmarks = {each.id: each for report in like for each in report.benchmarks}
+
+    def varied(benchmark: Benchmark, gpu: int) -> Benchmark:
+        level = 1.25 if plant and gpu == PLANTED and benchmark.clock == "device" else 1
+        factors = level * noise.rng.lognormal(0, 0.01, len(benchmark.samples))
+        processes = zip(factors, benchmark.samples, strict=True)
+        samples = [(factor * np.array(own)).round(10).tolist() for factor, own in processes]
+        return benchmark if benchmark.is_size else replace(benchmark, samples=samples)
+
+    return [
+        replace(
+            like[-1],
+            complete=True,
+            run_id="",
+            device=replace(like[-1].device, **{name: getattr(own, name) for name in _IDENTITY}),
+            checks=list(checks.values()),
+            benchmarks=[varied(each, gpu) for each in benchmarks.values()],
+        )
+        for gpu in range(number * GPUS, (number + 1) * GPUS)
+        for own in [synthetic_gpu(gpu, like[-1].device.driver_version + driver[0])]
+    ]
+
+
+def write_runners(root: Path, numbers: range, noise: Noise, options: argparse.Namespace) -> None:
+    like = [store.load_run(folder).devices[0] for folder in options.like]
+    make = partial(copied_reports, like) if like else synthetic_reports
+    sides = (("baselines", "1.0"), ("candidates", "2.0"))[options.health :]
+    for (side, driver), number, nth in product(sides, numbers, range(options.runs)):
+        reports = make(number, driver, noise, options.health)
+        run = synthetic_run(f"{side}-{number}-{nth}", f"synthetic-{number}", reports)
+        folder = root / side / run.info.run_id
+        store.save_info(folder, run.info)
+        for report in reports:
+            seconds = noise.rng.exponential(0.3, len(report.checks)).round(3).tolist()
+            checks = [replace(c, seconds=s) for c, s in zip(report.checks, seconds, strict=True)]
+            store.save_device(folder, replace(report, checks=checks))
+        if options.digests:
+            save_digest(folder)
 
 
 def measure(root: Path, runners: int, health: bool) -> None:
@@ -128,6 +168,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("runners", type=int, nargs="*", default=[100, 300, 1000])
     parser.add_argument("--health", action="store_true")
+    parser.add_argument("--runs", type=int, default=1, help="of each runner, on each side")
+    parser.add_argument("--no-digests", dest="digests", action="store_false")
+    parser.add_argument(
+        "--like", type=Path, action="append", default=[], help="copy this run's first CUDA device"
+    )
     options = parser.parse_args()
     noise = Noise(np.random.default_rng(1), between_runs=0.003, samples=20)
     print(
@@ -138,7 +183,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         written = 0
         for runners in sorted(options.runners):
-            write_runners(Path(name), range(written, runners), noise, options.health)
+            write_runners(Path(name), range(written, runners), noise, options)
             written = runners
             measure(Path(name), runners, options.health)
 

@@ -73,16 +73,16 @@ class Account(Struct, kw_only=True):
         device: str | None = None,
         runner: str | None = None,
     ) -> None:
-        if isinstance(ending, Scope):
-            self.out_of_scope[ending] = self.out_of_scope.get(ending, 0) + 1
-            ending = State.OUT_OF_SCOPE
-        elif ending is not State.COMPARED:
+        if ending is not State.COMPARED and not isinstance(ending, Scope):
             self.entries.append(Entry(item, ending, name, device, runner))
         self.count(item, ending, 1)
 
-    def count(self, item: Item, state: State, number: int) -> None:
+    def count(self, item: Item, ending: Ending, number: int) -> None:
+        if isinstance(ending, Scope):
+            self.out_of_scope[ending] = self.out_of_scope.get(ending, 0) + number
+            ending = State.OUT_OF_SCOPE
         row = self.totals.get(item) or self.totals.setdefault(item, dict.fromkeys(State, 0))
-        row[state] += number
+        row[ending] += number
 
     def add(self, other: "Account", runner: str) -> None:
         for item, row in other.totals.items():

@@ -3,7 +3,10 @@
 import math
 from bisect import bisect_right
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from operator import attrgetter
+from typing import cast
 
 from gpuconform.report.model import Benchmark, DeviceInfo, DeviceReport
 from gpuconform.report.store import Run
@@ -12,6 +15,7 @@ from gpuconform.speed import model
 
 _PER_SECOND = {"ms": 1e3, "us": 1e6}
 _MOST_SPEED_UP = 20
+_problem = attrgetter("revision", "unit", "clock", "work", "parameters")
 
 
 def why_speed_is_not_judged(device: DeviceInfo, run: Run) -> str | None:
@@ -45,7 +49,10 @@ def timed(report: DeviceReport) -> dict[str, Benchmark]:
 
 def _took_time(benchmark: Benchmark) -> bool:
     """A stopped clock must not pass for a speed-up."""
-    return any(max(samples) > 0 for samples in benchmark.samples if samples)
+    for samples in benchmark.samples:  # noqa: SIM110
+        if samples and max(samples) > 0:
+            return True
+    return False
 
 
 def figure_rank(samples: Sequence[float]) -> int:
@@ -58,7 +65,11 @@ def process_figures(benchmark: Benchmark) -> list[float | None]:
 
     Disturbances only add time, so a sample of zero, or far below the rest, is a misread clock.
     """
-    processes = [sorted(samples) for samples in benchmark.samples]
+    with suppress(ValueError):  # A digest has one sample of each.
+        only = [sample for (sample,) in benchmark.samples]
+        if min(only) > max(only) / _MOST_SPEED_UP:
+            return cast(list[float | None], only)
+    processes = list(map(sorted, benchmark.samples))
     middles = sorted(samples[len(samples) // 2] for samples in processes if samples)
     least = max(middles[len(middles) // 2] / _MOST_SPEED_UP, 0) if middles else 0
     credible = (samples[bisect_right(samples, least) :] for samples in processes)
@@ -71,8 +82,7 @@ def geometric_mean(values: list[float]) -> float:
 
 def same_problem(first: Benchmark, second: Benchmark) -> bool:
     """Tell whether a ratio between two measurements compares like with like."""
-    facts = ("revision", "unit", "clock", "work", "parameters")
-    return all(getattr(first, fact) == getattr(second, fact) for fact in facts)
+    return bool(_problem(first) == _problem(second))
 
 
 def in_unit(seconds: float, unit: str, work: float | None) -> float:

@@ -13,7 +13,8 @@ from typing import Any, TypeVar
 
 from gpuconform.errors import GpuconformError, InputError
 from gpuconform.process.orphans import die_with
-from gpuconform.report.store import ReportError, Run, load_info, load_run
+from gpuconform.report.digest import DigestedRun, load_digested
+from gpuconform.report.store import ReportError, load_info
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -23,7 +24,7 @@ _MOST_WORKERS = 4
 
 
 def read_each(
-    folders: Sequence[Path], keep: Callable[[Run], Result], unreadable: list[str]
+    folders: Sequence[Path], keep: Callable[[DigestedRun], Result], unreadable: list[str]
 ) -> Iterator[Result]:
     """Yield what ``keep`` keeps of each run. A process holds one run at a time."""
     for found in map_on_cores(partial(_read, keep), folders):
@@ -33,10 +34,10 @@ def read_each(
             yield found
 
 
-def _read(keep: Callable[[Run], Result], folder: Path) -> Result | ReportError:
+def _read(keep: Callable[[DigestedRun], Result], folder: Path) -> Result | ReportError:
     with without_cycle_collection():
         try:
-            return keep(load_run(folder))
+            return keep(load_digested(folder))
         except ReportError as error:
             return error
 
@@ -110,7 +111,7 @@ def _run_folders(root: Path, unreadable: list[str]) -> Iterator[Path]:
 
 def map_on_cores(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
     """Yield the results in order. A few items are done in this process."""
-    workers = min(os.cpu_count() or 1, _MOST_WORKERS, len(items) // _ITEMS_PER_WORKER)
+    workers = min(len(os.sched_getaffinity(0)), _MOST_WORKERS, len(items) // _ITEMS_PER_WORKER)
     if workers < 2:
         yield from map(work, items)
         return

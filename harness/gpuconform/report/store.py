@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -52,7 +53,13 @@ class _OfDevice(msgspec.Struct):
     device: DeviceInfo
 
 
-def load_run(folder: Path | str) -> Run:
+def decode_report(data: bytes, path: Path) -> DeviceReport:
+    return decode(data, DeviceReport, path)
+
+
+def load_run(
+    folder: Path | str, read: Callable[[bytes, Path], DeviceReport] = decode_report
+) -> Run:
     """Read a run. Only an unfinished one may lack a device's file."""
     folder = Path(folder)
     if folder.name == "run.json" and folder.is_file():
@@ -62,7 +69,7 @@ def load_run(folder: Path | str) -> Run:
     for device_id in info.expected_devices:
         path = _inside(folder / "devices", f"{device_id}.json")
         if info.complete or path.exists():
-            devices.append(report := _read(path, DeviceReport))
+            devices.append(report := read(_read_bytes(path), path))
             if report.device.id != device_id or report.run_id not in ("", info.run_id):
                 raise ReportError(f"{path} belongs to another run or device")
     migrate_run(folder, info, devices)
@@ -154,7 +161,7 @@ def _read(path: Path, kind: type[Stored]) -> Stored:
 
 def decode(data: bytes, kind: type[Stored], path: Path | str) -> Stored:
     """Read a stored record. ``path`` names it in errors."""
-    if not data.strip():
+    if not data or data.isspace():
         raise ReportError(f"{path} is empty")
     try:
         try:

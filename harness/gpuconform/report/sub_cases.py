@@ -1,5 +1,6 @@
 """Viewing a check's result as the results of its sub-cases, and summing them up again."""
 
+from itertools import filterfalse
 from typing import Any
 
 from msgspec.structs import asdict, replace
@@ -35,6 +36,21 @@ def part_named(result: CheckResult, name: str) -> CheckResult | None:
     if all_passed or name == OUTSIDE or name in result.passed_sub_cases:
         return view(result, SubCase(name=name, outcome="pass", message=""))
     return None
+
+
+def passed_names(result: CheckResult) -> set[str]:
+    """Return the sub-cases listed as passed. They may be thousands: too many to ask for in turn."""
+    names = set(result.passed_sub_cases)
+    names.difference_update(case.name for case in result.sub_cases)
+    return names
+
+
+def other_names(result: CheckResult, than: CheckResult | None) -> list[str]:
+    """Return the sub-cases that passed in one result, and that another does not list as passed."""
+    listed = than.passed_sub_cases if than else []
+    if result.passed_sub_cases == listed:
+        return []
+    return list(filterfalse(set(listed).__contains__, result.passed_sub_cases))
 
 
 def as_sub_case(result: CheckResult, name: str) -> SubCase:

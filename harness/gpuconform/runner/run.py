@@ -23,6 +23,7 @@ from gpuconform.masking import masked, with_masked
 from gpuconform.process.child import InterruptedRunError, Stop
 from gpuconform.process.forks import ForkServers
 from gpuconform.report import selection, store, trust
+from gpuconform.report.digest import save_digest
 from gpuconform.report.figures import why_speed_is_not_judged
 from gpuconform.report.folders import require_outside_runs
 from gpuconform.report.model import (
@@ -245,6 +246,8 @@ def _close(run: Run, interruption: str | None) -> None:
         }
         report.checks = sorted(report.checks, key=lambda result: places[result.id])
     _save(run)
+    with suppress(OSError, store.ReportError):  # The run is whole without it.
+        save_digest(run.folder)
 
 
 def _save(run: Run) -> None:

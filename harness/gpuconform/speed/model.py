@@ -10,6 +10,8 @@ what that unit cannot average out. All figures are logarithms, so 0.05 is about 
 import math
 from collections.abc import Sequence
 from functools import cache
+from itertools import chain
+from operator import attrgetter
 from statistics import NormalDist, linear_regression, median
 from typing import Literal, NamedTuple
 
@@ -37,6 +39,7 @@ STRAY_DEVIATIONS = 3
 """What lies further out is not chance: a sick peer, or a lasting difference in the loops."""
 
 _LARGEST_LOGARITHM = 50.0
+_control = attrgetter("control")
 
 Status = Literal["slower", "faster", "same", "unclear"]
 
@@ -80,6 +83,11 @@ class Estimate(NamedTuple):
     machine: float = 0.0
     """What the host's own speed may have added. It only widens the interval."""
 
+    @property
+    def deviation(self) -> float:
+        """Of one unit."""
+        return self.error * math.sqrt(self.degrees + 1)
+
     def lower(self, tail: float) -> float:
         return exp(self.value - max(self.machine, 0) - self.error * quantile(tail, self.degrees))
 
@@ -106,15 +114,16 @@ class Change(NamedTuple):
 
 def mean(values: Sequence[float]) -> Estimate:
     """Return the trimmed mean, and its error by Yuen's method."""
-    cut = int(len(values) * TRIMMED_SHARE)
-    kept = sorted(values)[cut : len(values) - cut]
-    if len(kept) < 2:
-        return Estimate(kept[0], 0.0, 0, len(values))
+    count = len(values)
+    cut = int(count * TRIMMED_SHARE)
+    kept = sorted(values)[cut : count - cut]
+    degrees = len(kept) - 1
+    if not degrees:
+        return Estimate(kept[0], 0.0, 0, count)
     winsorized = [kept[0]] * cut + kept + [kept[-1]] * cut
-    centre = sum(winsorized) / len(winsorized)
-    squares = sum([(value - centre) ** 2 for value in winsorized])
-    error = math.sqrt(squares / (len(kept) * (len(kept) - 1)))
-    return Estimate(sum(kept) / len(kept), error, len(kept) - 1, len(values))
+    distance = math.dist(winsorized, [sum(winsorized) / count] * count)
+    error = distance / math.sqrt(degrees * (degrees + 1))
+    return Estimate(sum(kept) / len(kept), error, degrees, count)
 
 
 def between_runs(
@@ -124,9 +133,9 @@ def between_runs(
 
     ``crowding`` is the level of all the second run's calibration loops, less the first's.
     """
-    has_controls = None not in [process.control for process in (*before, *after)]
+    has_controls = None not in map(_control, chain(before, after))
     sides = [quiet(side) if has_controls else side for side in (before, after)]
-    old, new = means = [mean([process.level for process in side]) for side in sides]
+    old, new = [mean([process.level for process in side]) for side in sides]
     if not (old.degrees and new.degrees):
         return Change(old, Estimate(new.value - old.value, 0.0, 0, new.units))
     machine = 0.0
@@ -139,9 +148,9 @@ def between_runs(
         if (spells := new.value - old.value - (now - then)) > max(machine, run_spread):
             machine = spells
     sampling = old.error**2 + new.error**2
-    process_spread = sum([side.error * math.sqrt(side.degrees + 1) for side in means]) / 2
+    process_spread = (old.deviation + new.deviation) / 2
     variance = sampling + max(run_spread, RUN_SHARE * process_spread) ** 2
-    doubt = sum(side.error**4 / side.degrees for side in means)
+    doubt = old.error**4 / old.degrees + new.error**4 / new.degrees
     # An assumed spread adds no doubt about the error. One that follows the processes' does.
     known = variance if run_spread > RUN_SHARE * process_spread else sampling
     degrees = known**2 / doubt if doubt else math.inf
@@ -226,9 +235,10 @@ def _normal_quantile(tail: float) -> float:
 
 
 def quantile(tail: float, degrees: float) -> float:
-    return _normal_quantile(tail) if math.isinf(degrees) else t_quantile(tail, degrees)
+    return _normal_quantile(tail) if degrees == math.inf else t_quantile(tail, int(degrees))
 
 
 def exp(logarithm: float) -> float:
     """Stays finite and above zero, however wild the bound of two noisy processes is."""
-    return math.exp(max(-_LARGEST_LOGARITHM, min(logarithm, _LARGEST_LOGARITHM)))
+    is_wild = abs(logarithm) > _LARGEST_LOGARITHM
+    return math.exp(math.copysign(_LARGEST_LOGARITHM, logarithm) if is_wild else logarithm)

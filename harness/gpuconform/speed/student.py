@@ -7,9 +7,9 @@ _MOST_DEGREES = 200
 """Fewer degrees of freedom only widen a bound, and beyond this by very little."""
 
 
-def t_quantile(tail: float, degrees: float) -> float:
-    """Return the t that is exceeded with probability ``tail``, for whole degrees of freedom."""
-    return _quantile(tail, max(1, min(int(degrees), _MOST_DEGREES)))
+def t_quantile(tail: float, degrees: int) -> float:
+    """Return the t that is exceeded with probability ``tail``."""
+    return _quantile(tail, _MOST_DEGREES if degrees > _MOST_DEGREES else degrees or 1)
 
 
 @cache

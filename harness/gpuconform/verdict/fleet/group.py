@@ -24,7 +24,6 @@ from gpuconform.verdict.fleet.members import (
     Member,
     finding_of,
 )
-from gpuconform.verdict.fleet.pooling import outliers
 from gpuconform.verdict.policy.rules import SpeedPolicy
 from gpuconform.verdict.policy.waivers import Waivers
 from gpuconform.verdict.speed.comparison import describe_slowdown, not_ruled_out
@@ -47,13 +46,14 @@ class Group:
 
     def judge(self, tail: float) -> GroupVerdict:
         """``tail`` is the chance of a false alarm that each pooled benchmark is allowed."""
-        pooled = {
-            name: pooling.pool(pooling.measurements(name, members), tail, self._policy.of(name))
-            for name, members in self.measured.items()
-        }
+        pooled, laggards = {}, {}
+        for name, members in self.measured.items():
+            found, policy = pooling.measurements(name, members), self._policy.of(name)
+            pooled[name] = pooling.pool(found, tail, policy)
+            laggards[name] = list(pooling.laggards_among(found, tail, policy))
         shared = list(filter(None, map(self._shared_slowdown, pooled.values())))
         explained = {reason.subject for reason in shared if reason.code is Code.SLOWER}
-        reasons = shared + list(outliers(self.measured, tail, self._policy))
+        reasons = shared + list(pooling.outliers(laggards))
         for example, runners in self._findings():
             if not (example.reason.code is Code.SLOWER and example.reason.subject in explained):
                 reasons.append(self._weigh(example, runners, pooled))

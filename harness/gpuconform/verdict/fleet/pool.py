@@ -8,13 +8,15 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
+from gpuconform.report.digest import DigestedRun
 from gpuconform.report.folders import read_each
 from gpuconform.report.identity import board_model, count_distinct
 from gpuconform.report.model import FAILING, DeviceInfo
 from gpuconform.report.store import Run
 from gpuconform.speed.model import Clock, Peers
+from gpuconform.verdict.abridged import abridged
 from gpuconform.verdict.baselines import best_of, devices_of, flaw_of
-from gpuconform.verdict.policy.rules import SpeedPolicy
+from gpuconform.verdict.policy.rules import Policy, SpeedPolicy
 from gpuconform.verdict.speed import conditions
 from gpuconform.verdict.speed.timings import Model, Problem, clock_of, model_of, timings_of
 
@@ -113,7 +115,8 @@ def _peers(machines: list[list[float]], clock: Clock) -> Peers:
     return peers._replace(deviation=math.hypot(peers.deviation, median(within or [0])))
 
 
-def _sketch(policy: SpeedPolicy, run: Run) -> _Sketch:
+def _sketch(policy: SpeedPolicy, digested: DigestedRun) -> _Sketch:
+    (run,), _ = abridged([digested], Policy())
     sound = [report for report in run.devices if not flaw_of(report)]
     quiet = [r for r in sound if not any(conditions.disturbances(r, policy, "baseline"))]
     return _Sketch(

@@ -63,14 +63,11 @@ def pool(found: Sequence[Measurement], tail: float, policy: SpeedPolicy) -> Spee
     )
 
 
-def outliers(
-    measured: dict[str, list[Member]], tail: float, policy: SpeedPolicy
-) -> Iterator[Reason]:
-    """Flag devices that are slower than their peers, whether or not the upgrade made them so."""
+def outliers(laggards: dict[str, list[tuple[Member, float]]]) -> Iterator[Reason]:
+    """Give one reason for each device that lags. ``laggards`` is by benchmark."""
     lags: dict[tuple[str, str], list[tuple[float, str]]] = defaultdict(list)
-    for name, members in measured.items():
-        found = measurements(name, members)
-        for member, ratio in _laggards(found, tail / len(found), policy.of(name)):
+    for name, found in laggards.items():
+        for member, ratio in found:
             lags[member.runner, member.device.id].append((ratio, name))
     for (runner, device_id), behind in lags.items():
         ratio, name = max(behind)
@@ -81,17 +78,19 @@ def outliers(
         yield replace(reason, runners=[runner])
 
 
-def _laggards(
+def laggards_among(
     found: Sequence[Measurement], tail: float, policy: SpeedPolicy
 ) -> Iterator[tuple[Member, float]]:
+    """Find devices that are slower than their peers, whether or not the upgrade made them so."""
+    tail /= len(found)
     by_size = defaultdict(list)
     for member, speed in found:
-        level = Estimate(math.log(speed.candidate_seconds), speed.error, math.inf, 1)
-        by_size[speed.work].append((member, level))
+        by_size[speed.work].append((member, math.log(speed.candidate_seconds), speed.error))
     clock = clock_of(found[0][1].host_clock, found[0][0].device, policy)
     for alike in by_size.values():
-        peers = Peers.at([level.value for _, level in alike], clock)
+        peers = Peers.at([level for _, level, _ in alike], clock)
         least = peers.centre + math.log(policy.slow_ratio)
-        for member, level in (each for each in alike if each[1].value > least):
-            if (ratio := peers.against(level, tail)).lower(tail) > policy.slow_ratio:
+        for member, level, error in (each for each in alike if each[1] > least):
+            ratio = peers.against(Estimate(level, error, math.inf, 1), tail)
+            if ratio.lower(tail) > policy.slow_ratio:
                 yield member, model.exp(ratio.value)

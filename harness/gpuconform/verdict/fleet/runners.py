@@ -6,10 +6,13 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from gpuconform.report.account import Item, Scope, State
+from gpuconform.report.digest import DigestedRun, load_digested
 from gpuconform.report.folders import map_on_cores, without_cycle_collection
 from gpuconform.report.model import DeviceInfo
-from gpuconform.report.store import ReportError, Run, load_run
+from gpuconform.report.store import ReportError, Run
 from gpuconform.report.verdict import GateVerdict
+from gpuconform.verdict.abridged import abridged
 from gpuconform.verdict.baselines import devices_of
 from gpuconform.verdict.fleet.new_runners import NewRunner
 from gpuconform.verdict.fleet.pool import Hardware, Pool, hardware_of
@@ -63,34 +66,42 @@ def _gate_runner(
     gate = Gate(policy, false_alarm_rate)
     gate.only_judged = True
     outcome = Outcome(runner.name, gate.waivers.used)
-    baselines = thinned(list(_readable(runner.baselines, outcome.unreadable)), policy.speed)
-    for candidate in _readable(runner.candidates, outcome.unreadable):
+    earlier, later = (_readable(own, outcome.unreadable) for own in runner[1:])
+    runs, left_out = abridged([*earlier, *later], policy)
+    baselines = thinned(runs[: len(earlier)], policy.speed)
+    for digested, candidate in zip(later, runs[len(earlier) :], strict=True):
         outcome.hardware.add(hardware_of(candidate))
         if baselines:
             verdict = gate.weigh(baselines, candidate)
-            outcome.gated.append(_pared_down(verdict, [*baselines, candidate]))
+            outcome.gated.append(_pared_down(verdict, [*baselines, candidate], left_out))
         elif pool and not runner.baselines and (folder := pool.stand_in(candidate)):
-            stand_in = load_run(folder)
-            new_runner = NewRunner(candidate, stand_in, pool, policy, gate.waivers)
+            both = abridged([load_digested(folder), digested], policy)
+            stand_in, own = both.runs
+            new_runner = NewRunner(own, stand_in, pool, policy, gate.waivers)
             amend = partial(new_runner.amend, false_alarm_rate=false_alarm_rate)
-            verdict = gate.weigh([stand_in], candidate, amend)
+            verdict = gate.weigh([stand_in], own, amend)
             outcome.shared_errors |= new_runner.shared_errors
-            outcome.gated.append(_pared_down(verdict, [stand_in, candidate]))
+            outcome.gated.append(_pared_down(verdict, *both))
         elif not runner.baselines:
             outcome.is_unmatched = True
     return outcome
 
 
-def _readable(folders: Sequence[Path], complaints: list[str]) -> Iterator[Run]:
+def _readable(folders: Sequence[Path], complaints: list[str]) -> list[DigestedRun]:
+    runs = []
     for folder in folders:
         try:
-            yield load_run(folder)
+            runs.append(load_digested(folder))
         except ReportError as error:
             complaints.append(str(error))
+    return runs
 
 
-def _pared_down(verdict: GateVerdict, runs: Sequence[Run]) -> Gated:
+def _pared_down(verdict: GateVerdict, runs: Sequence[Run], left_out: dict[str, int]) -> Gated:
     for device in verdict.devices:
+        if device.candidate_id and (count := left_out[device.backend]):
+            ending = State.COMPARED if device.baseline_id else Scope.NEW_DEVICE
+            verdict.account.count(Item.CHECK, ending, count)
         device.changes = []
         device.speeds = [speed for speed in device.speeds if speed.judged]
     devices = {device.id: bare(device) for run in runs for device in devices_of(run)}

@@ -9,11 +9,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from gpuconform.report.account import Account, Item, State
+from gpuconform.report.digest import DigestedRun
 from gpuconform.report.figures import why_device_is_exempt
 from gpuconform.report.folders import find_runs, read_each
 from gpuconform.report.model import DeviceInfo, ProfileName
 from gpuconform.report.store import Run
 from gpuconform.report.verdict import Code, Effect, Reason
+from gpuconform.verdict.abridged import abridged
 from gpuconform.verdict.baselines import devices_of, unmatched
 from gpuconform.verdict.device.absence import VISIBILITY_VARIABLES, explain_absence
 from gpuconform.verdict.machines import Sighting, tell_apart
@@ -118,9 +120,13 @@ def _note_lost_devices(runs: list[SampledRun]) -> None:
         last.account.enter(Item.DEVICE, State.WORSE, name, name)
 
 
-def _examine(policy: Policy, run: Run) -> SampledRun:
+def _examine(policy: Policy, digested: DigestedRun) -> SampledRun:
+    (run,), left_out = abridged([digested], policy)
     floors = Floors(run, policy)
     alone = judge_run(run, replace(policy, expect=()))
+    for report in run.devices:
+        if count := left_out[report.device.backend]:
+            alone.account.count(Item.CHECK, State.COMPARED, count)
     reasons = [_weighed(reason) for reason in alone.reasons if reason.code not in _OF_NO_CONCERN]
     samples = [
         DeviceSample(

@@ -52,6 +52,9 @@ def processes(benchmarks: Iterable[Benchmark], with_controls: bool = False) -> l
     found = []
     for each in benchmarks:
         has_controls = with_controls and len(each.controls) == len(each.samples)
+        if not (has_controls or each.turns):
+            found += map(Process, map(math.log, filter(None, process_figures(each))))
+            continue
         rows = zip_longest(process_figures(each), each.controls * has_controls, each.turns)
         found += [
             Process(math.log(seconds), math.log(control) if control and control > 0 else None, turn)
@@ -68,7 +71,7 @@ def level_of(benchmark: Benchmark) -> Estimate:
 def crowding(benchmarks: Iterable[Benchmark]) -> float:
     """Return the level of the calibration loop over a whole run, quiet or not."""
     loops = (each.controls for each in benchmarks if each.primary and min(each.controls or [0]) > 0)
-    return fmean([fmean(map(math.log, own)) for own in loops] or [0])
+    return fmean([fmean(list(map(math.log, own))) for own in loops] or [0])
 
 
 def by_host_clock(benchmark: Benchmark, device: DeviceInfo) -> bool:
@@ -81,8 +84,8 @@ def depends_on_host(host_clock: bool, device: DeviceInfo) -> bool:
 
 def clock_of(host_clock: bool, device: DeviceInfo, policy: SpeedPolicy) -> Clock:
     if depends_on_host(host_clock, device):
-        return model.HOST_CLOCK._replace(run=policy.run_spread_host)
-    return model.DEVICE_CLOCK._replace(run=policy.run_spread_device)
+        return Clock(policy.run_spread_host, *model.HOST_CLOCK[1:])
+    return Clock(policy.run_spread_device, *model.DEVICE_CLOCK[1:])
 
 
 def speed_of(
