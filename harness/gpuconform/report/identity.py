@@ -6,6 +6,8 @@ from collections.abc import Callable, Hashable, Sequence
 from gpuconform.report.model import DeviceInfo
 
 EMBEDDED_FAMILY = "pocl-embedded"
+NAMING = ("core_count", "rocm_amdgpu_isa_version")
+"""What is read of a description to tell models apart."""
 
 Pair = tuple[DeviceInfo, DeviceInfo]
 Key = Callable[[DeviceInfo], Hashable | None]

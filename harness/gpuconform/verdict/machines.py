@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from gpuconform.errors import InputError
 from gpuconform.report.identity import serials_of
-from gpuconform.report.model import DeviceInfo, RunInfo
+from gpuconform.report.model import DeviceInfo, Environment, RunInfo
 from gpuconform.report.store import ReportError, load_devices, load_info
 
 
@@ -28,7 +28,9 @@ class Sighting(NamedTuple):
 
 
 def sighted(folder: Path) -> Sighting:
-    return Sighting(folder, replace(load_info(folder), expected_checks={}))
+    return Sighting(
+        folder, replace(load_info(folder), expected_checks={}, environment=Environment())
+    )
 
 
 def tell_apart(*sides: Sequence[Sighting]) -> list[dict[str, list[Path]]]:

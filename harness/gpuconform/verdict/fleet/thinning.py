@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 import msgspec
+from msgspec.structs import replace
 
 from gpuconform.report.model import CheckResult, DeviceReport
 from gpuconform.report.store import Run
 from gpuconform.verdict.baselines import latest_first, was_rejected
 from gpuconform.verdict.policy.rules import SpeedPolicy
 from gpuconform.verdict.speed.conditions import disturbances
-from gpuconform.verdict.speed.timings import bare
 
 MOST_ALIKE = 8
 
@@ -42,8 +42,8 @@ def _all_but_timings(run: Run, policy: SpeedPolicy) -> bytes:
 def _of_device(report: DeviceReport, policy: SpeedPolicy) -> object:
     upsets = [reason.code for reason in disturbances(report, policy, "baseline")]
     problems = [(each.id, each.revision, each.clock, each.parameters) for each in report.benchmarks]
-    device = bare(report.device), report.device.capabilities, report.died, report.events
-    return device, upsets, problems, list(map(_of_check, report.checks))
+    device = replace(report.device, description={}, readable={}, queries={})
+    return device, report.died, report.events, upsets, problems, list(map(_of_check, report.checks))
 
 
 def _of_check(result: CheckResult) -> object:

@@ -12,7 +12,8 @@ from gpuconform.report.account import Account, Item, State
 from gpuconform.report.digest import DigestedRun
 from gpuconform.report.figures import why_device_is_exempt
 from gpuconform.report.folders import find_runs, read_each
-from gpuconform.report.model import DeviceInfo, ProfileName
+from gpuconform.report.identity import NAMING
+from gpuconform.report.model import DeviceInfo, Environment, ProfileName
 from gpuconform.report.store import Run
 from gpuconform.report.verdict import Code, Effect, Reason
 from gpuconform.verdict.abridged import abridged
@@ -144,18 +145,23 @@ def _examine(policy: Policy, digested: DigestedRun) -> SampledRun:
     reports = [
         replace(
             report,
-            device=replace(bare(report.device), description=report.device.description),
+            device=replace(bare(report.device), description=_naming(report.device)),
             checks=[replace(each, stderr="") for each in report.checks if each.outputs],
             benchmarks=[],
             telemetry=[],
         )
         for report in run.devices
     ]
-    outline = Run(run.folder, replace(run.info, expected_checks={}), reports)
+    around = Environment(variables=run.info.environment.variables)
+    outline = Run(run.folder, replace(run.info, expected_checks={}, environment=around), reports)
     reasons += floors.reasons
     return SampledRun(
         run.info.runner, run.info.started, _scope(run), reasons, samples, alone.account, outline
     )
+
+
+def _naming(device: DeviceInfo) -> dict[str, object]:
+    return {key: device.description[key] for key in NAMING if key in device.description}
 
 
 def _weighed(reason: Reason) -> Reason:

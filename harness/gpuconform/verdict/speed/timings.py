@@ -18,6 +18,9 @@ from gpuconform.speed import model
 from gpuconform.speed.model import Change, Clock, Estimate, Process
 from gpuconform.verdict.policy.rules import SpeedPolicy
 
+_TABLES = ("description", "readable", "queries", "machine", "toolchain", "driver_details")
+_BULK: dict[str, object] = {"capabilities": [], **{name: {} for name in _TABLES}}
+
 
 class Model(NamedTuple):
     """What devices must share to be peers."""
@@ -138,4 +141,4 @@ def timings_of(report: DeviceReport, run: Run) -> dict[Problem, Estimate]:
 
 def bare(device: DeviceInfo) -> DeviceInfo:
     """Keep just enough of a device to name it, and for a waiver to match."""
-    return replace(device, description={}, readable={}, capabilities=[], queries={})
+    return replace(device, **_BULK)
