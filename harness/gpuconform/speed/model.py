@@ -35,11 +35,15 @@ for each clock, either a calm GPU hides a slowdown of 8% or a noisy one raises f
 CROWDING_SHARE = 0.6
 """Neighbours that often take our core also take cache and bandwidth while they leave it free. So
 rejecting processes is not enough: this share of a whole run's slower loops is the machine's too."""
+MORE_CROWDED = 0.02
+MOST_STREAMING_DRIFT = 2.0
+"""A CPU whose loops are ``MORE_CROWDED`` may stream from memory so many times slower. One virtual
+machine's reads went from 67 to 40 GB/s, while its loops slowed by 4 to 12%."""
 STRAY_DEVIATIONS = 3
 """What lies further out is not chance: a sick peer, or a lasting difference in the loops."""
 
 _LARGEST_LOGARITHM = 50.0
-_control = attrgetter("control")
+_level, _control = attrgetter("level"), attrgetter("control")
 
 Status = Literal["slower", "faster", "same", "unclear"]
 
@@ -127,11 +131,16 @@ def mean(values: Sequence[float]) -> Estimate:
 
 
 def between_runs(
-    before: Sequence[Process], after: Sequence[Process], run_spread: float, crowding: float = 0.0
+    before: Sequence[Process],
+    after: Sequence[Process],
+    run_spread: float,
+    crowding: float = 0.0,
+    on_host: bool = False,
 ) -> Change:
     """Compare separate runs, with the process as the unit (Welch and Satterthwaite).
 
     ``crowding`` is the level of all the second run's calibration loops, less the first's.
+    ``on_host`` says that the host bears on the timings, even if they have no loops to compare.
     """
     has_controls = None not in map(_control, chain(before, after))
     sides = [quiet(side) if has_controls else side for side in (before, after)]
@@ -142,10 +151,13 @@ def between_runs(
     if has_controls:
         then, now = (mean([process.control or 0.0 for process in side]).value for side in sides)
         machine = max(now - then, CROWDING_SHARE * crowding, key=abs)
-        # Waking another core is slow in spells, which no loop on one core sees, and whose
-        # processes are not independent. So a slowdown must show in the fastest quarter too.
-        then, now = (sorted(each.level for each in side)[len(side) // 4] for side in sides)
-        if (spells := new.value - old.value - (now - then)) > max(machine, run_spread):
+    if has_controls or on_host:
+        # Waking another core, and a share of the last cache, change in spells, which no loop on one
+        # core sees, and whose processes are not independent. A slower driver slows them all, so
+        # a slowdown must show in the fastest quarter too, and in the fastest process.
+        then, now = (sorted([each.level for each in side])[len(side) // 4] for side in sides)
+        fastest = min(map(_level, after)) - min(map(_level, before))
+        if (spells := new.value - old.value - min(now - then, fastest)) > max(machine, run_spread):
             machine = spells
     sampling = old.error**2 + new.error**2
     process_spread = (old.deviation + new.deviation) / 2

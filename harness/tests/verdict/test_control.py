@@ -50,6 +50,37 @@ def test_a_few_quiet_processes_that_scatter_show_only_a_large_slowdown(slowdown,
     assert verdict.decision is decision
 
 
+def streaming(gigabytes_a_second, control, name="benchmarks.bandwidth_read", **fields):
+    samples = [[2**26 / 1e9 / rate] for rate in gigabytes_a_second]
+    fields |= {"unit": "GB/s", "work": 2**26 / 1e9, "controls": [control] * len(samples)}
+    return report(cpu(), benchmarks=[benchmark(name, samples=samples, **fields)])
+
+
+ALONE_ON_THE_HOST = [63, 71, 60, 70, 69, 68, 70, 69, 67]
+AMONG_NEIGHBOURS = [41, 48, 34, 35, 39, 39, 41, 45, 42, 43, 40, 43, 28, 46]
+"""The GB/s of each process, in two real runs of one driver."""
+
+
+@pytest.mark.parametrize(
+    ("slowdown", "loop", "clock", "decision"),
+    [
+        pytest.param(1, 1.05, "device", Decision.INCONCLUSIVE, id="the machine"),
+        pytest.param(1, 1, "device", Decision.NO_GO, id="on a machine as calm"),
+        pytest.param(1.5, 1.05, "device", Decision.NO_GO, id="more than a machine does"),
+        pytest.param(1, 1.05, "host", Decision.NO_GO, id="a copy by one core"),
+    ],
+)
+def test_neighbours_may_take_a_cpus_bandwidth(slowdown, loop, clock, decision):
+    before = streaming(ALONE_ON_THE_HOST, 3e-5, clock=clock)
+    after = streaming([rate / slowdown for rate in AMONG_NEIGHBOURS], 3e-5 * loop, clock=clock)
+    assert gate_reports(before, after).decision is decision
+
+
+def test_a_driver_that_was_as_fast_in_one_process_is_not_slower():
+    after = streaming([68, *AMONG_NEIGHBOURS], 3e-5)
+    assert gate_reports(streaming(ALONE_ON_THE_HOST, 3e-5), after).decision is not Decision.NO_GO
+
+
 def upload(processes):
     """A real run of a small upload among 24 other benchmarks: each figure / its control, in µs."""
     pairs = (map(float, each.split("/")) for each in processes.split())

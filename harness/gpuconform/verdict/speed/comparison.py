@@ -75,6 +75,14 @@ class SpeedComparison:
             return f"{listed(earlier.software_inside_timing)} changed too"
         return None
 
+    def _may_be_the_memory(self, speed: Speed) -> bool:
+        """The loop sees that neighbours came, but not how much cache and bandwidth they took."""
+        new = self._current[speed.id]
+        if not timings.streams_from_memory(new, self.match.device) or self._all_paired:
+            return False
+        is_as_calm = self._same_python and self._more_crowded <= model.MORE_CROWDED
+        return not is_as_calm and speed.ratio < model.MOST_STREAMING_DRIFT
+
     @property
     def why_not_judged(self) -> str | None:
         if self.judged:
@@ -137,7 +145,8 @@ class SpeedComparison:
         clock = timings.clock_of(self._by_host(new), self.match.device, self._policy)
         before, after = self._processes(old), self._processes([new])
         sample = model.exp(min([process.level for process in before])) * max(old[0].calls, 1)
-        tick = 0.0 if self._depends_on_host(new) else _TICK_SECONDS / 2 / sample
+        on_host = self._depends_on_host(new)
+        tick = 0.0 if on_host else _TICK_SECONDS / 2 / sample
         if pairs := self._pairs(old, new):
             return model.between_pairs(pairs, max(clock.pair, tick))
         spread = clock.run
@@ -145,7 +154,7 @@ class SpeedComparison:
             deviation = max(_deviation(old), self._typical_deviation.get(self._by_host(new), 0))
             spread = model.measured_spread(deviation, len(old), clock.run / 2**0.5, _SPREAD_TAIL)
         least = max(model.DEVICE_CLOCK.run, tick)
-        return model.between_runs(before, after, max(spread, least), self._more_crowded)
+        return model.between_runs(before, after, max(spread, least), self._more_crowded, on_host)
 
     def _pairs(self, old: list[Benchmark], new: Benchmark) -> list[tuple[Process, Process]]:
         """Leave out the processes that have no partner, and so every other baseline."""
@@ -191,6 +200,10 @@ class SpeedComparison:
                 reason.code, reason.effect = Code.SPEED_CONFOUNDED, Effect.INCONCLUSIVE
                 reason.message += f", but {confounder}"
                 reason.advice = _LIKE_FOR_LIKE
+            elif self._may_be_the_memory(speed):
+                reason.code, reason.effect = Code.SPEED_CONFOUNDED, Effect.INCONCLUSIVE
+                reason.message += ", but neighbours may have taken the CPU's cache and bandwidth"
+                reason.advice = "Let the drivers take turns with `gpuconform ab`, or run again."
             return reason
         if speed.high is None:
             return self._unclear(speed.id, "ran in too few processes", "Repeat the run.")

@@ -18,6 +18,7 @@ from gpuconform.speed import model
 from gpuconform.speed.model import Change, Clock, Estimate, Process
 from gpuconform.verdict.policy.rules import SpeedPolicy
 
+_GIGABYTES_BEYOND_CACHE = 2**25 / 1e9
 _TABLES = ("description", "readable", "queries", "machine", "toolchain", "driver_details")
 _BULK: dict[str, object] = {"capabilities": [], **{name: {} for name in _TABLES}}
 
@@ -83,6 +84,12 @@ def by_host_clock(benchmark: Benchmark, device: DeviceInfo) -> bool:
 
 def depends_on_host(host_clock: bool, device: DeviceInfo) -> bool:
     return host_clock or device.kind == "cpu"
+
+
+def streams_from_memory(benchmark: Benchmark, device: DeviceInfo) -> bool:
+    """Tell whether a CPU's kernels wait for memory, which it shares with unseen neighbours."""
+    is_large = benchmark.unit == "GB/s" and (benchmark.work or 0) >= _GIGABYTES_BEYOND_CACHE
+    return device.kind == "cpu" and benchmark.clock == "device" and is_large
 
 
 def clock_of(host_clock: bool, device: DeviceInfo, policy: SpeedPolicy) -> Clock:
