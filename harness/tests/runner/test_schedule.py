@@ -125,6 +125,20 @@ def test_a_check_on_two_gpus_has_the_machine_to_itself(tmp_path):
     assert entered == ["for_checks().__enter__", "for_benchmarks().__enter__"]
 
 
+def test_one_worker_checks_the_links_of_every_gpu(tmp_path):
+    supervisor = Mock(run=Mock(side_effect=Supervisor().run))
+    lanes = [lane(tmp_path, reports.gpu(number), supervisor, rounds=1) for number in range(3)]
+    for each in lanes:
+        each.checks = [
+            Planned("custom.command[a]", "custom", "", 1, False, alone=True, command=True),
+            Planned("interconnect.copy", "interconnect", "", 1, False, alone=True),
+        ]
+    schedule(*lanes).run()
+    relays = [call.args[-1] for call in supervisor.run.call_args_list]
+    assert relays[0] is not None
+    assert relays == [relays[0]] * 3 + [None] * 3
+
+
 def test_separate_gpus_run_their_checks_at_once(tmp_path):
     meeting = threading.Barrier(2, timeout=20)
 

@@ -14,6 +14,8 @@ from gpuconform.speed.model import LEAST_UNITS
 from support import cuda_standin
 from support.commands import Shell
 
+ON_AN_H100 = 275
+"""The seconds in which an H100 with 16 cores ran 1,006 checks of the standard profile."""
 WORK = """
     from gpuconform.backends.cuda.libcuda import delay
 
@@ -40,12 +42,13 @@ cli.main()
 """
 
 
-def seconds_for(gpus, options, folder):
+def seconds_for(gpus, check_seconds, context_ms, folder):
     shell, out = Shell(folder), f"run-{gpus}"
-    variables = cuda_standin.environment(folder, devices=gpus, context_ms=options.context_ms)
+    variables = cuda_standin.environment(folder, devices=gpus, context_ms=context_ms)
     variables |= shell.variables | {"GPUCONFORM_WORKERS": "16"}
-    arguments = shell.own_checks(WORK.format(**vars(options)), device="cuda", out=out)
+    arguments = shell.own_checks(WORK.format(check_seconds=check_seconds), device="cuda", out=out)
     arguments += ["--only", "interconnect", "-k", "test_own.py or interconnect.latency"]
+    arguments += ["--timeout", str(check_seconds + 120)]
     command = [sys.executable, "-c", ON_A_CALM_MACHINE, *arguments, "--profile", "standard"]
     started = time.monotonic()
     subprocess.run(command, cwd=folder, env=variables, stdout=sys.stderr, check=True)
@@ -59,9 +62,12 @@ def seconds_for(gpus, options, folder):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--context-ms", type=int, default=1000)
-    parser.add_argument("--check-seconds", type=float, default=0, help="on each GPU")
+    parser.add_argument(
+        "--check-seconds", type=float, nargs="+", default=[0, ON_AN_H100], help="on each GPU"
+    )
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        one, eight = (seconds_for(gpus, options, Path(scratch)) for gpus in (1, 8))
-    print("| One GPU, s | Eight, s | Ratio |\n|---|---|---|")
-    print(f"| {one:.0f} | {eight:.0f} | {eight / one:.1f} |")
+    print("| Checks, s | One GPU, s | Eight, s | Ratio |\n|---|---|---|---|")
+    for checks in options.check_seconds:
+        with tempfile.TemporaryDirectory() as scratch:
+            one, eight = (seconds_for(n, checks, options.context_ms, Path(scratch)) for n in (1, 8))
+        print(f"| {checks:.0f} | {one:.0f} | {eight:.0f} | {eight / one:.1f} |", flush=True)

@@ -110,9 +110,13 @@ class Schedule:
             for crew in _crews([gpu for gpu in gpus if joint.get(gpu.device_id)], self._budget):
                 work = partial(self._join, Turns(len(crew)), joint, gpus)
                 concurrency.on_threads(work, crew, self._stop)
-            with Relay() as relay:
-                for lane, checks in wanted:
-                    self._supervise(lane, list(filter(_is_of_links, checks)), relay=relay)
+            self._run_links(wanted)
+
+    def _run_links(self, wanted: list[tuple[Lane, list[Planned]]]) -> None:
+        """What opens the other GPUs too runs in one process, which makes each context once."""
+        with Relay() as relay:
+            for lane, checks in wanted:
+                self._supervise(lane, list(filter(_is_of_links, checks)), relay=relay)
         for lane in self.lanes:
             if child := relay.abandoned().get(lane.device_id):
                 self._give_up(lane, cannot_be_killed(child))
@@ -133,8 +137,14 @@ class Schedule:
 
     def finish(self) -> None:
         """Run what needs the machine to itself, and try each failure again."""
-        for lane in self.lanes:
-            self._run(lane, [check for check in lane.checks if check.alone and not check.timed])
+        wanted = [
+            (lane, [c for c in lane.checks if c.alone and not c.timed]) for lane in self.lanes
+        ]
+        if any(_is_of_links(check) for _, checks in wanted for check in checks):
+            with self._locks.for_benchmarks():
+                self._run_links(wanted)
+        for lane, checks in wanted:
+            self._run(lane, list(filterfalse(_is_of_links, checks)))
         self._side_by_side(self._confirm_failures, each=2)
 
     def again(self, chosen: Chosen, why: str) -> Due:
@@ -284,8 +294,7 @@ def _work_in_round(number: int, lane: Lane) -> float:
 
 
 def _is_of_links(check: Planned) -> bool:
-    """Such a benchmark opens other GPUs too, so one process serves them all."""
-    return check.alone and check.primary and check.shipped and not check.command
+    return check.alone and check.shipped and not check.command
 
 
 def _crews(lanes: Sequence[Lane], most: int) -> Iterator[list[Lane]]:
