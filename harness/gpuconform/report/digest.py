@@ -111,7 +111,7 @@ def _take_passes(report: DeviceReport) -> Passes:
             others.append(each)
     report.checks = others
     key = hashlib.sha256(msgspec.json.encode(results)).hexdigest()
-    _known[key] = _known.pop(key, None) or Passes(key, results)
+    _known[key] = _known.pop(key, Passes(key, results))
     if len(_known) > _MOST_KEPT:
         del _known[next(iter(_known))]
     return _known[key]

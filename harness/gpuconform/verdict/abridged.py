@@ -65,7 +65,7 @@ def _named_in_faults(runs: Sequence[DigestedRun]) -> list[str]:
 def _agreement(offered: frozenset[Passes], spared: tuple[Patterns, ...]) -> _Agreement:
     """The first of each area stays, to show that something there has passed."""
     first, *others = ({r.id: r for r in each.results if r} for each in offered)
-    by_area = defaultdict(list)
+    by_area: dict[str, list[str]] = defaultdict(list)
     for name, result in sorted(first.items()):
         if all(other.get(name) == result for other in others):
             by_area[result.area] += [] if any(names(each, name) for each in spared) else [name]

@@ -53,7 +53,7 @@ class Problem(Struct, frozen=True, gc=False):
 
 def processes(benchmarks: Iterable[Benchmark], with_controls: bool = False) -> list[Process]:
     """Return the processes that have a credible figure. An interrupted one has no turn."""
-    found = []
+    found: list[Process] = []
     for each in benchmarks:
         has_controls = with_controls and len(each.controls) == len(each.samples)
         if not (has_controls or each.turns):
