@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from gpuconform.report.account import Account, Ending, Item, Scope, State
 from gpuconform.report.figures import measured, same_problem, why_speed_is_not_judged
 from gpuconform.report.model import FAILING, Benchmark, CheckResult, Missing
-from gpuconform.report.sub_cases import part_named
+from gpuconform.report.sub_cases import other_names, part_named, passed_names
 from gpuconform.report.text import counted, listed
 from gpuconform.report.verdict import Code, Decision, Effect, Reason, decide
 from gpuconform.verdict.baselines import Match
@@ -67,7 +67,9 @@ class Inventory:
             self._enter(Item.CHECK, ending, name)
             results = [*olds, new] if new else olds
             if any(each.sub_cases or each.passed_sub_cases or each.outputs for each in results):
-                for case, fate in _sub_cases(olds, new, ending):
+                if passed := passed_names(new) if new else set():
+                    self._account.count(Item.SUB_CASE, State.COMPARED, len(passed))
+                for case, fate in _sub_cases(olds, new, ending, passed):
                     self._enter(Item.SUB_CASE, fate, f"{name}: {case}")
                 for output, fate in () if alone else _results(olds, new, ending, own):
                     self._enter(Item.RESULT, fate, f"{name}: {output}")
@@ -130,13 +132,13 @@ class Inventory:
 
 
 def _sub_cases(
-    olds: list[CheckResult], new: CheckResult | None, of_check: Ending
+    olds: list[CheckResult], new: CheckResult | None, of_check: Ending, passed: set[str]
 ) -> Iterator[tuple[str, Ending]]:
     results = [*olds, new] if new else olds
-    names = {name: None for each in results for name in each.passed_sub_cases}
+    names = {name: None for each in olds for name in other_names(each, new)}
     names |= {case.name: None for each in results for case in each.sub_cases if case.name}
     comparisons = {output.sub_case for each in results for output in each.outputs.values()}
-    for name in names:
+    for name in (each for each in names if each not in passed):
         part = part_named(new, name) if new else None
         if part and part.outcome == "pass":
             yield name, State.COMPARED

@@ -85,9 +85,9 @@ def _unfit_as_baseline(run: Run, report: DeviceReport, policy: Policy) -> Iterat
 
 def _guidance(run: Run, reasons: list[Reason]) -> str:
     """Every driver departs from the standard somewhere, and on a new one all of it is news."""
-    drivers = (report for report in run.devices if report.device.backend != "host")
-    reports = {r.device.id: r for r in drivers if not is_surveyed(r.device)}
     failed = {(r.device, r.subject) for r in reasons if r.code in (Code.CHECK_FAILED, Code.LENIENT)}
+    drivers = (report for report in run.devices if failed and report.device.backend != "host")
+    reports = {r.device.id: r for r in drivers if not is_surveyed(r.device)}
     harms: dict[str, bool] = {}
     for device_id, report in reports.items():
         for result in (each for each in report.checks if (device_id, each.id) in failed):

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from gpuconform import areas
 from gpuconform.report.model import FAILING, CheckResult, Missing
 from gpuconform.report.results import PYTEST_NODE, WHOLE_SUITE
-from gpuconform.report.sub_cases import part_named, parts
+from gpuconform.report.sub_cases import other_names, part_named, parts
 from gpuconform.report.text import counted, listed
 from gpuconform.report.verdict import Code, DeviceVerdict, Effect, Reason
 from gpuconform.verdict.baselines import Match
@@ -105,7 +105,7 @@ class OutcomeComparison:
         if old is None or old.revision != new.revision or new.outcome in ("skip", "error"):
             return
         comparisons = {output.sub_case for output in old.outputs.values()}
-        passed = (name for name in old.passed_sub_cases if name not in comparisons)
+        passed = (name for name in other_names(old, new) if name not in comparisons)
         if lost := [name for name in passed if part_named(new, name) is None]:
             message = f"{new.id} did not reach {counted(len(lost), 'sub-case')} that passed"
             message += f" in the baseline: {listed(lost)}"
