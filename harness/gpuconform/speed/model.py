@@ -10,6 +10,8 @@ what that unit cannot average out. All figures are logarithms, so 0.05 is about 
 import math
 from collections.abc import Sequence
 from functools import cache
+from itertools import chain
+from operator import attrgetter
 from statistics import NormalDist, linear_regression, median
 from typing import Literal, NamedTuple
 
@@ -33,10 +35,15 @@ for each clock, either a calm GPU hides a slowdown of 8% or a noisy one raises f
 CROWDING_SHARE = 0.6
 """Neighbours that often take our core also take cache and bandwidth while they leave it free. So
 rejecting processes is not enough: this share of a whole run's slower loops is the machine's too."""
+MORE_CROWDED = 0.02
+MOST_STREAMING_DRIFT = 2.0
+"""A CPU whose loops are ``MORE_CROWDED`` may stream from memory so many times slower. One virtual
+machine's reads went from 67 to 40 GB/s, while its loops slowed by 4 to 12%."""
 STRAY_DEVIATIONS = 3
 """What lies further out is not chance: a sick peer, or a lasting difference in the loops."""
 
 _LARGEST_LOGARITHM = 50.0
+_level, _control = attrgetter("level"), attrgetter("control")
 
 Status = Literal["slower", "faster", "same", "unclear"]
 
@@ -80,6 +87,11 @@ class Estimate(NamedTuple):
     machine: float = 0.0
     """What the host's own speed may have added. It only widens the interval."""
 
+    @property
+    def deviation(self) -> float:
+        """Of one unit."""
+        return self.error * math.sqrt(self.degrees + 1)
+
     def lower(self, tail: float) -> float:
         return exp(self.value - max(self.machine, 0) - self.error * quantile(tail, self.degrees))
 
@@ -106,42 +118,51 @@ class Change(NamedTuple):
 
 def mean(values: Sequence[float]) -> Estimate:
     """Return the trimmed mean, and its error by Yuen's method."""
-    cut = int(len(values) * TRIMMED_SHARE)
-    kept = sorted(values)[cut : len(values) - cut]
-    if len(kept) < 2:
-        return Estimate(kept[0], 0.0, 0, len(values))
+    count = len(values)
+    cut = int(count * TRIMMED_SHARE)
+    kept = sorted(values)[cut : count - cut]
+    degrees = len(kept) - 1
+    if not degrees:
+        return Estimate(kept[0], 0.0, 0, count)
     winsorized = [kept[0]] * cut + kept + [kept[-1]] * cut
-    centre = sum(winsorized) / len(winsorized)
-    squares = sum([(value - centre) ** 2 for value in winsorized])
-    error = math.sqrt(squares / (len(kept) * (len(kept) - 1)))
-    return Estimate(sum(kept) / len(kept), error, len(kept) - 1, len(values))
+    distance = math.dist(winsorized, [sum(winsorized) / count] * count)
+    error = distance / math.sqrt(degrees * (degrees + 1))
+    return Estimate(sum(kept) / len(kept), error, degrees, count)
 
 
 def between_runs(
-    before: Sequence[Process], after: Sequence[Process], run_spread: float, crowding: float = 0.0
+    before: Sequence[Process],
+    after: Sequence[Process],
+    run_spread: float,
+    crowding: float = 0.0,
+    on_host: bool = False,
 ) -> Change:
     """Compare separate runs, with the process as the unit (Welch and Satterthwaite).
 
     ``crowding`` is the level of all the second run's calibration loops, less the first's.
+    ``on_host`` says that the host bears on the timings, even if they have no loops to compare.
     """
-    has_controls = None not in [process.control for process in (*before, *after)]
+    has_controls = None not in map(_control, chain(before, after))
     sides = [quiet(side) if has_controls else side for side in (before, after)]
-    old, new = means = [mean([process.level for process in side]) for side in sides]
+    old, new = [mean([process.level for process in side]) for side in sides]
     if not (old.degrees and new.degrees):
         return Change(old, Estimate(new.value - old.value, 0.0, 0, new.units))
     machine = 0.0
     if has_controls:
         then, now = (mean([process.control or 0.0 for process in side]).value for side in sides)
         machine = max(now - then, CROWDING_SHARE * crowding, key=abs)
-        # Waking another core is slow in spells, which no loop on one core sees, and whose
-        # processes are not independent. So a slowdown must show in the fastest quarter too.
-        then, now = (sorted(each.level for each in side)[len(side) // 4] for side in sides)
-        if (spells := new.value - old.value - (now - then)) > max(machine, run_spread):
+    if has_controls or on_host:
+        # Waking another core, and a share of the last cache, change in spells, which no loop on one
+        # core sees, and whose processes are not independent. A slower driver slows them all, so
+        # a slowdown must show in the fastest quarter too, and in the fastest process.
+        then, now = (sorted([each.level for each in side])[len(side) // 4] for side in sides)
+        fastest = min(map(_level, after)) - min(map(_level, before))
+        if (spells := new.value - old.value - min(now - then, fastest)) > max(machine, run_spread):
             machine = spells
     sampling = old.error**2 + new.error**2
-    process_spread = sum([side.error * math.sqrt(side.degrees + 1) for side in means]) / 2
+    process_spread = (old.deviation + new.deviation) / 2
     variance = sampling + max(run_spread, RUN_SHARE * process_spread) ** 2
-    doubt = sum(side.error**4 / side.degrees for side in means)
+    doubt = old.error**4 / old.degrees + new.error**4 / new.degrees
     # An assumed spread adds no doubt about the error. One that follows the processes' does.
     known = variance if run_spread > RUN_SHARE * process_spread else sampling
     degrees = known**2 / doubt if doubt else math.inf
@@ -226,9 +247,10 @@ def _normal_quantile(tail: float) -> float:
 
 
 def quantile(tail: float, degrees: float) -> float:
-    return _normal_quantile(tail) if math.isinf(degrees) else t_quantile(tail, degrees)
+    return _normal_quantile(tail) if degrees == math.inf else t_quantile(tail, int(degrees))
 
 
 def exp(logarithm: float) -> float:
     """Stays finite and above zero, however wild the bound of two noisy processes is."""
-    return math.exp(max(-_LARGEST_LOGARITHM, min(logarithm, _LARGEST_LOGARITHM)))
+    is_wild = abs(logarithm) > _LARGEST_LOGARITHM
+    return math.exp(math.copysign(_LARGEST_LOGARITHM, logarithm) if is_wild else logarithm)

@@ -18,6 +18,10 @@ from gpuconform.speed import model
 from gpuconform.speed.model import Change, Clock, Estimate, Process
 from gpuconform.verdict.policy.rules import SpeedPolicy
 
+_GIGABYTES_BEYOND_CACHE = 2**25 / 1e9
+_TABLES = ("description", "readable", "queries", "machine", "toolchain", "driver_details")
+_BULK: dict[str, object] = {"capabilities": [], **{name: {} for name in _TABLES}}
+
 
 class Model(NamedTuple):
     """What devices must share to be peers."""
@@ -49,9 +53,12 @@ class Problem(Struct, frozen=True, gc=False):
 
 def processes(benchmarks: Iterable[Benchmark], with_controls: bool = False) -> list[Process]:
     """Return the processes that have a credible figure. An interrupted one has no turn."""
-    found = []
+    found: list[Process] = []
     for each in benchmarks:
         has_controls = with_controls and len(each.controls) == len(each.samples)
+        if not (has_controls or each.turns):
+            found += map(Process, map(math.log, filter(None, process_figures(each))))
+            continue
         rows = zip_longest(process_figures(each), each.controls * has_controls, each.turns)
         found += [
             Process(math.log(seconds), math.log(control) if control and control > 0 else None, turn)
@@ -68,7 +75,7 @@ def level_of(benchmark: Benchmark) -> Estimate:
 def crowding(benchmarks: Iterable[Benchmark]) -> float:
     """Return the level of the calibration loop over a whole run, quiet or not."""
     loops = (each.controls for each in benchmarks if each.primary and min(each.controls or [0]) > 0)
-    return fmean([fmean(map(math.log, own)) for own in loops] or [0])
+    return fmean([fmean(list(map(math.log, own))) for own in loops] or [0])
 
 
 def by_host_clock(benchmark: Benchmark, device: DeviceInfo) -> bool:
@@ -79,10 +86,16 @@ def depends_on_host(host_clock: bool, device: DeviceInfo) -> bool:
     return host_clock or device.kind == "cpu"
 
 
+def streams_from_memory(benchmark: Benchmark, device: DeviceInfo) -> bool:
+    """Tell whether a CPU's kernels wait for memory, which it shares with unseen neighbours."""
+    is_large = benchmark.unit == "GB/s" and (benchmark.work or 0) >= _GIGABYTES_BEYOND_CACHE
+    return device.kind == "cpu" and benchmark.clock == "device" and is_large
+
+
 def clock_of(host_clock: bool, device: DeviceInfo, policy: SpeedPolicy) -> Clock:
     if depends_on_host(host_clock, device):
-        return model.HOST_CLOCK._replace(run=policy.run_spread_host)
-    return model.DEVICE_CLOCK._replace(run=policy.run_spread_device)
+        return Clock(policy.run_spread_host, *model.HOST_CLOCK[1:])
+    return Clock(policy.run_spread_device, *model.DEVICE_CLOCK[1:])
 
 
 def speed_of(
@@ -135,4 +148,4 @@ def timings_of(report: DeviceReport, run: Run) -> dict[Problem, Estimate]:
 
 def bare(device: DeviceInfo) -> DeviceInfo:
     """Keep just enough of a device to name it, and for a waiver to match."""
-    return replace(device, description={}, readable={}, capabilities=[], queries={})
+    return replace(device, **_BULK)
