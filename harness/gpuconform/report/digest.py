@@ -101,7 +101,7 @@ def _take_passes(report: DeviceReport) -> Passes:
     for each in report.checks:
         is_simple = is_regular and each.outcome == "pass" and each.area != "custom"
         is_simple = is_simple and not (each.observations and each.area == "interconnect")
-        has_parts = each.sub_cases or each.passed_sub_cases or each.outputs or each.artifacts
+        has_parts = each.sub_cases or each.outputs or each.artifacts
         if is_simple and not (has_parts or each.missing or each.id in timed):
             each.seconds, each.stderr = 0.0, ""
             each.details.clear()

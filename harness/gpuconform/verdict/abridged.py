@@ -11,22 +11,37 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from gpuconform.report.account import Account, Ending, Item, State
 from gpuconform.report.digest import DigestedRun, Passes
 from gpuconform.report.model import CheckResult, DeviceReport, RunInfo
 from gpuconform.report.store import Run
+from gpuconform.report.sub_cases import passed_names
 from gpuconform.verdict.baselines import flaw_of
 from gpuconform.verdict.policy.exemption import Patterns, names
 from gpuconform.verdict.policy.rules import Policy
 
 
+class LeftOut(NamedTuple):
+    """The passed checks that a report lacks, and the number of their sub-cases."""
+
+    ids: frozenset[str] = frozenset()
+    sub_cases: int = 0
+
+    def enter(self, account: Account, ending: Ending = State.COMPARED) -> None:
+        if self.ids:
+            account.count(Item.CHECK, ending, len(self.ids))
+        if self.sub_cases:
+            account.count(Item.SUB_CASE, State.COMPARED, self.sub_cases)
+
+
 class Abridged(NamedTuple):
     runs: list[Run]
-    left_out: dict[str, int]
-    """By backend: how many passed checks each report lacks."""
+    left_out: dict[str, LeftOut]
+    """By backend."""
 
 
 class _Agreement(NamedTuple):
-    ids: frozenset[str]
+    left_out: LeftOut
     others: dict[Passes, list[CheckResult | None]]
 
 
@@ -37,13 +52,13 @@ def abridged(runs: Sequence[DigestedRun], policy: Policy) -> Abridged:
     for run in runs:
         for report, passes in zip(run.rest.devices, run.passes, strict=True):
             by_backend[report.device.backend].append((report, passes))
-    gone: dict[str, frozenset[str]] = {}
+    gone: dict[str, LeftOut] = {}
     short: dict[int, DeviceReport] = {}
     for backend, own in by_backend.items():
         gone[backend], others = _agreement(frozenset(passes for _, passes in own), spared)
         reports = [_with(report, others[passes]) for report, passes in own]
         if _may_turn_on_counts(reports):
-            gone[backend], reports = frozenset(), [_with(r, passes.results) for r, passes in own]
+            gone[backend], reports = LeftOut(), [_with(r, passes.results) for r, passes in own]
         if not policy.expect:  # A floor may name any benchmark.
             _keep_gating(reports)
         short |= {id(rest): report for (rest, _), report in zip(own, reports, strict=True)}
@@ -52,7 +67,7 @@ def abridged(runs: Sequence[DigestedRun], policy: Policy) -> Abridged:
             Run(run.folder, _expecting_less(run.info, gone), [short[id(r)] for r in run.devices])
             for run, _ in runs
         ],
-        {backend: len(ids) for backend, ids in gone.items()},
+        gone,
     )
 
 
@@ -70,7 +85,10 @@ def _agreement(offered: frozenset[Passes], spared: tuple[Patterns, ...]) -> _Agr
         if all(other.get(name) == result for other in others):
             by_area[result.area] += [] if any(names(each, name) for each in spared) else [name]
     ids = frozenset(name for own in by_area.values() for name in own[1:])
-    return _Agreement(ids, {p: [r for r in p.results if not (r and r.id in ids)] for p in offered})
+    return _Agreement(
+        LeftOut(ids, sum(len(passed_names(first[name])) for name in ids)),
+        {p: [r for r in p.results if not (r and r.id in ids)] for p in offered},
+    )
 
 
 def _with(report: DeviceReport, passes: list[CheckResult | None]) -> DeviceReport:
@@ -90,10 +108,10 @@ def _may_turn_on_counts(reports: list[DeviceReport]) -> bool:
     return max(counts) > 2 * min(counts) or any(map(flaw_of, reports))
 
 
-def _expecting_less(info: RunInfo, gone: dict[str, frozenset[str]]) -> RunInfo:
+def _expecting_less(info: RunInfo, gone: dict[str, LeftOut]) -> RunInfo:
     expected = {
         backend: [name for name in listed if name not in ids]
         for backend, listed in info.expected_checks.items()
-        for ids in [gone.get(backend, frozenset())]
+        for ids in [gone.get(backend, LeftOut()).ids]
     }
     return replace(info, expected_checks=expected)

@@ -13,7 +13,7 @@ from gpuconform.report import digest, folders, store
 from gpuconform.report.model import Examples, Fault, RecordedVerdict
 from gpuconform.report.verdict import Decision
 from gpuconform.verdict import Policy, judge_fleet, judge_health
-from gpuconform.verdict.abridged import Abridged, abridged
+from gpuconform.verdict.abridged import Abridged, LeftOut, abridged
 from gpuconform.verdict.fleet import pool, runners
 from gpuconform.verdict.health import samples
 from gpuconform.verdict.policy.expectation import Expectation
@@ -30,6 +30,7 @@ FATES = {
     "has other examples": lambda name: check(name, examples=Examples(count=1, digest="2")),
     "observes": lambda name: check(name, observations={"capability.peer_access.a": False}),
     "has sub-cases": lambda name: with_sub_cases(name, a=0, b=3),
+    "passes three sub-cases": lambda name: check(name, passed_sub_cases=["a", "b", "c"]),
     "is lost": lambda name: None,
 }
 
@@ -82,6 +83,7 @@ FLOOR = Expectation(benchmark=("benchmarks.other", NAMES[5]), at_least="1 GFLOP/
 
 def side(folder, driver, runner, changes=(), mishaps=(), has_digest=True):
     plain = {"fingerprints": {"out": "1"}, "examples": Examples(count=1, digest="1")}
+    plain["passed_sub_cases"] = ["a", "b"]
     reports = []
     for number in range(2):
         results = {name: check(name, seconds=number + runner, **plain) for name in NAMES}
@@ -104,7 +106,7 @@ def verdicts(root, policy):
 
 def from_whole_runs(root, policy):
     def whole(runs, _):
-        return Abridged(runs, dict.fromkeys(("cuda", "opencl"), 0))
+        return Abridged(runs, dict.fromkeys(("cuda", "opencl"), LeftOut()))
 
     with (
         mock.patch.object(folders, "load_digested", store.load_run),
@@ -141,7 +143,8 @@ def test_a_digest_spares_decoding_and_judging_what_passed(tmp_path):
     with mock.patch.object(digest, "_take_passes", side_effect=AssertionError):
         runs = [digest.load_digested(tmp_path / name) for name in "01"]
     assert len({id(passes) for each in runs for passes in each.passes}) == 1
-    assert abridged(runs, Policy()).left_out == {"cuda": 17}
+    ids, sub_cases = abridged(runs, Policy()).left_out["cuda"]
+    assert (len(ids), sub_cases) == (17, 32)
 
 
 def edited(path):

@@ -6,13 +6,13 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from gpuconform.report.account import Item, Scope, State
+from gpuconform.report.account import Scope, State
 from gpuconform.report.digest import DigestedRun, load_digested
 from gpuconform.report.folders import map_on_cores, without_cycle_collection
 from gpuconform.report.model import DeviceInfo
 from gpuconform.report.store import ReportError, Run
 from gpuconform.report.verdict import GateVerdict
-from gpuconform.verdict.abridged import abridged
+from gpuconform.verdict.abridged import LeftOut, abridged
 from gpuconform.verdict.baselines import devices_of
 from gpuconform.verdict.fleet.new_runners import NewRunner
 from gpuconform.verdict.fleet.pool import Hardware, Pool, hardware_of
@@ -97,11 +97,11 @@ def _readable(folders: Sequence[Path], complaints: list[str]) -> list[DigestedRu
     return runs
 
 
-def _pared_down(verdict: GateVerdict, runs: Sequence[Run], left_out: dict[str, int]) -> Gated:
+def _pared_down(verdict: GateVerdict, runs: Sequence[Run], left_out: dict[str, LeftOut]) -> Gated:
     for device in verdict.devices:
-        if device.candidate_id and (count := left_out[device.backend]):
+        if device.candidate_id:
             ending = State.COMPARED if device.baseline_id else Scope.NEW_DEVICE
-            verdict.account.count(Item.CHECK, ending, count)
+            left_out[device.backend].enter(verdict.account, ending)
         device.changes = []
         device.speeds = [speed for speed in device.speeds if speed.judged]
     devices = {device.id: bare(device) for run in runs for device in devices_of(run)}

@@ -126,8 +126,7 @@ def _examine(policy: Policy, digested: DigestedRun) -> SampledRun:
     floors = Floors(run, policy)
     alone = judge_run(run, replace(policy, expect=()))
     for report in run.devices:
-        if count := left_out[report.device.backend]:
-            alone.account.count(Item.CHECK, State.COMPARED, count)
+        left_out[report.device.backend].enter(alone.account)
     reasons = [_weighed(reason) for reason in alone.reasons if reason.code not in _OF_NO_CONCERN]
     samples = [
         DeviceSample(
