@@ -21,9 +21,21 @@ for _ in range(200):
     model(torch.ones(2, 4)).sum().backward()
     optimiser.step()
 batch = torch.ones(3, 4)
-with torch.no_grad():
+with torch.inference_mode():
     for _ in range(5000):
         model.eval()(batch)
+print("then", int((batch + 1).sum()))
+torch.compile(model, backend="eager")(batch)
+"""
+LIBRARIES = """
+import torch
+torch.set_num_threads(1)
+torch.manual_seed(0)
+torch.nn.LSTM(8, 16)(torch.randn(5, 4, 8))[0].square().sum().backward()
+square = torch.randn(40, 40)
+torch.linalg.eigh(square @ square.T)
+torch.linalg.svd(square)
+torch.randn(80, 80).to(torch.float8_e4m3fn).float()
 """
 needs_torch = pytest.mark.skipif(not PYTHON, reason="GPUCONFORM_TEST_TORCH names no Python")
 
@@ -56,8 +68,22 @@ def test_operators_pass_unless_their_error_has_grown(shell):
 def test_repeated_steps_are_sampled_and_a_later_phase_is_not_missed(shell):
     ended = shell("record", "--out", "own", "--", PYTHON, "-c", PHASES)
     assert "steps that repeat are only sampled" in ended.stdout
+    assert "global hooks" not in ended.stdout
+    assert (ended.returncode, "then 24" in ended.stdout) == (0, True)
     index = json.loads((shell.folder / "own" / "recording.json").read_text())
     tanhs = (each for each in index["launches"] if each["name"] == "aten.tanh.default")
     counts = {each["call"]["arguments"][0]["shape"][0]: each["count"] for each in tanhs}
-    assert counts == {2: pytest.approx(200, rel=0.2), 3: pytest.approx(5000, rel=0.2)}
+    assert counts == {2: pytest.approx(200, abs=2), 3: pytest.approx(5000, abs=2)}
     assert sum(each["count"] for each in index["left_out"]) > 3000
+
+
+@needs_torch
+def test_other_kernels_raise_no_alarm(shell):
+    assert shell("record", "--out", "own", "--", PYTHON, "-c", LIBRARIES).returncode == 0
+    selection = ["--device", "host", "--only", "custom", "--custom", "own", "-k", "test_operator["]
+    others = {"ATEN_CPU_CAPABILITY": "default", "MKL_CBWR": "COMPATIBLE"}
+    assert shell("run", "--profile", "smoke", *selection, "--out", "run", **others).returncode == 0
+    outcomes = {name.partition("-")[0]: each.outcome for name, each in shell.results().items()}
+    assert (
+        outcomes["operator[_linalg_svd"] == outcomes["operator[mkldnn_rnn_layer_backward"] == "pass"
+    )

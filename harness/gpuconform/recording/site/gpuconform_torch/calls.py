@@ -13,6 +13,8 @@ import torch
 
 SAMPLE = 4099
 """How many values stand for a large tensor of floats. A prime, so that no shape divides it."""
+RNN_BACKWARD = "aten.mkldnn_rnn_layer_backward.default"
+"""Its last argument is not kept: each oneDNN lays out that workspace in its own way."""
 _PERIOD = 65537
 _ALIGNMENT = 256
 """In bytes. cuBLAS and cuDNN choose their kernels by how a tensor is aligned."""
@@ -27,7 +29,11 @@ _FLAGS = (
     "cudnn.rnn.fp32_precision",
     "cudnn.benchmark",
     "cudnn.deterministic",
+    "cudnn.enabled",
+    "mkldnn.enabled",
     "mkldnn.matmul.fp32_precision",
+    "mkldnn.conv.fp32_precision",
+    "mkldnn.rnn.fp32_precision",
 )
 
 
@@ -52,7 +58,7 @@ def apply(wanted: dict[str, Any]) -> None:
     if wanted["deterministic"] != torch.are_deterministic_algorithms_enabled():
         torch.use_deterministic_algorithms(wanted["deterministic"], warn_only=True)
     for flag in _FLAGS:
-        if flag in wanted and settings().get(flag) != wanted[flag]:
+        if flag in wanted and settings().get(flag, wanted[flag]) != wanted[flag]:
             owner, _, name = flag.rpartition(".")
             setattr(operator.attrgetter(owner)(torch.backends), name, wanted[flag])
 
@@ -141,6 +147,12 @@ def _span(shape: Any, strides: Any) -> int:
     return 0 if 0 in shape else 1 + sum((n - 1) * step for n, step in zip(shape, strides))  # noqa: B905
 
 
+def _taken(values: torch.Tensor, places: torch.Tensor) -> torch.Tensor:
+    """Not every release can index floats of eight bits."""
+    plain = values.view(torch.uint8) if values.element_size() == 1 else values
+    return plain[places].view(values.dtype)
+
+
 def _encode_tensor(tensor: torch.Tensor, store: Callable[[bytes], str]) -> dict[str, Any]:
     is_plain = type(tensor) in (torch.Tensor, torch.nn.Parameter) and tensor.layout is torch.strided
     if not is_plain or tensor.is_quantized or tensor.is_meta or tensor.is_conj():
@@ -149,7 +161,7 @@ def _encode_tensor(tensor: torch.Tensor, store: Callable[[bytes], str]) -> dict[
     values = tensor.as_strided([_span(tensor.shape, tensor.stride())], [1])
     if (tensor.is_floating_point() or tensor.is_complex()) and values.numel() > SAMPLE:
         # From the elements, since the gaps between them may hold anything.
-        values = tensor.reshape(-1)[sample_places(tensor.numel()).to(tensor.device)]
+        values = _taken(tensor.reshape(-1), sample_places(tensor.numel()).to(tensor.device))
     return {
         "data": store(as_bytes(values)),
         "dtype": str(tensor.dtype).removeprefix("torch."),
@@ -171,7 +183,7 @@ def _decode_tensor(
         for _ in range(2):
             places = (places * 1103515245 + 12345) % (1 << 31)
             places ^= places >> 15
-        values = values[places % values.numel()].repeat(span // _PERIOD + 1)[:span]
+        values = _taken(values, places % values.numel()).repeat(span // _PERIOD + 1)[:span]
     dtype, device = (
         (_widened(values.dtype), "cpu") if as_reference else (values.dtype, stored["on"])
     )

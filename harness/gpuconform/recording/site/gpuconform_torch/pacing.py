@@ -5,42 +5,75 @@ from __future__ import annotations
 import sys
 import threading
 import traceback
-from collections import defaultdict
+from collections import Counter, defaultdict
+from functools import wraps
 from types import FrameType
 from typing import Any
 
 import torch
 from torch.nn.modules.module import register_module_forward_pre_hook
+from torch.optim.optimizer import register_optimizer_step_post_hook
 from torch.utils._python_dispatch import _get_current_dispatch_mode
 
-_QUIET_STEPS, _ONE_STEP_IN = 3, 32
+_QUIET_STEPS, _ONE_STEP_IN = 3, 127
+"""A prime, so that optimisers which take turns are all watched."""
 _QUIET_CALLS = 2000
 """After so many known calls with no optimiser, each call of the outermost module is a step."""
 _MOST_USES = 32
+_MISSED = "the program's step: steps that repeat are only sampled"
 
 
 class Pacer:
     def __init__(self, mode: Any) -> None:
-        self.weight = 1
-        """How many calls each one that is watched stands for."""
-        self.steps_missed = 0
+        self.forget_counts()
         self._mode, self._is_paused = mode, False
         self._quiet_steps, self._quiet_calls, self._outermost = 0, 0, 0
         self._uses: dict[int, set[Any]] = defaultdict(set)
         self._inner: set[int] = set()
         self._hook: Any = None
 
-    def after_new_call(self) -> None:
-        self._quiet_steps, self._quiet_calls, self.weight = 0, 0, 1
+    def install(self) -> None:
+        register_optimizer_step_post_hook(self._after_optimiser)
+        _survive_inference_mode()
+        compile_plainly = torch.compile
 
-    def after_known_call(self) -> None:
+        @wraps(compile_plainly)
+        def compile_without_hook(*arguments: Any, **keywords: Any) -> Any:
+            if self._hook and _may_change_modes():
+                self._hook.remove()
+                self._hook = None
+                self.after_new_call()
+                self._resume()
+            return compile_plainly(*arguments, **keywords)
+
+        torch.compile = compile_without_hook
+
+    def forget_counts(self) -> None:
+        self._counts: Counter[str] = Counter()
+        self._this_step: Counter[str] = Counter()
+        self._last_step: Counter[str] = Counter()
+        self._steps_missed = 0
+
+    def counts(self) -> Counter[str]:
+        """A step that was not watched is taken to have repeated the last one that was."""
+        step = self._last_step + Counter([_MISSED])
+        missed = Counter({name: count * self._steps_missed for name, count in step.items()})
+        return self._counts + self._this_step + missed
+
+    def after_new_call(self) -> None:
+        self._quiet_steps, self._quiet_calls = 0, 0
+
+    def count(self, name: str) -> None:
+        self._this_step[name] += 1
         self._quiet_calls += 1
         if self._quiet_calls % _QUIET_CALLS == 0:
             calling = _module_calls()
             self._outermost = id(calling[-1].f_locals.get("self")) if calling else 0
             self._follow_modules()
 
-    def after_optimiser(self, *_: object) -> None:
+    def _after_optimiser(self, *_: object) -> None:
+        if not _may_change_modes():
+            return
         self._quiet_calls, self._outermost = 0, 0
         self._step()
         if self._quiet_steps > 1:
@@ -48,13 +81,20 @@ class Pacer:
 
     def _step(self) -> None:
         self._quiet_steps += 1
-        self.weight = _ONE_STEP_IN if self._quiet_steps > _QUIET_STEPS else 1
-        if self._quiet_steps % self.weight == 0:
+        if self._is_paused:
+            self._steps_missed += 1
+        else:
+            self._counts, self._steps_missed = self.counts(), 0
+            self._last_step, self._this_step = self._this_step, Counter()
+        if self._quiet_steps <= _QUIET_STEPS or self._quiet_steps % _ONE_STEP_IN == 0:
             self._resume()
-        elif not self._is_paused and _get_current_dispatch_mode() is self._mode:
+        else:
+            self._pause()
+
+    def _pause(self) -> None:
+        if not self._is_paused and _get_current_dispatch_mode() is self._mode:
             self._is_paused = True
             self._mode.__exit__(None, None, None)
-        self.steps_missed += self._is_paused
 
     def _resume(self) -> None:
         if self._is_paused and _get_current_dispatch_mode() is None:
@@ -87,6 +127,19 @@ class Pacer:
             self._resume()
         elif id(module) == self._outermost:
             self._step()
+
+
+def _survive_inference_mode() -> None:
+    """Leaving it restores the dispatch keys that it found, though a pause began or ended within."""
+    leave = torch.inference_mode.__exit__
+
+    def leave_and_mend(*arguments: Any) -> None:
+        leave(*arguments)
+        has_modes = torch._C._len_torch_dispatch_stack() > 0
+        for key in (torch._C.DispatchKey.Python, torch._C.DispatchKey.PythonTLSSnapshot):
+            torch._C._dispatch_tls_set_dispatch_key_included(key, has_modes)
+
+    torch.inference_mode.__exit__ = leave_and_mend
 
 
 def _module_calls() -> list[FrameType]:

@@ -31,6 +31,7 @@ _FIXED = re.compile(
 """These copy, compare or round once, so that they have one right result."""
 _OPAQUE = re.compile(r"philox|rng_state|unused|debug|cum_seq")
 _WORKSPACES = re.compile(r"rnn|cudnn|miopen")
+_FEW = 16
 _SLOW_REFERENCE = 2.0
 """In seconds of CPU time. Of a reference that takes longer, a sample is stored."""
 
@@ -54,6 +55,7 @@ class Replay:
         if len(references) != len(runs[0]):
             references = [None] * len(runs[0])
         outputs = [self._expectation(*each) for each in zip(references, *runs)]  # noqa: B905
+        self._allow_for_conditioning(outputs, runs[0])
         if self._is_seeded and not all(outputs):
             # A GPU's random numbers are computed from the seed, so they too show a bad driver.
             runs = [self._run(0, poison=poison) for poison in range(3)]
@@ -154,9 +156,14 @@ class Replay:
         keywords = {
             k: calls.decode(v, self._read, as_reference) for k, v in call["keywords"].items()
         }
-        return calls.decode(call["arguments"], self._read, as_reference), keywords
+        arguments = calls.decode(call["arguments"], self._read, as_reference)
+        if self._launch["name"] == calls.RNN_BACKWARD:
+            _run_forward_again(arguments)
+        return arguments, keywords
 
-    def _run(self, seed: int, as_reference: bool = False, poison: int | None = None) -> list[Any]:
+    def _run(
+        self, seed: int, as_reference: bool = False, poison: int | None = None, shake: bool = False
+    ) -> list[Any]:
         """Return its results, then the arguments that it may write and does not return.
 
         With ``poison``, the allocator gets their memory back overwritten, so that the next run
@@ -164,6 +171,8 @@ class Replay:
         """
         arguments, keywords = self._arguments(as_reference)
         torch.manual_seed(seed)
+        if shake:
+            tree_map_only(torch.Tensor, _shaken, (arguments, keywords))
         results = tree_leaves(self._operator(*arguments, **keywords))
         if len(returns := self._operator._schema.returns) == len(results):
             results = [None if _OPAQUE.search(r.name) else x for r, x in zip(returns, results)]  # noqa: B905
@@ -208,6 +217,27 @@ class Replay:
                 return found | ({"data": self._store(expected)} if is_stored else {})
         return None
 
+    def _allow_for_conditioning(self, outputs: list[Any], results: list[Any]) -> None:
+        """With no reference, or few elements, the error seen says little about another kernel's.
+
+        What an ulp in the inputs does to the result then stands in for it.
+        """
+        unsure = [
+            index
+            for index, each in enumerate(outputs)
+            if each and each["atol"] and ("data" in each or results[index].numel() < _FEW)
+        ]
+        for seed in range(3 if unsure else 0):
+            try:
+                shaken = self._run(seed, shake=True)
+            except RuntimeError:  # It asks for a property that its inputs have now lost.
+                return
+            for index in (i for i in unsure if shaken[i].shape == results[i].shape):
+                first = _flat(results[index])
+                atol = _MARGIN * float(_errors(_flat(shaken[index]), first).max())
+                if atol < float(first.nan_to_num(0, 0, 0).abs().max()) / 4:  # Or else it jumps.
+                    outputs[index]["atol"] = max(outputs[index]["atol"], atol)
+
     def _precision(self, dtype: torch.dtype) -> float:
         """Where TF32 is allowed, a driver that has not used it so far may begin to."""
         name, flags = self._launch["name"], self._launch["call"]["settings"]
@@ -222,6 +252,22 @@ class Replay:
         digest = hashlib.sha256(data).hexdigest()
         (self._folder / digest).write_bytes(zlib.compress(data, 1))
         return digest
+
+
+def _run_forward_again(given: list[Any]) -> None:
+    reverse, mode, hidden, layers, has_biases, train, bidirectional, sizes, first = given[13:22]
+    options = reverse, sizes, mode, hidden, layers, has_biases, bidirectional, first, train
+    with torch.enable_grad():
+        *given[7:10], given[22] = torch.ops.aten.mkldnn_rnn_layer(*given[:7], *options)
+
+
+def _shaken(tensor: torch.Tensor) -> torch.Tensor:
+    """Move each float by about an ulp."""
+    if tensor.is_floating_point() and tensor.element_size() > 2:
+        values = tensor.new_empty(0).set_(tensor.untyped_storage())
+        signs = torch.empty_like(values).bernoulli_().mul_(2).sub_(1)
+        values.addcmul_(values.nan_to_num(0, 0, 0), signs, value=torch.finfo(tensor.dtype).eps)
+    return tensor
 
 
 def _flat(tensor: torch.Tensor) -> torch.Tensor:

@@ -15,7 +15,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch.optim.optimizer import register_optimizer_step_post_hook
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from . import calls
@@ -25,7 +24,8 @@ _SHAPES = 32
 """The most that are recorded of one operator."""
 _COMPUTES_NOTHING = re.compile(
     r"(profiler|prim|_?c10d\w*)\..*|aten\.(\w*empty\w*|_unsafe_view|_local_scalar_dense|set_"
-    r"|resize_|record_stream|is_\w+|sym_\w+|_?pin_memory|detach_|(un)?squeeze_|t_|transpose_)\..*"
+    r"|resize_|record_stream|is_\w+|sym_\w+|_?pin_memory|detach_|(un)?squeeze_|t_|transpose_"
+    r"|unsafe_(split|chunk)\w*|_linalg_check_errors|_assert\w+)\..*"
 )
 
 
@@ -41,7 +41,6 @@ class Watcher(TorchDispatchMode):  # type: ignore[misc]
         self._multiplying: set[Any] = set()
         self._first_settings: dict[Any, Any] = {}
         self._shapes: Counter[Any] = Counter()
-        self._counts: Counter[str] = Counter()
         self._saved_at = 0.0
         self.pacer = Pacer(self)
 
@@ -65,22 +64,13 @@ class Watcher(TorchDispatchMode):  # type: ignore[misc]
             try:
                 self._count(func, args, kwargs)
             except Exception as error:  # Whatever fails here, the program must go on.
-                self._counts[f"{func}: it cannot be read ({type(error).__name__})"] += (
-                    self.pacer.weight
-                )
+                self.pacer.count(f"{func}: it cannot be read ({type(error).__name__})")
         return func(*args, **kwargs)
 
     def save_counts(self) -> None:
         self._saved_at = time.monotonic()
-        self._counts["the program's step: steps that repeat are only sampled"] = (
-            self.pacer.steps_missed
-        )
         if self._folder.exists():
-            self._write(f"{os.getpid()}.counts", json.dumps(self._counts).encode())
-
-    def forget_counts(self) -> None:
-        self._counts.clear()
-        self.pacer.steps_missed = 0
+            self._write(f"{os.getpid()}.counts", json.dumps(self.pacer.counts()).encode())
 
     def _count(self, func: Any, args: Any, kwargs: dict[str, Any]) -> None:
         key: tuple[Any, ...] = func, calls.shape_of(args), calls.shape_of(sorted(kwargs.items()))
@@ -94,8 +84,7 @@ class Watcher(TorchDispatchMode):  # type: ignore[misc]
                 name = self._ids[key] = self._take_down(key, args, kwargs)
             else:
                 name = f"{func}: it has over {_SHAPES} shapes"
-        self._counts[name] += self.pacer.weight
-        self.pacer.after_known_call()
+        self.pacer.count(name)
         if time.monotonic() > self._saved_at + 1:
             self.save_counts()
 
@@ -110,6 +99,8 @@ class Watcher(TorchDispatchMode):  # type: ignore[misc]
 
         if torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing():
             return f"{name}: it was captured in a CUDA graph"
+        if name == calls.RNN_BACKWARD:
+            args = (*args[:-1], None)
         try:
             call = {
                 "arguments": calls.encode(args, store),
@@ -143,6 +134,6 @@ class Watcher(TorchDispatchMode):  # type: ignore[misc]
 def begin() -> None:
     watcher = Watcher(Path(os.environ["GPUCONFORM_RECORDER"], "torch"))
     watcher.__enter__()
-    register_optimizer_step_post_hook(watcher.pacer.after_optimiser)
-    os.register_at_fork(after_in_child=watcher.forget_counts)
+    watcher.pacer.install()
+    os.register_at_fork(after_in_child=watcher.pacer.forget_counts)
     Finalize(None, watcher.save_counts, exitpriority=0)
