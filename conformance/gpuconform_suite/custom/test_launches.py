@@ -72,7 +72,7 @@ if ENTRIES := list(entries(Launch)):
                 expected = np.frombuffer(entry.recording.read(memory.after), memory.type)
                 compare(actual, expected, memory, f"{launch.label(index)} of {launch.name}")
             else:
-                note(launch.label(index), "not judged: it depends on order or on rounding")
+                note(launch.label(index), "not judged: it varies between replays")
 
     @pytest.mark.parametrize("entry", [each.as_benchmark(placed(each)) for each in ENTRIES])
     def test_launch_time(device: KernelDevice, entry: Entry[Launch], measure: Measure) -> None:

@@ -241,6 +241,12 @@ def read_data(folder: Path, digest: str) -> bytes:
     return data
 
 
+def write_data(folder: Path, data: bytes) -> str:
+    digest = hashlib.sha256(data).hexdigest()
+    (folder / DATA / digest).write_bytes(zlib.compress(data, 1))
+    return digest
+
+
 def recordings_in(path: Path) -> Iterator[Path]:
     """Yield the folder if it is a recording, and those directly inside it that are."""
     found = [*path.glob(INDEX), *sorted(path.glob(f"[!.]*/{INDEX}"))]

@@ -1,14 +1,16 @@
 """Replaying one new launch, to learn how each of its memories can be judged."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Protocol
 
 import numpy as np
 
 from gpuconform.backends.interface import KernelDevice
-from gpuconform.custom.recordings import Launch
+from gpuconform.custom.recordings import Launch, read_data, write_data
 from gpuconform.recording import tolerances
 from gpuconform.recording.tolerances import Array
+from gpuconform.tolerance import differing
 
 _REPEATS = {"cpu": 3, "gpu": 16}
 """A GPU's order varies by chance, and may stay the same for a few launches."""
@@ -25,11 +27,11 @@ class Replay(Protocol):
 
 
 class Replays:
-    def __init__(self, launch: Launch, read: Callable[[str], bytes], is_fixed: bool) -> None:
+    def __init__(self, launch: Launch, folder: Path, is_fixed: bool) -> None:
         """``is_fixed`` says that nothing in its code leaves a driver a choice."""
-        self._launch, self._is_fixed = launch, is_fixed
-        self.before = [np.frombuffer(read(each.before), each.type) for each in launch.memories]
-        self.after = [np.frombuffer(read(each.after), each.type) for each in launch.memories]
+        self._launch, self._folder, self._is_fixed = launch, folder, is_fixed
+        self.before = [np.frombuffer(read_data(folder, m.before), m.type) for m in launch.memories]
+        self.after = [np.frombuffer(read_data(folder, m.after), m.type) for m in launch.memories]
         self.least = [0.0] * len(self.after)
         """For each memory, an error that is allowed whatever the replays show."""
         self.has_free_zeros = False
@@ -45,6 +47,8 @@ class Replays:
             self.add(replay.run(self.before))
         are_same = (_is_same(each, self._others[0]) for each in self._others)
         self._is_unfaithful = len(self._others) == repeats and all(are_same)
+        if self._is_unfaithful:
+            self._leave_out_foreign_writes(self._others[0])
         seconds = []
         for _ in range(_FEW):
             replay.fill(self.before)
@@ -87,8 +91,18 @@ class Replays:
         written = [each for each in launch.memories if each.before != each.after]
         launch.unjudged = ""
         if written and not any(each.tolerance for each in written):
-            varies = "its results depend on order or on rounding"
+            varies = "its results depend on order, on rounding or on unwritten memory"
             launch.unjudged = _UNFAITHFUL if self._is_unfaithful else varies
+
+    def _leave_out_foreign_writes(self, results: list[Array]) -> None:
+        """Another thread or queue may have written elsewhere in its memory while it ran."""
+        for result, before, after in zip(results, self.before, self.after, strict=True):
+            if (differing(result, after) & differing(result, before)).any():
+                return
+        if not _is_same(results, self.before):
+            self.after, self._others, self._is_unfaithful = results, [], False
+            for memory, result in zip(self._launch.memories, results, strict=True):
+                memory.after = write_data(self._folder, result.tobytes())
 
     @property
     def _is_exact(self) -> bool:

@@ -87,8 +87,10 @@ def learn(before: Array, after: Array, replays: Sequence[Array], least: float) -
         rtol=_rounded_up(4 * _MARGIN * relative) if is_relative else None,
         outliers=_MARGIN * outliers,
     )
-    is_telling = np.isfinite(atol) and wrong_elements(before, after, learnt).sum() > learnt.outliers
-    return learnt if is_telling else None
+    # Memory that held garbage would fail whatever the bound, so zeros must fail too.
+    idle = [before, *[np.zeros_like(after)] * bool(sizes.any())]
+    is_telling = all(wrong_elements(each, after, learnt).sum() > learnt.outliers for each in idle)
+    return learnt if is_telling and np.isfinite(atol) else None
 
 
 def bounds(expected: Array, tolerance: Tolerance, holds_integers_too: bool = False) -> Array:

@@ -4,11 +4,15 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace as Fields
 
+import numpy as np
 import pytest
 
-from gpuconform.custom.recordings import load_recordings
+from gpuconform.custom.recordings import Memory, load_recordings, read_data, write_data
 from gpuconform.recording.link import library_named
+from gpuconform.recording.opencl.sources import with_headers
+from gpuconform.recording.replays import Replays
 from support.commands import Shell
 from support.drivers import DEBIAN_POCL
 
@@ -52,6 +56,15 @@ target = cl.image_from_array(context, np.zeros((1, 16, 4), "f4"), 4, "w")
 how = cl.Sampler(context, False, cl.addressing_mode.CLAMP, cl.filter_mode.NEAREST)
 program.linked(queue, (16,), (8,), source, how, target).wait()
 sys.exit(sum(child.wait() for child in children))
+'''
+HAZARDS = '''
+program = cl.Program(context, """
+#define HOW CLK_FILTER_LINEAR
+kernel void scale(global float *x) { x[get_global_id(0)] *= 3.0f; }
+kernel void unwritten(global int *x, local volatile int *y) { x[get_global_id(0)] = y[100]; }
+""").build()
+program.scale(queue, (64,), (8,), buffer())
+program.unwritten(queue, (64,), (8,), buffer(), cl.LocalMemory(512)).wait()
 '''
 IL = """
 from gpuconform.backends.opencl import raw
@@ -121,6 +134,41 @@ def test_one_ulp_in_a_product_fails_and_a_linked_program_with_images_is_exported
     assert shell.results()[f"launch[{cached.id}]"].outcome == "fail"
     shell("replay", "run", f"custom.launch[{linked.id}]", "--export", "alone.py", **bad)
     assert (status_of_script(shell, **bad), status_of_script(shell)) == (1, 0)
+
+
+def test_unwritten_local_memory_is_not_judged_and_no_filter_loosens_other_kernels(shell):
+    scale, unwritten = launches_of(shell, HAZARDS)
+    assert scale.memories[0].tolerance.atol < 1e-4
+    assert unwritten.unjudged
+
+
+@pytest.mark.parametrize(
+    ("source", "macros", "is_found"),
+    [
+        (b'#define NAME "a.h"\n#include NAME', {}, True),
+        (b"#include NAME", {b"NAME": b'\\"a.h\\"'}, True),
+        (b"#include QUOTED(FOLDER/a.h)", {b"FOLDER": b"."}, True),
+        (b'#define NAME "b.h"\n#define NAME "a.h"\n#include NAME', {}, False),
+    ],
+)
+def test_a_macro_may_name_a_header(tmp_path, source, macros, is_found):
+    (tmp_path / "a.h").write_text("int a;")
+    assert (b"int a;" in with_headers(source, [tmp_path], {}, macros)) == is_found
+
+
+@pytest.mark.parametrize(
+    ("seen", "expected"), [([1, 0], [1, 0]), ([1, 7], [1, 0]), ([2, 7], [2, 7])]
+)
+def test_what_another_thread_wrote_meanwhile_is_not_expected(tmp_path, seen, expected):
+    (tmp_path / "data").mkdir()
+    before, after = (write_data(tmp_path, bytes(each)) for each in ([0, 0], seen))
+    launch = Fields(
+        memories=[Memory(size=2, before=before, after=after)], origin=Fields(kind="cpu")
+    )
+    replay = Fields(run=lambda _: [np.uint8([1, 0])], fill=id, enqueue=None)
+    replays = Replays(launch, tmp_path, is_fixed=True)
+    replays.repeat(Fields(time=lambda _: 1.0), replay)
+    assert list(read_data(tmp_path, launch.memories[0].after)) == expected
 
 
 @pytest.mark.skipif(not Path(DEBIAN_POCL).exists(), reason="it needs Debian's PoCL and its headers")

@@ -36,6 +36,11 @@ def test_the_winner_of_a_race_is_not_judged():
     assert learn(np.int32([0]), np.int32([63]), [np.int32([1])], 0) is None
 
 
+def test_garbage_in_an_output_does_not_make_a_wide_bound_telling():
+    after = VALUES.astype("f4")
+    assert learn(np.full_like(after, 1e30), after, [after / 2], 0) is None
+
+
 @pytest.mark.parametrize("name", ["float32", "float64", "int32", "int64"])
 def test_the_data_alone_tell_their_type(name):
     assert of_data((VALUES * 1000).astype(name).tobytes())[0] == name

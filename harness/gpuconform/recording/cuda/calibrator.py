@@ -20,7 +20,7 @@ class Calibrator:
                 break
         else:
             sys.exit(f"no {origin.name} is listed")
-        self._device, self._read = device, partial(read_data, folder)
+        self._device, self._folder, self._read = device, folder, partial(read_data, folder)
         self._built = lru_cache(4)(partial(build, device))
 
     def steps(self, launch: CudaLaunch) -> Iterator[CudaLaunch]:
@@ -30,7 +30,7 @@ class Calibrator:
             found = element_types.of_data(self._read(memory.after))
             memory.type, memory.holds_integers_too = found
         replay = Replay(launch, self._built(image))
-        replays = Replays(launch, self._read, code.is_fixed(image, launch.symbol))
+        replays = Replays(launch, self._folder, code.is_fixed(image, launch.symbol))
         replays.repeat(self._device, replay)
         replays.judge()
         yield launch

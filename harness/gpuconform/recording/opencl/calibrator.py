@@ -33,7 +33,7 @@ class Calibrator:
                 break
         else:
             sys.exit(f"no {origin.name} with driver {origin.driver} is listed")
-        self._device, self._read = device, partial(read_data, folder)
+        self._device, self._folder, self._read = device, folder, partial(read_data, folder)
         self._built = lru_cache(4)(self._build)
 
     def steps(self, launch: KernelLaunch) -> Iterator[KernelLaunch]:
@@ -48,9 +48,9 @@ class Calibrator:
         is_fixed = code.is_fixed(launch.name)
         if len(program.units) == 1 and not units:
             is_fixed = exactness.is_fixed_il(self._read(program.units[0].data), options)
-        replays = Replays(launch, self._read, is_fixed)
+        replays = Replays(launch, self._folder, is_fixed)
         replays.has_free_zeros = code.has_free_zeros(launch.name)
-        is_filtered = "CLK_FILTER_LINEAR" in source
+        is_filtered = "CLK_FILTER_LINEAR" in source and any(m.image for m in launch.memories)
         is_filtered |= any(each.sampler[2] == _FILTER_LINEAR for each in launch.arguments)
         contents = zip(launch.memories, replays.after, strict=True)
         replays.least = [_least(memory, after, is_filtered) for memory, after in contents]
@@ -61,6 +61,9 @@ class Calibrator:
         if launch.local_size is None and re.search(r"get_(local|group|num_groups)", source):
             with suppress(DriverError):  # The size of its groups is the driver's to choose.
                 replays.add(replay.run(replays.before, [1] * len(launch.global_size)))
+        with suppress(DriverError):
+            liberties.litter(self._device)
+            replays.add(replay.run(replays.before))
         replays.shake(replay, may_move)
         replays.judge()
         yield launch

@@ -1,6 +1,12 @@
-"""Text that makes one driver take the liberties with a source that another one may take."""
+"""Making one driver take the liberties with a kernel that another one may take."""
 
 import re
+
+import numpy as np
+
+from gpuconform.backends.opencl.device import OpenCLDevice
+from gpuconform.kernel import LocalMemory
+from gpuconform.loader import Source
 
 _ULPS = {
     **dict.fromkeys(["sqrt", "rsqrt", "cbrt", "exp", "exp2", "exp10", "expm1"], 2),
@@ -27,6 +33,20 @@ static inline size_t other_global(uint d)
 #define get_local_id other_local
 #define get_global_id other_global
 """
+_LITTER = Source("""
+KERNEL void litter(local volatile uint *words, uint count)
+{
+    for (uint each = 0; each < count; each++)
+        words[each] = 0x4b4b4b4b + each;
+}
+""")
+
+
+def litter(device: OpenCLDevice) -> None:
+    """Leave other values in local memory, which show if the next kernel reads it unwritten."""
+    words, kernel = (device.handle.local_mem_size - 1024) // 4, device.kernel(_LITTER, "litter")
+    groups = 16 * device.handle.max_compute_units
+    kernel.launch_over(groups, LocalMemory(4 * words), np.uint32(words), group=1)
 
 
 def rounding_otherwise(source: str, options: str, has_doubles: bool) -> str:

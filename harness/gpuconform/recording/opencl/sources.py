@@ -1,6 +1,7 @@
 """Following a program object from its source, through builds and binaries, to its kernels."""
 
 import hashlib
+import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,11 +12,14 @@ import psutil
 from gpuconform.recording.link import Caller
 
 _INCLUDE = re.compile(
-    rb'/\*.*?\*/|//[^\n]*|"(?:\\.|[^"\\\n])*"|^[ \t]*#[ \t]*include[ \t]*(["<])([^">\n]+)[">]',
+    rb'/\*.*?\*/|//[^\n]*|"(?:\\.|[^"\\\n])*"'
+    rb'|^[ \t]*#[ \t]*include[ \t]*("[^"\n]+"|<[^>\n]+>|\w+(?:\([^)\n]*\))?)'
+    rb'|^[ \t]*#[ \t]*define[ \t]+(\w+)[ \t]+("[^"\n]+"|[\w./<>-]+)(?=\s)',
     re.MULTILINE | re.DOTALL,
 )
 _ONCE = re.compile(rb"^[ \t]*#[ \t]*pragma[ \t]+once\b", re.MULTILINE)
 _FOLDER = re.compile(r"""(?:^|\s)-I\s*(?:"([^"]*)"|'([^']*)'|(\S+))""")
+_MACRO = re.compile(rb"""(?:^|\s)-D\s*(\w+)=("[^"]*"|\S+)""")
 _CACHE_BREAKER = re.compile(rb"\s*__constant int pyopencl_defeat_cache_\w+ = 0;")
 _BINARY_SIZES = 0x1165
 
@@ -47,27 +51,39 @@ def with_headers(
     code: bytes,
     folders: Sequence[Path],
     given: Mapping[bytes, bytes],
+    macros: dict[bytes, bytes],
     within: tuple[Path, ...] = (),
 ) -> bytes:
     """Write each header in where it is included, since a runner will not have the files."""
 
     def written_in(match: re.Match[bytes]) -> bytes:
-        if not match[2]:
+        if match[2]:  # With two definitions, only the compiler knows which one holds.
+            macros[match[2]] = match[3] if macros.get(match[2], match[3]) == match[3] else b"?"
+        if not match[1]:
             return match[0]
-        name = Path(match[2].decode(errors="surrogateescape"))
-        beside = [each.parent for each in within[-1:] if match[1] == b'"']
+        header = _header_named(match[1], macros)
+        name = Path(os.fsdecode(header))
+        beside = [each.parent for each in within[-1:] if not match[1].startswith(b"<")]
         found = ((f / name).resolve() for f in (*beside, *folders) if (f / name).is_file())
-        if (path := name if match[2] in given else next(found, None)) is None:
+        if (path := name if header in given else next(found, None)) is None:
             return match[0]
         if path in within:
             return b""
-        text = given[match[2]] if match[2] in given else path.read_bytes()
+        text = given[header] if header in given else path.read_bytes()
         text, once = _ONCE.subn(b"", text.removeprefix(b"\xef\xbb\xbf"))
         guard = b"ONCE_" + hashlib.sha256(text).hexdigest()[:16].encode()
-        text = with_headers(text, folders, given, (*within, path)) + b"\n"
+        text = with_headers(text, folders, given, macros, (*within, path)) + b"\n"
         return b"#ifndef %b\n#define %b\n%b#endif\n" % (guard, guard, text) if once else text
 
     return _INCLUDE.sub(written_in, code)
+
+
+def _header_named(operand: bytes, macros: Mapping[bytes, bytes]) -> bytes:
+    """A macro may give the name. One that takes an argument is read as quoting it."""
+    if operand[:1] not in b'"<':
+        operand = re.sub(rb"\w+\((.*)\)", rb"\1", operand)
+        operand = re.sub(rb"\w+", lambda word: macros.get(word[0], word[0]), operand)
+    return operand.translate(None, b'"<>\\').strip()
 
 
 class Programs:
@@ -127,7 +143,8 @@ class Programs:
             for name, handle in zip(names, handles, strict=False)
             if (header := self.of(caller, handle).written)
         }
-        code = written.code if written.is_il else with_headers(written.code, folders, given)
+        code, macros = written.code, dict(_MACRO.findall(options.encode()))
+        code = code if written.is_il else with_headers(code, folders, given, macros)
         return replace(written, code=code, options=_FOLDER.sub("", options).strip())
 
     def _note_binaries(self, caller: Caller) -> None:
