@@ -7,7 +7,7 @@ from typing import Any
 
 import pytest
 
-from gpuconform.checks import Measure, NonconformanceError, backends, clause, skip_for
+from gpuconform.checks import Measure, NonconformanceError, backends, clause, observe, skip_for
 from gpuconform.checks.context import current_target
 from gpuconform.checks.isolated import ProcessLostError
 from gpuconform.custom import ManifestError
@@ -77,6 +77,19 @@ def mismatch(call: OperatorCall, found: dict[str, Any]) -> NonconformanceError:
 
 # An empty list of parameters would show as a skipped check.
 if ENTRIES := list(entries(OperatorCall)):
+    BY_RECORDING = {each.recording.folder.name: each for each in ENTRIES}
+
+    @pytest.mark.parametrize(
+        "entry",
+        [
+            pytest.param(each, id=name, marks=placed(each.launch))
+            for name, each in BY_RECORDING.items()
+        ],
+    )
+    def test_pytorch(entry: Entry[OperatorCall]) -> None:
+        """It starts. A gate points out if it is not the baseline's."""
+        for name, value in ask("describe", entry).items():
+            observe(name, value)
 
     @pytest.mark.parametrize("entry", [each.as_check(placed(each.launch)) for each in ENTRIES])
     def test_operator(entry: Entry[OperatorCall]) -> None:

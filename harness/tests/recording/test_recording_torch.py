@@ -80,10 +80,11 @@ def test_repeated_steps_are_sampled_and_a_later_phase_is_not_missed(shell):
 @needs_torch
 def test_other_kernels_raise_no_alarm(shell):
     assert shell("record", "--out", "own", "--", PYTHON, "-c", LIBRARIES).returncode == 0
-    selection = ["--device", "host", "--only", "custom", "--custom", "own", "-k", "test_operator["]
+    selection = ["--device", "host", "--only", "custom", "--custom", "own", "-k", "not _time["]
     others = {"ATEN_CPU_CAPABILITY": "default", "MKL_CBWR": "COMPATIBLE"}
     assert shell("run", "--profile", "smoke", *selection, "--out", "run", **others).returncode == 0
     outcomes = {name.partition("-")[0]: each.outcome for name, each in shell.results().items()}
+    assert shell.results()["pytorch[own]"].observations["kernels"] == "DEFAULT"
     assert (
         outcomes["operator[_linalg_svd"] == outcomes["operator[mkldnn_rnn_layer_backward"] == "pass"
     )

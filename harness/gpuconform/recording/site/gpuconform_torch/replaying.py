@@ -102,6 +102,15 @@ class Replay:
                 return {"output": index, "atol": expectation["atol"], **found, **values}
         return {}
 
+    def describe(self) -> dict[str, Any]:
+        """Name the software that runs the call, which may change along with the driver."""
+        if self._launch["device"] == "cpu":
+            return {
+                "PyTorch": torch.__version__,
+                "kernels": torch.backends.cpu.get_cpu_capability(),
+            }
+        return {"PyTorch": torch.__version__, "cuDNN": torch.backends.cudnn.version()}
+
     def time(self) -> dict[str, Any]:
         """Take one sample, on fresh arguments if the operator changes them."""
         if self._timed is None:
@@ -262,11 +271,11 @@ def _run_forward_again(given: list[Any]) -> None:
 
 
 def _shaken(tensor: torch.Tensor) -> torch.Tensor:
-    """Move each float by about an ulp."""
+    """Shrink some fractions by two ulps. A probability that grew past 1 would fault a GPU."""
     if tensor.is_floating_point() and tensor.element_size() > 2:
         values = tensor.new_empty(0).set_(tensor.untyped_storage())
-        signs = torch.empty_like(values).bernoulli_().mul_(2).sub_(1)
-        values.addcmul_(values.nan_to_num(0, 0, 0), signs, value=torch.finfo(tensor.dtype).eps)
+        is_moved = (torch.rand_like(values) < 0.5) & (values != values.round())
+        values.copy_(values.where(~is_moved, values * (1 - 2 * torch.finfo(tensor.dtype).eps)))
     return tensor
 
 
