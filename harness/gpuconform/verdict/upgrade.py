@@ -111,7 +111,9 @@ class Gate:
             did_not_load = comparability.did_not_load(match.device.backend, baselines)
             reasons = list(self._correctness(match, verdict, did_not_load))
             reasons += self._speed(comparison, verdict, tail)
-            reasons = with_program_speeds(reasons, match.report, verdict.speeds)
+            reasons = with_program_speeds(
+                reasons, match.report, verdict.speeds, self._policy.speed, self.waivers
+            )
             reasons += inherited.remaining(match, verdict.speeds, self._policy, self.waivers)
             reasons += inherited.accepted(match, verdict.speeds, self._policy)
             edits = Edits(match)
