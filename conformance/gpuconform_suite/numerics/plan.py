@@ -21,8 +21,6 @@ Checks = dict[str, list[Trial]]
 CUDA_HALF = Source.from_fixture("numerics/cuda_half.h")
 COMMON = ("pow", "exp", "log", "sin", "sqrt", "divide")
 """The functions that get most attention where a profile cannot afford it for all."""
-# Small enough that repeating one check compiles little else.
-_BATCH = 160
 _LONG = {*RANGE_REDUCING, *(operation.name for operation in REMAINDERS)}
 """Mesa inlines these into each lane, and needs minutes for a program with several such vectors."""
 
@@ -31,13 +29,12 @@ def together(
     entries: Iterable[tuple[Operation, str, Sequence[int]]],
     dialect: Dialect,
     header: Source | None = None,
-    batch: int = 800,
 ) -> Checks:
     """Put operations, each at a type and some widths, into one table."""
     planned = [(operation, operation.forms(t, widths, dialect)) for operation, t, widths in entries]
     long = (forms for operation, forms in planned if operation.name in _LONG)
     bulky = (form for forms in long for form in forms if form.width > 2)
-    table = Table((form for _, forms in planned for form in forms), header, batch, bulky)
+    table = Table((form for _, forms in planned for form in forms), header, bulky=bulky)
     checks: Checks = defaultdict(list)
     for operation, forms in planned:
         if forms:
@@ -78,7 +75,7 @@ def expressions(dialect: Dialect) -> Checks:
 def _opencl_built_ins(type_name: str) -> Checks:
     operations = [*APPROXIMATE, *REDUCED, *ROUNDED, *EXACT]
     entries = [(operation, type_name, _widths(operation, type_name)) for operation in operations]
-    return together(entries, OPENCL_C, batch=_BATCH)
+    return together(entries, OPENCL_C)
 
 
 def _widths(operation: Operation, type_name: str) -> Sequence[int]:

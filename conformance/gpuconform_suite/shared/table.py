@@ -20,6 +20,7 @@ from gpuconform.checks import (
 )
 from gpuconform.device import Dim3, Launch
 from gpuconform.loader import Source
+from gpuconform.target import OPENCL_C
 from gpuconform_suite.shared.foreseen import has_ended_a_worker, risking
 from gpuconform_suite.shared.forms import DTYPES, Array, Form
 
@@ -30,6 +31,10 @@ _GROUP = 64
 _ELEMENTS_PER_LAUNCH = 16384
 _SMALL_BATCH = 32
 _SCAFFOLD = Source.from_fixture("numerics/schar.h", "numerics/table.kernel")
+_EVALUATE = """__attribute__((noinline)) static void evaluate(
+    int form, size_t item, GLOBAL uchar *results,
+    GLOBAL const uchar *xs, GLOBAL const uchar *ys, GLOBAL const uchar *zs)"""
+_CALL = "    default: evaluate(form, item, results, xs, ys, zs);"
 
 
 @dataclass(frozen=True)
@@ -161,7 +166,9 @@ class Table:
         return self._built[form]
 
     def _build_or_halve(self, device: KernelDevice, batch: Batch) -> None:
-        source = self._source(batch)
+        # A small switch may be lifted out of the loop over work-items, which is then vectorised.
+        is_large = len(batch) > _SMALL_BATCH and device.favours_large_programs
+        source = self._source(batch, out_of_line=is_large and device.dialect is OPENCL_C)
         if len(batch) > 1 and has_ended_a_worker(source.text):
             self._settle((form,) for form in batch)
             return
@@ -178,14 +185,17 @@ class Table:
     def _settle(self, batches: Iterable[Batch]) -> None:
         self._homes |= {form: batch for batch in batches for form in batch}
 
-    def _source(self, batch: Batch) -> Source:
+    def _source(self, batch: Batch, out_of_line: bool = False) -> Source:
+        """PoCL compiles a kernel's body three times over, and a function that it calls once."""
         # With the first as the default, a form that is alone has no branch around it.
         labels = ["default", *(f"case {index}" for index in range(1, len(batch)))]
         cases = "\n".join(
             f"    {label}: {{ {form.statements()} break; }}"
             for label, form in zip(labels, batch, strict=True)
         )
-        kernel = _SCAFFOLD.text.replace("\nFORMS\n", f"\n{cases}\n")
+        kernel = _SCAFFOLD.text.replace("\nFORMS\n", f"\n{_CALL if out_of_line else cases}\n")
+        if out_of_line:
+            kernel = f"{_EVALUATE};\n{kernel}\n{_EVALUATE}\n{{ switch (form) {{\n{cases}\n}} }}\n"
         return replace(self._header, text=f"{self._header.text}\n{kernel}")
 
 

@@ -10,6 +10,7 @@ from gpuconform.scalars import INTEGERS
 from gpuconform_suite.integers.built_ins import CUDA_ONLY, OPENCL_ONLY
 from gpuconform_suite.integers.operators import OPERATORS
 from gpuconform_suite.integers.plan import Trial
+from gpuconform_suite.shared.forms import Form
 from gpuconform_suite.shared.samples import FIXED
 from gpuconform_suite.shared.table import Table
 
@@ -71,3 +72,14 @@ def test_a_subtly_wrong_built_in_fails(opencl, body, type_name, width, faulty):
     Trial(right, forms[0], table).run(opencl, FIXED)
     with pytest.raises(NonconformanceError, match=f"width = {width}"):
         Trial(wrong, forms[1], table).run(opencl, FIXED)
+
+
+def test_each_form_of_a_large_table_gives_its_own_result(opencl, monkeypatch):
+    forms = [Form(f"x + {n}", ("int",), "int") for n in range(40)]
+    table, builds, build = Table(forms), [], opencl.build
+    monkeypatch.setattr(opencl, "build", lambda *given: builds.append(given[1]) or build(*given))
+    operands = np.arange(100, dtype=np.int32)[:, None]
+    for n, form in enumerate(forms):
+        np.testing.assert_array_equal(table.run(opencl, form, [operands]), operands + n)
+    (text,) = builds
+    assert b"noinline" in text
