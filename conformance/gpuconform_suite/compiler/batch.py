@@ -48,8 +48,8 @@ class Batch:
     def build(self, index: int, device: KernelDevice) -> None:
         self.kernel(index, device)
 
-    def check(self, index: int, device: KernelDevice) -> None:
-        check_program(device, _programs(self)[index], self.kernel(index, device))
+    def check(self, index: int, device: KernelDevice, may_spin: bool = False) -> None:
+        check_program(device, _programs(self)[index], self.kernel(index, device), may_spin)
 
 
 @lru_cache(maxsize=2)

@@ -1,7 +1,7 @@
 """Running many programs ahead in a pool, and reporting each as a sub-case in its turn."""
 
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -65,13 +65,15 @@ class Campaign:
         """Their programs are built one by one."""
         self._shrunk = 0
 
-    def run(self, draws: Iterable[Draw]) -> None:
+    def run(self, draws: Iterable[Draw], company: Sequence[Draw] = ()) -> None:
+        """``company`` holds these draws and other checks', which share a build if they are few."""
         ahead: deque[tuple[Draw, Callable[[], Failure | None]]] = deque()
         count, draws, size = 0, iter(draws), max(_BATCH // self._pool.width, _FEWEST)
         size = size if self._device.favours_large_programs else 1
         while some := list(islice(draws, size)):
-            batch = Batch(tuple(draw.plan() for draw in some), self._limits)
-            works = [partial(self._attempt, batch, *each) for each in enumerate(some)]
+            built = company if size > 1 and 0 < len(company) <= _BATCH else some
+            batch = Batch(tuple(draw.plan() for draw in built), self._limits)
+            works = [partial(self._attempt, batch, built.index(draw), draw) for draw in some]
             ahead.extend(zip(some, self._pool.start_each(works), strict=True))
             count += len(some)
             while len(ahead) > (size + 1) * self._pool.width:
@@ -88,15 +90,18 @@ class Campaign:
 
     def _attempt(self, batch: Batch, index: int, draw: Draw) -> Failure | None:
         plan, pool = draw.plan(), self._pool
-        seconds = patience(not ("guards" in plan.features and "guarded-barrier" in self._causes))
+        may_spin = "guards" in plan.features and "guarded-barrier" in self._causes
+        seconds = patience(awaits_hang=not may_spin)
 
         def alone(limits: Limits) -> Fault | None:
-            return pool.fault_of(partial(Batch((plan,), limits).check, 0), seconds)
+            return pool.fault_of(
+                partial(Batch((plan,), limits).check, 0, may_spin=may_spin), seconds
+            )
 
         def in_batch(limits: Limits) -> Fault | None:
             if limits != batch.limits:
                 return alone(limits)
-            return pool.fault_of(partial(batch.check, index), seconds)
+            return pool.fault_of(partial(batch.check, index, may_spin=may_spin), seconds)
 
         # A process that was lost took its kernels with it, so each program asks for the build.
         is_alone = len(batch.plans) == 1 or batch in self._unbuilt

@@ -10,5 +10,5 @@ from gpuconform_suite.compiler.pool import Pool
 
 @pytest.fixture(scope="package")
 def pool(device: KernelDevice) -> Iterator[Pool]:
-    with Pool(device) as started:
-        yield started
+    with Pool(device) as helpers:
+        yield helpers

@@ -87,4 +87,6 @@ def test_generated(
             Effort(1, 40, 20, known=0),
             Effort(8, 200, 120, hangs=True, known=4),
         )
-        campaign(effort).run(Draw(theme, seed, number) for number in range(count))
+        themes = pick(list(THEMES), [theme], [theme])
+        company = [Draw(each, seed, number) for each in themes for number in range(count)]
+        campaign(effort).run((draw for draw in company if draw.theme == theme), company)

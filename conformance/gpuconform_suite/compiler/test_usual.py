@@ -10,10 +10,10 @@ from gpuconform.backends import DriverError, Kernel, KernelDevice
 from gpuconform.checks import (
     STANDARD,
     Guarded,
+    NonconformanceError,
     assert_exact,
     assert_within,
     clause,
-    evidence,
     made_of,
     needs,
     note,
@@ -24,16 +24,16 @@ from gpuconform.checks import (
     sub_cases,
 )
 from gpuconform.checks.export import is_exporting
-from gpuconform.checks.known import known_loss
+from gpuconform.checks.known import known_issue
 from gpuconform.device import Dim3, Launch
 from gpuconform_suite.compiler.batch import built_together
 from gpuconform_suite.compiler.pool import Pool, patience
 from gpuconform_suite.compiler.usual import KERNELS, source_of
+from gpuconform_suite.shared.foreseen import cut_spin_short, is_loss_foreseen
 from gpuconform_suite.shared.random_programs.verify import OUT_OF_RESOURCES, Fault
 
 GROUPS = 2
-_SECONDS_OF_A_KNOWN_HANG = 1
-"""Of a kernel that is built already, and small: twenty times what PoCL takes to launch it."""
+_WRONG = NonconformanceError("wrong-value", "")
 IN_SMOKE = ("reduction", "scan", "sort")
 
 
@@ -66,7 +66,9 @@ def build(case: Case, device: KernelDevice) -> None:
     built(case, device)
 
 
-def check_kernel(case: Case, device: KernelDevice, company: tuple[Case, ...] = ()) -> None:
+def check_kernel(
+    case: Case, device: KernelDevice, company: tuple[Case, ...] = (), may_spin: bool = False
+) -> None:
     name, way, size, _ = case
     kernel, usual = built_at_once(company, device).get(case) or built(case, device), KERNELS[name]
     size = size or min(kernel.group_size_limit, sized(device, 2**14, interpreter=32))
@@ -86,6 +88,8 @@ def check_kernel(case: Case, device: KernelDevice, company: tuple[Case, ...] = (
             raise
         note(f"groups of {size}", error.name)  # The standard allows this refusal.
         return
+    if may_spin:
+        cut_spin_short(device)
     if inputs.dtype.kind == "f":
         # Half an ulp for each of 2 N terms; 4 ulp twice for exp or rsqrt; 3 for a quotient.
         assert_within(out.read(), expected, (size + 16) * 2.0**-23 * np.abs(expected), name)
@@ -95,12 +99,12 @@ def check_kernel(case: Case, device: KernelDevice, company: tuple[Case, ...] = (
 
 def check_apart(pool: Pool, case: Case) -> None:
     """In another process, where a hang costs seconds and not the check's timeout."""
-    is_known = known_loss(evidence.current().check_id, None)
-    seconds = _SECONDS_OF_A_KNOWN_HANG if is_known else patience(awaits_hang=True)
+    is_known = is_loss_foreseen()
+    check = partial(check_kernel, case, may_spin=is_known)
 
     def attempt() -> Fault | None:
         fault = pool.fault_of(partial(build, case))
-        return fault or pool.fault_of(partial(check_kernel, case), seconds)
+        return fault or pool.fault_of(check, patience(awaits_hang=not is_known))
 
     if fault := pool.start(attempt)():
         raise fault
@@ -120,7 +124,7 @@ def check_apart(pool: Pool, case: Case) -> None:
         for name in KERNELS
     ],
 )
-def test_usual(request: pytest.FixtureRequest, device: KernelDevice, name: str) -> None:
+def test_usual(device: KernelDevice, pool: Pool, name: str) -> None:
     usual, cases = KERNELS[name], {}
     ways = list(usual.ways.items())
     for way, (spelling, sizes) in enumerate(
@@ -133,11 +137,12 @@ def test_usual(request: pytest.FixtureRequest, device: KernelDevice, name: str) 
         if reaches("full"):
             cases[f"{spelling}, unoptimised"] = Case(name, way, sizes[0], optimise=False)
     ledger = sub_cases.current()
-    # After a crash, and to repeat a failure, each is built alone: none is to fail for another.
-    is_alone = ledger.skipped or ledger.only or ledger.repeated or is_exporting()
+    # After a crash, and to repeat a new failure, each is built alone: none is to fail for another.
+    is_new = not all(known_issue(label, _WRONG) for label in ledger.repeated)
+    is_alone = ledger.skipped or ledger.only or is_new or is_exporting()
     company = tuple(c for c in cases.values() if c.optimise and device.favours_large_programs)
     for label, case in cases.items():
         if usual.may_spin and not is_exporting():
-            sub_case(label, check_apart, request.getfixturevalue("pool"), case)
+            sub_case(label, check_apart, pool, case)
         else:
             sub_case(label, check_kernel, case, device, () if is_alone else company)

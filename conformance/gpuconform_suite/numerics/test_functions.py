@@ -72,7 +72,7 @@ def test_exact(device: KernelDevice, trials: list[Trial]) -> None:
 @made_of(lambda: [trial.content() for trial in plan.wide_remainders()])
 def test_remainders_of_wide_doubles(opencl: OpenCLDevice) -> None:
     claims_of(opencl, "double")
-    rehearse(wide_remainders.launch, wide_remainders.prepare, seconds=1)
+    rehearse(wide_remainders.launch, wide_remainders.prepare, seconds=0.5)
     run_all(opencl, plan.wide_remainders(), "all")
 
 

@@ -2,12 +2,16 @@
 
 import hashlib
 import os
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import cast
 
+from gpuconform.backends import KernelDevice
 from gpuconform.checks import (
     NonconformanceError,
+    OpenCLDevice,
     current_device,
     evidence,
     sub_cases,
@@ -16,9 +20,12 @@ from gpuconform.checks import (
 from gpuconform.checks.isolated import Isolated, ProcessLostError
 from gpuconform.checks.known import known_issue, known_loss
 from gpuconform.process.child import TimedOut
+from gpuconform.target import DeviceClass
 
 HANG = ProcessLostError(TimedOut(0))
 _BRIEF_SECONDS, _BUILD_SECONDS = 0.5, 120
+_SPIN_SECONDS, _POLL_SECONDS = 0.25, 0.002
+_COMPLETE, _RUNNING = 0, 1
 
 
 def is_loss_foreseen(sub_case: str | None = None) -> bool:
@@ -50,6 +57,28 @@ def rehearse(launch: Callable[[], object], prepare: Callable[[], object], second
         with Isolated() as process:
             process.call(prepare, seconds=_BUILD_SECONDS)
             process.call(launch, seconds=_BUILD_SECONDS, busy_seconds=seconds)
+
+
+def cut_spin_short(device: KernelDevice) -> None:
+    """Wait for a launch of a few microseconds' work that is known to spin, in a helper process.
+
+    A limit on a whole call must leave seconds for the compiler, which may work at the launch. This
+    one counts the processor time from when the command runs. An emulator compiles even later.
+    """
+    if device.identity.backend != "opencl" or device.device_class is not DeviceClass.CPU:
+        return
+    queue = cast(OpenCLDevice, device).queue
+    while queue.last_status() > _RUNNING:
+        time.sleep(_POLL_SECONDS)
+    started, used = time.monotonic(), _time_of_other_threads()
+    while queue.last_status() > _COMPLETE:
+        if min(time.monotonic() - started, _time_of_other_threads() - used) > _SPIN_SECONDS:
+            raise ProcessLostError(TimedOut(_SPIN_SECONDS))
+        time.sleep(_POLL_SECONDS)
+
+
+def _time_of_other_threads() -> float:
+    return time.process_time() - time.thread_time()
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import Any, Self, TypeVar
 
 from gpuconform.backends import Device, DriverError, KernelDevice
@@ -19,24 +19,16 @@ _BYTES_OF_A_PROCESS = 2**30
 class Helpers:
     """Threads that each have a process. Where none may be started, the device is used here.
 
-    The area's ``area.toml`` must set ``helpers``.
+    A process starts at its thread's first call. The area's ``area.toml`` must set ``helpers``.
     """
 
     def __init__(self, device: Device) -> None:
         allowed = current_target().helpers
         self.width = max(min(allowed, device.free_memory() // _BYTES_OF_A_PROCESS), 1)
-        self._is_shut_out = not allowed
         self._own: Any = threading.local()
         self._threads, self._stack = ThreadPoolExecutor(self.width), ExitStack()
 
     def __enter__(self) -> Self:
-        try:
-            if not self._is_shut_out:
-                self._threads.submit(self._process).result()
-        except DriverError as error:
-            if not (error.device_busy or error.out_of_memory):
-                raise
-            self._is_shut_out = True
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -79,6 +71,7 @@ class Helpers:
         try:
             return process.call(function, *arguments, seconds=seconds, busy_seconds=busy_seconds)
         except ProcessLostError as lost:
+            process.__exit__()  # One that has reported its own hang is still there.
             own.is_open = False
             # A kernel that failed earlier in that process may have written anywhere.
             if not (own.is_tainted and lost.outcome == "crash"):
@@ -90,6 +83,19 @@ class Helpers:
                 own.is_open = False
             raise
         return self.call(function, *arguments, seconds=seconds, busy_seconds=busy_seconds)
+
+    @cached_property
+    def _is_shut_out(self) -> bool:
+        """The first process shows whether the device admits any."""
+        if not current_target().helpers:
+            return True
+        try:
+            self._threads.submit(self._process).result()
+        except DriverError as error:
+            if not (error.device_busy or error.out_of_memory):
+                raise
+            return True
+        return False
 
     def _process(self) -> Isolated:
         own = self._own

@@ -124,3 +124,18 @@ def test_a_known_loss_of_a_process_is_not_repeated(status, known_issue, repeated
     signature = Signature(kind=campaign.KIND, status=status)
     result = check("compiler.generated[a]", "fail", signature=signature, known_issue=known_issue)
     assert is_worth_repeating(result) == repeated
+
+
+@pytest.mark.parametrize(("each", "built"), [(2, 4), (11, 11)])
+def test_themes_share_a_build_only_if_their_programs_are_few(opencl, monkeypatch, each, built):
+    checked = []
+
+    def fault_of(call, seconds=None):
+        if call.func.__name__ == "check":
+            plans = call.func.__self__.plans
+            checked.append((plans[call.args[0]], len(plans)))
+
+    company = [Draw(theme, 0, n) for theme in ("atomics", "sub_groups") for n in range(each)]
+    pool, effort = InlinePool(None, fault_of), campaign.Effort(0)
+    campaign_on(opencl, monkeypatch, pool, "99.0", [], effort).run(company[each:], company)
+    assert checked == [(draw.plan(), built) for draw in company[each:]]

@@ -17,6 +17,7 @@ from gpuconform.loader import Source
 from gpuconform.target import CUDA_C
 from gpuconform.verdict.policy.exemption import names
 from gpuconform.verdict.policy.rules import known_issues
+from gpuconform_suite.shared.foreseen import cut_spin_short
 from gpuconform_suite.shared.random_programs.causes import CURES, cured
 from gpuconform_suite.shared.random_programs.frame import Limits
 from gpuconform_suite.shared.random_programs.program import SYMBOL, Program
@@ -85,7 +86,9 @@ def limits_of(device: KernelDevice) -> Limits:
     )
 
 
-def check_program(device: KernelDevice, program: Program, kernel: Kernel | None = None) -> None:
+def check_program(
+    device: KernelDevice, program: Program, kernel: Kernel | None = None, may_spin: bool = False
+) -> None:
     """Launch a program, built here unless given, and require what the interpreter computes."""
     expected = once_for_all_devices(program, program.expected)
     kernel = kernel or device.load(device.spec_for(program.source(), SYMBOL))
@@ -98,6 +101,8 @@ def check_program(device: KernelDevice, program: Program, kernel: Kernel | None 
         *(buffers.get(n) or (device.upload(v) if np.ndim(v) else v) for n, v in given.items())
     )
     _enqueue(kernel, program)
+    if may_spin:
+        cut_spin_short(device)
     for name, output in outputs.items():
         assert_exact(output.read(), expected[name], name)
 
