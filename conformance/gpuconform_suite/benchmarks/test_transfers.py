@@ -103,7 +103,8 @@ def test_transfer(
 
 
 def _counting(host: NDArray[np.uint64]) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
-    """Yield blocks that fit a cache, each with the indices of its words."""
-    for start in range(0, host.size, _BLOCK_WORDS):
-        block = host[start : start + _BLOCK_WORDS]
-        yield block, np.arange(start, start + block.size, dtype=np.uint64)
+    """Yield blocks that fit a cache, each with the indices of its words in a reused array."""
+    words = np.arange(min(host.size, _BLOCK_WORDS), dtype=np.uint64)
+    for block in host.reshape(-1, words.size):
+        yield block, words
+        words += words.size

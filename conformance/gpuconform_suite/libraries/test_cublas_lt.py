@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-import ml_dtypes  # noqa: F401 - It gives NumPy the names of bfloat16 and FP8.
 import numpy as np
 import pytest
 
@@ -51,6 +50,12 @@ TYPES = [
     pytest.param(Types("int8", "int8", 127), id="int8", marks=[STANDARD, needs("tensor_cores")]),
 ]
 SHAPES = {"square": (1024, 1024, 512), "ragged": (272, 1040, 208), "thin": (2048, 16, 512)}
+
+
+@pytest.fixture(autouse=True)
+def narrow_types() -> None:
+    """Give NumPy the names of bfloat16 and FP8. The import is too slow for every collection."""
+    import ml_dtypes  # noqa: F401
 
 
 def proposals(product: cublas_lt.Product, most: int) -> list[cublas_lt.Algorithm]:

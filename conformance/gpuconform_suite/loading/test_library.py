@@ -21,6 +21,8 @@ from gpuconform.loader import (
 
 pytestmark = [*library("loader specs"), examples(smoke=15, standard=100, full=1000)]
 
+CHARACTERS = st.characters(exclude_categories=["Cs"])
+"""All of UTF-8, as by default, but Hypothesis need not try to encode each character first."""
 capabilities = st.tuples(st.integers(1, 12), st.integers(0, 9))
 ADDERS: dict[Slot, Callable[[MultiKernelLoaderSpec], object]] = {
     Slot.CUDA_CUBIN_IN_MEMORY: lambda spec: spec.add_cuda_cubin_in_memory(b"cubin"),
@@ -34,20 +36,20 @@ ADDERS: dict[Slot, Callable[[MultiKernelLoaderSpec], object]] = {
 """In the order of preference."""
 
 
-@given(text=st.text())
+@given(text=st.text(CHARACTERS))
 def test_library_compressed_ptx_round_trips(text: str) -> None:
     frame = compress_ptx(text)
     assert_equal(int.from_bytes(frame[:8], "little"), len(frame) - 8, "the frame's length")
     assert_equal(decompress_ptx(frame), text, "the expanded text")
 
 
-@given(text=st.text(), missing=st.integers(1, 200))
+@given(text=st.text(CHARACTERS), missing=st.integers(1, 200))
 def test_library_truncated_frame_is_refused(text: str, missing: int) -> None:
     with refused_by_library(FrameError):
         decompress_ptx(compress_ptx(text)[:-missing])
 
 
-@given(text=st.text(min_size=1), place=st.integers(0, 3), mask=st.integers(1, 255))
+@given(text=st.text(CHARACTERS, min_size=1), place=st.integers(0, 3), mask=st.integers(1, 255))
 def test_library_corrupt_frame_is_refused(text: str, place: int, mask: int) -> None:
     checksum = 8 + 4 + 6  # After the length, the stream's header and the block's.
     frame = bytearray(compress_ptx(text))

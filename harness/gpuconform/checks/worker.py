@@ -1,5 +1,6 @@
 """A worker process: runs one job under pytest, and tells the runner of each step."""
 
+import gc
 import os
 import sys
 import time
@@ -35,6 +36,9 @@ from gpuconform.report.sub_cases import as_sub_case
 from gpuconform.runner import job as protocol
 from gpuconform.runner import setting
 from gpuconform.runner.job import Event, Job, Planned
+
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
+"""On the host, where Numba makes millions as it compiles, and no cycle holds a device's memory."""
 
 
 @dataclass
@@ -120,7 +124,8 @@ class Worker:
         self, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         """Keep the first failure, or else the first skip, as other plugins have judged them."""
-        remember()
+        if self._own:  # Our own checks set no secret.
+            remember()
         report, running = (yield), self._running
         if not report.passed and (running.error is None or (report.failed and not running.failed)):
             running.error, running.failed = error_of(report, call), report.failed
@@ -173,6 +178,8 @@ class Worker:
                 device = context.current_device()
                 if isinstance(device, KernelDevice):
                     device.upload(np.zeros(16, np.uint8)).read()
+                elif self._job.shipped:
+                    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         except (DriverError, DriverUnavailableError) as error:
             is_taken = isinstance(error, DriverError) and error.device_busy
             self._send(Aborted("tenant" if is_taken else "device", str(error)))
