@@ -14,13 +14,14 @@ from gpuconform.checks import (
     OpenCLDevice,
     current_device,
     evidence,
+    sized,
     sub_cases,
     suite_options,
 )
 from gpuconform.checks.isolated import Isolated, ProcessLostError
 from gpuconform.checks.known import known_issue, known_loss
 from gpuconform.process.child import TimedOut
-from gpuconform.target import DeviceClass
+from gpuconform.target import OPENCL_C
 
 HANG = ProcessLostError(TimedOut(0))
 _BRIEF_SECONDS, _BUILD_SECONDS = 0.5, 120
@@ -65,7 +66,7 @@ def cut_spin_short(device: KernelDevice) -> None:
     A limit on a whole call must leave seconds for the compiler, which may work at the launch. This
     one counts the processor time from when the command runs. An emulator compiles even later.
     """
-    if device.identity.backend != "opencl" or device.device_class is not DeviceClass.CPU:
+    if device.dialect is not OPENCL_C or not sized(device, False, cpu=True, emulator=False):
         return
     queue = cast(OpenCLDevice, device).queue
     while queue.last_status() > _RUNNING:

@@ -37,6 +37,17 @@ def next_request(kind: type[Request]) -> Request:
     return msgspec.json.decode(line, type=kind)
 
 
+def _with_room_for_frames(work: Callable[..., None], *arguments: object) -> None:
+    """Have CPython keep all deeper frames in one block: the rest of this frame's power of two.
+
+    Otherwise it maps and unmaps 16 KiB each time that a call crosses the end of a block.
+    """
+    work(*arguments)
+
+
+_with_room_for_frames.__code__ = _with_room_for_frames.__code__.replace(co_stacksize=2**16)
+
+
 def serve(kind: type[Request], work: Callable[[Request, Callable[[Any], None]], None]) -> NoReturn:
     """Read the request, do the work and exit, without giving a driver's exit handlers a turn."""
     global _requests
@@ -56,7 +67,7 @@ def serve(kind: type[Request], work: Callable[[Request, Callable[[Any], None]], 
         channel.flush()
 
     try:
-        work(next_request(kind), send)
+        _with_room_for_frames(work, next_request(kind), send)
     except Exception as error:
         traceback.print_exc()
         send(Aborted("harness", f"{type(error).__name__}: {error}"))
