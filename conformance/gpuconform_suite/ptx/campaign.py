@@ -64,13 +64,13 @@ class Campaign:
         self._bench, self._judged = bench, partial(judged, theme, seed)
         self._findings: Findings = {}
 
-    def run(self, count: int, helpers: Callable[[], Helpers]) -> None:
+    def run(self, count: int, helpers: Helpers) -> None:
         """A module is a sub-case too, so that a crash of the compiler costs no other."""
         modules = [range(count)[at : at + MODULE_SIZE] for at in range(0, count, MODULE_SIZE)]
         results: list[Callable[[], Findings]] = [partial(self._judged, each) for each in modules]
         if len(modules) > 1:
-            call = partial(helpers().call, seconds=suite_options().seconds_per_check)
-            results = [helpers().start(call, result) for result in results]
+            call = partial(helpers.call, seconds=suite_options().seconds_per_check)
+            results = [helpers.start(call, result) for result in results]
         for numbers, result in zip(modules, results, strict=True):
             sub_case(f"module {numbers[0]}-{numbers[-1]}", self._take, result)
             for number in filter(self._findings.__contains__, numbers):

@@ -1,8 +1,7 @@
 """Generated PTX must compute what the PTX ISA says."""
 
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack
-from functools import cache, partial
+from collections.abc import Iterator
+from functools import partial
 
 import pytest
 from hypothesis import given
@@ -28,10 +27,9 @@ from gpuconform_suite.ptx.programs import sample
 
 
 @pytest.fixture(scope="module")
-def helpers(device: Device) -> Iterator[Callable[[], Helpers]]:
-    """They start at their first use, since a single module needs none."""
-    with ExitStack() as stack:
-        yield cache(lambda: stack.enter_context(Helpers(device)))
+def helpers(device: Device) -> Iterator[Helpers]:
+    with Helpers(device) as pool:
+        yield pool
 
 
 @backends("cuda", "sass")
@@ -42,7 +40,7 @@ def helpers(device: Device) -> Iterator[Callable[[], Helpers]]:
 )
 @examples(smoke=1, standard=1, full=1)
 @given(seed=st.builds(lambda: suite_options().seed))
-def test_generated(device: Device, helpers: Callable[[], Helpers], theme: str, seed: int) -> None:
+def test_generated(device: Device, helpers: Helpers, theme: str, seed: int) -> None:
     """The seed is an example, so that it is stored, and a gate sees when two runs differ in it."""
     bench = bench_of(device)
     if bench.architecture < THEMES[theme].architecture:

@@ -62,6 +62,7 @@ def _hooks(baselines: list[Run], policy: verdict.Policy, fail_fast: bool) -> Run
         else lambda *_: None,
         promise=promise_of_areas(baselines),
         seen_passing=seen_passing(baselines),
+        losses=verdict.known_losses,
         excuse=partial(verdict.known_issue_for, policy=policy),
         quirk=partial(verdict.quirk_for, policy=policy),
         admit=partial(require_matching_devices, policy),

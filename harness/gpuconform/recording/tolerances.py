@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -73,6 +72,8 @@ def learn(before: Array, after: Array, replays: Sequence[Array], least: float) -
             is_telling = not np.array_equal(np.sort(before), ordered)
             return Tolerance(any_order=True) if is_telling else None
     moves, sizes = moves[written], _sizes(after[written])
+    import ml_dtypes  # Slow to import, and every run collects the checks that use this module.
+
     epsilon = float(ml_dtypes.finfo(after.dtype).eps) if is_float else 0.0
     jumps = moves > _NO_CANCELLATION * sizes.max()
     outliers = int(jumps.sum()) if jumps.mean() <= _RARE else 0

@@ -71,6 +71,7 @@ class RunHooks:
     promise: Mapping[str, float] = field(default_factory=dict)
     """By area: the higher, the sooner it runs."""
     seen_passing: Collection[str] = ()
+    losses: Callable[[list[str], DeviceInfo], Collection[str]] = lambda *_: ()
 
 
 def execute(
@@ -174,6 +175,7 @@ def _prepared(
             rounds = _rounds(info, run, options)
             lanes.append(Lane(checks[info.backend], rounds, Supervisor(device, config), recorder))
             lanes[-1].seen_passing = hooks.seen_passing
+            lanes[-1].losses = hooks.losses([check.id for check in lanes[-1].checks], info)
             if options.profile == "standard" and not options.pairs:
                 lanes[-1].is_calm = hooks.is_calm
             shared = f"; {info.in_use}, so we keep to one context" if info.in_use else ""

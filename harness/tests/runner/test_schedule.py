@@ -31,6 +31,7 @@ from gpuconform.runner.schedule.recorder import Recorder
 from gpuconform.runner.schedule.repeats import repeat_of
 from gpuconform.runner.schedule.stages import Schedule
 from gpuconform.runner.schedule.supervisor import NotOpenedError, WorkerConfig
+from gpuconform.verdict import known_losses
 from support import reports
 
 CHECKS = [
@@ -244,6 +245,16 @@ def test_a_gpu_gets_the_workers_that_its_memory_and_the_cores_hold(gibibytes, wo
     for askers in (1, 2, 3):
         contexts = slots + min(askers, slots) * helpers_at(device, workers, slots, askers)
         assert contexts <= max(min(workers, gibibytes // 3), 1)
+
+
+def test_a_sass_device_needs_no_memory_of_its_own_for_helpers():
+    assert helpers_at(reports.cpu(backend="sass", kind="accelerator"), 8, 1) == 7
+
+
+@pytest.mark.parametrize(("driver", "count"), [("3.1", 1), ("99.0", 0)])
+def test_only_a_check_that_is_known_to_end_its_worker_is_put_off(driver, count):
+    ids = ["launch.null_kernel_is_refused", "numerics.special_values[tanh-float]"]
+    assert known_losses(ids, reports.cpu(driver_version=driver)) == set(ids[:count])
 
 
 GEMMS = planned(*(f"gemm.{name}[{kind}]" for name in "ab" for kind in "uvwxyz"), "rnn.a")

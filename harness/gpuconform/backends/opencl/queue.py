@@ -35,6 +35,12 @@ class Queue:
             self.track(cl.Event.from_int_ptr(event.value, False))
 
     @driver_errors()
+    def last_status(self) -> int:
+        """Flush, and return how far the last command has come, without waiting for it."""
+        self.handle.flush()
+        return int(self._pending[-1].command_execution_status) if self._pending else 0
+
+    @driver_errors()
     def finish(self) -> None:
         """Wait for every command, and raise the status of the first that failed."""
         events, self._pending = self._pending, []

@@ -4,7 +4,7 @@ The formulas are written here a second time on purpose: the reference is their o
 """
 
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from numba import types
@@ -13,7 +13,7 @@ from numba.extending import intrinsic
 from gpuconform.rnn.attributes import Activation, Array, FloatType, Step, Variant
 from gpuconform.rnn.engine import Call, Operands
 from gpuconform.rnn.host.activations import activate, activated_product
-from gpuconform.rnn.host.native import address_of, compiled
+from gpuconform.rnn.host.native import address_of, caller, compiled
 from gpuconform.rnn.host.vectors import (
     INDEX,
     Emitter,
@@ -143,7 +143,18 @@ def compile_step(step: Step, variant: Variant) -> Any:
             if whole < width:
                 last_vector(gates, previous, peephole, hidden, cell, row, whole)
 
-    return compiled(run, *parameters(variant.dtype))
+    return compiled(run, (step, *variant), *parameters(variant.dtype))
+
+
+@cache
+def _entry(dtype: FloatType) -> Any:
+    """Python's way into every step: unpacking five arrays is a third of a step's compilation."""
+    step = caller(*parameters(dtype))
+
+    def enter(address: int, gates: Any, previous: Any, peephole: Any, h: Any, c: Any) -> None:
+        step(address, (gates, previous, peephole, h, c))
+
+    return compiled(enter, [dtype], types.intp, *parameters(dtype), for_python=True)
 
 
 class CompiledStep:
@@ -151,7 +162,7 @@ class CompiledStep:
 
     def __init__(self, step: Step, variant: Variant) -> None:
         self._function = compile_step(step, variant)
-        self.address = address_of(self._function)
+        self.address, self._dtype = address_of(self._function), variant.dtype
 
     def __call__(self, operands: Operands[Array]) -> Call:
-        return partial(self._function, *operands)
+        return partial(_entry(self._dtype), self.address, *operands)

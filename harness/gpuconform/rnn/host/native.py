@@ -6,7 +6,7 @@ A call by name would have LLVM optimise the callee anew in each caller.
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from numba import njit, types
+from numba import config, njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic, register_jitable
 
@@ -17,10 +17,23 @@ emitted: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
 jitable: Callable[[Callable[..., Any]], Callable[..., Any]] = register_jitable
 
 
-def compiled(function: Callable[..., None], *parameters: Any) -> Any:
-    """It releases the GIL, and counts no references, for which threads would contend."""
+def compiled(
+    function: Callable[..., None], key: Sequence[object], *parameters: Any, for_python: bool = False
+) -> Any:
+    """It releases the GIL, and counts no references, for which threads would contend.
+
+    With ``NUMBA_CACHE_DIR`` it is kept there, under a key that stands for all of its closure.
+    Unless it is ``for_python``, it has no wrapper, and must only be called by its address.
+    """
     options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
-    return njit(types.void(*parameters), **options)(function)
+    options["no_cpython_wrapper"] = not for_python
+    function.__qualname__ = "_".join([function.__name__, *map(str, key)])
+    dispatcher = njit(cache=bool(config.CACHE_DIR), **options)(function)
+    # Numba's own key holds the closure's intrinsics, which pickle differently in each process.
+    dispatcher._cache._index_key = lambda signature, target: (signature, target.magic_tuple())
+    dispatcher.compile(types.void(*parameters))
+    dispatcher.disable_compile()
+    return dispatcher
 
 
 def address_of(function: Any) -> int:

@@ -4,7 +4,7 @@ A strip is a few dozen units of the state, with their gates side by side. Its ce
 product at once, on the same thread, while the sums are still in that core's cache.
 """
 
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,12 +45,12 @@ PHASE = np.dtype([(name, np.int64) for name in Phase._fields])
 
 @cache
 def sequence_function(dtype: FloatType) -> Any:
-    """A Numba function of `run`'s arguments. `gates` holds an equal run of rows for each strip."""
-    product = address_of(projection.compile_product(dtype))
+    """`run`, from `inputs` on. `gates` holds an equal run of rows for each strip."""
     multiply, step = caller(*projection.parameters(dtype)), caller(*cells.parameters(dtype))
     units = cells.step_width(dtype)
 
     def run(
+        product: int,
         inputs: Any,
         hidden: Any,
         cell: Any,
@@ -97,4 +97,6 @@ def sequence_function(dtype: FloatType) -> Any:
             await_all(board, number)
 
     matrices = matrix_type(dtype, readonly=True), *[matrix_type(dtype)] * 7
-    return compiled(run, *matrices, from_dtype(PHASE)[::1], BOARD, types.intp, types.intp)
+    rest = from_dtype(PHASE)[::1], BOARD, types.intp, types.intp
+    function = compiled(run, ("sequence", dtype), types.intp, *matrices, *rest, for_python=True)
+    return partial(function, address_of(projection.compile_product(dtype)))

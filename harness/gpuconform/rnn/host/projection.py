@@ -179,4 +179,4 @@ def compile_product(dtype: FloatType) -> Any:
                 elif end - rest == 1:
                     one_row(matrices, rest, panel, ahead, pace)
 
-    return compiled(multiply, *parameters(dtype))
+    return compiled(multiply, [dtype], *parameters(dtype))

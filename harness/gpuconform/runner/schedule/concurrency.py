@@ -53,7 +53,7 @@ def may_share_caches(device: DeviceInfo) -> bool:
 
 
 def _contexts_at(device: DeviceInfo) -> int:
-    if device.kind == "cpu":
+    if device.kind == "cpu" or device.backend == "sass":  # Its interpreter needs no context.
         return USUAL_FOR_A_DEVICE + _MOST_HELPERS
     return (
         1 if device.in_use else device.description.get("device_memory_size", 0) // _GPU_BYTES_EACH

@@ -34,6 +34,8 @@ class Lane:
     """Tells whether a benchmark can do with the least number of processes."""
     seen_passing: Collection[str] = ()
     """The ids of the checks that passed in some process of a baseline."""
+    losses: Collection[str] = ()
+    """The ids of those known to end their worker. They come last, so that fewer workers start."""
 
     @property
     def device(self) -> DeviceInfo:

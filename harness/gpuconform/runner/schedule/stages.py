@@ -211,7 +211,8 @@ class Schedule:
         Any other failure is repeated later, with the device to itself, and compiled anew.
         """
         lane, bundle = task
-        checks, supervisor = bundle.checks, lane.supervisor.beside(bundle.cache)
+        checks = sorted(bundle.checks, key=lambda check: check.id in lane.losses)
+        supervisor = lane.supervisor.beside(bundle.cache)
         try:
             if not lane.recorder.report.died:
                 supervisor.run(checks, SharingTheDevice(lane), helpers=helpers)

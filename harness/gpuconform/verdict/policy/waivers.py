@@ -37,6 +37,12 @@ def known_issue_for(result: CheckResult, device: DeviceInfo, policy: Policy) -> 
     return " ".join(dict.fromkeys(reasons)) if reasons and all(reasons) else None
 
 
+def known_losses(check_ids: Sequence[str], device: DeviceInfo) -> set[str]:
+    """Return the checks that, by a known issue, end their process on this device."""
+    issues = [e for e in known_issues() if (e.kind or e.outcome) and e.covers_device(device)]
+    return {name for name in check_ids if any(e.is_loss(name, None, device) for e in issues)}
+
+
 def quirk_for(check_id: str, device: DeviceInfo, policy: Policy) -> str | None:
     """Return the reason of the waiver or known issue that keeps a check from running here."""
     quirks = (entry for entry in (*policy.waivers, *known_issues()) if entry.skip)
