@@ -5,10 +5,11 @@ from collections.abc import Collection
 
 from msgspec.structs import replace
 
-from gpuconform.errors import GpuconformError
+from gpuconform.errors import GpuconformError, InputError
 from gpuconform.report.identity import serials_of
 from gpuconform.report.store import Run
 from gpuconform.report.text import one_line
+from gpuconform.report.verdict import Decision
 from gpuconform.runner.discovery.devices import discover
 from gpuconform.runner.options import RunOptions
 from gpuconform.store.choice import Wish, choose
@@ -56,12 +57,28 @@ def with_drift(policy: Policy, store: Store, baseline: Run) -> Policy:
 
 
 def keep(store: Store, run: Run) -> None:
-    """A store that cannot be written changes no verdict."""
+    """A store that cannot be written changes no verdict. A NO-GO stands in an unfinished run."""
     try:
-        if run.complete:
+        if run.complete or (run.info.verdict and run.info.verdict.decision == Decision.NO_GO):
             store.record(run)
     except GpuconformError as error:
         _say(f"The run is not in the history: {error}")
+
+
+def require_measured_once(store: Store, run: Run) -> None:
+    if other := store.remeasured_as(run):
+        raise InputError(
+            f"{run.folder} was already measured again, as run {one_line(other)}, "
+            "whose verdict stands: make a new run"
+        )
+
+
+def spend_remeasurement(store: Store, first: Run, both: Run) -> None:
+    try:
+        store.note_remeasurement(first, both)
+    except GpuconformError as error:
+        require_measured_once(store, first)
+        _say(f"The store cannot keep {first.folder} from being measured again: {error}")
 
 
 def _own_serials() -> Collection[str]:

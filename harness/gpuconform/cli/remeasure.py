@@ -45,6 +45,7 @@ def remeasure(
     require_unused(out)
     if info.remeasures or any(b.turns for each in first.devices for b in each.benchmarks):
         raise InputError(f"{run} is from `remeasure` or `ab`, and takes no more: make a new run")
+    accepted.require_measured_once(shelf, first)
     if not baselines:
         ids = info.verdict.baselines if info.verdict else []
         found = [each for each in shelf.baselines(info.runner) if each.info.run_id in ids]
@@ -82,6 +83,7 @@ def remeasure(
     if (first.folder / WORKLOAD).exists():
         copyfile(first.folder / WORKLOAD, out / WORKLOAD)
     merged.info.seal = seal_for(merged) if is_own(first) else "none"
+    accepted.spend_remeasurement(shelf, first, merged)
     status = conclude(merged, baselines, rules, Console())
     if not baseline:
         accepted.keep(shelf, merged)

@@ -41,6 +41,8 @@ class Entry(Record, kw_only=True):
     devices: list[DeviceEntry] = field(default_factory=list)
     remeasures: str | None = None
     """The id of the run whose place it takes."""
+    complete: bool = True
+    """An unfinished run has no timings, and may not have reached a check that would fail."""
 
 
 def entry_for(run: Run) -> Entry:
@@ -55,13 +57,14 @@ def entry_for(run: Run) -> Entry:
         serials=sorted(serials_of(devices_of(run))),
         devices=[_device_entry(report, run) for report in run.devices],
         remeasures=info.remeasures,
+        complete=run.complete,
     )
 
 
 def _device_entry(report: DeviceReport, run: Run) -> DeviceEntry:
     device = report.device
     failing = [result for result in report.checks if result.outcome in FAILING]
-    measured = {} if why_speed_is_not_judged(device, run) else figures(report)
+    measured = figures(report) if run.complete and not why_speed_is_not_judged(device, run) else {}
     return DeviceEntry(
         id=device.id,
         driver=device.driver_version,

@@ -70,6 +70,15 @@ class Store:
         self._add_run(f"{_home(run.info.runner)}/runs/{safe_name(run.info.run_id)}", run, run.info)
         self._add_entry(run)
 
+    def remeasured_as(self, run: Run) -> str | None:
+        """Return the id of the run that has this one's second measurement."""
+        found = self._files.read([_receipt(run.info.run_id)]).values()
+        return next((data.decode(errors="replace") for data in found), None)
+
+    def note_remeasurement(self, first: Run, both: Run) -> None:
+        """Of several that try at once, one succeeds."""
+        self._files.add(_receipt(first.info.run_id), both.info.run_id.encode())
+
     def entries(self, runner: str, most: int = 0) -> list[Entry]:
         """Return a runner's history, or the ``most`` latest of it, the earliest first."""
         folder = f"{_home(runner)}/history"
@@ -106,6 +115,10 @@ class Store:
             data = load_artifact(run.folder, artifact.name)
             self._files.add(f"{path}/artifacts/{artifact.name}", data)
         self._files.add(f"{path}/run.json", msgspec.json.format(msgspec.json.encode(info)))
+
+
+def _receipt(run_id: str) -> str:
+    return f"remeasured/{safe_name(run_id)}"
 
 
 def _home(runner: str) -> str:

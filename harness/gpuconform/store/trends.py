@@ -129,16 +129,18 @@ def _periods(name: str, seen: _Seen) -> Iterator[DriverPeriod]:
 
 def _flaky(name: str, seen: _Seen) -> Iterator[Flaky]:
     """A check that broke once and for all, or was mended, is not flaky."""
-    alike = defaultdict(list)
+    alike: dict[tuple[str, str], list[tuple[bool, set[str]]]] = defaultdict(list)
     for entry, device in seen:
-        alike[device.driver, entry.scope].append(device)
-    for (driver, _), runs in alike.items():
-        failing = [set(run.failing) for run in runs]
-        turns = Counter(check for a, b in pairwise(failing) for check in a ^ b)
-        checks = {check for check, count in turns.items() if count > 1}
-        for check in sorted(checks.union(*(run.intermittent for run in runs))):
-            failures = sum(check in each for each in failing)
-            yield Flaky(device=name, driver=driver, check=check, failures=failures, runs=len(runs))
+        alike[device.driver, entry.scope].append((entry.complete, set(device.failing)))
+    intermittent = {(d.driver, e.scope, check) for e, d in seen for check in d.intermittent}
+    for (driver, scope), runs in alike.items():
+        for check in sorted({check for _, failing in runs for check in failing}):
+            failed = [check in own for is_whole, own in runs if is_whole or check in own]
+            turns = sum(a != b for a, b in pairwise(failed))
+            if turns > 1 or (driver, scope, check) in intermittent:
+                yield Flaky(
+                    device=name, driver=driver, check=check, failures=sum(failed), runs=len(failed)
+                )
 
 
 def _series(name: str, seen: _Seen) -> Iterator[Series]:

@@ -3,9 +3,12 @@ import random
 from datetime import date, timedelta
 
 import numpy as np
+import pytest
 from rich.console import Console
 
+from gpuconform.cli import accepted
 from gpuconform.cli.store import prune
+from gpuconform.errors import InputError
 from gpuconform.report.history import History
 from gpuconform.report.model import Acceptance, RecordedVerdict
 from gpuconform.store.entries import entry_for
@@ -59,6 +62,33 @@ def test_a_run_that_was_measured_again_counts_once(tmp_path):
         built.folder = save(built, tmp_path / built.info.run_id)
         store.record(built)
     assert history_of(store, "runner-a").drivers[0].decisions == {"GO": 1}
+
+
+def test_of_two_remeasurements_at_once_one_counts(tmp_path):
+    store, first = Store(str(tmp_path)), night(1)
+    accepted.require_measured_once(store, first)
+    accepted.spend_remeasurement(store, first, night(2))
+    with pytest.raises(InputError, match="as run 20200103-020000-abcdef"):
+        accepted.spend_remeasurement(store, first, night(3))
+    assert store.runners() == []
+
+
+def test_an_unfinished_no_go_is_kept_and_says_nothing_of_what_it_did_not_reach(tmp_path):
+    store, old, new = Store(str(tmp_path / "store")), check("a.old", "fail"), check("a.new", "fail")
+    nights = [
+        night(1, checks=[old]),
+        night(2, checks=[new], decision="NO-GO"),
+        night(3, decision="INCONCLUSIVE"),
+        night(4, checks=[old]),
+    ]
+    nights[1].info.complete = nights[2].info.complete = False
+    for built in nights:
+        built.folder = save(built, tmp_path / built.info.run_id)
+        accepted.keep(store, built)
+    found = history_of(store, "runner-a")
+    assert found.drivers[0].decisions == {"GO": 2, "NO-GO": 1}
+    assert [(f.check, f.failures, f.runs) for f in found.flaky] == [("a.new", 1, 3)]
+    assert found.benchmarks[0].dates == ["2020-01-02", "2020-01-05"]
 
 
 def test_noise_and_one_odd_night_are_no_change():

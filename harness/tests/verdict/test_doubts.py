@@ -56,4 +56,7 @@ def test_a_slowdown_is_measured_again_and_gets_a_script(shell):
 
     assert shell("remeasure", "run", *gating, "--out", "again").returncode == 1
     assert len(shell.load("again").devices[0].benchmarks[0].samples) > len(timed.samples)
+    refused = shell("remeasure", "run", *gating, "--out", "third")
+    assert (refused.returncode, shell.load("again").info.run_id in refused.stdout) == (2, True)
+    assert not (shell.folder / "third").exists()
     assert "1 report, 1 script" in shell("package", "again", "--out", "package").stdout
