@@ -79,6 +79,8 @@ class Regression(Struct, kw_only=True):
     fixed_in: str | None = None
     confirmed: bool = True
     """False for a slowdown that rests on one process, or on a busy or throttled run."""
+    sub_cases: list[str] = []
+    """Those that broke, if the check had failed already."""
 
 
 class Standings(Struct, kw_only=True):

@@ -10,7 +10,8 @@ from gpuconform.compare.slowdowns import with_slowdowns
 from gpuconform.compare.summing_up import sum_up
 from gpuconform.views import publish
 from gpuconform.views.content.changes import sides
-from support.reports import benchmark, check, cpu, gpu, report, run
+from gpuconform.views.content.history import history_table
+from support.reports import benchmark, check, cpu, gpu, report, run, with_sub_cases
 from support.scenes import crowded_run, failure, gemm, hostile_run
 
 
@@ -95,6 +96,23 @@ def test_new_failures_lead_known_ones():
 def test_a_broken_check_has_its_last_good_and_first_bad_version():
     outcomes = {"10": "pass", "9": "crash", "8": "fail", "7": "skip", "6": "pass", "5": "pass"}
     assert turns(*(version(*item) for item in outcomes.items())) == [("check", "6", "8", "10")]
+
+
+def test_a_sub_case_that_breaks_in_a_failing_check_has_its_own_versions():
+    wrong = [(0, 0, 0), (1, 0, 0), (1, 1, 1), (1, 0, 0)]
+    results = [with_sub_cases(a=a, b=b, c=c) for a, b, c in wrong]
+    runs = [run(report(gpu(driver_version=str(at)), [each])) for at, each in enumerate(results)]
+    found = [(t.sub_cases, t.last_good, t.first_bad, t.fixed_in) for t in standings(*runs).history]
+    assert found == [([], "0", "1", None), (["b", "c"], "1", "2", "3")]
+    assert any("fixed in 3: numerics.exact[frexp] in 2 more sub-cases" in x for x in screen(*runs))
+    rows = history_table(compare_runs(runs).columns).rows
+    assert [(row[3].text, row[4].text) for row in rows[1:]] == [("1", "0"), ("1", "0"), ("0", "1")]
+
+
+@pytest.mark.parametrize("before", [with_sub_cases(a=1), check("numerics.exact[frexp]", "fail")])
+def test_a_sub_case_that_was_never_seen_to_pass_did_not_break(before):
+    results = {"1": before, "2": with_sub_cases(a=1, b=1)}
+    assert turns(*(run(report(gpu(driver_version=v), [r])) for v, r in results.items())) == []
 
 
 def test_a_revised_check_did_not_break():

@@ -3,9 +3,8 @@
 from itertools import pairwise
 
 from gpuconform.compare.comparison import Column
-from gpuconform.compare.history import histories
+from gpuconform.compare.history import has_broken, histories
 from gpuconform.report.figures import geometric_mean
-from gpuconform.report.model import FAILING
 from gpuconform.report.states import Tone, results_of, tally
 from gpuconform.report.text import counted
 from gpuconform.views.content.document import ABSENT, Cell, Table, cells
@@ -42,10 +41,9 @@ def _state(column: Column) -> list[Cell]:
 
 
 def _turned(passing: Column, failing: Column, tone: Tone) -> Cell:
-    """Count the checks that pass in one run and fail in the other, at the same revision."""
-    passed = {(c.id, c.revision) for c in passing.report.checks if c.outcome == "pass"}
-    failed = {(c.id, c.revision) for c in failing.report.checks if c.outcome in FAILING}
-    count = len(passed & failed)
+    """Count the checks that pass in one run and fail in the other, if only in a sub-case."""
+    both = passing.checks.keys() & failing.checks.keys()
+    count = sum(has_broken(passing.checks[name], failing.checks[name]) for name in both)
     return Cell(f"{count:,}", tone if count else "muted")
 
 

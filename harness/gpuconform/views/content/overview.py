@@ -188,6 +188,7 @@ def _history(turns: Sequence[Regression]) -> Topic | None:
 def _turn_line(turn: Regression) -> str:
     fixed = f", fixed in {turn.fixed_in}" if turn.fixed_in else ""
     detail = f" {_detail(turn)}" if turn.kind == "benchmark" else ""
+    detail += f" in {counted(len(turn.sub_cases), 'more sub-case')}" * bool(turn.sub_cases)
     return f"{turn.last_good} → {turn.first_bad}{fixed}: {turn.id}{detail}"
 
 
