@@ -19,6 +19,7 @@ from gpuconform.report.sub_cases import passed_names
 from gpuconform.verdict.baselines import flaw_of
 from gpuconform.verdict.policy.exemption import Patterns, names
 from gpuconform.verdict.policy.rules import Policy
+from gpuconform.verdict.recordings import launches_of
 
 
 class LeftOut(NamedTuple):
@@ -98,6 +99,7 @@ def _with(report: DeviceReport, passes: list[CheckResult | None]) -> DeviceRepor
 
 def _keep_gating(reports: list[DeviceReport]) -> None:
     gating = {each.id for report in reports for each in report.benchmarks if each.primary}
+    gating.update(*map(launches_of, reports))  # Every launch counts for its program.
     for report in reports:
         report.benchmarks = [each for each in report.benchmarks if each.id in gating]
 

@@ -7,6 +7,7 @@ from gpuconform.report.model import RunInfo
 from gpuconform.report.text import counted, listed
 from gpuconform.report.verdict import Cause, Decision, DeviceVerdict, Reason
 from gpuconform.verdict.device import validity
+from gpuconform.verdict.recordings import software_moves
 from gpuconform.verdict.speed.comparison import not_ruled_out
 from gpuconform.verdict.wording import slowdown
 
@@ -38,7 +39,10 @@ def first_line(
         for change in device.changes
         if change.kind == "driver"
     )
-    parts = [", ".join(moves) or _unchanged(devices)]
+    software = software_moves(devices)
+    if not moves and (not software or any(device.backend != "host" for device in devices)):
+        moves = {_unchanged(devices): None}
+    parts = [", ".join([*moves, *software])]
     if reasons and decision is not Decision.GO:
         return f"{decision}: {parts[0]}: {cause(reasons[0], causes)}"
     if accepted := {reason.subject or reason.message for reason in reasons if reason.accepted}:

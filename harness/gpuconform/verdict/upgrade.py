@@ -31,7 +31,7 @@ from gpuconform.verdict.device import comparability, hardware, limits, validity
 from gpuconform.verdict.device.absence import explain_absence
 from gpuconform.verdict.policy.rules import Policy
 from gpuconform.verdict.policy.waivers import Waivers
-from gpuconform.verdict.recordings import with_program_speeds
+from gpuconform.verdict.recordings import launches_of, software_moves, with_program_speeds
 from gpuconform.verdict.speed import memory_use
 from gpuconform.verdict.speed.comparison import (
     SpeedComparison,
@@ -68,21 +68,22 @@ class Gate:
         self,
         baselines: Sequence[Run],
         candidate: Run,
-        amend: Callable[[GateVerdict], None] = lambda _: None,
+        amend: Callable[[GateVerdict], None] | None = None,
     ) -> GateVerdict:
-        """``amend`` may replace reasons and speeds before they are accounted for."""
+        """``amend`` replaces the speeds, and weighs programs by them, before all is accounted."""
         if not baselines:
             raise InputError("a gate needs at least one baseline")
         offered = other_runs(baselines, candidate)
         matches, left_out = choose_baselines(offered, candidate)
         comparability.require_order(matches)
         baselines = [run for run in offered if not any(run is other for other in left_out)]
-        judged = [*self._present(matches, baselines), *_absent(offered, candidate)]
+        judged = [*self._present(matches, baselines, not amend), *_absent(offered, candidate)]
+        devices = [device for device, _ in judged]
         reasons = _run_reasons(baselines, candidate, self._policy)
-        reasons += [*map(comparability.left_out, left_out), *comparability.upgrade_reasons(matches)]
+        reasons += map(comparability.left_out, left_out)
+        reasons += comparability.upgrade_reasons(matches, bool(software_moves(devices)))
         reasons += comparability.unpaired_reasons(matches, baselines) if baselines else ()
         reasons += Floors(candidate, self._policy).reasons
-        devices = [device for device, _ in judged]
         environments = (baselines or [candidate])[0].info.environment, candidate.info.environment
         verdict = GateVerdict(
             decision=Decision.INCONCLUSIVE,
@@ -97,11 +98,14 @@ class Gate:
             left_out=headline.left_out(candidate.info),
             **self._policy.record(),
         )
-        amend(verdict)
+        if amend:
+            amend(verdict)
         _close_account(verdict, matches, candidate)
         return verdict
 
-    def _present(self, matches: Sequence[Match], baselines: Sequence[Run]) -> Iterator[Judged]:
+    def _present(
+        self, matches: Sequence[Match], baselines: Sequence[Run], weighs_programs: bool
+    ) -> Iterator[Judged]:
         comparisons = [SpeedComparison(match, self._policy.speed) for match in matches]
         tail = tail_for_each(comparisons, self._false_alarm_rate)
         for match, comparison in zip(matches, comparisons, strict=True):
@@ -110,9 +114,10 @@ class Gate:
             did_not_load = comparability.did_not_load(match.device.backend, baselines)
             reasons = list(self._correctness(match, verdict, did_not_load))
             reasons += self._speed(comparison, verdict, tail)
-            reasons = with_program_speeds(
-                reasons, match.report, verdict.speeds, self._policy.speed, self.waivers
-            )
+            if weighs_programs:
+                reasons = with_program_speeds(
+                    reasons, match.report, verdict.speeds, self._policy.speed, self.waivers
+                )
             reasons += inherited.remaining(match, verdict.speeds, self._policy, self.waivers)
             reasons += inherited.accepted(match, verdict.speeds, self._policy)
             edits = Edits(match)
@@ -166,7 +171,8 @@ class Gate:
         self, comparison: SpeedComparison, verdict: DeviceVerdict, tail: float
     ) -> Iterator[Reason]:
         device = comparison.match.device
-        verdict.speeds = comparison.speeds(tail, self.only_judged)
+        only_judged = self.only_judged and not launches_of(comparison.match.report)
+        verdict.speeds = comparison.speeds(tail, only_judged)
         verdict.speed_not_judged = comparison.why_not_judged
         if worst := not_ruled_out(verdict.speeds):
             verdict.slowdown_not_ruled_out = worst.high

@@ -68,12 +68,17 @@ def left_out(baseline: Run) -> Reason:
     return Reason(Code.REMARK, Effect.WARNING, message)
 
 
-def upgrade_reasons(matches: Sequence[Match]) -> Iterator[Reason]:
-    """Point out an upgrade that did not happen, or that went backwards."""
+def upgrade_reasons(matches: Sequence[Match], pytorch_changed: bool) -> Iterator[Reason]:
+    """Point out an upgrade that did not happen, or that went backwards.
+
+    The host has no driver, so there another PyTorch is an upgrade.
+    """
     paired = [match for match in matches if match.baselines]
     deciding = [match for match in paired if match.device.backend != "host"] or paired
     pairs = [(match.latest.report.device, match.device) for match in deciding]
-    if pairs and not any(c.kind == "driver" for pair in pairs for c in device_changes(*pair)):
+    is_upgrade = any(c.kind == "driver" for pair in pairs for c in device_changes(*pair))
+    is_upgrade |= pytorch_changed and all(new.backend == "host" for _, new in pairs)
+    if pairs and not is_upgrade:
         message = "both sides have the same driver, so no upgrade was judged"
         advice = "If one was meant, give --expect-driver to make this NO-GO."
         unchanged = Reason(Code.DRIVER_UNCHANGED, Effect.WARNING, message, advice=advice)

@@ -26,6 +26,7 @@ from gpuconform.verdict.fleet.members import (
 )
 from gpuconform.verdict.policy.rules import SpeedPolicy
 from gpuconform.verdict.policy.waivers import Waivers
+from gpuconform.verdict.recordings import programs
 from gpuconform.verdict.speed.comparison import describe_slowdown, not_ruled_out
 from gpuconform.verdict.wording import slowdown
 
@@ -51,7 +52,10 @@ class Group:
             found, policy = pooling.measurements(name, members), self._policy.of(name)
             pooled[name] = pooling.pool(found, tail, policy)
             laggards[name] = list(pooling.laggards_among(found, tail, policy))
-        shared = list(filter(None, map(self._shared_slowdown, pooled.values())))
+        enough = [each for each in pooled.values() if each.candidate_count >= pooling.LEAST_RUNNERS]
+        shared = list(filter(None, map(self._shared_slowdown, enough)))
+        for program in programs(pooling.launches(self._members), enough, self._policy):
+            shared = program.judge(shared)
         explained = {reason.subject for reason in shared if reason.code is Code.SLOWER}
         reasons = shared + list(pooling.outliers(laggards))
         for example, runners in self._findings():
@@ -85,8 +89,6 @@ class Group:
             yield example, sorted(runners[finding])
 
     def _shared_slowdown(self, speed: Speed) -> Reason | None:
-        if speed.candidate_count < pooling.LEAST_RUNNERS:
-            return None
         lead = f"pooled over {counted(speed.candidate_count, 'runner')}, "
         if speed.status == "slower":
             message = lead + describe_slowdown(speed)

@@ -150,8 +150,8 @@ class _Fleet:
         self._tested |= outcome.hardware
         grouped: list[Reason] = []
         ungrouped = list(map(_unreadable, outcome.unreadable))
-        for verdict, devices in outcome.gated:
-            self._groups.add(outcome.runner, verdict, devices, outcome.shared_errors)
+        for verdict, devices, launches in outcome.gated:
+            self._groups.add(outcome.runner, verdict, devices, launches, outcome.shared_errors)
             self._account.add(verdict.account, outcome.runner)
             self._devices |= {(device.id, device.name): device for device in devices.values()}
             (grouped if verdict.devices else ungrouped).extend(verdict.reasons)

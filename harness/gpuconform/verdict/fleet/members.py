@@ -50,6 +50,8 @@ class Member:
     """The judged ones that have an interval, by benchmark."""
     shared_errors: Mapping[tuple[str, str], float] = field(default_factory=dict)
     """For a new runner, by device and benchmark: the error of the pooled baselines."""
+    launches: Packed[str] | None = None
+    """The fields of each recorded ``Launch``, whether or not it gates."""
 
     def speed(self, name: str) -> Speed:
         return Speed(id=name, **dict(zip(_FIGURES, self.speeds[name], strict=True)))
@@ -71,6 +73,7 @@ class GroupIndex:
         runner: str,
         verdict: GateVerdict,
         devices: dict[str, DeviceInfo],
+        launches: Mapping[str, Packed[str]],
         shared_errors: Mapping[tuple[str, str], float] | None = None,
     ) -> None:
         """A reason that concerns the whole run counts against each of its devices."""
@@ -87,6 +90,7 @@ class GroupIndex:
             speeds = Packed({s.id: _figures_of(s) for s in device.speeds if s.high is not None})
             member = Member(runner, devices[device.id], examples, disturbed, speeds)
             member.shared_errors = shared_errors or {}
+            member.launches = launches.get(device.id)
             self._members[key].append(member)
 
     def groups(self) -> dict[GroupKey, list[Member]]:

@@ -16,6 +16,7 @@ from gpuconform.verdict import changes
 from gpuconform.verdict.fleet.pool import Pool
 from gpuconform.verdict.policy.rules import Policy
 from gpuconform.verdict.policy.waivers import Waivers
+from gpuconform.verdict.recordings import with_program_speeds
 from gpuconform.verdict.speed import conditions
 from gpuconform.verdict.speed.comparison import describe_slowdown, insisting_on_speed
 from gpuconform.verdict.speed.timings import speed_of, timings_of
@@ -73,6 +74,9 @@ class NewRunner:
             old = self._old.get(verdict.baseline_id or "")
             verdict.speeds = list(self._speeds(old, device, tail)) if old else []
             reasons = [self._waivers.apply(r, device) for r in self._reasons(verdict, report)]
+            reasons = with_program_speeds(
+                reasons, report, verdict.speeds, self._policy.speed, self._waivers
+            )
             why = None if verdict.speeds else "no gating benchmark has pooled baselines"
         verdict.speed_not_judged = why
         if self._policy.speed.required:

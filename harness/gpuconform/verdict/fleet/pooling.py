@@ -13,6 +13,7 @@ from gpuconform.speed import model
 from gpuconform.speed.model import Change, Estimate, Peers
 from gpuconform.verdict.fleet.members import Member
 from gpuconform.verdict.policy.rules import SpeedPolicy
+from gpuconform.verdict.recordings import Launch
 from gpuconform.verdict.speed.floors import CHECK_THE_MACHINE
 from gpuconform.verdict.speed.timings import clock_of, speed_of
 from gpuconform.verdict.wording import slowdown
@@ -61,6 +62,17 @@ def pool(found: Sequence[Measurement], tail: float, policy: SpeedPolicy) -> Spee
         low=max(pooled.low or 0, min(speed.low or pooled.ratio for speed in speeds)),
         high=min(pooled.high or math.inf, max(speed.high or pooled.ratio for speed in speeds)),
     )
+
+
+def launches(members: Sequence[Member]) -> dict[str, Launch]:
+    """Return each recorded launch with its mean change on the undisturbed devices."""
+    first: dict[str, Launch] = {}
+    logs = defaultdict(list)
+    for member in (each for each in members if not each.disturbed):
+        for name, fields in member.launches.items() if member.launches else ():
+            first.setdefault(name, launch := Launch(*fields))
+            logs[name].append(math.log(launch.ratio))
+    return {name: each._replace(ratio=model.exp(fmean(logs[name]))) for name, each in first.items()}
 
 
 def outliers(laggards: dict[str, list[tuple[Member, float]]]) -> Iterator[Reason]:

@@ -19,6 +19,8 @@ from gpuconform.verdict.fleet.pool import Hardware, Pool, hardware_of
 from gpuconform.verdict.fleet.thinning import thinned
 from gpuconform.verdict.policy.exemption import Exemption
 from gpuconform.verdict.policy.rules import Policy
+from gpuconform.verdict.recordings import launches_of
+from gpuconform.verdict.speed.packed import Packed
 from gpuconform.verdict.speed.timings import bare
 from gpuconform.verdict.upgrade import Gate
 
@@ -35,6 +37,8 @@ class Gated(NamedTuple):
 
     verdict: GateVerdict
     devices: dict[str, DeviceInfo]
+    launches: dict[str, Packed[str]]
+    """By device, the fields of each recorded ``Launch``."""
 
 
 @dataclass
@@ -98,11 +102,15 @@ def _readable(folders: Sequence[Path], complaints: list[str]) -> list[DigestedRu
 
 
 def _pared_down(verdict: GateVerdict, runs: Sequence[Run], left_out: dict[str, LeftOut]) -> Gated:
+    """The last of the runs is the candidate."""
+    reports, launches = {report.device.id: report for report in runs[-1].devices}, {}
     for device in verdict.devices:
         if device.candidate_id:
+            if own := launches_of(reports[device.candidate_id], device.speeds):
+                launches[device.id] = Packed(own)
             ending = State.COMPARED if device.baseline_id else Scope.NEW_DEVICE
             left_out[device.backend].enter(verdict.account, ending)
         device.changes = []
         device.speeds = [speed for speed in device.speeds if speed.judged]
     devices = {device.id: bare(device) for run in runs for device in devices_of(run)}
-    return Gated(verdict, devices)
+    return Gated(verdict, devices, launches)
