@@ -18,7 +18,9 @@ CHECKS = """
     def test_pause(measure):
         with open("turns", "a") as file:
             file.write("AB"["ONLY_OLD" not in os.environ])
-        measure(lambda: time.sleep(float(os.environ["PAUSE"])), unit="ms", parameters={})
+        # No clock is read, so the machine's load can neither add turns nor blur the verdict.
+        sys.modules[type(measure).__module__].control = lambda: 1e-4
+        measure(lambda: float(os.environ["PAUSE"]), unit="ms", parameters={}, reading=True)
 """
 
 

@@ -95,4 +95,4 @@ def test_another_library_path_gets_a_new_server_whose_end_is_no_drivers_crash(st
         server.kill()
         with pytest.raises(InterruptedRunError, match="starts workers"):
             child.receive(60)
-        wait_until(lambda: is_gone(child.pid), seconds=5)
+        wait_until(lambda: is_gone(child.pid))

@@ -11,7 +11,7 @@ from gpuconform.process.child import Stop
 from gpuconform.report import store
 from gpuconform.runner.options import RunOptions
 from gpuconform.runner.run import RunHooks, execute
-from support.processes import ENDLESS_CHECKS, is_gone, wait_until
+from support.processes import ENDLESS_CHECKS, FIRST_CHECK, HANG_SECONDS, is_gone, wait_until
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
@@ -20,9 +20,9 @@ def test_a_signal_leaves_a_readable_run_and_no_worker(shell, ending):
     pid_file = shell.folder / "pid"
     wait_until(lambda: pid_file.exists() and pid_file.read_text())
     process.send_signal(ending)
-    output, _ = process.communicate(timeout=30)
+    output, _ = process.communicate(timeout=HANG_SECONDS)
 
-    wait_until(lambda: is_gone(int(pid_file.read_text())), seconds=5)
+    wait_until(lambda: is_gone(int(pid_file.read_text())))
     assert process.returncode == (-ending if ending == signal.SIGKILL else 3)
     assert "Traceback" not in output
     assert not shell.load().info.complete
@@ -44,10 +44,9 @@ def fill_disk_after_the_second_check(monkeypatch):
 
 
 def test_a_full_disk_stops_the_run_and_keeps_what_was_saved(shell, monkeypatch):
-    shell.own_checks("""
-        def test_first(): pass
-        def test_second(): time.sleep(1)
-        def test_endless(): time.sleep(600)
+    shell.own_checks(f"""{FIRST_CHECK}
+    def test_second(): wait_until_the_first_is_saved()
+    def test_endless(): time.sleep(600)
     """)
     monkeypatch.setenv("GPUCONFORM_LOCK_DIR", shell.variables["GPUCONFORM_LOCK_DIR"])
     request = RunOptions(

@@ -3,6 +3,7 @@
 import pytest
 
 from gpuconform.report.values import decode
+from support import hangs
 from support.commands import Shell
 
 MISBEHAVING = """
@@ -14,7 +15,7 @@ MISBEHAVING = """
         print("the driver's last words", file=sys.stderr, flush=True)
         os.abort()
 
-    def test_hangs(): time.sleep(600)
+    def test_hangs(): hang()
 
     def test_exits(): os._exit(7)
 
@@ -22,7 +23,7 @@ MISBEHAVING = """
     @examples(smoke=50, standard=50, full=50)
     def test_hangs_while_shrinking(n):
         if Path("failed-once").exists():
-            time.sleep(600)
+            hang()
         if n > 10:
             Path("failed-once").touch()
             assert_equal(n, 10, "n")
@@ -48,8 +49,8 @@ MISBEHAVING = """
 
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
-    shell = Shell(tmp_path_factory.mktemp("isolation"))
-    return shell, shell(*shell.own_checks(MISBEHAVING), "--timeout", 3)
+    shell = Shell(tmp_path_factory.mktemp("isolation"), hangs.PROGRAM)
+    return shell, shell(*shell.own_checks(hangs.HANG + MISBEHAVING))
 
 
 @pytest.fixture

@@ -7,12 +7,12 @@ import subprocess
 import sys
 from types import SimpleNamespace
 
-import psutil
 import pytest
 
 from gpuconform.report.model import Signature
 from gpuconform.runner import machine
-from support.processes import ENDLESS_CHECKS, is_gone, wait_until
+from support.commands import Shell
+from support.processes import ENDLESS_CHECKS, HANG_SECONDS, is_gone, wait_until
 from support.reports import check, cpu, report, run, save
 from support.scenes import crowded_run, save_fleet
 
@@ -57,7 +57,7 @@ def test_a_signal_that_reaches_the_worker_first_is_no_crash(shell):
     pid_file = shell.folder / "pid"
     wait_until(lambda: pid_file.exists() and pid_file.read_text())
     os.kill(int(pid_file.read_text()), signal.SIGTERM)
-    output, _ = process.communicate(timeout=30)
+    output, _ = process.communicate(timeout=HANG_SECONDS)
     assert (process.returncode, "SIGTERM" in output) == (3, True)
     assert [result.outcome for result in shell.results().values()] == ["pass"]
 
@@ -86,14 +86,31 @@ def test_a_full_disk_is_not_bad_input(tmp_path):
     assert (process.returncode, "Traceback" in process.stderr) == (3, False)
 
 
-def test_killing_a_fleet_leaves_no_worker(shell):
-    old, new = (save_fleet(shell.folder / driver, driver, 600) for driver in ("570", "580"))
-    process = psutil.Process(shell.start("fleet", old, new).pid)
-    wait_until(process.children)
-    workers = process.children()
-    process.kill()
-    wait_until(lambda: all(is_gone(worker.pid) for worker in workers), seconds=5)
-    assert process.wait() == -signal.SIGKILL
+ENDLESS_FLEET = """
+import os, pathlib, time
+from gpuconform.cli import main
+from gpuconform.report import folders
+from gpuconform.verdict.fleet import runners
+
+def gate_without_end(*_):
+    pathlib.Path(f"{os.getpid()}.worker").touch()
+    time.sleep(600)
+
+os.sched_getaffinity, folders._ITEMS_PER_WORKER = lambda _: {0, 1}, 1
+runners._gate_runner = gate_without_end
+main()
+"""
+
+
+def test_killing_a_fleet_leaves_no_worker(tmp_path):
+    old, new = (save_fleet(tmp_path / driver, driver, 2) for driver in ("570", "580"))
+    with Shell(tmp_path, ("-c", ENDLESS_FLEET)).start("fleet", old, new) as process:
+        try:
+            wait_until(lambda: len(list(tmp_path.glob("*.worker"))) == 2)
+        finally:
+            process.kill()
+    assert process.returncode == -signal.SIGKILL
+    wait_until(lambda: all(is_gone(int(each.stem)) for each in tmp_path.glob("*.worker")))
 
 
 @pytest.mark.parametrize("arguments", [["run", "--runner"], ["run", "-k"], ["gate", "old"]])

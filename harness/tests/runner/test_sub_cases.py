@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from support import hangs
 from support.commands import Shell
 
 CHECKS = """
@@ -11,19 +12,19 @@ CHECKS = """
         sub_case("wrong", assert_exact, np.arange(8), [0, 1, 2, 3, 4, 5, 0, 0], "the words")
         sub_case("crashing", os.abort)
         sub_case("right", lambda: None)
-        sub_case("hanging", time.sleep, 600)
+        sub_case("hanging", hang)
         sub_case("last", lambda: None)
 
-    def test_hangs_here(): time.sleep(600)
+    def test_hangs_here(): hang()
 """
 QUIRK = '[[waiver]]\ncheck = "custom.hangs_here"\nskip = true\nreason = "It hangs."\n'
 
 
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
-    shell = Shell(tmp_path_factory.mktemp("sub_cases"))
+    shell = Shell(tmp_path_factory.mktemp("sub_cases"), hangs.PROGRAM)
     (shell.folder / "policy.toml").write_text(QUIRK)
-    shell.output = shell(*shell.own_checks(CHECKS), "--timeout", 2, "--policy", "policy.toml")
+    shell.output = shell(*shell.own_checks(hangs.HANG + CHECKS), "--policy", "policy.toml")
     return shell
 
 

@@ -22,8 +22,8 @@ from gpuconform.loader import Source
 class Shell:
     """A scratch folder in which commands see one OpenCL driver, and their own store and locks."""
 
-    def __init__(self, folder):
-        self.folder = folder
+    def __init__(self, folder, program=("-m", "gpuconform")):
+        self.folder, self._program = folder, program
         self.variables = {
             "OCL_ICD_VENDORS": POCL,
             "GPUCONFORM_LOCK_DIR": str(folder / "locks"),
@@ -32,7 +32,7 @@ class Shell:
 
     def start(self, *arguments, **variables):
         return subprocess.Popen(
-            [sys.executable, "-m", "gpuconform", *map(str, arguments)],
+            [sys.executable, *self._program, *map(str, arguments)],
             cwd=self.folder,
             env={**os.environ, **self.variables, **variables},
             stdout=subprocess.PIPE,
