@@ -15,7 +15,7 @@ import pytest
 
 from gpuconform.backends import KernelDevice
 from gpuconform.backends.runtime import Event, Stream, runtime_of
-from gpuconform.checks import NonconformanceError, OpenCLDevice, clause, made_of, pick
+from gpuconform.checks import NonconformanceError, OpenCLDevice, clause, made_of, pick, sized
 from gpuconform_suite.concurrency.workbench import KINDS, Command, Workbench
 from gpuconform_suite.shared.advance import SOURCE, Advance, slow
 
@@ -35,6 +35,7 @@ _LEAST_SHARE = 0.9
 _PATIENCE_SECONDS = 4.0
 _LONGEST_LAUNCH_SECONDS = 0.2
 _LARGEST_SCALE = 512
+"""A GPU's count of turns must fit 32 bits. An interpreter starts with far fewer."""
 
 
 class Bracket(NamedTuple):
@@ -105,7 +106,7 @@ def test_kernel_time_is_most_of_what_the_host_saw(device: KernelDevice) -> None:
         if best >= _LEAST_SHARE:
             return
         if host < _LONGEST_LAUNCH_SECONDS:
-            scale = min(2 * scale, _LARGEST_SCALE)
+            scale = min(2 * scale, sized(device, _LARGEST_SCALE, interpreter=_LARGEST_SCALE**2))
     message = f"by its events, no kernel ran for more than {best:.0%} of the time the host waited"
     raise NonconformanceError("wrong-time", message, expected=f"{_LEAST_SHARE:.0%} or more")
 
