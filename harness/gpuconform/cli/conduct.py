@@ -14,6 +14,7 @@ from gpuconform.runner.options import RunOptions
 from gpuconform.runner.run import RunHooks, execute
 from gpuconform.verdict.early import EarlyVerdict, promise_of_areas, seen_passing
 from gpuconform.verdict.inherited import faults_in
+from gpuconform.verdict.policy.waivers import known_losses
 from gpuconform.verdict.speed.floors import require_matching_devices
 from gpuconform.verdict.speed.remeasure import is_calm
 from gpuconform.views import publish
@@ -62,7 +63,7 @@ def _hooks(baselines: list[Run], policy: verdict.Policy, fail_fast: bool) -> Run
         else lambda *_: None,
         promise=promise_of_areas(baselines),
         seen_passing=seen_passing(baselines),
-        losses=verdict.known_losses,
+        losses=known_losses,
         excuse=partial(verdict.known_issue_for, policy=policy),
         quirk=partial(verdict.quirk_for, policy=policy),
         admit=partial(require_matching_devices, policy),

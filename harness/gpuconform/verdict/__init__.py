@@ -4,7 +4,7 @@ from gpuconform.report.identity import pair_devices
 from gpuconform.verdict.fleet import judge_fleet
 from gpuconform.verdict.health import judge_health, suggest_floors
 from gpuconform.verdict.policy.rules import Policy, load_policy
-from gpuconform.verdict.policy.waivers import known_issue_for, known_losses, quirk_for
+from gpuconform.verdict.policy.waivers import known_issue_for, quirk_for
 from gpuconform.verdict.single_run import judge_run
 from gpuconform.verdict.speed.remeasure import disturbed, suspects
 from gpuconform.verdict.upgrade import gate
@@ -17,7 +17,6 @@ __all__ = [
     "judge_health",
     "judge_run",
     "known_issue_for",
-    "known_losses",
     "load_policy",
     "pair_devices",
     "quirk_for",

@@ -23,7 +23,7 @@ def test_all_compare(shell):
 
 
 def test_pocl_5_breaks_the_local_memory_query(shell):
-    process = shell("gate", REFERENCE / "pocl-3.1", REFERENCE / "pocl-5.0")
+    process = shell("gate", REFERENCE / "pocl-3.1", REFERENCE / "pocl-5.0", "--json")
     assert process.returncode == 1
     assert "arguments.local_memory_query_counts_arguments" in process.stdout
 

@@ -31,7 +31,7 @@ from gpuconform.runner.schedule.recorder import Recorder
 from gpuconform.runner.schedule.repeats import repeat_of
 from gpuconform.runner.schedule.stages import Schedule
 from gpuconform.runner.schedule.supervisor import NotOpenedError, WorkerConfig
-from gpuconform.verdict import known_losses
+from gpuconform.verdict.policy.waivers import known_losses
 from support import reports
 
 CHECKS = [
