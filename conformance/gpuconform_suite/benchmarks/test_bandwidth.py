@@ -1,6 +1,6 @@
 """Device memory bandwidth, on buffers larger than the cache."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -36,12 +36,15 @@ class Pair(NamedTuple):
 
 
 @pytest.fixture(scope="module")
-def pair(device: KernelDevice) -> Pair:
+def pair(device: KernelDevice) -> Iterator[Pair]:
+    """The device keeps its kernels, and they their arguments, so the buffers need a release."""
     nbytes = beyond_cache(device)
     require_memory(device, 2 * nbytes, largest=nbytes)
     source = device.allocate(nbytes)
     _count_up(device, source, 0)
-    return Pair(source, device.allocate(nbytes))
+    yield (buffers := Pair(source, device.allocate(nbytes)))
+    for buffer in buffers:
+        buffer.release()
 
 
 @primary()

@@ -1,5 +1,6 @@
 """Copies between host and device, by size, direction and kind of host memory."""
 
+import ctypes
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from itertools import product
@@ -47,6 +48,7 @@ class Ends(NamedTuple):
 @pytest.fixture(scope="module")
 def ends(device: KernelDevice) -> Callable[[str, int], Ends]:
     """Benchmarks of one size share memory, whose first touch takes longer than their samples."""
+    ctypes.CDLL(None).malloc_trim(0)  # What earlier benchmarks freed would add to the run's peak.
 
     @cache
     def pageable(nbytes: int) -> Ends:
