@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from importlib import import_module
 from typing import NamedTuple
 
@@ -51,4 +51,13 @@ def _cpu_seconds() -> _CpuSeconds:
     everywhere = psutil.cpu_times(percpu=True)
     cores = [times for core, times in enumerate(everywhere) if core in allowed] or everywhere
     busy = sum(times.user + times.nice + times.system + times.steal for times in cores)
-    return _CpuSeconds(time.monotonic() * len(cores), busy, sum(os.times()[:4]))
+    return _CpuSeconds(time.monotonic() * len(cores), busy, _own_seconds())
+
+
+def _own_seconds() -> float:
+    """A child that lives on, such as the Python that replays operators, is our work too."""
+    seconds = sum(os.times()[:4])
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            seconds += sum(child.cpu_times()[:4])
+    return seconds
